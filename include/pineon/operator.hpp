@@ -1,0 +1,96 @@
+// An operator planned for one set of shapes. It is const from then on, and runs a tile at a time.
+#pragma once
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "pineon/attributes.hpp"
+#include "pineon/kernel.hpp"
+
+namespace pineon {
+
+struct Tile {
+  Range rows, channels;
+};
+
+// The first bad value that a run met, such as an index out of range.
+struct Fault {
+  std::atomic<const char*> what{nullptr};
+  int64_t value = 0, limit = 0;
+
+  void report(const char* literal, int64_t bad_value, int64_t its_limit) {
+    const char* none = nullptr;
+    if (what.compare_exchange_strong(none, literal)) value = bad_value, limit = its_limit;
+  }
+};
+
+struct Call {
+  std::span<const View> inputs, outputs;
+  std::byte* scratch;  // this thread's, aligned to a cache line, holding anything
+  Fault* fault;
+};
+
+// Thrown by operators' constructors: a size that Python should have refused must still never reach a kernel.
+void require(bool condition, const char* what);
+
+struct Signature {
+  std::vector<TensorType> inputs, outputs;
+};
+
+class Operator {
+ public:
+  struct Traits {
+    // The work is rows by channels. For a banded operator these are the first output's; any other picks its own units.
+    Index rows = 1, channels = 1;
+    // Tiles begin on multiples of the grains, rows counted from 0. A channel grain of 0 keeps the channels together.
+    Index row_grain = 1, channel_grain = 0;
+    // It takes any pixel stride, on every input and output. Otherwise all of them are dense.
+    bool strided = false;
+    // It reaches rows only through View::row and reads only `input_rows`, so its tensors may be rings.
+    bool banded = false;
+    // Output channels [a, b) are made from the same channels of the inputs.
+    bool channelwise = false;
+    Index scratch_bytes = 0;
+    Index weight_bytes = 0;  // read again by every tile of rows
+    double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
+    int64_t multiply_adds = 0;
+    std::vector<const Kernel*> kernels;
+  };
+
+  explicit Operator(Signature signature) : signature_(std::move(signature)) {}
+  virtual ~Operator() = default;
+
+  const Signature& signature() const { return signature_; }
+  const TensorType& input(size_t n = 0) const { return signature_.inputs.at(n); }
+  const TensorType& output(size_t n = 0) const { return signature_.outputs.at(n); }
+  const Traits& traits() const { return traits_; }
+
+  // The rows of an input that some output rows need. Neither end may fall as `rows` moves down.
+  virtual Range input_rows(size_t n, Range /*rows*/) const { return {0, input(n).rows()}; }
+
+  // Never allocates or throws. The bytes that it writes do not depend on how the work was cut into tiles.
+  virtual void run(const Tile& tile, const Call& call) const = 0;
+
+ protected:
+  Traits traits_;
+
+ private:
+  Signature signature_;
+};
+
+using OperatorFactory = std::unique_ptr<Operator> (*)(Signature, const Attributes&);
+
+// Throws std::invalid_argument for an unknown name, or for shapes and attributes that do not agree.
+std::shared_ptr<const Operator> make_operator(std::string_view name, Signature signature, const Attributes& attributes);
+
+// At namespace scope: `const Registration registration("softmax", construct<Softmax>);`
+struct Registration {
+  Registration(const char* name, OperatorFactory factory);
+};
+
+template <class Op>
+std::unique_ptr<Operator> construct(Signature signature, const Attributes& attributes) {
+  return std::make_unique<Op>(std::move(signature), attributes);
+}
+
+}  // namespace pineon

@@ -1,0 +1,71 @@
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, final
+
+from numpy.typing import NDArray
+
+_Type: TypeAlias = tuple[Sequence[int], Any]  # shape, numpy.dtype
+_Operand: TypeAlias = tuple[int, int, int]  # buffer, offset in bytes, pixel stride in bytes or 0 for dense
+_Step: TypeAlias = tuple[Operator, Sequence[_Operand], Sequence[_Operand]]
+
+class RunFault(Exception):
+    """A bad value met while running; `args` is (step, what, value, limit)."""
+
+@final
+class WeightCache:
+    def __init__(self) -> None: ...
+
+@final
+class Operator:
+    def __init__(
+        self, name: str, inputs: Sequence[_Type], outputs: Sequence[_Type], attributes: Mapping[str, object]
+    ) -> None: ...
+    @property
+    def inputs(self) -> list[tuple[tuple[int, ...], str]]: ...
+    @property
+    def outputs(self) -> list[tuple[tuple[int, ...], str]]: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def strided(self) -> bool: ...
+    @property
+    def banded(self) -> bool: ...
+    @property
+    def scratch_bytes(self) -> int: ...
+    @property
+    def weight_bytes(self) -> int: ...
+    @property
+    def cycles(self) -> float: ...
+    @property
+    def multiply_adds(self) -> int: ...
+    @property
+    def kernels(self) -> list[str]: ...
+    def input_rows(self, input: int, begin: int, end: int) -> tuple[int, int]: ...
+
+@final
+class Plan:
+    def __init__(
+        self,
+        steps: Sequence[_Step],
+        arguments: int,
+        constants: Sequence[NDArray[Any]],
+        arena_offsets: Sequence[int],
+        arena_bytes: int,
+        threads: int,
+    ) -> None:
+        """Buffers are numbered: the arguments of `run`, then the constants, then the places in the arena."""
+    def run(self, *arguments: NDArray[Any]) -> None:
+        """Arguments are C-contiguous, aligned and writable where a step writes; it raises ValueError otherwise."""
+    def profile(self, *arguments: NDArray[Any]) -> list[float]:
+        """Runs, and returns each step's seconds."""
+
+def cpu() -> tuple[str, str]:
+    """The instruction set and the core that operators are planned for."""
+
+def detected_cpu() -> tuple[str, str]: ...
+def assume_cpu(isa: str, core: str) -> None: ...
+def cache_share(threads: int) -> int: ...
+def kernels() -> list[str]:
+    """Every row of the table, as family/variant/dtype/isa[/core]."""
+
+def planned_kernels() -> list[str]:
+    """The rows that this process's operators have used."""

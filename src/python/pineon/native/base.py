@@ -1,0 +1,59 @@
+"""The types that describe native operators and the steps of a plan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pineon._native import Operator, Plan, RunFault, WeightCache
+
+__all__ = ["Array", "Operand", "Operator", "Plan", "RunFault", "Step", "TensorType", "WeightCache", "make", "plan_one"]
+
+Array = NDArray[Any]
+
+
+class TensorType(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def of(cls, array: Array) -> TensorType:
+        return cls(array.shape, array.dtype)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+
+class Operand(NamedTuple):
+    """Where a step finds a tensor. With a pixel stride, it is some of the channels of a wider one."""
+
+    buffer: int
+    offset: int = 0  # bytes
+    pixel_stride: int = 0  # bytes; 0 means dense
+
+
+class Step(NamedTuple):
+    operator: Operator
+    inputs: tuple[Operand, ...]
+    outputs: tuple[Operand, ...]
+
+
+def make(name: str, inputs: Sequence[TensorType], outputs: Sequence[TensorType], **attributes: object) -> Operator:
+    """Attributes are numbers, strings, lists of numbers, arrays or a `WeightCache`; None leaves one out."""
+    return Operator(name, inputs, outputs, attributes)
+
+
+def plan_one(operator: Operator, threads: int = 1) -> Plan:
+    """A plan whose `run` takes the operator's inputs and then its outputs."""
+    inputs = len(operator.inputs)
+    operands = tuple(Operand(buffer) for buffer in range(inputs + len(operator.outputs)))
+    return Plan([Step(operator, operands[:inputs], operands[inputs:])], len(operands), [], [], 0, threads)
