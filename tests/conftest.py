@@ -1,0 +1,61 @@
+"""Fixtures and options that every test shares."""
+
+import sys
+
+import pytest
+from support import corpus
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+    parser.addoption(
+        "--widest-isa",
+        action="store_true",
+        help="the `isa` fixture leaves out the narrower instruction sets, which a run on an older CPU covers",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "isa" in metafunc.fixturenames:
+        from support import kernel_sets
+
+        sets = kernel_sets.available()
+        if metafunc.config.getoption("--widest-isa"):
+            sets = [each for each in sets if each.isa == sets[-1].isa]
+        metafunc.parametrize("isa", sets, ids=str, indirect=True)
+
+
+@pytest.fixture
+def isa(request):
+    """Runs the test once for each kernel set that this CPU can run. Its value has `.isa` and `.core`."""
+    from support import kernel_sets
+
+    with kernel_sets.assume(request.param) as kernel_set:
+        yield kernel_set
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all") and "slow" not in config.getoption("markexpr"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workeroutput"):
+        session.config.workeroutput["models_used"] = sorted(corpus.models_used)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    corpus.models_used.update(getattr(node, "workeroutput", {}).get("models_used", ()))
+
+
+def pytest_terminal_summary(terminalreporter):
+    total = len(list((corpus.FOLDER / "models").glob("*")))
+    terminalreporter.write_line(
+        f"corpus: {len(corpus.models_used)} of {total} models ran"
+        if total
+        else f"corpus: no model ran, for there is none in {corpus.FOLDER}; set PINEON_CORPUS"
+    )
+    if native := sys.modules.get("pineon._native"):
+        terminalreporter.write_line("cpu: {}, tuned for {}".format(*native.detected_cpu()))

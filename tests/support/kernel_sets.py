@@ -1,0 +1,44 @@
+"""The sets of kernels that this CPU can run: each instruction set, and each core that has rows tuned for it."""
+
+import contextlib
+import functools
+from typing import NamedTuple
+
+from pineon import _native
+
+
+class KernelSet(NamedTuple):
+    isa: str
+    core: str = "any"
+
+    def __str__(self):
+        return self.isa if self.core == "any" else f"{self.isa}-{self.core}"
+
+    @classmethod
+    def of_row(cls, row):
+        _family, _variant, _dtype, *target = row.split("/")
+        return cls(*target)
+
+
+@contextlib.contextmanager
+def assume(kernel_set):
+    """Operators made inside the block are planned for `kernel_set`."""
+    before = _native.cpu()
+    _native.assume_cpu(*kernel_set)
+    try:
+        yield kernel_set
+    finally:
+        _native.assume_cpu(*before)
+
+
+def _can_run(kernel_set):
+    with assume(kernel_set):
+        return _native.cpu()[0] == kernel_set.isa
+
+
+@functools.cache
+def available():
+    """In the order scalar, neon, neon-v8.2, with the untuned set of each first."""
+    tuned = {KernelSet.of_row(row) for row in _native.kernels()}
+    sets = tuned | {KernelSet(each.isa) for each in tuned} | {KernelSet("scalar")}
+    return sorted(filter(_can_run, sets), key=lambda each: (each.isa != "scalar", each))
