@@ -1,0 +1,107 @@
+"""The registry of the IR's operators.
+
+A definition is one function that is both the shape rule and the lowering:
+
+    @define("Softmax", half=ALL)
+    def softmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
+        rows = b.reshape(x, ...)
+        return b.reshape(b.emit(lambda: native.softmax(rows.type), [rows], rows.type), x.shape)
+
+Its positional parameters are the node's inputs; optional ones default to None, and `*inputs` takes any number. Its
+keyword-only parameters are the attributes that it accepts: a node with any other is reported as unsupported, and one
+that lacks an attribute with no default as damaged. It returns a tensor, or a sequence with one for each output.
+
+It raises `ShapeError`, `DTypeError` or `ArgumentError` for what is inconsistent and `UnsupportedError` for what is
+sound but not implemented; the planner adds the node's name. It is called more than once for a node, so it has no side
+effects, and leaves costly work such as rearranging weights inside the function that it hands to `Builder.emit`.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from pineon.graph.builder import Builder, Tensor
+
+if TYPE_CHECKING:
+    from types import CodeType
+
+__all__ = ["ALL", "Builder", "Definition", "Tensor", "define", "find", "names"]
+
+Lowering = Callable[..., "Tensor | Sequence[Tensor | None]"]
+_L = TypeVar("_L", bound=Lowering)
+
+ALL = range(1 << 31)
+_TAKES_VARARGS = 0x04  # inspect.CO_VARARGS; `inspect` is slow to import
+
+
+class Definition(NamedTuple):
+    lower: Lowering
+    required_inputs: int
+    most_inputs: int
+    attributes: frozenset[str]
+    required_attributes: frozenset[str]
+    choices: Mapping[str, Collection[object]]
+    elementwise: bool
+    half: Collection[int]
+
+
+_definitions: dict[str, Definition] = {}
+
+
+def define(
+    *ops: str,
+    choices: Mapping[str, Collection[object]] | None = None,
+    elementwise: bool = False,
+    half: Collection[int] = (),
+) -> Callable[[_L], _L]:
+    """Registers a function for some operators, which it can tell apart by `Builder.op`.
+
+    `choices` lists the supported values of some attributes, so that `load` can report the others.
+
+    `elementwise` says that all inputs broadcast and each output element depends only on the inputs at its position,
+    so the layout pass may transpose them all. That pass finds `layout` among the attributes by itself, and knows the
+    axes of ONNX's other operators.
+
+    `half` holds the positions of the inputs that `precision="fp16"` may turn from float32 into float16: `ALL` for
+    Add or Concat, `(0, 3)` for Conv, whose weights stay float32. With none, the operator only ever sees float32.
+    """
+
+    def register(lower: _L) -> _L:
+        code: CodeType = lower.__code__
+        attributes = frozenset(code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount])
+        definition = Definition(
+            lower,
+            required_inputs=code.co_argcount - 1 - len(lower.__defaults__ or ()),
+            most_inputs=len(ALL[:-1]) if code.co_flags & _TAKES_VARARGS else code.co_argcount - 1,
+            attributes=attributes,
+            required_attributes=attributes.difference(lower.__kwdefaults__ or ()),
+            choices=choices or {},
+            elementwise=elementwise,
+            half=half,
+        )
+        for op in ops:
+            if _definitions.setdefault(op, definition) is not definition:
+                raise RuntimeError(f"{op} is defined twice")
+        return lower
+
+    return register
+
+
+@functools.cache
+def _registry() -> dict[str, Definition]:
+    for entry in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "operators"))):
+        if entry.endswith(".py") and not entry.startswith("_"):
+            importlib.import_module(f"pineon.graph.operators.{entry[:-3]}")
+    return _definitions
+
+
+def find(op: str) -> Definition | None:
+    return _registry().get(op)
+
+
+def names() -> list[str]:
+    return sorted(_registry())
