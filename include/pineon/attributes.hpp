@@ -45,6 +45,8 @@ class Attributes {
  private:
   template <class T>
   const T& get(std::string_view name) const;
+  template <class T>
+  bool holds(std::string_view name) const;
 
   std::map<std::string, Value, std::less<>> values_;
 };

@@ -53,6 +53,7 @@ class Operator {
     Index scratch_bytes = 0;
     Index weight_bytes = 0;  // read again by every tile of rows
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
+    double tile_cycles = 0;  // what each further tile of rows adds to that
     int64_t multiply_adds = 0;
     std::vector<const Kernel*> kernels;
   };

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pineon import machine  # noqa: F401  (applies PINEON_ISA before anything is planned)
 from pineon._native import Operator, Plan, RunFault, WeightCache
 
 __all__ = ["Array", "Operand", "Operator", "Plan", "RunFault", "Step", "TensorType", "WeightCache", "make", "plan_one"]

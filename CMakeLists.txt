@@ -1,0 +1,76 @@
+cmake_minimum_required(VERSION 3.20)
+project(pineon VERSION 0.1.0 LANGUAGES CXX)
+
+option(PINEON_PYTHON "Build the Python extension" ${SKBUILD})
+option(PINEON_WERROR "Treat warnings as errors" OFF)
+set(PINEON_PYTHON_INCLUDE "" CACHE STRING "The target Python's header folders, when cross-compiling")
+set(PINEON_EXTENSION_SUFFIX "" CACHE STRING "The target Python's extension suffix, when cross-compiling")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+find_package(Threads REQUIRED)
+
+# Contraction is off so that a tail and a full tile round alike: every fused multiply-add is written out.
+add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -ffunction-sections
+                    $<$<BOOL:${PINEON_WERROR}>:-Werror>)
+include_directories(include src/cpp)
+
+# The compiler's macros decide, not the machine's name: 32-bit Raspberry Pi OS on a 64-bit kernel says aarch64.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__aarch64__ "" PINEON_ARM64)
+check_cxx_symbol_exists(__arm__ "" PINEON_ARM32)
+
+set(PINEON_OBJECTS "")
+function(pineon_kernels target)
+  cmake_parse_arguments(ARG "" "" "FOLDERS;FLAGS" ${ARGN})
+  list(TRANSFORM ARG_FOLDERS REPLACE "(.+)" "src/cpp/kernels/\\1/*.cpp")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  if(sources)
+    add_library(pineon_${target} OBJECT ${sources})
+    string(TOUPPER ${target} upper)
+    target_compile_definitions(pineon_${target} PRIVATE PINEON_TARGET=${target} PINEON_TARGET_${upper})
+    target_compile_options(pineon_${target} PRIVATE ${ARG_FLAGS})
+    set(PINEON_OBJECTS ${PINEON_OBJECTS} $<TARGET_OBJECTS:pineon_${target}> PARENT_SCOPE)
+  endif()
+endfunction()
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/cpp/ops/*.cpp src/cpp/runtime/*.cpp)
+add_library(pineon_core OBJECT ${core_sources})
+list(APPEND PINEON_OBJECTS $<TARGET_OBJECTS:pineon_core>)
+
+# Baseline objects come first, so that the linker keeps their copy of any inline function that was not inlined.
+pineon_kernels(scalar FOLDERS scalar float)
+if(PINEON_ARM64)
+  # GCC's first scheduling pass hoists loads until large register tiles spill.
+  set(keep_order $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  pineon_kernels(neon FOLDERS neon float FLAGS ${keep_order})
+  pineon_kernels(neon_dot FOLDERS neon_dot FLAGS -march=armv8.2-a+dotprod ${keep_order})
+  pineon_kernels(neon_fp16 FOLDERS neon_fp16 float FLAGS -march=armv8.2-a+fp16 ${keep_order})
+elseif(PINEON_ARM32)
+  pineon_kernels(neon FOLDERS neon float FLAGS -march=armv7-a -mfpu=neon-vfpv4 -marm)
+endif()
+
+if(PINEON_PYTHON)
+  if(PINEON_PYTHON_INCLUDE)
+    find_package(Python REQUIRED COMPONENTS Interpreter)
+  else()
+    find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+    set(PINEON_PYTHON_INCLUDE ${Python_INCLUDE_DIRS})
+    set(PINEON_EXTENSION_SUFFIX .${Python_SOABI}.so)
+  endif()
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11.get_include())"
+                  OUTPUT_VARIABLE pybind11_include OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  file(GLOB binding_sources CONFIGURE_DEPENDS src/cpp/bindings/*.cpp)
+  add_library(_native MODULE ${binding_sources} ${PINEON_OBJECTS})
+  target_include_directories(_native SYSTEM PRIVATE ${pybind11_include} ${PINEON_PYTHON_INCLUDE})
+  target_compile_definitions(_native PRIVATE NDEBUG)
+  target_link_libraries(_native PRIVATE Threads::Threads)
+  # A Pi 5 has 16 KiB pages.
+  target_link_options(_native PRIVATE -Wl,-z,max-page-size=65536 -Wl,--gc-sections)
+  set_target_properties(_native PROPERTIES PREFIX "" SUFFIX ${PINEON_EXTENSION_SUFFIX})
+  install(TARGETS _native LIBRARY DESTINATION pineon)
+endif()

@@ -1,0 +1,38 @@
+// A few pixels times any number of output channels. Pixels are reached through pointers, so one kernel serves
+// matrix products, convolutions and transposed convolutions with no im2col copy.
+#pragma once
+#include "pineon/kernels/filter.hpp"
+
+namespace pineon {
+
+constexpr int kMaxTilePixels = 16;
+
+struct GemmCall {
+  // `inputs[tap * tile_pixels + pixel]` points at `depth` elements, all that may be read there. Where a tap is padding
+  // they hold zero, or the zero point. Entries past `pixels` repeat the last pixel's.
+  const std::byte* const* inputs;
+  Index taps, depth;
+  const std::byte* panels;  // one after another, each for `tile_channels` output channels
+  // `tile_pixels` pointers, each at `channels` elements; they too repeat the last pixel's.
+  std::byte* const* outputs;
+  const std::byte* const* residuals;  // likewise, or null: added before the clamp, by float kernels only
+  Index pixels, channels;
+  const OutputRange* range;
+  std::byte* scratch;
+};
+
+struct GemmKernel {
+  static constexpr char kFamily[] = "gemm";
+  Kernel id;
+  int tile_pixels, tile_channels;
+  float multiply_adds_per_cycle;  // about; for estimates
+  Index (*panel_bytes)(Index taps, Index depth);
+  // Fills one panel from at most `tile_channels` channels of the filter.
+  void (*pack)(const Filter& filter, Range channels, std::byte* panel);
+  void (*run)(const GemmCall& call);
+  Index (*scratch_bytes)(Index taps, Index depth) = nullptr;
+  // Whether it suits a layer with this many output channels; the first row that does is taken. Null suits all.
+  bool (*suits)(const Filter& filter, Index channels) = nullptr;
+};
+
+}  // namespace pineon

@@ -1,0 +1,46 @@
+#include "pineon/kernel.hpp"
+
+extern "C" const pineon::KernelRows __start_pineon_kernels[] __attribute__((weak, visibility("hidden")));
+extern "C" const pineon::KernelRows __stop_pineon_kernels[] __attribute__((weak, visibility("hidden")));
+
+namespace pineon {
+namespace {
+
+template <class Visit>
+void walk(const KernelRows& rows, Visit visit) {
+  const auto* row = reinterpret_cast<const std::byte*>(rows.first);
+  for (size_t n = 0; n < rows.count; ++n) visit(reinterpret_cast<const Kernel*>(row + n * rows.stride));
+}
+
+}  // namespace
+
+std::vector<const Kernel*> all_kernels() {
+  std::vector<const Kernel*> kernels;
+  for (const KernelRows* rows = __start_pineon_kernels; rows != __stop_pineon_kernels; ++rows)
+    walk(*rows, [&](const Kernel* kernel) { kernels.push_back(kernel); });
+  return kernels;
+}
+
+std::vector<const Kernel*> usable_kernels(std::string_view family, DType dtype) {
+  const Cpu machine = cpu();
+  std::vector<const Kernel*> kernels;
+  for (const KernelRows* rows = __start_pineon_kernels; rows != __stop_pineon_kernels; ++rows) {
+    if (family != rows->first->family) continue;
+    walk(*rows, [&](const Kernel* kernel) {
+      if (kernel->dtype == dtype && kernel->isa <= machine.isa &&
+          (kernel->core == Core::any || kernel->core == machine.core))
+        kernels.push_back(kernel);
+    });
+  }
+  std::ranges::stable_sort(kernels, std::greater(),
+                           [](const Kernel* k) { return std::pair(k->isa, k->core != Core::any); });
+  return kernels;
+}
+
+std::string name_of(const Kernel& kernel) {
+  std::string name =
+      std::string(kernel.family) + "/" + kernel.variant + "/" + name_of(kernel.dtype) + "/" + name_of(kernel.isa);
+  return kernel.core == Core::any ? name : name + "/" + name_of(kernel.core);
+}
+
+}  // namespace pineon

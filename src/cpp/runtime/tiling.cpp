@@ -1,0 +1,65 @@
+#include "runtime/tiling.hpp"
+
+namespace pineon {
+namespace {
+
+constexpr double kCyclesPerSharedByte = 0.12;  // from the shared cache
+constexpr double kBarrierCycles = 2500;
+constexpr double kLeastPieceCycles = 12000;
+constexpr double kAffordableOverhead = 0.01;
+constexpr int kPiecesForBalance = 4, kMostPieces = 1024;
+
+// Part `n` of `parts`, in whole grains. The first parts are the larger: the caller starts before the workers.
+Range part(Range whole, Index grain, int n, int parts) {
+  if (parts == 1) return whole;
+  const int64_t grains = ceil_div(whole.size(), grain);
+  const auto edge = [&](int k) {
+    return std::min(whole.end, whole.begin + static_cast<Index>((grains * k + parts - 1) / parts) * grain);
+  };
+  return {edge(n), edge(n + 1)};
+}
+
+}  // namespace
+
+Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), cycles_(traits_->cycles) {
+  const Operator::Traits& t = *traits_;
+  const Index row_grains = ceil_div(t.rows, t.row_grain);
+  const Index channel_grains = t.channel_grain ? ceil_div(t.channels, t.channel_grain) : 1;
+  double shared_input = 0;  // what every tile of channels reads again
+  if (!t.channelwise && !op.signature().inputs.empty()) shared_input = op.input().bytes();
+  const double row_overhead = t.tile_cycles + t.weight_bytes * kCyclesPerSharedByte;
+  const double channel_overhead = shared_input * kCyclesPerSharedByte + 0.03 * t.cycles;
+
+  double best = t.cycles + row_overhead + channel_overhead;
+  for (int rows = std::min<Index>(threads, row_grains); rows >= 1; --rows) {
+    const int channels = std::min<Index>(threads / rows, channel_grains);
+    const double row_share = double(part({0, t.rows}, t.row_grain, 0, rows).size()) / t.rows;
+    const double channel_share = double(part({0, t.channels}, t.channel_grain, 0, channels).size()) / t.channels;
+    const double work = t.cycles * row_share * channel_share + (rows > 1) * t.tile_cycles + kBarrierCycles;
+    const double cost = work + row_overhead * channel_share + channel_overhead * row_share;
+    if (cost < best) best = cost, cycles_ = work, row_shares_ = rows, channel_shares_ = channels;
+  }
+
+  const double for_balance = this->threads() > 1 ? std::min<double>(kPiecesForBalance, cycles_ / kLeastPieceCycles) : 1;
+  const double for_interrupts = std::min<double>(kMostPieces, cycles_ / kCyclesBetweenInterrupts);
+  const auto pieces = [&](double overhead, Index grains) {
+    const double affordable = std::min(for_balance, 1 + kAffordableOverhead * cycles_ / (overhead + 1));
+    return static_cast<int>(std::clamp<double>(std::max(affordable, for_interrupts), 1, grains));
+  };
+  const int by_rows = pieces(row_overhead / channel_shares_, row_grains / row_shares_);
+  const int by_channels = pieces(channel_overhead / row_shares_, channel_grains / channel_shares_);
+  if (by_rows >= by_channels) {
+    row_pieces_ = by_rows;
+  } else {
+    channel_pieces_ = by_channels;
+  }
+}
+
+Tile Tiling::tile(int share, int piece) const {
+  const Operator::Traits& t = *traits_;
+  const Range rows = part({0, t.rows}, t.row_grain, share / channel_shares_, row_shares_);
+  const Range channels = part({0, t.channels}, t.channel_grain, share % channel_shares_, channel_shares_);
+  return {part(rows, t.row_grain, piece, row_pieces_), part(channels, t.channel_grain, piece, channel_pieces_)};
+}
+
+}  // namespace pineon
