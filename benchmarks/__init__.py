@@ -1,0 +1,1 @@
+"""The workloads, the code that times them, and the saved figures. `./dev bench` drives it."""

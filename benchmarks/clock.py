@@ -1,0 +1,44 @@
+"""Times a call: by the model of the board under pisim, and by the clock anywhere else."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+MODELLED = "PISIM_BOARD" in os.environ
+_SECONDS, _LEAST_RUNS = 2.0, 10
+
+
+class Timing(NamedTuple):
+    ms: float
+    dram_mb: float | None = None
+    profile: Callable[[], str] = lambda: "a profile needs pisim"
+
+
+def _modelled(call: Callable[[], object], warm: int) -> Timing:
+    import pisim
+
+    timing = pisim.measure(call, warm=warm)
+    return Timing(timing.ms, round((timing.dram_read + timing.dram_written) / 1e6, 1), timing.profile)
+
+
+def once(call: Callable[[], object]) -> Timing:
+    if MODELLED:
+        return _modelled(call, warm=0)
+    start = time.perf_counter()
+    call()
+    return Timing(1000 * (time.perf_counter() - start))
+
+
+def steady(call: Callable[[], object], fits_in_cache: bool) -> Timing:
+    """The model is repeatable, so one call serves, after another where it would leave data in the caches."""
+    if MODELLED:
+        return _modelled(call, warm=int(fits_in_cache))
+    times: list[float] = []
+    end = time.perf_counter() + _SECONDS
+    while len(times) < _LEAST_RUNS or time.perf_counter() < end:
+        times.append(once(call).ms)
+    return Timing(statistics.median(times))

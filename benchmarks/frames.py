@@ -1,0 +1,79 @@
+"""Camera frames to tensors, in pineon and in the quickest OpenCV pipelines that we know, with every buffer reused."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Pipeline = Callable[[], Array]
+
+_RESIZES = {
+    "resize_1080_to_360": ((1080, 1920), (360, 640)),
+    "resize_1080_to_234": ((1080, 1920), (234, 416)),
+    "resize_240_to_480": ((240, 320), (480, 640)),
+}
+
+
+def _frame(*shape: int) -> Array:
+    return (np.arange(np.prod(shape), dtype=np.uint32) // 7 % 64 + 96).astype(np.uint8).reshape(shape)
+
+
+def pineon(name: str, threads: int) -> Pipeline:
+    import pineon
+    import pineon.image
+
+    if name in _RESIZES:
+        source, size = _RESIZES[name]
+        image, resized = _frame(*source, 3), np.empty((*size, 3), np.uint8)
+        return lambda: pineon.resize(image, size, out=resized, threads=threads)
+    if name == "i420_letterbox":
+        frame = _frame(720 * 3 // 2, 1280)
+        prepare = pineon.image.Preparer(320, format="I420", fit="letterbox", std=255.0, threads=threads)
+    else:
+        frame = _frame(480, 640, 4)
+        prepare = pineon.image.Preparer(224, format="RGBX", dtype="uint8", threads=threads)
+    tensor, _ = prepare(frame)
+    return lambda: prepare(frame, out=tensor)[0]
+
+
+def opencv(name: str, threads: int) -> Pipeline:
+    import cv2
+
+    cv2.setNumThreads(threads)
+    if name in _RESIZES:
+        source, size = _RESIZES[name]
+        image, resized = _frame(*source, 3), np.empty((*size, 3), np.uint8)
+        return lambda: cv2.resize(image, size[::-1], resized)
+    if name == "i420_letterbox":
+        return _opencv_letterbox()
+    frame, small, rgb = _frame(480, 640, 4), np.empty((224, 224, 4), np.uint8), np.empty((224, 224, 3), np.uint8)
+    return lambda: cv2.cvtColor(cv2.resize(frame, (224, 224), small), cv2.COLOR_RGBA2RGB, rgb)
+
+
+def _opencv_letterbox() -> Pipeline:
+    """Shrinks the planes first, so that only a sixteenth of the pixels is converted."""
+    import cv2
+
+    def planes(frame: Array) -> list[Array]:
+        height, width = len(frame) * 2 // 3, frame.shape[1]
+        return [frame[:height], *frame[height:].reshape(2, height // 2, width // 2)]
+
+    small = np.empty((180 * 3 // 2, 320), np.uint8)
+    pairs = list(zip(planes(_frame(720 * 3 // 2, 1280)), planes(small), strict=True))
+    rgb, tensor = np.empty((180, 320, 3), np.uint8), np.zeros((320, 320, 3), np.float32)
+    scale, picture = np.arange(256, dtype=np.float32) / 255, tensor[70:250]
+
+    def run() -> Array:
+        for source, target in pairs:
+            cv2.resize(source, target.shape[::-1], target)
+        cv2.LUT(cv2.cvtColor(small, cv2.COLOR_YUV2RGB_I420, rgb), scale, picture)
+        return tensor
+
+    return run
+
+
+PIPELINES = {"pineon": pineon, "opencv": opencv}

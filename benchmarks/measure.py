@@ -1,0 +1,66 @@
+"""Times one runtime on one workload, on the board or under pisim, and prints the figures as one line of JSON."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+
+import numpy as np
+
+from benchmarks import clock, frames, memory
+from benchmarks.runtimes import RUNTIMES, Prepared
+from benchmarks.workloads import WORKLOADS
+
+
+def prepare(options: argparse.Namespace) -> Prepared:
+    workload = WORKLOADS[options.workload]
+    if workload.group == "frames":
+        pipeline = frames.PIPELINES[options.runtime](workload.name, options.threads)
+        return Prepared(pipeline, lambda: [pipeline()])
+    reads_nhwc = options.file.endswith(".tflite")
+    shape = () if reads_nhwc else workload.onnx_shape
+    return RUNTIMES[options.runtime](options.file, options.threads, options.precision == "fp16", shape)
+
+
+def first_result(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, object]]:
+    """From before the runtime's import to its first answer. NumPy, which all of them need, is already loaded."""
+    alive = []
+
+    def start() -> None:
+        alive.append(prepare(options))
+        alive[0].run()
+
+    timing = clock.once(start)
+    return timing, {"peak_mb": memory.peak_mb()}
+
+
+def steady_state(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, object]]:
+    prepared = prepare(options)
+    prepared.run()
+    # Runtimes that ran the same network agree on this sum.
+    total = sum(float(np.abs(y.astype(np.float64)).sum()) for y in prepared.outputs())
+    timing = clock.steady(prepared.run, fits_in_cache=not WORKLOADS[options.workload].is_network)
+    _kept.append(prepared)
+    return timing, {"total": round(total, 2), "multiply_adds": prepared.multiply_adds()}
+
+
+_kept: list[Prepared] = []  # ncnn's pools crash when the collector frees them before the network
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("workload", "runtime", "precision", "file"):
+        parser.add_argument(name)
+    parser.add_argument("threads", type=int)
+    parser.add_argument("--profile", action="store_true")
+    options = parser.parse_args()
+    timing, figures = (first_result if options.workload == "startup" else steady_state)(options)
+    if options.profile:
+        print(timing.profile())
+    print(json.dumps({"ms": round(timing.ms, 4), "dram_mb": timing.dram_mb, **figures}), flush=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

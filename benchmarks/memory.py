@@ -1,0 +1,25 @@
+"""This process's peak memory."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+
+def peak_mb() -> float:
+    """The most that was ever resident, less what belongs to an emulator.
+
+    QEMU shows its guest only the guest's own mappings in `maps`, but the whole process in `smaps`.
+    """
+    own = [(int(low, 16), int(high, 16)) for low, high in re.findall(r"(?m)^(\w+)-(\w+) ", _read("maps"))]
+    emulator_kib = sum(
+        int(resident)
+        for start, resident in re.findall(r"(?ms)^(\w+)-\w+ .*?^Rss: +(\d+)", _read("smaps"))
+        if not any(low <= int(start, 16) < high for low, high in own)
+    )
+    peak_kib = int(re.findall(r"VmHWM:\s+(\d+)", _read("status"))[0])
+    return round((peak_kib - emulator_kib) * 1024 / 1e6, 1)
+
+
+def _read(name: str) -> str:
+    return Path("/proc/self", name).read_text()

@@ -1,0 +1,63 @@
+"""What is timed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Workload(NamedTuple):
+    name: str
+    group: str
+    onnx_shape: tuple[int, ...] = ()  # empty where there is no ONNX file
+    published: str = ""  # its file in the corpus; without one, make_workloads.py writes it in both formats
+
+    @property
+    def is_network(self) -> bool:
+        return self.group in ("float", "quantised")
+
+
+GROUPS = {
+    "layers": "single layers",
+    "float": "float networks",
+    "quantised": "quantised networks",
+    "frames": "camera frames",
+    "startup": "start-up",
+}
+STARTUP_MODEL = "mobilenet_v2"
+
+_ALL = [
+    Workload("conv3x3", "layers", (1, 64, 56, 56)),
+    Workload("conv1x1", "layers", (1, 192, 28, 28)),
+    Workload("depthwise3x3", "layers", (1, 64, 28, 28)),
+    Workload("depthwise_dilated", "layers", (1, 96, 33, 33)),
+    Workload("deconv4x4", "layers", (1, 64, 32, 32)),
+    Workload("bilinear2x", "layers", (1, 32, 32, 32)),
+    Workload("mobilenet_v2", "float", (1, 3, 224, 224)),
+    Workload("resnet18", "float", (1, 3, 224, 224)),
+    Workload("yolo_nano", "float", (1, 3, 320, 320)),
+    Workload("selfie", "float", (), "selfie_segmentation.tflite"),
+    Workload("blazeface", "float", (), "face_detection_short_range.tflite"),
+    Workload("deeplab", "float", (), "deeplabv3_257_mv_gpu.tflite"),
+    Workload("yunet", "float", (1, 3, 320, 320), "yunet_n_320_320.onnx"),
+    Workload("fastestdet", "float", (1, 3, 352, 352), "FastestDet.onnx"),
+    Workload("ocr_det", "float", (1, 3, 320, 320), "ch_PP-OCRv4_det_infer.onnx"),
+    Workload("mobilenet_v2_int8", "quantised", (), "tf2_mobilenet_v2_1.0_224_ptq.tflite"),
+    Workload("mobilenet_v2_uint8", "quantised", (), "mobilenet_v2_1.0_224_quant.tflite"),
+    Workload("movenet_int8", "quantised", (), "movenet_single_pose_lightning_ptq.tflite"),
+    Workload("palm_int8", "quantised", (), "palm_detection_builtin_256_integer_quant.tflite"),
+    Workload("i420_letterbox", "frames"),
+    Workload("rgbx_to_224", "frames"),
+    Workload("resize_1080_to_360", "frames"),
+    Workload("resize_1080_to_234", "frames"),
+    Workload("resize_240_to_480", "frames"),
+    Workload("startup", "startup", (1, 3, 224, 224)),
+]
+WORKLOADS = {workload.name: workload for workload in _ALL}
+
+
+def select(words: list[str]) -> list[Workload]:
+    """The workloads that these names, groups, "networks" or "all" stand for."""
+    known = {*WORKLOADS, *GROUPS, "networks", "all"}
+    if unknown := [word for word in words if word not in known]:
+        raise ValueError(f"no workload is called {unknown[0]!r}; choose from {', '.join(sorted(known))}")
+    return [w for w in _ALL if {w.name, w.group, "all", "networks" if w.is_network else "all"} & set(words)]

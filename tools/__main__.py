@@ -1,0 +1,35 @@
+"""Builds, tests and times pineon. Each command installs what it needs, and says so."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from tools import bench, wheels
+from tools.shell import Failure
+from tools.targets import TARGETS
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="./dev", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    command = commands.add_parser("wheels", help="cross-compile the wheels and the sdist into dist/")
+    command.add_argument("--only", nargs="+", choices=TARGETS, default=list(TARGETS))
+    command.set_defaults(main=lambda options: wheels.main([TARGETS[name] for name in options.only]))
+
+    command = commands.add_parser("bench", help="time workloads beside the peers", description=bench.__doc__)
+    bench.add_options(command)
+    command.set_defaults(main=bench.main)
+
+    options = parser.parse_args(arguments or ["--help"])
+    options.main(options)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1:])
+    except Failure as failure:
+        sys.exit(str(failure))
+    except KeyboardInterrupt:
+        sys.exit(130)
