@@ -1,1 +1,87 @@
 """Neural-network and image operators for small Arm boards: NumPy in, NumPy out."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from pineon.errors import (
+    ArgumentError,
+    DTypeError,
+    Error,
+    LimitError,
+    ModelError,
+    ShapeError,
+    UnsupportedError,
+)
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from pineon import compat, image, shapes
+    from pineon.graph.ir import TensorSpec
+    from pineon.graph.limits import Limits
+    from pineon.machine import cpu_info
+    from pineon.model import Model, load
+    from pineon.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
+    from pineon.ops.convolution import (
+        Conv2d,
+        ConvTranspose2d,
+        DepthwiseConv2d,
+        conv2d,
+        conv_transpose2d,
+        depthwise_conv2d,
+    )
+    from pineon.ops.patches import col2im, fold, im2col
+    from pineon.ops.pooling import avg_pool2d, max_pool2d
+    from pineon.ops.products import Linear, matmul
+    from pineon.ops.quantization import Quantization, dequantize, quantize
+    from pineon.ops.resize import resize
+    from pineon.shapes import Region
+
+__all__ = [
+    "ArgumentError", "Conv2d", "ConvTranspose2d", "DTypeError", "DepthwiseConv2d", "Error", "LimitError", "Limits",
+    "Linear", "Model", "ModelError", "Quantization", "Region", "ShapeError", "TensorSpec", "UnsupportedError",
+    "avg_pool2d", "batch_to_space", "col2im", "compat", "conv2d", "conv_transpose2d", "cpu_info", "depth_to_space",
+    "depthwise_conv2d", "dequantize", "fold", "im2col", "image", "load", "matmul", "max_pool2d", "quantize", "resize",
+    "shapes", "space_to_batch", "space_to_depth",
+]  # fmt: skip
+
+# Each module is imported on first use: Python is slow on these boards, and `pineon.shapes` must load without NumPy.
+_PACKAGES = ("compat", "image", "shapes")
+_MODULES = {
+    "graph.ir": ("TensorSpec",),
+    "graph.limits": ("Limits",),
+    "machine": ("cpu_info",),
+    "model": ("Model", "load"),
+    "ops.blocks": ("batch_to_space", "depth_to_space", "space_to_batch", "space_to_depth"),
+    "ops.convolution": (
+        "Conv2d",
+        "ConvTranspose2d",
+        "DepthwiseConv2d",
+        "conv2d",
+        "conv_transpose2d",
+        "depthwise_conv2d",
+    ),
+    "ops.patches": ("col2im", "fold", "im2col"),
+    "ops.pooling": ("avg_pool2d", "max_pool2d"),
+    "ops.products": ("Linear", "matmul"),
+    "ops.quantization": ("Quantization", "dequantize", "quantize"),
+    "ops.resize": ("resize",),
+    "shapes": ("Region",),
+}
+
+if not TYPE_CHECKING:  # a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name in _PACKAGES:
+            return importlib.import_module(f"pineon.{name}")
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = value = getattr(importlib.import_module(f"pineon.{module}"), name)
+                return value
+        raise AttributeError(f"module 'pineon' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -14,8 +14,10 @@ from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.machine import default_threads
 from pineon.native.base import Array, TensorType
 from pineon.shapes.arguments import shown
+from pineon.shapes.windows import Window, dilated
 
 FLOAT32 = np.dtype(np.float32)
+EIGHT_BIT = (np.dtype(np.int8), np.dtype(np.uint8))
 MAX_THREADS = 1024
 # Strides, paddings and the like stay below this, so that native sums and products of them cannot wrap.
 MAX_EXTENT = 2**30
@@ -63,6 +65,14 @@ def check_extents(op: str, **options: Iterable[int]) -> None:
             raise ShapeError(f"{op}: {name} {shown(largest)} is too large; the limit is {MAX_EXTENT}")
 
 
+def check_window(op: str, window: Window) -> Window:
+    spans = map(dilated, window.kernel, window.dilation)
+    check_extents(
+        op, stride=window.stride, dilation=window.dilation, kernel=spans, padding=window.before + window.after
+    )
+    return window
+
+
 def check_size(op: str, name: str, tensor: TensorType) -> TensorType:
     """Refuses a tensor whose bytes cannot be counted in a machine word, even if an empty axis hides that."""
     if math.prod([size or 1 for size in tensor.shape]) * tensor.dtype.itemsize > sys.maxsize:
@@ -77,13 +87,20 @@ def _overlap(a: Array, b: Array) -> bool:
         return True
 
 
+def check_apart(op: str, out: Array, inputs: Iterable[Array]) -> None:
+    for array in inputs:
+        if _overlap(out, array):
+            raise ArgumentError(f"{op}: out overlaps an input")
+
+
 def check_out(op: str, out: object, result: TensorType, inputs: Iterable[Array]) -> Array:
     """`out`, if it can take `result`. It may be unaligned. Pass the inputs as they were given, not their copies."""
     if not isinstance(out, np.ndarray):
         raise ArgumentError(f"{op}: out must be a NumPy array, not a {type(out).__name__}")
     if out.dtype != result.dtype:
         raise DTypeError(
-            f"{op}: out must be {result.dtype}, not {out.dtype}; make it with numpy.empty({result.shape}, '{result.dtype}')"
+            f"{op}: out must be {result.dtype}, not {out.dtype}; "
+            f"make it with numpy.empty({result.shape}, '{result.dtype}')"
         )
     if out.shape != result.shape:
         raise ShapeError(f"{op}: out must have shape {result.shape}, not {out.shape}")
@@ -92,7 +109,5 @@ def check_out(op: str, out: object, result: TensorType, inputs: Iterable[Array])
         raise ArgumentError(f"{op}: out must be C-contiguous, but its strides are {out.strides}")
     if not flags.writeable:
         raise ArgumentError(f"{op}: out is read-only")
-    for array in inputs:
-        if _overlap(out, array):
-            raise ArgumentError(f"{op}: out overlaps an input")
+    check_apart(op, out, inputs)
     return out

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from pineon.native.base import Array, Operand, Operator, Plan, Step, TensorType
+from pineon.native.movement import transpose
 from pineon.ops.checks import check_out, check_size, dense
+from pineon.shapes.arguments import Images
 
 _CACHE_LINE = 64
 
@@ -56,3 +59,34 @@ class Routine:
         if self._run is not None:
             self._run(*map(dense, inputs), target)
         return target
+
+    def run_one(self, x: Array, out: Array | None) -> Array:
+        """A call with one input. The usual case skips all that it can, since small layers are bound by Python."""
+        flags = x.flags
+        if out is not None or self._run is None or not (flags.c_contiguous and flags.aligned):
+            return self(x, out=out)
+        y = np.empty(*self.result)
+        self._run(x, y)
+        return y
+
+
+def image_routine(
+    op: str,
+    source: Images,
+    result: Images,
+    dtype: np.dtype[Any],
+    threads: int,
+    make: Callable[[TensorType, TensorType], Operator],
+) -> Routine:
+    """An operator on NHWC images, between transposes if the caller's are NCHW."""
+
+    def build() -> list[Operator]:
+        y = TensorType(result.nhwc, dtype)
+        operators = [make(TensorType(source.nhwc, dtype), y)]
+        if source.layout == "NCHW" and source.channels > 1:
+            operators.insert(0, transpose(TensorType(source.shape, dtype), (0, 2, 3, 1)))
+        if result.layout == "NCHW" and result.channels > 1:
+            operators.append(transpose(y, (0, 3, 1, 2)))
+        return operators
+
+    return Routine(op, TensorType(result.shape, dtype), threads, build)

@@ -64,15 +64,20 @@ def check_bias(op: str, bias: object, outputs: int) -> None:
         raise ShapeError(f"{op}: bias must have shape ({outputs},), one value for each output channel, not {sizes}")
 
 
-def convolved(op: str, x: Images, filters: Filters, placed: Window, bias: object = None) -> Images:
-    """The output, once the channels of `x`, the weights and the bias are seen to agree."""
+def check_channels(op: str, x: Images, filters: Filters) -> None:
     if x.channels != filters.inputs:
         grouped = f" ({filters.inputs // filters.groups} in each of {filters.groups} groups)" * (filters.groups > 1)
         other_axis, other = (x.height, "NCHW") if x.layout == "NHWC" else (x.width, "NHWC")
         hint = f"; if x is {other}, pass layout={other!r}" * (other_axis == filters.inputs)
         raise ShapeError(
-            f"{op}: x has {x.channels} channels ({x.layout} shape {x.shape}), but w takes {filters.inputs}{grouped}{hint}"
+            f"{op}: x has {x.channels} channels ({x.layout} shape {x.shape}), "
+            f"but w takes {filters.inputs}{grouped}{hint}"
         )
+
+
+def convolved(op: str, x: Images, filters: Filters, placed: Window, bias: object = None) -> Images:
+    """The output, once the channels of `x`, the weights and the bias are seen to agree."""
+    check_channels(op, x, filters)
     check_bias(op, bias, filters.outputs)
     return x.resized(placed.output, filters.outputs)
 

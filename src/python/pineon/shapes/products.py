@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from pineon.errors import ShapeError
 from pineon.shapes.arguments import Shape, ShapeLike, shape
 from pineon.shapes.convolution import check_bias
@@ -28,6 +30,11 @@ def as_matrices(op: str, a: Shape, b: Shape) -> tuple[Shape, Shape, Shape]:
         raise ShapeError(f"{op}: a {a} has {left[-1]} columns, but b {b} has {right[-2]} rows")
     product = (*broadcast(f"{op}, batch axes", left[:-2], right[:-2]), left[-2], right[-1])
     return (1,) * (len(product) - len(left)) + left, (1,) * (len(product) - len(right)) + right, product
+
+
+def as_pixels(rows: Shape) -> Shape:
+    """`(..., C)` as an NHWC image, on which a fully connected layer is a 1x1 convolution."""
+    return rows if len(rows) == 4 else (1, math.prod(rows[:-1]), 1, rows[-1])
 
 
 def matmul(a: ShapeLike, b: ShapeLike, bias: ShapeLike | None = None) -> Shape:

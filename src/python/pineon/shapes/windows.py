@@ -42,11 +42,15 @@ def dilated(kernel: int, dilation: int) -> int:
     return dilation * (kernel - 1) + 1
 
 
+def _halves(total: int, lower: bool) -> Pad:
+    half = total // 2
+    return Pad(total - half, half) if lower else Pad(half, total - half)
+
+
 def same_pad(size: int, span: int, stride: int, lower: bool) -> Pad:
     """`same_padding` for checked numbers, where `span` is the dilated kernel."""
     total = max(0, (ceil_div(size, stride) - 1) * stride + span - size)  # a long stride leaves input over
-    half = total // 2
-    return Pad(total - half, half) if lower else Pad(half, total - half)
+    return _halves(total, lower)
 
 
 def same_padding(
@@ -177,6 +181,14 @@ def transposed_window(
         for i in (0, 1)
     ]
     return Window(taps, steps, gaps, *zip(*axes, strict=True))
+
+
+def onnx_transposed_pad(
+    size: int, kernel: int, stride: int, dilation: int, output_padding: int, wanted: int | None, upper: bool
+) -> Pad:
+    """The padding that ONNX derives from `output_shape`, or else from SAME. It only ever crops, as in ONNX Runtime."""
+    full = transposed_size(size, dilated(kernel, dilation), stride, output_padding=output_padding)
+    return _halves(max(0, full - (size * stride if wanted is None else wanted)), not upper)
 
 
 def conv_transpose_as_conv(

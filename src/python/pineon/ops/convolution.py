@@ -1,0 +1,260 @@
+"""Dense, depthwise and transposed convolution, as reusable layers and as functions."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, SupportsIndex
+
+from pineon.native import convolution as native
+from pineon.native.base import Array, Operator, TensorType
+from pineon.ops.activation import Activation
+from pineon.ops.checks import as_array, check_window
+from pineon.ops.layer import Layer, call_once
+from pineon.ops.routine import Routine, image_routine
+from pineon.ops.weights import channels_last_weights
+from pineon.shapes import convolution as rules
+from pineon.shapes.arguments import Images, PairLike, images, layout_of, pair
+from pineon.shapes.windows import PaddingLike, Window, padding_of, transposed_window, window
+
+if TYPE_CHECKING:
+    from pineon.ops.quantization import Quantization
+
+
+class _Convolution(Layer):
+    _transposed = False
+
+    def _set_window(self, stride: object, padding: object, dilation: object, layout: object, of_w: object) -> None:
+        self._stride, self._dilation = pair(self._op, "stride", stride), pair(self._op, "dilation", dilation)
+        rows, columns = padding_of(self._op, padding)
+        self._padding = rows if isinstance(rows, str) else (rows, columns)
+        self._layout = layout_of(self._op, layout)
+        self._weight_layout = rules.weight_layout_of(self._op, layout, of_w)
+
+    @abstractmethod
+    def _filters(self, source: Images) -> rules.Filters: ...
+
+    def _window(self, source: Images, filters: rules.Filters) -> Window:
+        return window(
+            self._op, source.size, filters.kernel, stride=self._stride, padding=self._padding, dilation=self._dilation
+        )
+
+    def _plan(self, x: TensorType, threads: int) -> Routine:
+        source = images(self._op, x.shape, self._layout)
+        filters = self._filters(source)
+        rules.check_channels(self._op, source, filters)
+        placed = check_window(self._op, self._window(source, filters))
+        finish = self._finish(x.dtype)
+
+        def convolve(x: TensorType, y: TensorType) -> Operator:
+            return native.conv2d(
+                x,
+                y,
+                self._weights,
+                self._bias,
+                stride=placed.stride,
+                dilation=placed.dilation,
+                before=placed.before,
+                groups=filters.groups,
+                finish=finish,
+                transposed=self._transposed,
+                cache=self._packed,
+            )
+
+        return image_routine(
+            self._op, source, source.resized(placed.output, filters.outputs), x.dtype, threads, convolve
+        )
+
+    def __repr__(self) -> str:
+        outputs, height, width, _ = self._weights.shape
+        return f"<{type(self).__name__} {height}x{width}, {outputs} outputs, stride {self._stride}, {self._layout}>"
+
+
+class Conv2d(_Convolution):
+    """`conv2d` with its weights packed once, called as `layer(x)`.
+
+    With all three quantisations it takes int8 or uint8 images and weights and an int32 bias.
+    """
+
+    _op = "conv2d"
+
+    def __init__(
+        self,
+        w: Array,
+        bias: Array | None = None,
+        *,
+        stride: PairLike = 1,
+        padding: PaddingLike = 0,
+        dilation: PairLike = 1,
+        groups: SupportsIndex = 1,
+        activation: Activation = None,
+        layout: str = "NHWC",
+        weight_layout: str | None = None,
+        input_quantization: Quantization | None = None,
+        weight_quantization: Quantization | None = None,
+        output_quantization: Quantization | None = None,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(activation, (input_quantization, weight_quantization, output_quantization), threads)
+        self._set_window(stride, padding, dilation, layout, weight_layout)
+        w = as_array(self._op, "w", w, self._dtypes)
+        self._sizes = rules.dense_filters(self._op, w.shape, groups, self._weight_layout)
+        self._keep(channels_last_weights(w, self._weight_layout), w, bias, 0)
+
+    def _filters(self, source: Images) -> rules.Filters:
+        return self._sizes
+
+
+class DepthwiseConv2d(_Convolution):
+    """`depthwise_conv2d` with its weights packed once. It may be quantised as `Conv2d` is."""
+
+    _op = "depthwise_conv2d"
+
+    def __init__(
+        self,
+        w: Array,
+        bias: Array | None = None,
+        *,
+        stride: PairLike = 1,
+        padding: PaddingLike = 0,
+        dilation: PairLike = 1,
+        activation: Activation = None,
+        layout: str = "NHWC",
+        weight_layout: str | None = None,
+        input_quantization: Quantization | None = None,
+        weight_quantization: Quantization | None = None,
+        output_quantization: Quantization | None = None,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(activation, (input_quantization, weight_quantization, output_quantization), threads)
+        self._set_window(stride, padding, dilation, layout, weight_layout)
+        w = as_array(self._op, "w", w, self._dtypes)
+        rules.depthwise_filters(self._op, w.shape, 1, self._weight_layout)
+        self._given_shape = w.shape
+        output_axis = 3 if self._weight_layout == "NHWC" else 0
+        self._keep(channels_last_weights(w.swapaxes(0, output_axis), self._weight_layout), w, bias, output_axis)
+
+    def _filters(self, source: Images) -> rules.Filters:
+        return rules.depthwise_filters(self._op, self._given_shape, source.channels, self._weight_layout)
+
+
+class ConvTranspose2d(_Convolution):
+    """`conv_transpose2d` with its weights packed once. It may be quantised as `Conv2d` is."""
+
+    _op = "conv_transpose2d"
+    _transposed = True
+
+    def __init__(
+        self,
+        w: Array,
+        bias: Array | None = None,
+        *,
+        stride: PairLike = 1,
+        padding: PaddingLike = 0,
+        output_padding: PairLike = 0,
+        dilation: PairLike = 1,
+        groups: SupportsIndex = 1,
+        output_size: PairLike | None = None,
+        activation: Activation = None,
+        layout: str = "NHWC",
+        weight_layout: str | None = None,
+        input_quantization: Quantization | None = None,
+        weight_quantization: Quantization | None = None,
+        output_quantization: Quantization | None = None,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(activation, (input_quantization, weight_quantization, output_quantization), threads)
+        self._set_window(stride, padding, dilation, layout, weight_layout)
+        self._output_padding = pair(self._op, "output_padding", output_padding, 0)
+        self._output_size = None if output_size is None else pair(self._op, "output_size", output_size)
+        w = as_array(self._op, "w", w, self._dtypes)
+        self._sizes = rules.transposed_filters(self._op, w.shape, groups, self._weight_layout)
+        weights = channels_last_weights(w, self._weight_layout, self._sizes.groups)
+        self._keep(weights, w, bias, 0 if self._weight_layout == "NHWC" else 1)
+
+    def _filters(self, source: Images) -> rules.Filters:
+        return self._sizes
+
+    def _window(self, source: Images, filters: rules.Filters) -> Window:
+        return transposed_window(
+            self._op,
+            source.size,
+            filters.kernel,
+            stride=self._stride,
+            padding=self._padding,
+            dilation=self._dilation,
+            output_padding=self._output_padding,
+            output_size=self._output_size,
+        )
+
+
+def conv2d(
+    x: Array,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    stride: PairLike = 1,
+    padding: PaddingLike = 0,
+    dilation: PairLike = 1,
+    groups: SupportsIndex = 1,
+    activation: Activation = None,
+    layout: str = "NHWC",
+    weight_layout: str | None = None,
+    out: Array | None = None,
+    threads: int | None = None,
+) -> Array:
+    """Convolves float32 images with weights `(O, kh, kw, C/G)` for NHWC or `(O, C/G, kh, kw)` for NCHW.
+
+    It packs the weights on every call; `Conv2d` does so once.
+    """
+    layer = Conv2d(
+        w, bias, stride=stride, padding=padding, dilation=dilation, groups=groups, activation=activation,
+        layout=layout, weight_layout=weight_layout, threads=threads,
+    )  # fmt: skip
+    return call_once(layer, x, out, w, bias)
+
+
+def depthwise_conv2d(
+    x: Array,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    stride: PairLike = 1,
+    padding: PaddingLike = 0,
+    dilation: PairLike = 1,
+    activation: Activation = None,
+    layout: str = "NHWC",
+    weight_layout: str | None = None,
+    out: Array | None = None,
+    threads: int | None = None,
+) -> Array:
+    """Convolves each channel alone, with weights `(1, kh, kw, C*M)` for NHWC or `(C*M, 1, kh, kw)` for NCHW."""
+    layer = DepthwiseConv2d(
+        w, bias, stride=stride, padding=padding, dilation=dilation, activation=activation, layout=layout,
+        weight_layout=weight_layout, threads=threads,
+    )  # fmt: skip
+    return call_once(layer, x, out, w, bias)
+
+
+def conv_transpose2d(
+    x: Array,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    stride: PairLike = 1,
+    padding: PaddingLike = 0,
+    output_padding: PairLike = 0,
+    dilation: PairLike = 1,
+    groups: SupportsIndex = 1,
+    output_size: PairLike | None = None,
+    activation: Activation = None,
+    layout: str = "NHWC",
+    weight_layout: str | None = None,
+    out: Array | None = None,
+    threads: int | None = None,
+) -> Array:
+    """Transposed convolution, with weights `(O, kh, kw, C/G)` for NHWC or `(C, O/G, kh, kw)` for NCHW, not flipped."""
+    layer = ConvTranspose2d(
+        w, bias, stride=stride, padding=padding, output_padding=output_padding, dilation=dilation, groups=groups,
+        output_size=output_size, activation=activation, layout=layout, weight_layout=weight_layout, threads=threads,
+    )  # fmt: skip
+    return call_once(layer, x, out, w, bias)

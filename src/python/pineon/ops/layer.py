@@ -1,0 +1,106 @@
+"""What the layer classes share: their own copy of the weights, and a plan for each recent input shape."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pineon.errors import ArgumentError
+from pineon.native.base import Array, TensorType, WeightCache
+from pineon.native.convolution import Epilogue, Requantization
+from pineon.ops.activation import epilogue_of
+from pineon.ops.checks import EIGHT_BIT, FLOAT32, as_array, check_apart, thread_count
+from pineon.ops.routine import Routine
+from pineon.shapes.convolution import check_bias
+
+if TYPE_CHECKING:
+    from pineon.ops.quantization import Quantization
+
+    Quantizations = tuple[Quantization | None, Quantization | None, Quantization | None]
+
+_PLANS_KEPT = 8
+_QUANTIZATION_OPTIONS = ("input_quantization", "weight_quantization", "output_quantization")
+
+
+class Layer(ABC):
+    """An operator with its weights. It may be shared between threads, and pickled."""
+
+    _op: str
+
+    def __init__(self, activation: object, quantizations: Quantizations, threads: int | None) -> None:
+        missing = [name for name, q in zip(_QUANTIZATION_OPTIONS, quantizations, strict=True) if q is None]
+        if 0 < len(missing) < len(quantizations):
+            raise ArgumentError(f"{self._op}: a quantised layer also needs {' and '.join(missing)}")
+        self._quantizations = None if missing else quantizations
+        self._epilogue = epilogue_of(self._op, activation)
+        if self._quantizations and self._epilogue.function != "none":
+            raise ArgumentError(
+                f"{self._op}: a quantised layer's activation must be 'relu', 'relu6' or a clamp, "
+                f"not {self._epilogue.function!r}"
+            )
+        self._dtypes = EIGHT_BIT if self._quantizations else (FLOAT32,)
+        self._threads = None if threads is None else thread_count(self._op, threads)
+        self._forget_plans()
+
+    def _keep(self, weights: Array, given: Array, bias: object, output_axis: int) -> None:
+        """Takes dense `(O, kh, kw, C/G)` weights. `output_axis` is where the weights as `given` have their outputs."""
+        self._weights = weights.copy() if np.may_share_memory(weights, given) else weights
+        self._output_axis = output_axis
+        self._bias = None
+        if bias is not None:
+            self._bias = as_array(
+                self._op, "bias", bias, (np.dtype(np.int32) if self._quantizations else FLOAT32,)
+            ).copy()
+            check_bias(self._op, self._bias.shape, len(weights))
+
+    def _finish(self, dtype: np.dtype[Any]) -> Epilogue | Requantization:
+        if self._quantizations is None:
+            return self._epilogue
+        from pineon.ops.quantization import layer_requantization
+
+        return layer_requantization(
+            self._op,
+            *self._quantizations,
+            dtype=dtype,
+            weights=self._weights,
+            weight_axis=self._output_axis,
+            low=self._epilogue.low,
+            high=self._epilogue.high,
+        )
+
+    @abstractmethod
+    def _plan(self, x: TensorType, threads: int) -> Routine: ...
+
+    def __call__(self, x: Array, *, out: Array | None = None, threads: int | None = None) -> Array:
+        if type(x) is not np.ndarray:
+            x = as_array(self._op, "x", x, self._dtypes)
+        key = x.shape, x.dtype, self._threads if threads is None else thread_count(self._op, threads)
+        routine = self._routines.get(key)
+        if routine is None:
+            routine = self._plan(
+                TensorType.of(as_array(self._op, "x", x, self._dtypes)), thread_count(self._op, key[2])
+            )
+            # Replaced whole, so that threads need no lock, which a fork could leave held. The oldest plan goes only
+            # now that the new one holds the packed weights.
+            self._routines = dict([*self._routines.items(), (key, routine)][-_PLANS_KEPT:])
+        return routine.run_one(x, out)
+
+    def _forget_plans(self) -> None:
+        self._routines: dict[object, Routine] = {}
+        self._packed = WeightCache()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_routines", "_packed")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget_plans()
+
+
+def call_once(layer: Layer, x: Array, out: Array | None, *weights: Array | None) -> Array:
+    """An operator's function form, where the weights count as inputs that `out` must not overlap."""
+    if isinstance(out, np.ndarray):
+        check_apart(layer._op, out, [each for each in weights if isinstance(each, np.ndarray)])
+    return layer(x, out=out)

@@ -1,0 +1,60 @@
+"""What the operators that only move elements share. They see any dtype as unsigned integers of its size."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pineon.errors import ArgumentError, DTypeError
+from pineon.native.base import Array, Operator, TensorType
+from pineon.ops.checks import as_array, check_out, check_size, thread_count
+from pineon.ops.routine import Routine
+from pineon.shapes.arguments import Shape, shown
+
+_BITS: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+def movable(op: str, name: str, value: object) -> Array:
+    array = as_array(op, name, value)
+    if array.dtype.itemsize not in _BITS or array.dtype.hasobject:
+        raise DTypeError(
+            f"{op}: {name} must have plain elements of 1, 2, 4 or 8 bytes, not {array.dtype}; "
+            f"convert it, as with {name}.astype(numpy.float32)"
+        )
+    return array
+
+
+def fill_bits(op: str, value: Any, dtype: np.dtype[Any]) -> Array:
+    """`value` as `move` sees it. Floats are rounded, but an integer dtype must hold it exactly."""
+    bits = _BITS[dtype.itemsize]
+    if type(value) is int and value == 0:
+        return np.zeros((), bits)
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            given = np.asarray(value)
+            if given.ndim == 0 and np.can_cast(given.dtype, np.float64 if dtype.kind in "biuf" else dtype, "same_kind"):
+                element = given.astype(dtype)
+                if dtype.kind not in "biu" or element.item() == given.item():
+                    return element.view(bits)
+    except (TypeError, ValueError, ArithmeticError):
+        pass
+    raise ArgumentError(f"{op}: value must be one number that {dtype} can hold, not {shown(value)}")
+
+
+def move(
+    op: str,
+    x: Array,
+    shape: Shape,
+    out: Array | None,
+    threads: object,
+    make: Callable[[TensorType, TensorType], Operator],
+) -> Array:
+    result = check_size(op, "the result", TensorType(shape, x.dtype))
+    count = thread_count(op, threads)
+    target = np.empty(*result) if out is None else check_out(op, out, result, [x])
+    bits = _BITS[x.dtype.itemsize]
+    y = TensorType(shape, bits)
+    Routine(op, y, count, lambda: [make(TensorType(x.shape, bits), y)])(x.view(bits), out=np.asarray(target).view(bits))
+    return target
