@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.20)
 project(pineon VERSION 0.1.0 LANGUAGES CXX)
 
-option(PINEON_PYTHON "Build the Python extension" ${SKBUILD})
+option(PINEON_PYTHON "Build the Python extension in place of the C++ library" ${SKBUILD})
 option(PINEON_WERROR "Treat warnings as errors" OFF)
+set(PINEON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(PINEON_PYTHON_INCLUDE "" CACHE STRING "The target Python's header folders, when cross-compiling")
 set(PINEON_EXTENSION_SUFFIX "" CACHE STRING "The target Python's extension suffix, when cross-compiling")
 
@@ -10,14 +11,27 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+if(PINEON_PYTHON)
+  set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 find_package(Threads REQUIRED)
+include(cmake/jobs.cmake)
 
 # Contraction is off so that a tail and a full tile round alike: every fused multiply-add is written out.
 add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -ffunction-sections
                     $<$<BOOL:${PINEON_WERROR}>:-Werror>)
 include_directories(include src/cpp)
+link_libraries(Threads::Threads)
+# A Pi 5 has 16 KiB pages.
+add_link_options(-Wl,-z,max-page-size=65536 -Wl,--gc-sections)
+if(PINEON_SANITIZE)
+  add_compile_options(-fsanitize=${PINEON_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+  add_link_options(-fsanitize=${PINEON_SANITIZE})
+endif()
 
 # The compiler's macros decide, not the machine's name: 32-bit Raspberry Pi OS on a 64-bit kernel says aarch64.
 include(CheckCXXSymbolExists)
@@ -51,6 +65,8 @@ if(PINEON_ARM64)
   pineon_kernels(neon_dot FOLDERS neon_dot FLAGS -march=armv8.2-a+dotprod ${keep_order})
   pineon_kernels(neon_fp16 FOLDERS neon_fp16 float FLAGS -march=armv8.2-a+fp16 ${keep_order})
 elseif(PINEON_ARM32)
+  # 32-bit Raspberry Pi OS compiles for ARMv6, where some atomics are library calls.
+  link_libraries(-Wl,--push-state,--as-needed atomic -Wl,--pop-state)
   pineon_kernels(neon FOLDERS neon float FLAGS -march=armv7-a -mfpu=neon-vfpv4 -marm)
 endif()
 
@@ -68,9 +84,8 @@ if(PINEON_PYTHON)
   add_library(_native MODULE ${binding_sources} ${PINEON_OBJECTS})
   target_include_directories(_native SYSTEM PRIVATE ${pybind11_include} ${PINEON_PYTHON_INCLUDE})
   target_compile_definitions(_native PRIVATE NDEBUG)
-  target_link_libraries(_native PRIVATE Threads::Threads)
-  # A Pi 5 has 16 KiB pages.
-  target_link_options(_native PRIVATE -Wl,-z,max-page-size=65536 -Wl,--gc-sections)
   set_target_properties(_native PROPERTIES PREFIX "" SUFFIX ${PINEON_EXTENSION_SUFFIX})
   install(TARGETS _native LIBRARY DESTINATION pineon)
+else()
+  include(cmake/library.cmake)
 endif()

@@ -35,7 +35,7 @@ def isa(request):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all") and "slow" not in config.getoption("markexpr"):
+    if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
 

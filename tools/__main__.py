@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from tools import bench, wheels
+from tools import bench, check, demo, wheels
 from tools.shell import Failure
 from tools.targets import TARGETS
 
@@ -13,6 +13,13 @@ from tools.targets import TARGETS
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="./dev", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    command = commands.add_parser("demo", help="cut a person out of a photo with the NEON kernels")
+    command.set_defaults(main=lambda _: demo.main())
+
+    command = commands.add_parser("test", help="run the linters and the tests", description=check.__doc__)
+    check.add_options(command)
+    command.set_defaults(main=check.main)
 
     command = commands.add_parser("wheels", help="cross-compile the wheels and the sdist into dist/")
     command.add_argument("--only", nargs="+", choices=TARGETS, default=list(TARGETS))
@@ -22,7 +29,8 @@ def main(arguments: list[str]) -> None:
     bench.add_options(command)
     command.set_defaults(main=bench.main)
 
-    options = parser.parse_args(arguments or ["--help"])
+    cut = arguments.index("--") if "--" in arguments else len(arguments)
+    options = parser.parse_args(arguments[:cut] or ["--help"], argparse.Namespace(pytest=arguments[cut + 1 :]))
     options.main(options)
 
 

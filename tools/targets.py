@@ -10,6 +10,8 @@ from typing import NamedTuple
 from tools import provision
 from tools.shell import BUILD, Failure, run
 
+_ENVIRONMENTS = BUILD / "environments"
+
 
 class Arch(NamedTuple):
     debian: str
@@ -36,6 +38,11 @@ class Target(NamedTuple):
     def name(self) -> str:
         return f"{self.abi}-{self.arch.machine}"
 
+    @property
+    def interpreter(self) -> Path:
+        """The Python that `install` leaves."""
+        return _ENVIRONMENTS / self.name / "bin/python"
+
     def root(self) -> Path:
         return provision.root(self.suite, self.arch.debian)
 
@@ -52,7 +59,7 @@ def environment(target: Target, name: str) -> Path:
     That Python is a script which starts QEMU and gives its own path as the program's name. So `sys.executable` is the
     script, and child processes work without binfmt.
     """
-    root, folder = target.root(), BUILD / "environments" / name
+    root, folder = target.root(), _ENVIRONMENTS / name
     shutil.rmtree(folder, ignore_errors=True)
     site = folder / f"lib/python{target.python}/site-packages"
     site.mkdir(parents=True)

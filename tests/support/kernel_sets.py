@@ -9,10 +9,10 @@ from pineon import _native
 
 class KernelSet(NamedTuple):
     isa: str
-    core: str = "any"
+    core: str = "generic"
 
     def __str__(self):
-        return self.isa if self.core == "any" else f"{self.isa}-{self.core}"
+        return self.isa if self.core == "generic" else f"{self.isa}-{self.core}"
 
     @classmethod
     def of_row(cls, row):
@@ -41,4 +41,6 @@ def available():
     """In the order scalar, neon, neon-v8.2, with the untuned set of each first."""
     tuned = {KernelSet.of_row(row) for row in _native.kernels()}
     sets = tuned | {KernelSet(each.isa) for each in tuned} | {KernelSet("scalar")}
-    return sorted(filter(_can_run, sets), key=lambda each: (each.isa != "scalar", each))
+    return sorted(
+        filter(_can_run, sets), key=lambda each: (each.isa != "scalar", each.isa, each.core != "generic", each.core)
+    )

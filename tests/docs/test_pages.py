@@ -1,0 +1,45 @@
+"""Every Python example in the manual runs, and every link leads somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pineon
+import pytest
+from support import corpus
+
+pytestmark = pytest.mark.host
+
+TOP = Path(__file__).resolve().parents[2]
+PAGES = sorted([*TOP.glob("*.md"), *TOP.glob("docs/*.md")])
+EXAMPLE = re.compile(r"(?ms)^```python\n(.*?)^```")
+
+
+def as_script(text):
+    """The page with all but its examples blanked, so that a traceback gives the page's own line numbers."""
+    script = ""
+    for example in EXAMPLE.finditer(text):
+        script += "\n" * (text.count("\n", 0, example.start(1)) - script.count("\n")) + example[1]
+    return script
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    script = as_script(page.read_text())
+    if re.search(r"\.(onnx|tflite|png|jpg|bmp)\b['\"]", script):
+        corpus.photo("astronaut.png")  # skips where there is no corpus
+    for file in [*corpus.FOLDER.glob("models/*"), *corpus.FOLDER.glob("photos/*")]:
+        (tmp_path / file.name).symlink_to(file)
+    (tmp_path / page.name).write_text(script)
+    environment = {**os.environ, "PYTHONPATH": str(Path(pineon.__file__).resolve().parents[1])}
+    done = subprocess.run([sys.executable, page.name], cwd=tmp_path, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
+    links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -1,0 +1,79 @@
+"""Runs the linters, and pytest on this machine's build and on the cross-compiled wheels under QEMU."""
+
+from __future__ import annotations
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from tools import docker, host, jobs, lint, provision, sanitizers, targets, wheels
+from tools.jobs import Job
+from tools.shell import BUILD, Failure, run
+from tools.targets import BOOKWORM_64, TARGETS, Target
+
+_PARTS = ("lint", "native", "arm", "sanitizers")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Arguments after -- go to pytest: ./dev test native -- -k conv2d -x"
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"only these, of {', '.join(_PARTS)}")
+    parser.add_argument("--all", action="store_true", help="add the slow tests, the sanitizers, every wheel and CPU")
+    parser.add_argument("--no-docker", action="store_true", help="use QEMU directly even where Docker answers")
+
+
+def _matrix(everything: bool) -> dict[Target, tuple[str, ...]]:
+    if everything:
+        return {target: target.arch.cpus for target in TARGETS.values()}
+    return {BOOKWORM_64: ("cortex-a53", "cortex-a76")}
+
+
+def _install(target: Target) -> str:
+    wheel = wheels.manylinux(target)
+    targets.install(target, wheel)
+    return f"{wheel.name}: {wheel.stat().st_size / 1e6:.2f} MB"
+
+
+def _emulated(target: Target, cpu: str, options: argparse.Namespace) -> str:
+    arguments = ["-m", "not host"]
+    if cpu != target.arch.cpus[0]:
+        arguments.append("--widest-isa")
+    if options.all and target == BOOKWORM_64 and cpu == "cortex-a76":
+        arguments.append("--all")
+    return run(*host.pytest(target.interpreter), *arguments, *options.pytest, env={"QEMU_CPU": cpu})
+
+
+def _native(options: argparse.Namespace) -> str:
+    # The tests that inspect the Arm build need its symbols, which the wheel no longer has.
+    built = sorted(Path(BUILD, BOOKWORM_64.arch.machine).glob("_native.*.so"))
+    environment = host.environment() | ({"PINEON_AARCH64_EXTENSION": built[0]} if built else {})
+    return run(*host.pytest(host.BIN / "python"), *["--all"] * options.all, *options.pytest, env=environment)
+
+
+def main(options: argparse.Namespace) -> None:
+    parts = set(options.parts or (_PARTS if options.all else _PARTS[:-1]))
+    if unknown := parts - set(_PARTS):
+        raise Failure(f"./dev test has no part {min(unknown)!r}; choose from {', '.join(_PARTS)}")
+    provision.packages("g++", "ccache", "git")
+    builds: dict[str, Job] = {}
+    checks: dict[str, Job] = {}
+    if "arm" in parts and not (options.all or options.no_docker) and docker.answers():
+        builds["Docker image"] = docker.build_image
+        checks["aarch64 in Docker"] = partial(docker.test, options.pytest)
+    elif "arm" in parts:
+        for target, cpus in _matrix(options.all).items():
+            provision.toolchain(target.arch.debian)
+            builds[f"{target.name} wheel"] = partial(_install, target)
+            checks |= {f"{target.name} as {cpu}": partial(_emulated, target, cpu, options) for cpu in cpus}
+    if parts - {"arm"}:
+        builds["development tools"] = partial(host.install_tools, oracles=parts != {"lint"})
+    if "native" in parts:
+        builds["native wheel"] = host.install_pineon
+        checks["native"] = partial(_native, options)
+    if "sanitizers" in parts:
+        checks["native under ASan and UBSan"] = partial(sanitizers.native, options.pytest)
+        checks["NEON under ASan and UBSan"] = sanitizers.neon
+        checks["thread pool under TSan"] = sanitizers.pool
+    if "lint" in parts:
+        checks["lint"] = lint.main
+    jobs.run_all(builds)
+    jobs.run_all(checks)

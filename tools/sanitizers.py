@@ -1,0 +1,41 @@
+"""The tests under AddressSanitizer and UBSan, and the thread pool under ThreadSanitizer."""
+
+from __future__ import annotations
+
+from tools import host, targets, wheels
+from tools.shell import BUILD, TOP, Word, run
+from tools.targets import BOOKWORM_64
+
+_MEMORY_CHECKS = "address,undefined"
+_OPTIONS: dict[str, Word] = {
+    "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",  # Python frees little at exit
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+}
+# A report goes to the process's own stderr just before it aborts, so pytest must not have taken that.
+_UNCAPTURED = "--capture=sys"
+
+
+def native(pytest_arguments: list[str]) -> str:
+    package = wheels.unpack(wheels.native("native-sanitized", {"PINEON_SANITIZE": _MEMORY_CHECKS}, strip=False))
+    # ASan wraps `throw` as it starts, so the C++ library has to be there already.
+    libraries = " ".join(run("g++", f"-print-file-name={name}") for name in ("libasan.so", "libstdc++.so"))
+    environment = host.environment() | _OPTIONS | {"PYTHONPATH": package, "LD_PRELOAD": libraries}
+    command = [*host.pytest(host.BIN / "python"), _UNCAPTURED, "-m", "not measures_memory", *pytest_arguments]
+    return run(*command, env=environment)
+
+
+def neon() -> str:
+    """Every kernel again, for what guard pages cannot surround: packed weights, scratch and the stack."""
+    package = wheels.unpack(wheels.cross(BOOKWORM_64, strip=False, sanitize=_MEMORY_CHECKS))
+    python = targets.environment(BOOKWORM_64, "sanitized")
+    guest = {"PYTHONPATH": package, "QEMU_CPU": "cortex-a76", "QEMU_SET_ENV": "LD_PRELOAD=libasan.so.8 libstdc++.so.6"}
+    return run(*host.pytest(python), _UNCAPTURED, "tests/kernels/test_guard_pages.py", env=_OPTIONS | guest)
+
+
+def pool() -> str:
+    program = BUILD / "pool_stress"
+    BUILD.mkdir(exist_ok=True)
+    sources = [TOP / "tests/runtime/pool_stress.cpp", *sorted(TOP.glob("src/cpp/runtime/*.cpp"))]
+    run("g++", "-std=c++20", "-O1", "-g1", "-fsanitize=thread", "-Iinclude", "-Isrc/cpp", *sources, "-o", program)
+    # ThreadSanitizer's shadow memory can collide with the wide address randomisation of recent kernels.
+    return run("setarch", "--addr-no-randomize", program, env={"TSAN_OPTIONS": "halt_on_error=1"})
