@@ -1,19 +1,30 @@
 """Runs small IR graphs."""
 
-from pineon.graph.builder import Builder, Tensor
-from pineon.graph.definition import find
-from pineon.graph.ir import Node
+import numpy as np
+
+from pineon.graph.ir import Graph, Node, TensorSpec
+from pineon.model import Model
+
+
+def graph_of(nodes, inputs, constants=None, outputs=None):
+    """`inputs` holds arrays, or (shape, dtype) with None for free sizes. `outputs` defaults to the last node's."""
+    types = {name: x if isinstance(x, tuple) else (x.shape, x.dtype) for name, x in inputs.items()}
+    return Graph(
+        nodes,
+        [TensorSpec(name, shape, np.dtype(dtype)) for name, (shape, dtype) in types.items()],
+        [TensorSpec(name, None, np.dtype(np.float32)) for name in outputs or filter(None, nodes[-1].outputs)],
+        {name: np.asarray(array) for name, array in (constants or {}).items()},
+    )
 
 
 def run_graph(nodes, inputs, constants=None, outputs=None, **options):
-    """Returns {name: array}. `outputs` defaults to the last node's; `options` are `pineon.load`'s."""
-    b = Builder()
-    tensors = {name: b.constant(array) for name, array in {**inputs, **(constants or {})}.items()}
-    for node in nodes:
-        b.start(node)
-        result = find(node.op).lower(b, *(tensors.get(name) for name in node.inputs), **node.attributes)
-        tensors.update(zip(node.outputs, [result] if isinstance(result, Tensor) else result, strict=False))
-    return {name: b.value(tensors[name]) for name in outputs or filter(None, nodes[-1].outputs)}
+    """Returns {name: array}; `options` are `pineon.load`'s.
+
+    The inputs' shapes are left free, so a definition's ShapeError arrives as that, and not as a ModelError.
+    """
+    inputs = {name: np.asarray(array) for name, array in inputs.items()}
+    free = {name: (None, array.dtype) for name, array in inputs.items()} | {"unused": (None, np.float32)}
+    return Model(graph_of(nodes, free, constants, outputs), **options).run(inputs | {"unused": np.zeros(1, "f4")})
 
 
 def run_node(op, *inputs, constant=(), outputs=1, options=None, **attributes):

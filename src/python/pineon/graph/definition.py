@@ -24,12 +24,13 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from pineon.errors import UnsupportedError
 from pineon.graph.builder import Builder, Tensor
 
 if TYPE_CHECKING:
     from types import CodeType
 
-__all__ = ["ALL", "Builder", "Definition", "Tensor", "define", "find", "names"]
+__all__ = ["ALL", "Builder", "Definition", "Tensor", "define", "find", "names", "require"]
 
 Lowering = Callable[..., "Tensor | Sequence[Tensor | None]"]
 _L = TypeVar("_L", bound=Lowering)
@@ -47,6 +48,7 @@ class Definition(NamedTuple):
     choices: Mapping[str, Collection[object]]
     elementwise: bool
     half: Collection[int]
+    inline: bool
 
 
 _definitions: dict[str, Definition] = {}
@@ -57,6 +59,7 @@ def define(
     choices: Mapping[str, Collection[object]] | None = None,
     elementwise: bool = False,
     half: Collection[int] = (),
+    inline: bool = False,
 ) -> Callable[[_L], _L]:
     """Registers a function for some operators, which it can tell apart by `Builder.op`.
 
@@ -68,6 +71,9 @@ def define(
 
     `half` holds the positions of the inputs that `precision="fp16"` may turn from float32 into float16: `ALL` for
     Add or Concat, `(0, 3)` for Conv, whose weights stay float32. With none, the operator only ever sees float32.
+
+    `inline` is for a definition made of `apply`, `reshape`, `slice` and `concat` alone. Those calls take the node's
+    place in the graph, where the passes see them.
     """
 
     def register(lower: _L) -> _L:
@@ -82,6 +88,7 @@ def define(
             choices=choices or {},
             elementwise=elementwise,
             half=half,
+            inline=inline,
         )
         for op in ops:
             if _definitions.setdefault(op, definition) is not definition:
@@ -101,6 +108,13 @@ def _registry() -> dict[str, Definition]:
 
 def find(op: str) -> Definition | None:
     return _registry().get(op)
+
+
+def require(op: str) -> Definition:
+    definition = _registry().get(op)
+    if definition is None:
+        raise UnsupportedError(f"operator {op}")
+    return definition
 
 
 def names() -> list[str]:

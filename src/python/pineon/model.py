@@ -1,0 +1,276 @@
+"""`load` and `Model`: ONNX and TFLite files, run as they are."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pineon import _native
+from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
+from pineon.graph.inference import Work, infer
+from pineon.graph.inputs import check_names, check_shape, checked_input, fits
+from pineon.graph.ir import Graph, TensorSpec
+from pineon.graph.limits import Budget, Limits, checked_limits
+from pineon.graph.lowering import Layer
+from pineon.graph.planner import Options, PackedWeights, Segment, Stage
+from pineon.graph.problems import Problems, quoted
+from pineon.graph.validation import live_nodes, supported_nodes
+from pineon.native.base import Array, TensorType
+from pineon.ops.checks import check_out, dense, thread_count
+from pineon.shapes.arguments import integer, option
+
+__all__ = ["Layer", "Memory", "Model", "load"]
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+Shapes = Mapping[str, Sequence[int]]
+_DEFAULT_LIMITS = Limits()
+_TRIAL_SIZE = 64  # for free heights and widths, when looking for unsupported nodes before any input is known
+
+
+class Memory(NamedTuple):
+    """Bytes. Each thread that is running the model has an arena of its own."""
+
+    weights: int
+    arena: int
+
+
+def load(
+    path_or_bytes: Source, *, threads: int | None = None, precision: str = "exact", limits: Limits = _DEFAULT_LIMITS
+) -> Model:
+    """Reads an ONNX or TFLite model. `precision="fp16"` computes in half precision on CPUs that have it."""
+    from pineon.formats import read
+
+    limits = checked_limits(limits)
+    _options(threads, precision, limits)
+    if isinstance(path_or_bytes, (bytearray, memoryview)):
+        path_or_bytes = bytes(path_or_bytes)  # the caller may go on to change them
+    if not isinstance(path_or_bytes, (str, os.PathLike)):
+        reread = functools.partial(read, path_or_bytes, limits)
+        return Model(reread(), threads=threads, precision=precision, limits=limits, reread=reread)
+    graph = read(path_or_bytes, limits)
+    reread = functools.partial(_read_again, os.path.abspath(path_or_bytes), _version(path_or_bytes), limits)
+    return Model(graph, threads=threads, precision=precision, limits=limits, reread=reread)
+
+
+def _version(path: str | os.PathLike[str]) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
+
+
+def _read_again(path: str, version: tuple[int, int], limits: Limits) -> Graph:
+    from pineon.formats import read
+
+    if not os.path.isfile(path) or _version(path) != version:
+        raise ModelError(f"cannot pickle the model: {quoted(path)} has changed since it was loaded; load it from bytes")
+    return read(path, limits)
+
+
+def _options(threads: int | None, precision: str, limits: Limits) -> Options:
+    half = option("load", "precision", precision, ("exact", "fp16")) == "fp16" and _native.cpu()[0] == "neon-v8.2"
+    return Options(thread_count("load", threads), half, checked_limits(limits))
+
+
+def _unpickle(graph: Graph, threads: int | None, precision: str, limits: Limits) -> Model:
+    return Model(graph, threads=threads, precision=precision, limits=limits)
+
+
+class Model:
+    """A network, ready to run; get one from `load`. Threads may share it, and it survives `fork` and pickling.
+
+    A model with fixed input shapes is planned at once. Given `reread`, it then lets go of the graph and its weights.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        threads: int | None = None,
+        precision: str = "exact",
+        limits: Limits = _DEFAULT_LIMITS,
+        reread: Callable[[], Graph] | None = None,
+    ) -> None:
+        options = _options(threads, precision, limits)
+        self.threads = options.threads
+        self.precision = "fp16" if options.half else "exact"
+        self.format = graph.format
+        self.signatures = graph.signatures
+        self.metadata = graph.metadata
+        self.labels = graph.labels
+        self.inputs = [spec for spec in graph.inputs if spec.name not in graph.constants]
+        self.outputs = list(graph.outputs)
+        self._specs = tuple(self.inputs)
+        self._output_names = [spec.name for spec in self.outputs]
+        self._settings = threads, precision, options.limits
+
+        problems = Problems()
+        for problem in graph.unsupported:
+            problems.add(problem)
+        nodes = supported_nodes(live_nodes(graph, options.limits), problems)
+        work = Work(nodes, graph.constants, [spec.name for spec in self.inputs], self._output_names)
+        fixed = all(spec.shape is not None and None not in spec.shape for spec in self.inputs)
+        if problems or not fixed:
+            _try_out(work, self.inputs, options.limits, problems)
+        stage = Stage(work, options, PackedWeights())
+        self._first: Stage | Segment = stage
+        self._graph = reread if fixed and reread else lambda: graph
+        if fixed:
+            try:
+                self._first = Segment(stage, self._input_types(None), share_weights=False)
+            except (ShapeError, DTypeError, ArgumentError) as error:
+                raise ModelError(str(error)) from error
+            known = self.output_types()
+            self.outputs = [spec._replace(**known[spec.name]._asdict()) if spec.name in known else spec for spec in self.outputs]
+
+    def run(self, inputs: Mapping[str, Array], out: Mapping[str, Array] | None = None) -> dict[str, Array]:
+        """Takes and gives arrays by name. Outputs named in `out` are written there, and the others are new arrays."""
+        values = self._checked(inputs)
+        if out is not None and not (type(out) is dict and all(name in self._output_names for name in out)):
+            check_names("output", out, self.outputs, complete=False)
+        waiting = dict(out) if out else {}  # arrays that are filled by a copy, at the end
+        busy = [inputs[spec.name] for spec in self._specs] if out else []
+        for segment in self._segments(values):
+            direct = {}
+            if waiting and not segment.lowered.trims:
+                for name, result in zip(segment.results, segment.lowered.outputs, strict=True):
+                    if name in waiting and _checked_out(name, waiting[name], result, busy).flags.aligned:
+                        direct[name] = waiting.pop(name)
+                        busy.append(direct[name])
+            segment.run(values, direct)
+        for name, array in waiting.items():
+            _checked_out(name, array, TensorType.of(values[name]), busy)[...] = values[name]
+            values[name] = array
+            busy.append(array)
+        return {name: values[name] for name in self._output_names}
+
+    def __call__(self, *inputs: Array) -> Any:
+        """Takes the inputs in order, and gives the output, or a tuple if there are several."""
+        if len(inputs) != len(self._specs):
+            names = ", ".join(quoted(spec.name) for spec in self._specs)
+            raise ArgumentError(f"the model takes {len(self._specs)} inputs ({names}), and was given {len(inputs)}")
+        results = self.run({spec.name: array for spec, array in zip(self._specs, inputs, strict=True)})
+        outputs = tuple(results[name] for name in self._output_names)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def output_types(self, shapes: Shapes | None = None) -> dict[str, TensorType]:
+        """The shape and dtype of each output for these input shapes, but for those whose size depends on values."""
+        segment = self._planned(self._input_types(shapes))
+        trimmed = {trim.output for trim in segment.lowered.trims}
+        types = {name: segment.lowered.outputs[n] for n, name in enumerate(segment.results) if n not in trimmed}
+        return {name: types[name] for name in self._output_names if name in types}
+
+    def layers(self, shapes: Shapes | None = None) -> list[Layer]:
+        """The layers left after optimising, as far as the first size that depends on values."""
+        return list(self._planned(self._input_types(shapes)).lowered.layers)
+
+    def memory(self, shapes: Shapes | None = None) -> Memory:
+        lowered = self._planned(self._input_types(shapes)).lowered
+        return Memory(lowered.weight_bytes, lowered.arena_bytes)
+
+    def profile(self, inputs: Mapping[str, Array] | None = None, runs: int = 1) -> list[Layer]:
+        """Each step with its best time over some runs, on zeros by default. Layers that run together are one step."""
+        if inputs is None:
+            inputs = {name: np.zeros(*type) for name, type in self._input_types(None).items()}
+        timings = []
+        for _ in range(integer("profile", "runs", runs)):
+            values = self._checked(inputs)
+            seconds: list[float] = []
+            steps = []
+            for segment in self._segments(values):
+                segment.run(values, {}, seconds)
+                steps += [_together([segment.lowered.layers[n] for n in step]) for step in segment.lowered.steps]
+            timings.append(seconds)
+        return [step._replace(seconds=min(times)) for step, *times in zip(steps, *timings, strict=True)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._graph(), *self._settings)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{quoted(spec.name)} {spec.dtype} {spec.shape}" for spec in specs)
+            for specs in (self.inputs, self.outputs)
+        )
+        return f"<pineon.Model {inputs} -> {outputs}>"
+
+    def _checked(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        if type(inputs) is not dict or len(inputs) != len(self._specs):
+            check_names("input", inputs, self._specs, complete=True)
+        values = {}
+        for spec in self._specs:
+            array = inputs.get(spec.name)
+            if (
+                type(array) is not np.ndarray
+                or array.dtype != spec.dtype
+                or (array.shape != spec.shape and spec.shape is not None and not fits(array.shape, spec.shape))
+            ):
+                check_names("input", inputs, self._specs, complete=True)
+                array = checked_input(spec, array)
+            values[spec.name] = dense(array)
+        return values
+
+    def _planned(self, values: Mapping[str, Array | TensorType]) -> Segment:
+        return self._first if isinstance(self._first, Segment) else self._first.segment(values)
+
+    def _segments(self, values: Mapping[str, Array]) -> Iterator[Segment]:
+        """Each must have run, and added its results to `values`, before the next can be found."""
+        segment = self._planned(values)
+        yield segment
+        while segment.next is not None:
+            segment = segment.next.segment(values)
+            yield segment
+
+    def _input_types(self, shapes: Shapes | None) -> dict[str, TensorType]:
+        shapes = shapes or {}
+        check_names("input", shapes, self._specs, complete=False)
+        types = {}
+        for spec in self._specs:
+            shape = shapes.get(spec.name, spec.default_shape or spec.shape)
+            if shape is None or None in shape:
+                raise ShapeError(f"input {quoted(spec.name)} has the free shape {spec.shape}; give its sizes")
+            sizes = tuple(integer(f"input {quoted(spec.name)}", "a size", n, 0) for n in shape)
+            check_shape(spec, sizes)
+            types[spec.name] = TensorType(sizes, spec.dtype)
+        return types
+
+
+def _try_out(work: Work, specs: Sequence[TensorSpec], limits: Limits, problems: Problems) -> None:
+    """Raises one error for all that is unsupported, of which some shows only once there are shapes.
+
+    The shapes here are guesses, so any other error is left for a run to find.
+    """
+    types = {}
+    for spec in specs:
+        if spec.shape is not None:
+            guess = tuple((_TRIAL_SIZE if axis else 1) if n is None else n for axis, n in enumerate(spec.shape))
+            types[spec.name] = TensorType(spec.default_shape or guess, spec.dtype)
+    budget = Budget(limits)
+    for spec in specs:
+        budget.check(TensorType(tuple(1 if n is None else n for n in spec.shape or ()), spec.dtype))
+    with contextlib.suppress(Error):
+        infer(work, types, budget, problems)
+    if problems:
+        raise problems.error()
+
+
+def _checked_out(name: str, array: object, result: TensorType, busy: Sequence[Array]) -> Array:
+    try:
+        return check_out("run", array, result, busy)
+    except Error as error:
+        raise type(error)(f"output {quoted(name)}: {str(error).removeprefix('run: ')}") from None
+
+
+def _together(layers: Sequence[Layer]) -> Layer:
+    if len(layers) == 1:
+        return layers[0]
+    return layers[-1]._replace(
+        name=f"{layers[0].name} .. {layers[-1].name}",
+        op="+".join(layer.op for layer in layers),
+        multiply_adds=sum(layer.multiply_adds for layer in layers),
+        weight_bytes=sum(layer.weight_bytes for layer in layers),
+        kernels=tuple(dict.fromkeys(kernel for layer in layers for kernel in layer.kernels)),
+        padding=None,
+    )
