@@ -49,13 +49,9 @@ def remap(
     )
 
 
-def copy(x: TensorType, y: TensorType, strides: Sequence[int] | None = None, offset: int = 0) -> Operator:
-    """`y[i, j, ...] = x.flat[offset + i * strides[0] + j * strides[1] + ...]`; without strides, a plain copy.
-
-    Strides count elements, and may be zero or negative.
-    """
-    loops = [Loop(y.size, 0)] if strides is None else [Loop(n, 0, s) for n, s in zip(y.shape, strides, strict=True)]
-    return remap(x, y, [x.size], loops, starts=[offset])
+def copy(x: TensorType) -> Operator:
+    """Banded and strided, so it also gathers a view of some channels, or spreads into one."""
+    return _channels([x], x, [(0, 0, 1, x.shape[-1] if x.shape else 1)])
 
 
 def transpose(x: TensorType, permutation: Sequence[int]) -> Operator:
@@ -104,7 +100,7 @@ def concat(inputs: Sequence[TensorType], y: TensorType, axis: int) -> Operator:
 
 
 def slice_channels(x: TensorType, y: TensorType, start: int = 0, step: int = 1) -> Operator:
-    """`y[..., c] = x[..., start + c * step]`, banded and strided. With equal types it is a copy between strides."""
+    """`y[..., c] = x[..., start + c * step]`, banded and strided."""
     return _channels([x], y, [(0, start, step if y.shape[-1] > 1 else 1, y.shape[-1])])
 
 

@@ -1,0 +1,32 @@
+// Plain copies and fills of many short rows, which every data-movement operator is built from.
+#pragma once
+#include "pineon/kernels/movement.hpp"
+#include "pineon/operator.hpp"
+
+namespace pineon {
+
+void copy_rows(SourceRows x, TargetRows y, Index rows, Index bytes);
+
+// One element, repeated to fill eight bytes. It comes from the attribute "value", which holds the element's bits.
+struct FillValue {
+  FillValue() = default;
+  FillValue(const Attributes& attributes, DType dtype);
+  uint64_t pattern = 0;
+};
+
+// `bytes` is a whole number of elements.
+void fill_rows(FillValue value, TargetRows y, Index rows, Index bytes);
+
+// What moving `bytes` in `pieces` separate runs costs.
+constexpr double move_cycles(Index bytes, Index pieces) { return bytes / 6.0 + 2.0 * pieces; }
+
+// Requires `inputs` inputs and one output, of which the first input and the output share a dtype.
+void require_move(const Signature& signature, size_t inputs = 1);
+
+// Sums and products of sizes that came from outside; they throw rather than wrap.
+Index exact_sum(Index a, Index b);
+Index exact_product(Index a, Index b);
+// The sizes must not be negative.
+Index exact_product(std::span<const Index> sizes);
+
+}  // namespace pineon
