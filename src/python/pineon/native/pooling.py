@@ -1,4 +1,4 @@
-"""Pooling over windows of NHWC images. A window with no real element gives the lowest value for max, and otherwise 0."""
+"""Pooling of NHWC images. A window with no real element gives the lowest value for max, and otherwise 0."""
 
 from __future__ import annotations
 

@@ -21,6 +21,7 @@ EIGHT_BIT = (np.dtype(np.int8), np.dtype(np.uint8))
 MAX_THREADS = 1024
 # Strides, paddings and the like stay below this, so that native sums and products of them cannot wrap.
 MAX_EXTENT = 2**30
+MAX_BYTES = min(sys.maxsize // 2, 2**48)
 
 
 def as_array(op: str, name: str, value: object, dtypes: Sequence[np.dtype[Any]] | None = None) -> Array:
@@ -74,8 +75,8 @@ def check_window(op: str, window: Window) -> Window:
 
 
 def check_size(op: str, name: str, tensor: TensorType) -> TensorType:
-    """Refuses a tensor whose bytes cannot be counted in a machine word, even if an empty axis hides that."""
-    if math.prod([size or 1 for size in tensor.shape]) * tensor.dtype.itemsize > sys.maxsize:
+    """Refuses a tensor that no address space could hold, even if an empty axis hides that."""
+    if math.prod([size or 1 for size in tensor.shape]) * tensor.dtype.itemsize > MAX_BYTES:
         raise ShapeError(f"{op}: {name} would have shape {shown(tensor.shape)}, which is too large to address")
     return tensor
 
