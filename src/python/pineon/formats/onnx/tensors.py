@@ -1,0 +1,124 @@
+"""ONNX's tensors: their types, and their data in each of the places where it may be kept."""
+
+from __future__ import annotations
+
+import os
+import stat
+from typing import Any
+
+import numpy as np
+
+from pineon.errors import ModelError
+from pineon.formats.onnx.protobuf import Message
+from pineon.formats.writer import FLOAT16, Array, Refusal, Writer, quoted
+
+_DTYPES = {
+    code: np.dtype(name)
+    for code, name in {
+        1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8", 12: "u4", 13: "u8",
+    }.items()
+}  # fmt: skip
+_FOREIGN = {
+    8: "string", 14: "complex64", 15: "complex128", 16: "bfloat16", 17: "float8", 18: "float8", 19: "float8",
+    20: "float8", 21: "uint4", 22: "int4", 23: "float4", 24: "float8", 25: "uint2", 26: "int2", 27: "float6",
+    28: "float6",
+}  # fmt: skip
+
+# TensorProto's fields.
+_DIMS, _TYPE, _SEGMENT, _FLOATS, _INT32S, _INT64S, NAME, _RAW, _DOUBLES, _UINT64S = 1, 2, 3, 4, 5, 7, 8, 9, 10, 11
+_EXTERNAL_DATA, _LOCATION = 13, 14
+
+
+def dtype_of(code: int) -> np.dtype[Any]:
+    if code in _DTYPES:
+        return _DTYPES[code]
+    if code in _FOREIGN:
+        raise Refusal(f"dtype {_FOREIGN[code]}")
+    raise ModelError(f"{code} is not an ONNX data type")
+
+
+class TensorReader:
+    """`folder` is where external weights may be, or None for a model that came as bytes."""
+
+    def __init__(self, writer: Writer, folder: str | None) -> None:
+        self.writer = writer
+        self._folder = folder
+
+    def dense(self, tensor: Message) -> Array:
+        name, dtype, shape = tensor.text(NAME), dtype_of(tensor.integer(_TYPE)), tensor.integers(_DIMS)
+        count = self.writer.count_elements(name, shape)
+        if _SEGMENT in tensor:
+            raise Refusal("a tensor stored in segments")
+        if tensor.integer(_LOCATION) == 1:
+            raw = self._external(name, tensor, count * dtype.itemsize)
+        elif _RAW in tensor:
+            raw = tensor.view(_RAW)
+        else:
+            raw = _typed_data(tensor, dtype).data
+        if raw.nbytes != count * dtype.itemsize:
+            raise ModelError(
+                f"tensor {quoted(name)} holds {raw.nbytes} bytes, "
+                f"but {dtype} {tuple(shape)} takes {count * dtype.itemsize}"
+            )
+        flat = np.frombuffer(raw, np.uint8) != 0 if dtype == np.bool_ else np.frombuffer(raw, dtype)
+        return self.writer.widen(flat).reshape(shape)
+
+    def sparse(self, tensor: Message) -> Array:
+        name = tensor.message(1).text(NAME)
+        values, indices, shape = self.dense(tensor.message(1)), self.dense(tensor.message(2)), tensor.integers(3)
+        count = self.writer.count_elements(name, shape)
+        self.writer.allocate(count * values.itemsize)
+        bounds = shape if indices.ndim == 2 else [count]
+        if (
+            values.ndim != 1
+            or indices.dtype.kind != "i"
+            or not bounds
+            or indices.shape not in (values.shape, (values.size, len(shape)))
+            or ((indices < 0) | (indices >= np.array(bounds))).any()
+        ):
+            raise ModelError(f"the indices of sparse tensor {quoted(name)} do not fit its values and shape")
+        dense = np.zeros(bounds, values.dtype)
+        dense[tuple(indices.reshape(values.size, len(bounds)).T)] = values
+        return dense.reshape(shape)
+
+    def _external(self, name: str, tensor: Message, size: int) -> memoryview:
+        entries = {entry.text(1): entry.text(2) for entry in tensor.messages(_EXTERNAL_DATA)}
+        location = entries.get("location", "")
+        where = f"tensor {quoted(name)} is kept in {quoted(location)}"
+        if self._folder is None:
+            raise ModelError(f"{where}; load a model with external weights from its path, and not from bytes")
+        try:
+            offset, length = int(entries.get("offset", 0)), int(entries.get("length", size))
+        except ValueError:
+            raise ModelError(f"{where}, at an offset or a length that is not a number") from None
+        if offset < 0 or length != size:
+            raise ModelError(f"{where}, as {length} bytes at offset {offset}, but its shape takes {size}")
+        if "\0" in location or len(location) > 1024 or os.path.isabs(location) or ".." in location.split("/"):
+            raise ModelError(f"{where}, which is not a path within the model's folder")
+        try:
+            folder = os.path.realpath(self._folder)
+            path = os.path.realpath(os.path.join(folder, location))
+            if os.path.commonpath((folder, path)) != folder:
+                raise ModelError(f"{where}, which links to a place outside the model's folder")
+            status = os.stat(path)
+            if not stat.S_ISREG(status.st_mode):
+                raise ModelError(f"{where}, which is not a regular file")
+            if offset + size > status.st_size:
+                raise ModelError(f"{where}, which is cut off: it has {status.st_size} bytes of {offset + size}")
+            self.writer.allocate(size)
+            # The flags keep a link or a pipe that has taken the file's place since from being followed or waited for.
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                file.seek(offset)
+                return memoryview(file.read(size))
+        except (OSError, UnicodeError) as error:
+            reason = error.strerror if isinstance(error, OSError) else "this system cannot spell its name"
+            raise ModelError(f"{where}, which cannot be read: {reason}") from error
+
+
+def _typed_data(tensor: Message, dtype: np.dtype[Any]) -> Array:
+    if dtype == np.float32:
+        return tensor.array(_FLOATS, "<f4")
+    if dtype == np.float64:
+        return tensor.array(_DOUBLES, "<f8")
+    field = _INT64S if dtype == np.int64 else _UINT64S if dtype in (np.uint32, np.uint64) else _INT32S
+    return tensor.integer_array(field).astype(np.uint16 if dtype == FLOAT16 else dtype)

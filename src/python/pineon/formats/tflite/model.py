@@ -1,0 +1,164 @@
+"""Walks a TFLite model: its inputs and outputs, its operators, and the subgraphs that composite ones stand for."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pineon.errors import ModelError, UnsupportedError
+from pineon.formats.tflite import arithmetic, builtins, custom, layers, metadata, movement  # noqa: F401 (their rules)
+from pineon.formats.tflite.description import (
+    BUFFERS,
+    CODES,
+    INPUTS,
+    METADATA,
+    OPERATORS,
+    OUTPUTS,
+    SUBGRAPHS,
+    TENSORS,
+    VERSION,
+    signatures,
+)
+from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
+from pineon.formats.tflite.operation import RULES, Operation, Subgraph
+from pineon.formats.tflite.tensors import INT4, FileTensor, buffer_bytes
+from pineon.formats.writer import FLOAT32, Refusal, Writer, quoted
+from pineon.graph.ir import Graph, Signature, TensorSpec
+from pineon.graph.limits import Limits
+
+_CUSTOM = 32
+_EDGE_TPU = "custom operator edgetpu-custom-op"
+
+
+def read(data: bytes, limits: Limits, subgraph: int = 0) -> Graph:
+    """A model with several signatures has a `subgraph` for each."""
+    with np.errstate(all="ignore"):
+        return _Importer(data, limits).run(subgraph)
+
+
+def _operator_name(code: Table) -> str:
+    number = max(code.scalar(0, "b"), code.scalar(3, "i"))  # the first slot ran out at 127
+    if number == _CUSTOM:
+        return f"custom operator {code.text(1)}"
+    return builtins.NAMES[number] if 0 <= number < len(builtins.NAMES) else f"builtin operator {number}"
+
+
+class _Importer(Writer):
+    def __init__(self, data: bytes, limits: Limits) -> None:
+        super().__init__(limits, "tflite")
+        self._model = model = Flatbuffer(data).root()
+        if (version := model.scalar(VERSION, "I")) != 3:
+            raise ModelError(f"the TFLite file has schema version {version}, and every release reads only 3")
+        self._buffers = model.tables(BUFFERS)
+        self._subgraphs = model.tables(SUBGRAPHS)
+        self._operators = [_operator_name(code) for code in model.tables(CODES)]
+        self._count = 0
+        if _EDGE_TPU in self._operators:
+            raise UnsupportedError(
+                "this model is compiled for the Edge TPU, and runs only there; "
+                "use the file that it was compiled from, usually the one without `_edgetpu` in its name"
+            )
+
+    def run(self, number: int) -> Graph:
+        table, tensors = self._open(number)
+        names: list[str] = [""] * len(tensors)
+        edges = [index for index in table.integers(INPUTS) + table.integers(OUTPUTS) if 0 <= index < len(tensors)]
+        for index in (*edges, *range(len(tensors))):  # where names clash, the inputs and outputs keep theirs
+            if not names[index]:
+                name = tensors[index].name
+                names[index] = name if name and name not in self.taken else self.fresh(name or "tensor")
+                self.taken.add(names[index])
+        subgraph = Subgraph(self, tensors, names, self._buffers)
+        inputs = [self._spec(subgraph, index, True) for index in table.integers(INPUTS)]
+        self._import(table, subgraph, 0)
+        outputs = [self._spec(subgraph, index, False) for index in table.integers(OUTPUTS)]
+
+        def named(indices: dict[str, int]) -> dict[str, str]:
+            return {alias: names[subgraph.tensor(index).index] for alias, index in indices.items()}
+
+        graph = self.finish(inputs, outputs)
+        for key, signature in signatures(self._model).items():
+            if signature.subgraph == number:
+                graph.signatures[key] = Signature(named(signature.inputs), named(signature.outputs))
+        for entry in self._model.tables(METADATA):
+            if entry.text(0) == "TFLITE_METADATA" and (index := entry.scalar(1, "I")) < len(self._buffers):
+                graph.metadata, graph.labels = metadata.read(buffer_bytes(self._buffers[index]), self._model.file.data)
+                break
+        return graph
+
+    def _open(self, number: int) -> tuple[Table, list[FileTensor]]:
+        if not 0 <= number < len(self._subgraphs):
+            raise ModelError(f"the TFLite file has no subgraph {number}, of {len(self._subgraphs)}")
+        table = self._subgraphs[number]
+        self._count += table.length(OPERATORS)
+        self.check_nodes(max(self._count, table.length(TENSORS) // 8))
+        return table, [FileTensor(tensor, index) for index, tensor in enumerate(table.tables(TENSORS))]
+
+    def _spec(self, subgraph: Subgraph, index: int, is_input: bool) -> TensorSpec:
+        tensor, name = subgraph.tensor(index), subgraph.names[index]
+        self.check_rank(name, len(tensor.shape))
+        try:
+            (subgraph.made if is_input else subgraph.raw)(index)
+            if tensor.dtype.kind == "c" or tensor.code == INT4:
+                raise Refusal("dtype int4" if tensor.code == INT4 else "dtype complex64")
+        except Refusal as refusal:
+            self.graph.unsupported.append(f"input or output {quoted(name)} with {refusal}")
+            return TensorSpec(name, None, FLOAT32)
+        signature = tensor.shape_signature
+        if len(signature) != len(tensor.shape) or (is_input and min(tensor.shape, default=0) < 0):
+            raise ModelError(f"tensor {quoted(name)} has shape {tensor.shape} and shape signature {signature[:16]}")
+        quantization = None
+        if tensor.quantized:
+            from pineon.ops.quantization import Quantization
+
+            scale, zero_point = tensor.parameters()
+            if not scale.all() or tensor.dtype.itemsize > 4 or tensor.dtype == np.uint32:
+                raise ModelError(f"{tensor.dtype} tensor {quoted(name)} cannot have the scale {scale.min()}")
+            quantization = Quantization(scale, zero_point, tensor.axis if scale.ndim else None)
+        shape = tuple(None if free < 0 else size for size, free in zip(tensor.shape, signature, strict=True))
+        return TensorSpec(name, shape, tensor.dtype, quantization, default_shape=tensor.shape, tensor_index=index)
+
+    def _import(self, table: Table, subgraph: Subgraph, depth: int) -> None:
+        for operator in table.tables(OPERATORS):
+            code = operator.scalar(0, "I")
+            if code >= len(self._operators):
+                raise ModelError(f"the TFLite file refers to operator code {code}, of {len(self._operators)}")
+            op = Operation(subgraph, operator, self._operators[code])
+            self.origin = subgraph.names[op.output().index] if op.outputs else op.name
+            first = len(self.graph.nodes)
+            try:
+                if op.name == "STABLEHLO_COMPOSITE":
+                    self._inline(op, depth + 1)
+                elif op.name in RULES:
+                    RULES[op.name](op)
+                else:
+                    self._leave_undefined(op, op.name, first)
+            except Refusal as refusal:
+                self._leave_undefined(op, f"{op.name} with {refusal}", first)
+            except ModelError as error:
+                if depth:
+                    raise
+                raise type(error)(f"node {quoted(self.origin)} ({quoted(op.name)}): {error}") from None
+
+    def _leave_undefined(self, op: Operation, what: str, first: int) -> None:
+        """Adds a node that no definition matches, so that `load` lists it with all the others."""
+        made = {name for node in self.graph.nodes[first:] for name in node.outputs}
+        outputs = [op.subgraph.made(index) for index in op.outputs]
+        self.add(f"TFLite {what}", (), [name for name in outputs if name not in made])
+        if not outputs:  # it has an effect of another kind, so it may not be dropped as dead
+            self.graph.unsupported.append(f"TFLite {what}")
+
+    def _inline(self, op: Operation, depth: int) -> None:
+        """A composite operator carries its own definition, as a subgraph of plain ones."""
+        self.check_depth(depth)
+        table, tensors = self._open(op.table.table(12).scalar(1, "i"))
+        inner = Subgraph(self, tensors, [self.fresh(tensor.name) for tensor in tensors], self._buffers)
+        self.taken.update(inner.names)
+        inputs, outputs = table.integers(INPUTS), table.integers(OUTPUTS)
+        if (len(inputs), len(outputs)) != (len(op.inputs), len(op.outputs)):
+            raise ModelError("its inputs or outputs do not match its subgraph's")
+        for position, index in enumerate(inputs):
+            inner.names[inner.tensor(index).index] = op.raw(position)
+            inner.made(index)
+        self._import(table, inner, depth)
+        for index, name in zip(outputs, op.output_names(), strict=True):
+            self.add("Identity", (inner.raw(index),), (name,))

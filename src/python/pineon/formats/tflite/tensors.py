@@ -1,0 +1,132 @@
+"""TFLite's tensors: their descriptions, and their data, dense or sparse."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pineon.errors import ModelError
+from pineon.formats.tflite.flatbuffer import Table
+from pineon.formats.tflite.sparsity import densify
+from pineon.formats.writer import Array, Refusal, Writer, quoted
+
+INT4 = 17
+_DTYPES = {
+    code: np.dtype(name)
+    for code, name in {
+        0: "f4", 1: "f2", 2: "i4", 3: "u1", 4: "i8", 6: "?", 7: "i2", 8: "c8", 9: "i1", 10: "f8", 12: "u8", 15: "u4",
+        16: "u2", INT4: "i1",
+    }.items()
+}  # fmt: skip
+_FOREIGN = {
+    5: "string", 11: "complex128", 13: "resource", 14: "variant", 18: "bfloat16", 19: "int2", 20: "uint4",
+    21: "float8", 22: "float8",
+}  # fmt: skip
+
+# The slots of Tensor, and of QuantizationParameters.
+_SHAPE, _TYPE, _BUFFER, _NAME, _QUANTIZATION, _VARIABLE, _SPARSITY, _SIGNATURE, _EXTERNAL = 0, 1, 2, 3, 4, 5, 6, 7, 10
+_SCALE, _ZERO_POINT, _DETAILS_TYPE, _AXIS = 2, 3, 4, 6
+
+
+def dtype_of(code: int) -> np.dtype[Any]:
+    if code in _DTYPES:
+        return _DTYPES[code]
+    if code in _FOREIGN:
+        raise Refusal(f"dtype {_FOREIGN[code]}")
+    raise ModelError(f"{code} is not a TFLite tensor type")
+
+
+def buffer_bytes(buffer: Table) -> memoryview:
+    """A buffer's data, which newer files keep after the flatbuffer."""
+    offset = buffer.scalar(1, "Q")
+    return buffer.file.span(offset, buffer.scalar(2, "Q")) if offset > 1 else buffer.view(0)
+
+
+class FileTensor:
+    """`shape` is the one that the file stores, which holds only for the inputs' stored shapes."""
+
+    __slots__ = ("axis", "code", "has_details", "index", "name", "scales", "shape", "table", "zero_points")
+
+    def __init__(self, table: Table, index: int) -> None:
+        self.table, self.index = table, index
+        self.name = table.text(_NAME)
+        self.shape = table.integers(_SHAPE)
+        self.code: int = table.scalar(_TYPE, "b")
+        quantization = table.table(_QUANTIZATION)
+        self.scales = quantization.array(_SCALE, "<f4")
+        self.zero_points = quantization.array(_ZERO_POINT, "<i8")
+        self.axis: int = quantization.scalar(_AXIS, "i")
+        self.has_details = quantization.scalar(_DETAILS_TYPE, "B") != 0
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return dtype_of(self.code)
+
+    @property
+    def shape_signature(self) -> tuple[int, ...]:
+        return self.table.integers(_SIGNATURE) or self.shape
+
+    @property
+    def quantized(self) -> bool:
+        """Old converters give plain integers a scale of zero."""
+        scales = self.scales
+        return scales.size > 0 and self.dtype.kind in "iu" and (scales.size > 1 or bool(scales[0] != 0))
+
+    def parameters(self) -> tuple[Array, Array]:
+        """The checked scale and zero point: scalars, or vectors along `axis`."""
+        scales, zeros, dtype = self.scales, self.zero_points, self.dtype
+        low = -(1 << (8 * dtype.itemsize - 1)) if dtype.kind == "i" else 0
+        high = low + (1 << 8 * dtype.itemsize)
+        if scales.size == 1 and zeros.size <= 1:
+            zero = int(zeros[0]) if zeros.size else 0
+            if 0 < float(scales[0]) < np.inf and low <= zero < high:
+                return scales.reshape(()), np.array(zero, dtype)
+        elif (
+            0 <= self.axis < len(self.shape)
+            and scales.size == self.shape[self.axis]
+            and zeros.size in (1, scales.size)
+            and 0 <= scales.min() <= scales.max() < np.inf
+            and low <= int(zeros.min()) <= int(zeros.max()) < high
+        ):
+            return scales, np.resize(zeros, scales.size).astype(dtype) if zeros.size == 1 else zeros.astype(dtype)
+        raise ModelError(
+            f"tensor {quoted(self.name)}, {dtype} {self.shape[:16]}, has an impossible quantisation along axis "
+            f"{self.axis}: {scales.size} scales, {scales[:3].tolist()}, and {zeros.size} zero points, "
+            f"{zeros[:3].tolist()}"
+        )
+
+    def data(self, buffers: list[Table], writer: Writer) -> Array | None:
+        """The contents of a constant, or None for any other tensor."""
+        table = self.table
+        if table.scalar(_EXTERNAL, "I"):
+            raise Refusal("weights in another file")
+        if table.scalar(_VARIABLE, "?"):
+            raise Refusal("a variable tensor")
+        index = table.scalar(_BUFFER, "I")
+        if index and index >= len(buffers):
+            raise ModelError(f"tensor {quoted(self.name)} is in buffer {index}, of {len(buffers)}")
+        raw = buffer_bytes(buffers[index]) if index else memoryview(b"")
+        sparse = _SPARSITY in table
+        if not raw.nbytes and not sparse:
+            return None
+        count, dtype = writer.count_elements(self.name, self.shape), self.dtype
+        if sparse:
+            writer.allocate(count * dtype.itemsize)
+            values = np.frombuffer(raw, dtype, raw.nbytes // dtype.itemsize)
+            return writer.widen(densify(self.name, self.shape, table.table(_SPARSITY), values, writer))
+        size = (count + 1) // 2 if self.code == INT4 else count * dtype.itemsize
+        if raw.nbytes < size:
+            raise ModelError(
+                f"tensor {quoted(self.name)} holds {raw.nbytes} bytes, but {dtype} {self.shape} takes {size}"
+            )
+        if self.code == INT4:
+            writer.allocate(count)
+            pairs = np.frombuffer(raw, np.int8, size)
+            flat = np.stack([pairs << 4 >> 4, pairs >> 4], axis=1).reshape(-1)[:count]
+        elif dtype == np.bool_:
+            writer.allocate(count)
+            flat = np.frombuffer(raw, np.uint8, count) != 0
+        else:
+            flat = np.frombuffer(raw, dtype, count)
+        return writer.widen(flat).reshape(self.shape)
