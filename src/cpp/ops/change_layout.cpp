@@ -33,7 +33,8 @@ class ChangeLayout final : public Operator {
   }
 
   void run(const Tile& tile, const Call& call) const override {
-    const View &pixels = (kToPixels ? call.outputs : call.inputs)[0], &planes = (kToPixels ? call.inputs : call.outputs)[0];
+    const View &pixels = (kToPixels ? call.outputs : call.inputs)[0],
+               &planes = (kToPixels ? call.inputs : call.outputs)[0];
     // To a View a plane is a row, and an image's row is a pixel.
     const bool planes_are_dense = planes.pixel_stride == width_ * element_;
     for (Index row = tile.rows.begin, rows; row < tile.rows.end; row += rows) {

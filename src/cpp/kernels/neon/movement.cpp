@@ -12,31 +12,31 @@ namespace {
 template <Index kSize, Index kWidth>
 struct Lanes;
 
-#define PINEON_LANES(bits, lanes, q)                                                                        \
-  template <>                                                                                               \
-  struct Lanes<bits / 8, bits / 8 * lanes> {                                                                \
-    static constexpr Index kBytes = bits / 8, kCount = lanes;                                               \
-    using Element = uint##bits##_t;                                                                         \
-    using Vector = uint##bits##x##lanes##_t;                                                                \
+#define PINEON_LANES(bits, lanes, q)                                                                          \
+  template <>                                                                                                 \
+  struct Lanes<bits / 8, bits / 8 * lanes> {                                                                  \
+    static constexpr Index kBytes = bits / 8, kCount = lanes;                                                 \
+    using Element = uint##bits##_t;                                                                           \
+    using Vector = uint##bits##x##lanes##_t;                                                                  \
     static Vector load(const std::byte* p) { return vld1##q##_u##bits(reinterpret_cast<const Element*>(p)); } \
-    static void store(std::byte* p, Vector v) { vst1##q##_u##bits(reinterpret_cast<Element*>(p), v); }      \
-    static auto zip(Vector a, Vector b) { return vzip##q##_u##bits(a, b); }                                 \
-    static auto unzip(Vector a, Vector b) { return vuzp##q##_u##bits(a, b); }                               \
-    static Vector rotate(Vector v) { return vext##q##_u##bits(v, v, 1); }                                   \
-    template <int kWays>                                                                                    \
-    static auto load_woven(const std::byte* bytes) {                                                        \
-      const auto* p = reinterpret_cast<const Element*>(bytes);                                              \
-      if constexpr (kWays == 2) return vld2##q##_u##bits(p);                                                \
-      if constexpr (kWays == 3) return vld3##q##_u##bits(p);                                                \
-      if constexpr (kWays == 4) return vld4##q##_u##bits(p);                                                \
-    }                                                                                                       \
-    template <int kWays>                                                                                    \
-    static void store_woven(std::byte* bytes, SourceRows x) {                                               \
-      auto* p = reinterpret_cast<Element*>(bytes);                                                          \
-      if constexpr (kWays == 2) vst2##q##_u##bits(p, {load(x[0]), load(x[1])});                             \
-      if constexpr (kWays == 3) vst3##q##_u##bits(p, {load(x[0]), load(x[1]), load(x[2])});                 \
-      if constexpr (kWays == 4) vst4##q##_u##bits(p, {load(x[0]), load(x[1]), load(x[2]), load(x[3])});     \
-    }                                                                                                       \
+    static void store(std::byte* p, Vector v) { vst1##q##_u##bits(reinterpret_cast<Element*>(p), v); }        \
+    static auto zip(Vector a, Vector b) { return vzip##q##_u##bits(a, b); }                                   \
+    static auto unzip(Vector a, Vector b) { return vuzp##q##_u##bits(a, b); }                                 \
+    static Vector rotate(Vector v) { return vext##q##_u##bits(v, v, 1); }                                     \
+    template <int kWays>                                                                                      \
+    static auto load_woven(const std::byte* bytes) {                                                          \
+      const auto* p = reinterpret_cast<const Element*>(bytes);                                                \
+      if constexpr (kWays == 2) return vld2##q##_u##bits(p);                                                  \
+      if constexpr (kWays == 3) return vld3##q##_u##bits(p);                                                  \
+      if constexpr (kWays == 4) return vld4##q##_u##bits(p);                                                  \
+    }                                                                                                         \
+    template <int kWays>                                                                                      \
+    static void store_woven(std::byte* bytes, SourceRows x) {                                                 \
+      auto* p = reinterpret_cast<Element*>(bytes);                                                            \
+      if constexpr (kWays == 2) vst2##q##_u##bits(p, {load(x[0]), load(x[1])});                               \
+      if constexpr (kWays == 3) vst3##q##_u##bits(p, {load(x[0]), load(x[1]), load(x[2])});                   \
+      if constexpr (kWays == 4) vst4##q##_u##bits(p, {load(x[0]), load(x[1]), load(x[2]), load(x[3])});       \
+    }                                                                                                         \
   }
 
 PINEON_LANES(8, 16, q);
