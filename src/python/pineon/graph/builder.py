@@ -140,6 +140,7 @@ class Builder:
         if self._recording is not None:
             operator = make()
             self._budget.spend(operator)
+            self._budget.hold(operator.weight_bytes)
             self._recording.step(operator, [self._use(x) for x in inputs], [self._use(y) for y in results])
         elif any(x is not None and x.array is None and x not in inputs for x in self._inputs[1:]):
             make()  # it may ask for the value of weights that arrive at run time, and the plan must be cut here
@@ -230,6 +231,7 @@ class Builder:
 
     def storage(self, x: Tensor) -> Storage:
         if x.storage is None:
+            self._budget.hold(x.type.nbytes if x.known else 0)
             # The copy lets go of the file, of which a constant may be a view.
             x.storage = Storage(x.type.nbytes, np.array(self.value(x), order="C") if x.known else None)
         return x.storage

@@ -166,11 +166,10 @@ class Editor:
         self.insert(new)
         self._sweep(old.inputs)
 
-    def fold(self, node: Node, arrays: Sequence[Array]) -> None:
-        """Turns a node's outputs into constants."""
+    def fold(self, node: Node) -> None:
+        """Turns the output of a node whose inputs are all constants into a constant."""
+        self.constant(self._value(node), node.outputs[0])
         self._remove(node)
-        for name, array in zip(node.outputs, arrays, strict=True):
-            self.constant(array, name)
         self._sweep(node.inputs)
 
     def rewire(self, node: Node, inputs: Iterable[str]) -> None:

@@ -63,7 +63,7 @@ def lower(
         recording.argument(builder.storage(x), x.type)
 
     def tensor(name: str) -> Tensor:
-        if name not in tensors or (name in g.constants and not tensors[name].known):
+        if name not in tensors:
             tensors[name] = Tensor(g.types[name], g.constants[name])
         return tensors[name]
 
@@ -98,7 +98,6 @@ def lower(
         g, recording, [step for _, step in labelled], len(inputs) + len(outputs), threads
     )
     weight_bytes = constant_bytes + sum(layer.weight_bytes for layer in layers)
-    g.budget.hold(weight_bytes)
     return Lowered(plan, [y.type for y in outputs], trims, layers, covers, weight_bytes, arena_bytes)
 
 

@@ -33,3 +33,8 @@ def resolved_padding(g: Editor, node: Node) -> Padding | None:
 def set_padding(node: Node, padding: Padding) -> None:
     node.attributes.pop("auto_pad", None)
     node.attributes["pads"] = tuple(pad[side] for side in (0, 1) for pad in padding)
+
+
+def zero_of(g: Editor, layer: Node) -> int:
+    """The input value that a convolution's padding stands for."""
+    return 0

@@ -3,7 +3,33 @@
 from __future__ import annotations
 
 from pineon.graph.editor import Editor
+from pineon.graph.passes.activations import recognize_activations
+from pineon.graph.passes.constants import fold_constants
+from pineon.graph.passes.dilation import restore_dilation
+from pineon.graph.passes.epilogue import fuse_clamps, fuse_epilogues
+from pineon.graph.passes.layout import move_channels_last
+from pineon.graph.passes.padding import fuse_padding
+from pineon.graph.passes.precision import use_half_precision
+from pineon.graph.passes.scaling import fold_input_scaling
+from pineon.graph.passes.shuffle import fold_channel_shuffles
+from pineon.graph.passes.views import simplify_views
 
 
 def optimize(g: Editor, half: bool) -> None:
-    pass
+    restore_dilation(g)
+    if g.has("QuantizeLinear", "DequantizeLinear"):
+        from pineon.graph.passes.quantize import fuse_quantized
+
+        fuse_quantized(g)
+        g.sweep()
+    fold_constants(g)
+    recognize_activations(g)
+    move_channels_last(g)
+    simplify_views(g)
+    fold_channel_shuffles(g)
+    fuse_padding(g)
+    fuse_epilogues(g)
+    fold_input_scaling(g)
+    fuse_clamps(g)
+    if half:
+        use_half_precision(g)

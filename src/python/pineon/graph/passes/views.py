@@ -1,0 +1,38 @@
+"""Removes Transposes that move nothing, chains of Reshapes, and the cutting of a tensor that is joined up again."""
+
+from __future__ import annotations
+
+from pineon.graph.editor import Editor
+from pineon.graph.ir import Node
+from pineon.graph.passes.transposes import moves_data, order_of
+
+
+def simplify_views(g: Editor) -> None:
+    for node in g.find("Transpose"):
+        if not moves_data(g.shape(node.inputs[0]), order_of(g, node)):
+            _reshape_directly(g, node)
+    for node in g.find("Reshape"):
+        if g.producer(node.inputs[0], "Reshape"):
+            _reshape_directly(g, node)
+    for node in g.find("Concat"):
+        _rejoin(g, node)
+    g.sweep()
+
+
+def _reshape_directly(g: Editor, node: Node) -> None:
+    g.forward(node.outputs[0], g.reshaped(node.inputs[0], g.shape(node.outputs[0]), node))
+
+
+def _rejoin(g: Editor, concat: Node) -> None:
+    """Neighbouring slices of one tensor become one part, which may then be written in place as a whole."""
+    axis = concat.attributes["axis"] % len(g.shape(concat.outputs[0]))
+    runs: list[tuple[str, int, int]] = []
+    for name in concat.inputs:
+        source, start, stop = name, 0, g.shape(name)[axis]
+        if (node := g.producer(name)) and (span := g.span(node)) and span[0] == axis:
+            source, start, stop = node.inputs[0], span[1], span[2]
+        if runs and (runs[-1][0], runs[-1][2]) == (source, start):
+            start = runs.pop()[1]
+        runs.append((source, start, stop))
+    if len(runs) < len(concat.inputs):
+        g.rewire(concat, [g.sliced(source, axis, start, stop, concat) for source, start, stop in runs])
