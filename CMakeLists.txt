@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(pineon VERSION 0.1.0 LANGUAGES CXX)
 
-option(PINEON_PYTHON "Build the Python extension in place of the C++ library" ${SKBUILD})
+option(PINEON_PYTHON "Build the Python extension in place of the C++ library" OFF)
 option(PINEON_WERROR "Treat warnings as errors" OFF)
 set(PINEON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(PINEON_PYTHON_INCLUDE "" CACHE STRING "The target Python's header folders, when cross-compiling")
