@@ -225,32 +225,31 @@ class _Importer(Writer):
                 self.add("Identity", (names.get(inner, ""),), (outer,))
 
     def _branch(self, node: Node, scope: _Scope) -> None:
-        """Inlines the branch that a constant condition takes. Otherwise the planner chooses."""
+        """Inlines both branches, each behind gates, or only the one that a constant condition takes."""
         if node.attributes.keys() != {"then_branch", "else_branch"}:
             raise ModelError("it needs a then_branch and an else_branch")
-        condition = self.constants.get(node.input(0))
-        if condition is not None and condition.size == 1:
-            results = self._import_branch(node.attributes["then_branch" if condition.any() else "else_branch"], scope)
+        known = self.constants.get(node.input(0))
+        sides = []
+        for when in (bool(known.any()),) if known is not None and known.size == 1 else (True, False):
+            first = len(self.graph.nodes)
+            results = self._import_branch(node.attributes["then_branch" if when else "else_branch"], scope)
             if len(results) != len(node.outputs):
                 raise ModelError(f"it has {len(node.outputs)} outputs, and its branch {len(results)}")
-            for result, output in zip(results, node.outputs, strict=True):
-                self.add("Identity", (result,), (output,))
-            return
+            self.origin = node.name
+            sides.append([self.apply("Identity", result) for result in results])
+            self._gate(first, node.input(0), when)
+        for output, *results in zip(node.outputs, *sides, strict=True):
+            self.add("Merge", results, (output,))
 
-        outer, captures = self.graph.nodes, dict[str, None]()
-        for key, body in node.attributes.items():
-            self.graph.nodes = nodes = []
-            results = self._import_branch(body, scope)
-            if len(results) != len(node.outputs):
-                raise ModelError(f"it has {len(node.outputs)} outputs, and its {key} {len(results)}")
-            made = {name for inner in nodes for name in inner.outputs}
-            used = [*(name for inner in nodes for name in inner.inputs), *results]
-            captures.update((name, None) for name in used if name and name not in made)
-            node.attributes[key] = Graph(nodes, outputs=[TensorSpec(name, None, FLOAT32) for name in results])
-        self.graph.nodes = outer
-        node.inputs = [node.input(0), *captures]
-        node.attributes["captures"] = tuple(captures)
-        outer.append(node)
+    def _gate(self, first: int, condition: str, when: bool) -> None:
+        """Makes the nodes from `first` on read the rest of the graph through gates."""
+        nodes = self.graph.nodes[first:]
+        names = {"": ""} | {name: name for node in nodes for name in node.outputs}
+        for node in nodes:
+            for name in node.inputs:
+                if name not in names:
+                    names[name] = self.apply("Gate", condition, name, when=when)
+            node.inputs = [names[name] for name in node.inputs]
 
     def _import_branch(self, body: Body, scope: _Scope) -> list[str]:
         if scope.depth:  # a function may have us read the same branch many times
