@@ -1,0 +1,87 @@
+"""Tries many mutated models, in child processes under a memory cap, and saves those that crash, hang or raise."""
+
+import argparse
+import collections
+import mmap
+import os
+import random
+import resource
+import signal
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import numpy as np
+
+from support.fuzzing.mutations import mutated, serialized
+from support.fuzzing.seeds import all_seeds
+from support.fuzzing.trial import attempt
+
+OUTCOMES = ("refused", "loaded", "ran", "raised", "slow", "died")
+MEMORY_CAP = 2 << 30
+SLOW_SECONDS, HANG_SECONDS = 1, 10
+
+
+def case(seeds, number):
+    generator = random.Random(number)
+    return mutated(generator.choice(seeds), generator)
+
+
+def work(seeds, first, outcomes, folder):
+    """Runs in a child, from the first case that has no outcome yet."""
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    for position in np.flatnonzero(outcomes < 0).tolist():
+        number = first + position
+        data = case(seeds, number)
+        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+        began = time.process_time()
+        try:
+            outcome = attempt(data)
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            print(f"{number}: {Path(frame.filename).name}:{frame.lineno} {error!r:.200}", flush=True)
+            outcome = "raised"
+        if time.process_time() - began > SLOW_SECONDS:
+            print(f"{number}: slow", flush=True)
+            outcome = "slow"
+        if outcome in ("raised", "slow"):
+            (folder / f"{number}.bin").write_bytes(data)
+        outcomes[position] = OUTCOMES.index(outcome)
+
+
+def mutate(seeds, first, count, folder):
+    outcomes = np.frombuffer(mmap.mmap(-1, count), np.int8)
+    outcomes[:] = -1
+    while (outcomes < 0).any():
+        if not (child := os.fork()):
+            work(seeds, first, outcomes, folder)
+            os._exit(0)
+        if status := os.waitpid(child, 0)[1]:
+            position = int(np.argmax(outcomes < 0))
+            outcomes[position] = OUTCOMES.index("died")
+            print(f"{first + position}: died with status {status}", flush=True)
+            (folder / f"{first + position}.bin").write_bytes(case(seeds, first + position))
+    totals = collections.Counter(OUTCOMES[outcome] for outcome in outcomes)
+    print(dict(totals))
+    return any(totals[outcome] for outcome in OUTCOMES[3:])
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m support.fuzzing", description=__doc__)
+    parser.add_argument("folder", type=Path, help="where to save the models that fail")
+    parser.add_argument("--cases", type=int, default=200_000)
+    parser.add_argument("--first", type=int, default=0, help="the first case's number, which is its random seed")
+    parser.add_argument("--write-seeds", action="store_true", help="only save the sound models, as a corpus for atheris")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    seeds = all_seeds()
+    if arguments.write_seeds:
+        for number, seed in enumerate(seeds):
+            (arguments.folder / f"seed{number}").write_bytes(serialized(seed))
+        return False
+    return mutate(seeds, arguments.first, arguments.cases, arguments.folder)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
