@@ -18,7 +18,16 @@ class RandomNetwork(Network):
         return self.pick([name for name, s in self.shapes.items() if others(s) == others(shape)])
 
     def grow(self, x, shape):
-        moves = [self.function, self.scale, self.combine, self.join, self.cut, self.transpose, self.regroup, self.reduce]
+        moves = [
+            self.function,
+            self.scale,
+            self.combine,
+            self.join,
+            self.cut,
+            self.transpose,
+            self.regroup,
+            self.reduce,
+        ]
         moves += [self.layer] * 4 + [self.shuffle, self.pad, self.pool, self.join, self.cut] if len(shape) == 4 else []
         return self.pick(moves)(x, shape, int(self.random.integers(len(shape))))
 

@@ -124,7 +124,9 @@ class Model:
             except (ShapeError, DTypeError, ArgumentError) as error:
                 raise ModelError(str(error)) from error
             known = self.output_types()
-            self.outputs = [spec._replace(**known[spec.name]._asdict()) if spec.name in known else spec for spec in self.outputs]
+            self.outputs = [
+                spec._replace(**known[spec.name]._asdict()) if spec.name in known else spec for spec in self.outputs
+            ]
 
     def run(self, inputs: Mapping[str, Array], out: Mapping[str, Array] | None = None) -> dict[str, Array]:
         """Takes and gives arrays by name. Outputs named in `out` are written there, and the others are new arrays."""
@@ -141,11 +143,15 @@ class Model:
                         direct[name] = waiting.pop(name)
                         busy.append(direct[name])
             segment.run(values, direct)
-        for name, array in waiting.items():
+        for name in waiting.keys() & values.keys():
+            array = waiting[name]
             _checked_out(name, array, TensorType.of(values[name]), busy)[...] = values[name]
             values[name] = array
             busy.append(array)
-        return {name: values[name] for name in self._output_names}
+        try:
+            return {name: values[name] for name in self._output_names}
+        except KeyError as missing:
+            raise ModelError(f"output {quoted(missing.args[0])} is made only in a branch that was not taken") from None
 
     def __call__(self, *inputs: Array) -> Any:
         """Takes the inputs in order, and gives the output, or a tuple if there are several."""

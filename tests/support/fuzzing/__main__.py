@@ -72,7 +72,9 @@ def main():
     parser.add_argument("folder", type=Path, help="where to save the models that fail")
     parser.add_argument("--cases", type=int, default=200_000)
     parser.add_argument("--first", type=int, default=0, help="the first case's number, which is its random seed")
-    parser.add_argument("--write-seeds", action="store_true", help="only save the sound models, as a corpus for atheris")
+    parser.add_argument(
+        "--write-seeds", action="store_true", help="only save the sound models, as a corpus for atheris"
+    )
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     seeds = all_seeds()

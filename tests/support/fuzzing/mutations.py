@@ -74,7 +74,9 @@ def _mutate_onnx(model, random):
     elif kind == "edge":
         _mutate_list(random.choice([node.input, node.input, node.output]), names, random)
     elif kind == "new":
-        value = random.choice([random.choice(WIDE_INTEGERS), random.choices(INTEGERS, k=random.choice([1, 2, 4])), "NHWC"])
+        value = random.choice(
+            [random.choice(WIDE_INTEGERS), random.choices(INTEGERS, k=random.choice([1, 2, 4])), "NHWC"]
+        )
         node.attribute.append(onnx.helper.make_attribute(random.choice(ATTRIBUTES), value))
     elif kind == "op":
         node.op_type = random.choice(OPERATORS)
@@ -117,7 +119,9 @@ def _mutate_constant(tensor, random):
         if action < 0.4:
             shape = list(array.shape)
             _mutate_list(shape, [0, 1, 1, 2, 3], random)
-            array = np.resize(array, shape) if np.prod(shape, dtype=float) < 1e5 and max(shape, default=0) < 1e5 else array
+            array = (
+                np.resize(array, shape) if np.prod(shape, dtype=float) < 1e5 and max(shape, default=0) < 1e5 else array
+            )
         elif action < 0.5:
             with np.errstate(all="ignore"):
                 array = array.astype(random.choice(["f2", "f4", "f8", "i1", "u1", "i4", "i8", "?"]))
@@ -138,7 +142,9 @@ def _mutate_tflite(model, random):
     operator, tensor = random.choice(graph.operators), random.choice(graph.tensors)
     indices = [-1, -2, 1000, *list(range(len(graph.tensors))) * 2]
     buffer = model.buffers[tensor.buffer % len(model.buffers)]
-    kind = random.choice(["option"] * 3 + ["shape"] * 3 + ["data"] * 3 + ["scale", "scale", "edge", "edge", "type", "op"])
+    kind = random.choice(
+        ["option"] * 3 + ["shape"] * 3 + ["data"] * 3 + ["scale", "scale", "edge", "edge", "type", "op"]
+    )
     if kind == "option" and operator.builtinOptions and vars(operator.builtinOptions):
         field, value = random.choice(list(vars(operator.builtinOptions).items()))
         if value is None or isinstance(value, (list, np.ndarray)):
@@ -154,7 +160,9 @@ def _mutate_tflite(model, random):
         words = data[: len(data) // 4 * 4].view(np.int32 if tensor.type else np.float32)
         buffer.data = data[: len(data) // 2] if random.random() < 0.2 else _mutate_values(words, random).view(np.uint8)
     elif kind == "scale" and tensor.quantization:
-        tensor.quantization.quantizedDimension = random.choice([tensor.quantization.quantizedDimension] * 9 + [-1, 1, 9])
+        tensor.quantization.quantizedDimension = random.choice(
+            [tensor.quantization.quantizedDimension] * 9 + [-1, 1, 9]
+        )
         _mutate_field(tensor.quantization, *random.choice([("scale", FLOATS), ("zeroPoint", WIDE_INTEGERS)]), random)
     elif kind == "edge":
         _mutate_field(random.choice([operator, operator, graph]), random.choice(["inputs", "outputs"]), indices, random)

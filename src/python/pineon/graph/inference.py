@@ -56,7 +56,9 @@ class _Inference:
         self.g = Editor(budget, (*work.inputs, *work.constants, *made))
         self.builder = Builder(budget)
         self.tensors: dict[str, Tensor] = {}
-        self.names: dict[Tensor, str] = {}  # in the editor, where a tensor that is merely passed on keeps its first name
+        self.names: dict[
+            Tensor, str
+        ] = {}  # in the editor, where a tensor that is merely passed on keeps its first name
         self.deferred: list[Node] = []
         self.late: set[str] = set()  # tensors whose types this segment cannot know
         self.valued: set[str] = set()
@@ -82,6 +84,10 @@ class _Inference:
     def visit(self, node: Node) -> None:
         if not self.late.isdisjoint(node.inputs):
             return self.defer(node)
+        if node.op == "Merge":  # of the branches of an If, only the one that was taken has results
+            node = Node(
+                "Identity", [name for name in node.inputs if name in self.tensors][:1] or node.inputs, node.outputs
+            )
         if any(name and name not in self.tensors for name in node.inputs):
             return None
         inputs = [self.tensors[name] if name else None for name in node.inputs]
@@ -94,6 +100,8 @@ class _Inference:
             unknown = [(name, x) for name, x in zip(node.inputs, inputs, strict=True) if x is not None and not x.known]
             self.valued.add(next((name for name, x in unknown if x is needed.tensor), unknown[-1][0]))
             return self.defer(node)
+        if node.op == "Gate" and not results:
+            return None
 
         outputs = {}
         for position, name in enumerate(node.outputs):

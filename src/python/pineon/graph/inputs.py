@@ -34,7 +34,9 @@ def checked_input(spec: TensorSpec, value: object) -> Array:
 
 def check_shape(spec: TensorSpec, shape: tuple[int, ...]) -> None:
     if spec.shape is not None and not fits(shape, spec.shape):
-        raise ShapeError(f"input {quoted(spec.name)} must be {_expected(spec)}, not {shape}{_advice(shape, spec.shape)}")
+        raise ShapeError(
+            f"input {quoted(spec.name)} must be {_expected(spec)}, not {shape}{_advice(shape, spec.shape)}"
+        )
 
 
 def fits(shape: tuple[int, ...], declared: Declared) -> bool:

@@ -105,7 +105,9 @@ def _layer(g: Editor, node: Node, step: Step) -> Layer:
     operator = step.operator
     shape, dtype = operator.outputs[0]
     counts = operator.multiply_adds, operator.weight_bytes
-    return Layer(node.name, node.op, tuple(shape), np.dtype(dtype), *counts, tuple(operator.kernels), resolved_padding(g, node))
+    return Layer(
+        node.name, node.op, tuple(shape), np.dtype(dtype), *counts, tuple(operator.kernels), resolved_padding(g, node)
+    )
 
 
 def _assemble(

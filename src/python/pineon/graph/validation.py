@@ -77,7 +77,9 @@ def _lacks(node: Node) -> list[str]:
     definition = find(node.op)
     if definition is None:
         return [f"operator {node.op}"]
-    lacks = [f"{node.op} with attribute {name}" for name in sorted(node.attributes.keys() - definition.attributes - {"wide"})]
+    lacks = [
+        f"{node.op} with attribute {name}" for name in sorted(node.attributes.keys() - definition.attributes - {"wide"})
+    ]
     for name, choices in definition.choices.items():
         value = node.attributes.get(name)
         if value is not None and (not isinstance(value, (str, int, float)) or value not in choices):

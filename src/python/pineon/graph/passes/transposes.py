@@ -45,7 +45,9 @@ class Transposer:
 
     def is_free(self, name: str, order: Order) -> bool:
         source, total = self._merged(name, order)
-        return source in self.g.constants or not moves_data(self.g.shape(source), total) or (source, total) in self._made
+        return (
+            source in self.g.constants or not moves_data(self.g.shape(source), total) or (source, total) in self._made
+        )
 
     def __call__(self, name: str, order: Order, before: Node) -> str:
         g = self.g
