@@ -48,10 +48,13 @@ class Operator {
     bool strided = false;
     // It reaches rows only through View::row and reads only `input_rows`, so its tensors may be rings.
     bool banded = false;
+    // It is banded in its inputs only, so it can end a chain but not be inside one.
+    bool writes_whole_output = false;
     // Output channels [a, b) are made from the same channels of the inputs.
     bool channelwise = false;
     Index scratch_bytes = 0;
-    Index weight_bytes = 0;  // read again by every tile of rows
+    Index scratch_input_rows = 0;  // after those bytes: room for rows of the first input, at its real pixel stride
+    Index weight_bytes = 0;        // read again by every tile of rows
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
     double tile_cycles = 0;  // what each further tile of rows adds to that
     int64_t multiply_adds = 0;

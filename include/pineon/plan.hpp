@@ -16,6 +16,13 @@ struct Operand {
 struct Step {
   std::shared_ptr<const Operator> op;
   std::vector<Operand> inputs, outputs;
+
+  Index scratch_bytes() const {
+    const Operator::Traits& traits = op->traits();
+    const Index rows = traits.scratch_input_rows;
+    const Index row = rows ? op->input().width() * std::max(inputs[0].pixel_stride, op->input().pixel_bytes()) : 0;
+    return round_up(traits.scratch_bytes + rows * row, kCacheLine);
+  }
 };
 
 struct Buffer {

@@ -28,6 +28,7 @@ struct Filter {
 struct OutputRange {
   float low, high;
   int32_t input_zero = 0, output_zero = 0;  // 8-bit only, as `low` and `high` are then: values of the tensors' dtype
+  bool raw = false;                         // 8-bit sums leave as int32, and the filter has no multipliers
 };
 
 }  // namespace pineon

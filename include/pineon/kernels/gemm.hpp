@@ -5,8 +5,6 @@
 
 namespace pineon {
 
-constexpr int kMaxTilePixels = 16;
-
 struct GemmCall {
   // `inputs[tap * tile_pixels + pixel]` points at `depth` elements, all that may be read there. Where a tap is padding
   // they hold zero, or the zero point. Entries past `pixels` repeat the last pixel's.

@@ -144,7 +144,7 @@ Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
       continue;
     const Tiling tiling(op, std::min(threads, kMaxThreads));
     threads_ = std::max(threads_, tiling.threads());
-    scratch_bytes_ = std::max(scratch_bytes_, round_up(op.traits().scratch_bytes, kCacheLine));
+    scratch_bytes_ = std::max(scratch_bytes_, step.scratch_bytes());
     const size_t first_view = std::exchange(operands_, operands_ + step.inputs.size() + step.outputs.size());
     stages_.push_back({std::move(step), tiling, number, first_view, stages_.empty() ? 0 : stages_.back().end_task()});
   }

@@ -33,7 +33,7 @@ class Epilogue(NamedTuple):
 class Requantization(NamedTuple):
     """What makes a layer 8-bit. The input and the output share one dtype, and `low` and `high` are output values."""
 
-    multipliers: Array  # float32, for each output channel: input scale * weight scale / output scale
+    multipliers: Array | None  # float32, by output channel: input scale * weight scale / output scale; None gives int32
     input_zero: int
     weight_zeros: Array  # int32, for each output channel
     output_zero: int

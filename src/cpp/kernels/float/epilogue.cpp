@@ -1,0 +1,109 @@
+#include "pineon/kernels/epilogue.hpp"
+
+#include "kernels/simd/activations.hpp"
+
+namespace pineon::PINEON_TARGET {
+namespace {
+
+enum class Function { none, sigmoid, silu, hard_swish, hard_sigmoid, prelu };
+
+constexpr int kTogether = 4;  // vectors, so that one's latency hides behind the others
+
+template <Function F>
+PINEON_INLINE Vec apply(Vec v, Vec slope) {
+  if constexpr (F == Function::sigmoid) return sigmoid(v);
+  if constexpr (F == Function::silu) return silu(v);
+  if constexpr (F == Function::hard_swish) return hard_swish(v);
+  if constexpr (F == Function::hard_sigmoid) return hard_sigmoid(v);
+  if constexpr (F == Function::prelu) return prelu(v, slope);
+  return v;
+}
+
+template <Function F>
+class Finish {
+ public:
+  explicit Finish(const EpilogueCall& call)
+      : scale_(splat(call.settings->scale)),
+        shift_(splat(call.settings->shift)),
+        low_(splat(call.settings->low)),
+        high_(splat(call.settings->high)),
+        before_(call.residual && call.settings->residual_first),
+        after_(call.residual && !before_),
+        affine_(call.settings->scale != 1 || call.settings->shift != 0),
+        clamped_(call.settings->low > -__builtin_inff() || call.settings->high < __builtin_inff()) {}
+
+  // `N` vectors of `lanes` elements each, the given numbers of bytes apart.
+  template <int N>
+  PINEON_INLINE void vectors(Float* values, Index stride, const Float* residual, Index residual_stride, Vec slope,
+                             Index lanes = kLanes) const {
+    Vec v[N];
+    const auto each = [&](auto change)
+                          PINEON_INLINE_LAMBDA { unroll<N>([&](auto n) PINEON_INLINE_LAMBDA { v[n] = change(n); }); };
+    const auto add_residual = [&](int n) PINEON_INLINE_LAMBDA {
+      return add(v[n], load_part(advance(residual, n * residual_stride), lanes));
+    };
+    each([&](int n) PINEON_INLINE_LAMBDA { return load_part(advance(values, n * stride), lanes); });
+    if (before_) each(add_residual);
+    each([&](int n) PINEON_INLINE_LAMBDA { return apply<F>(v[n], slope); });
+    if (affine_) each([&](int n) PINEON_INLINE_LAMBDA { return fma(shift_, v[n], scale_); });
+    if (after_) each(add_residual);
+    if (clamped_) each([&](int n) PINEON_INLINE_LAMBDA { return clamp(v[n], low_, high_); });
+    unroll<N>([&](auto n) PINEON_INLINE_LAMBDA { store_part(advance(values, n * stride), v[n], lanes); });
+  }
+
+ private:
+  Vec scale_, shift_, low_, high_;
+  bool before_, after_, affine_, clamped_;
+};
+
+PINEON_INLINE Vec load_slopes(const float* slopes) {
+  Wide wide;
+  unroll<kWideParts>([&](auto n) PINEON_INLINE_LAMBDA { wide.part[n] = load(slopes + 4 * n); });
+  return narrow(wide);
+}
+
+template <Function F>
+void run(const EpilogueCall& call) {
+  const Finish<F> finish(call);
+  auto* values = reinterpret_cast<Float*>(call.values);
+  const auto* residual = call.residual ? reinterpret_cast<const Float*>(call.residual) : values;
+  const Index stride = call.value_stride, residual_stride = call.residual ? call.residual_stride : stride;
+  Index pixels = call.pixels, channels = call.channels;
+  const auto slope = [&](Index c) { return F == Function::prelu ? load_slopes(call.slopes + c) : splat(0); };
+
+  const Index dense = channels * sizeof(Float);
+  if (F != Function::prelu && stride == dense && residual_stride == dense) {
+    channels *= std::exchange(pixels, 1);
+    for (constexpr Index kStep = kTogether * kLanes; channels >= kStep; channels -= kStep) {
+      finish.template vectors<kTogether>(values, sizeof(Vec), residual, sizeof(Vec), splat(0));
+      values += kStep, residual += kStep;
+    }
+  }
+  const Index whole = channels - channels % kLanes, grouped = pixels - pixels % kTogether;
+  for (Index p = 0; p < grouped; p += kTogether)
+    for (Index c = 0; c < whole; c += kLanes)
+      finish.template vectors<kTogether>(advance(values + c, p * stride), stride,
+                                         advance(residual + c, p * residual_stride), residual_stride, slope(c));
+  for (Index p = whole < channels ? 0 : grouped; p < pixels; ++p)
+    for (Index c = p < grouped ? whole : 0; c < channels; c += kLanes)
+      finish.template vectors<1>(advance(values + c, p * stride), 0, advance(residual + c, p * residual_stride), 0,
+                                 slope(c), channels - c);
+}
+
+template <Function F>
+constexpr EpilogueKernel row(const char* name, float cycles_per_vector) {
+  return {{EpilogueKernel::kFamily, name, kIsa, kFloat}, cycles_per_vector / kLanes, run<F>};
+}
+
+constexpr EpilogueKernel kRows[] = {
+    row<Function::none>("none", 4),
+    row<Function::sigmoid>("sigmoid", 20),
+    row<Function::silu>("silu", 22),
+    row<Function::hard_swish>("hard_swish", 7),
+    row<Function::hard_sigmoid>("hard_sigmoid", 6),
+    row<Function::prelu>("prelu", 5),
+};
+PINEON_KERNELS(kRows);
+
+}  // namespace
+}  // namespace pineon::PINEON_TARGET

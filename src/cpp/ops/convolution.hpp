@@ -1,0 +1,50 @@
+// A convolution's checked description, which every algorithm for it starts from.
+#pragma once
+#include "pineon/kernels/filter.hpp"
+#include "pineon/operator.hpp"
+
+namespace pineon {
+
+struct ConvolutionAxis {
+  Index input, output, kernel, stride, dilation, before;
+
+  // The inputs that some outputs of a convolution, or of a transposed one, may read. Never empty unless the input is.
+  Range reach(Range outputs, bool transposed) const;
+};
+
+struct ConvolutionShape {
+  ConvolutionShape(const Signature& signature, const Attributes& attributes, bool transposed);
+
+  Index batch;
+  ConvolutionAxis y, x;
+  Index input_channels, output_channels, groups;
+  DType dtype;
+  bool transposed;
+
+  Index group_inputs() const { return input_channels / groups; }
+  Index group_outputs() const { return output_channels / groups; }
+  bool is_float() const { return dtype == DType::f32 || dtype == DType::f16; }
+  int64_t multiply_adds() const;
+  // With the batch folded into both.
+  Range input_rows(Range output_rows) const;
+};
+
+// The whole filter, with no taps listed yet. It borrows from the attributes.
+Filter filter_of(const ConvolutionShape& shape, const Attributes& attributes);
+
+// What the algorithms have in common: they are banded and strided, and a second input is a residual.
+class Convolution : public Operator {
+ public:
+  Range input_rows(size_t n, Range rows) const override { return n == 0 ? shape_.input_rows(rows) : rows; }
+
+ protected:
+  Convolution(Signature signature, const ConvolutionShape& shape);
+
+  const ConvolutionShape shape_;
+};
+
+// Each returns null for a layer that it does not suit.
+std::unique_ptr<Operator> try_depthwise(const Signature&, const ConvolutionShape&, const Attributes&);
+std::unique_ptr<Operator> make_gemm_convolution(const Signature&, const ConvolutionShape&, const Attributes&);
+
+}  // namespace pineon

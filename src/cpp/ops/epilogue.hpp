@@ -1,0 +1,48 @@
+// Shares out a layer's epilogue: its own kernel does what it can in registers, and an epilogue kernel the rest.
+#pragma once
+#include "pineon/kernels/epilogue.hpp"
+#include "pineon/kernels/filter.hpp"
+#include "pineon/operator.hpp"
+
+namespace pineon {
+
+class Epilogue {
+ public:
+  Epilogue(const Signature& signature, const Attributes& attributes, bool kernel_adds_residual);
+
+  const OutputRange& kernel_range() const { return range_; }
+  bool kernel_adds_residual() const { return kernel_adds_residual_; }
+  bool has_residual() const { return has_residual_; }
+  void add_to(Operator::Traits& traits, const TensorType& output) const;
+
+  // Gathers runs of finished pixels that follow one another, so that the kernel is called on long ones.
+  class Batch {
+   public:
+    // Pixels are `step` apart in the call's output.
+    Batch(const Epilogue& epilogue, const Call& call, Range channels, Index step = 1);
+    ~Batch() { flush(); }
+
+    void add(Index row, Index x, Index pixels) {
+      if (epilogue_.kernel_) append(row, x, pixels);
+    }
+
+   private:
+    void append(Index row, Index x, Index pixels);
+    void flush();
+
+    const Epilogue& epilogue_;
+    const Call& call_;
+    EpilogueCall pending_;
+    Index channel_offset_;
+  };
+
+ private:
+  const EpilogueKernel* kernel_ = nullptr;
+  OutputRange range_;
+  EpilogueSettings settings_;
+  std::vector<float> slopes_;
+  Index element_bytes_;
+  bool has_residual_, kernel_adds_residual_ = false;
+};
+
+}  // namespace pineon

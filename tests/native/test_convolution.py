@@ -1,0 +1,64 @@
+"""The native convolutions, with every epilogue, against float64 definitions."""
+
+import numpy as np
+import pytest
+from pineon import _native
+from pineon.native import convolution
+from pineon.native.base import TensorType
+from support import guard
+from support.native_layers import FUNCTIONS, random_layer
+
+
+def float_types():
+    return [(np.float32, 1e-4)] + [(np.float16, 2e-2)] * (_native.cpu()[0] == "neon-v8.2")
+
+
+def check(layer, dtype, tolerance):
+    operator, inputs = layer.operator(dtype), layer.inputs(dtype)
+    (result,) = guard.run(operator, *inputs)
+    expected = layer.expected(*inputs)
+    assert np.abs(result - expected).max() <= tolerance * max(np.abs(expected).max(), 1), layer.describe()
+    return operator
+
+
+@pytest.mark.parametrize("kind", ["dense", "pointwise", "first", "grouped", "depthwise", "transposed"])
+def test_random_layers(isa, kind):
+    random = np.random.default_rng(len(kind))
+    for dtype, tolerance in float_types():
+        for _ in range(25):
+            check(random_layer(random, kind), dtype, tolerance)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize("residual", ["none", "before", "after"])
+def test_epilogues(isa, function, residual):
+    random = np.random.default_rng(1)
+    for dtype, tolerance in float_types():
+        for kind in ("pointwise", "depthwise"):
+            check(random_layer(random, kind, function=function, residual=residual), dtype, tolerance)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)])
+def test_sliding_depthwise_over_several_blocks_of_columns(isa, kernel, stride):
+    random = np.random.default_rng(kernel)
+    for dtype, tolerance in float_types():
+        layer = random_layer(random, "depthwise", size=(9, 45), kernel=(kernel,) * 2, stride=(stride,) * 2, channels=19)
+        check(layer, dtype, tolerance)
+
+
+def test_inputs_too_long_for_the_first_level_cache(isa):
+    random = np.random.default_rng(2)
+    for dtype, tolerance in float_types():
+        check(random_layer(random, "pointwise", size=(3, 5), channels=531, outputs=70), dtype, tolerance)
+
+
+@pytest.mark.parametrize("transpose_b", [False, True])
+def test_matmul_broadcasts(isa, transpose_b):
+    random = np.random.default_rng(3)
+    for dtype, tolerance in float_types():
+        a, b = (random.standard_normal(shape).astype(dtype) for shape in [(2, 1, 11, 13), (1, 3, 13, 21)])
+        expected = a.astype(np.float64) @ b
+        b = np.ascontiguousarray(b.swapaxes(2, 3)) if transpose_b else b
+        y = TensorType(expected.shape, a.dtype)
+        (result,) = guard.run(convolution.matmul(TensorType.of(a), TensorType.of(b), y, transpose_b=transpose_b), a, b)
+        assert np.abs(result - expected).max() <= tolerance * np.abs(expected).max()
