@@ -126,7 +126,7 @@ def fold(
     layout: str = "NHWC",
     taps_first: bool = False,
 ) -> Operator:
-    """The adjoint of `im2col`, with any number of spatial axes, for any numeric dtype; integers wrap.
+    """The adjoint of `im2col`, with any number of spatial axes, for any numeric dtype but float16; integers wrap.
 
     With `taps_first`, which is for NCHW, `x` is (N, C*kh*kw, mh*mw) as in ONNX.
     """
