@@ -33,7 +33,8 @@ def pineon(path: str, threads: int, fp16: bool, shape: Sequence[int]) -> Prepare
         out = model.run(feed, out=out)
         return list(out.values())
 
-    return Prepared(run, run, lambda: sum(layer.multiply_adds for layer in model.profile(feed)))
+    shapes = {name: x.shape for name, x in feed.items()}
+    return Prepared(run, run, lambda: sum(layer.multiply_adds for layer in model.layers(shapes)))
 
 
 def litert(path: str, threads: int, fp16: bool, shape: Sequence[int]) -> Prepared:

@@ -6,7 +6,7 @@
 #        provision.sh packages NAME...        Debian packages
 #        provision.sh venv FOLDER LIST...     a virtual environment with tools/requirements/LIST.txt
 #        provision.sh toolchain ARCH          the cross compiler and the emulator; ARCH is arm64 or armhf
-#        provision.sh root SUITE ARCH         that Debian release's Python, NumPy and Pillow, unpacked, and pytest
+#        provision.sh root SUITE ARCH [MORE]  that Debian release's Python, NumPy, Pillow and one MORE package, and pytest
 set -euo pipefail
 shopt -s inherit_errexit
 requirements=$(cd "$(dirname "${BASH_SOURCE[0]}")/../tools/requirements" && pwd)
@@ -76,7 +76,7 @@ toolchain() {
 
 unpack() {
   local suite=$1 arch=$2 folder=$3 mode=chrootless
-  local include=python3,libpython3-dev,python3-numpy,python3-pil,python3-pip,libstdc++6
+  local include=python3,libpython3-dev,python3-numpy,python3-pil,python3-pip,libstdc++6${4:+,$4}
   [[ $suite != bookworm ]] || include+=,libstdc++-12-dev # every wheel is compiled against the oldest release
   ((EUID)) || mode=root
   rm -rf "$folder"
@@ -89,12 +89,12 @@ unpack() {
 # The packages are only unpacked, so nothing foreign runs, and neither binfmt nor a chroot is needed.
 root() {
   local suite=$1 arch=$2 triplet=${triplets[$2]} link
-  local folder=$cache/roots/$suite-$arch
+  local folder=$cache/roots/$suite-$arch${3:+-$3}
   local draft=$folder.new
   if [[ ! -d $folder ]]; then
-    say "unpacking Debian $suite for $arch into $folder: Python, NumPy, Pillow and pip"
+    say "unpacking Debian $suite for $arch into $folder: Python, NumPy, Pillow, pip${3:+, $3}"
     mkdir -p "$cache/roots"
-    retry unpack "$suite" "$arch" "$draft"
+    retry unpack "$suite" "$arch" "$draft" "${3:-}"
     # QEMU looks here before it looks at the host, so an empty /tmp or /proc would hide the real one.
     find "$draft" -mindepth 1 -maxdepth 1 ! -name usr ! -name lib -exec rm -rf {} +
     [[ -e $draft/lib ]] || ln -s usr/lib "$draft/lib"

@@ -6,12 +6,13 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from tools import docker, host, jobs, lint, provision, sanitizers, targets, wheels
+from tools import docker, host, jobs, lint, on_board, provision, sanitizers, targets, wheels
 from tools.jobs import Job
 from tools.shell import BUILD, Failure, run
 from tools.targets import BOOKWORM_64, TARGETS, Target
 
-_PARTS = ("lint", "native", "arm", "sanitizers")
+_USUAL = ("lint", "native", "arm")
+_PARTS = (*_USUAL, "sanitizers", "on-board")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +51,7 @@ def _native(options: argparse.Namespace) -> str:
 
 
 def main(options: argparse.Namespace) -> None:
-    parts = set(options.parts or (_PARTS if options.all else _PARTS[:-1]))
+    parts = set(options.parts or [*_USUAL, *["sanitizers"] * options.all])
     if unknown := parts - set(_PARTS):
         raise Failure(f"./dev test has no part {min(unknown)!r}; choose from {', '.join(_PARTS)}")
     provision.packages("g++", "ccache", "git")
@@ -64,7 +65,7 @@ def main(options: argparse.Namespace) -> None:
             provision.toolchain(target.arch.debian)
             builds[f"{target.name} wheel"] = partial(_install, target)
             checks |= {f"{target.name} as {cpu}": partial(_emulated, target, cpu, options) for cpu in cpus}
-    if parts - {"arm"}:
+    if parts - {"arm", "on-board"}:
         builds["development tools"] = partial(host.install_tools, oracles=parts != {"lint"})
     if "native" in parts:
         builds["native wheel"] = host.install_pineon
@@ -73,6 +74,8 @@ def main(options: argparse.Namespace) -> None:
         checks["native under ASan and UBSan"] = partial(sanitizers.native, options.pytest)
         checks["NEON under ASan and UBSan"] = sanitizers.neon
         checks["thread pool under TSan"] = sanitizers.pool
+    if "on-board" in parts:
+        checks["built by an arm64 compiler"] = partial(on_board.main, options.pytest)
     if "lint" in parts:
         checks["lint"] = lint.main
     jobs.run_all(builds)

@@ -35,4 +35,4 @@ def environment() -> dict[str, Word]:
 
 def pytest(python: Path) -> list[Word]:
     # Several runs share the checkout, and none of them needs pytest's cache.
-    return [python, "-m", "pytest", "-q", "-ra", "--durations=5", "--durations-min=10", "-p", "no:cacheprovider"]
+    return [python, "-m", "pytest", "-q", "-ra", "--durations=8", "-p", "no:cacheprovider"]

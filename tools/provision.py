@@ -34,9 +34,9 @@ def build_tools() -> Path:
     return venv(CACHE / "build-tools", "build")
 
 
-def root(suite: str, arch: str) -> Path:
+def root(suite: str, arch: str, *extra: str) -> Path:
     toolchain(arch)
     build_tools()
-    folder = CACHE / "roots" / f"{suite}-{arch}"
-    _step(folder, "root", suite, arch)
+    folder = CACHE / "roots" / "-".join([suite, arch, *extra])
+    _step(folder, "root", suite, arch, *extra)
     return folder

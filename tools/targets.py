@@ -73,9 +73,9 @@ def environment(target: Target, name: str) -> Path:
     return python
 
 
-def install(target: Target, wheel: Path) -> Path:
+def install(target: Target, wheel: Path, name: str = "") -> Path:
     """Installs the wheel with the release's own pip, which must be content with the release's own NumPy."""
-    python = environment(target, target.name)
+    python = environment(target, name or target.name)
     run(
         python, "-m", "pip", "install", "--isolated", "--no-index", "--no-compile", "--disable-pip-version-check", wheel
     )

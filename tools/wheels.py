@@ -7,19 +7,19 @@ import shutil
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from tools import provision
 from tools.shell import BUILD, TOP, Failure, Word, run, say
-from tools.targets import Arch, Target
+from tools.targets import Target
 
 DIST = TOP / "dist"
 _LARGEST_WHEEL = 2_000_000
 _building: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def build_environment() -> dict[str, Word]:
+def _environment() -> dict[str, Word]:
     provision.packages("g++", "ccache")
     environment: dict[str, Word] = {"PATH": f"{provision.build_tools()}:{os.environ['PATH']}"}
     if shutil.which("ccache"):
@@ -27,18 +27,11 @@ def build_environment() -> dict[str, Word]:
     return environment
 
 
-def cross_definitions(arch: Arch) -> dict[str, Word]:
-    return {
-        "CMAKE_TOOLCHAIN_FILE": TOP / "cmake/cross.cmake",
-        "PINEON_TRIPLET": arch.triplet,
-        "PINEON_SYSROOT": provision.root("bookworm", arch.debian),
-    }
-
-
-def _build(name: str, tree: str, definitions: Mapping[str, Word], settings: Iterable[str]) -> Path:
+def _build(name: str, tree: str, definitions: Mapping[str, object], strip: bool, *more: str) -> Path:
     """Wheels that share a build `tree` share everything but the bindings."""
-    environment, folder = build_environment(), BUILD / "wheels" / name
-    settings = [f"build-dir={BUILD / tree}", *settings, *(f"cmake.define.{k}={v}" for k, v in definitions.items())]
+    environment, folder = _environment(), BUILD / "wheels" / name
+    settings = [f"build-dir={BUILD / tree}", f"install.strip={str(strip).lower()}", *more]
+    settings += [f"cmake.define.{variable}={value}" for variable, value in definitions.items()]
     with _building[tree]:
         say(f"building the {name} wheel")
         shutil.rmtree(folder, ignore_errors=True)
@@ -48,27 +41,35 @@ def _build(name: str, tree: str, definitions: Mapping[str, Word], settings: Iter
 
 
 def native(name: str = "native", definitions: Mapping[str, Word] | None = None, strip: bool = True) -> Path:
-    return _build(name, name, definitions or {}, [f"install.strip={str(strip).lower()}"])
+    return _build(name, name, definitions or {}, strip)
+
+
+def for_target(target: Target, name: str, tree: str, compiler: Mapping[str, object], strip: bool) -> Path:
+    definitions = {
+        **compiler,
+        "PINEON_PYTHON_INCLUDE": f"{target.root()}/usr/include/python{target.python};{target.root()}/python-include",
+        "PINEON_EXTENSION_SUFFIX": f".cpython-{target.abi[2:]}-{target.arch.triplet}.so",
+    }
+    return _build(name, tree, definitions, strip, f"wheel.tags={target.abi}-{target.abi}-linux_{target.arch.machine}")
 
 
 def cross(target: Target, strip: bool = True, sanitize: str = "") -> Path:
-    headers = f"{target.root()}/usr/include/python{target.python};{target.root()}/python-include"
-    definitions = cross_definitions(target.arch) | {
-        "PINEON_PYTHON_INCLUDE": headers,
-        "PINEON_EXTENSION_SUFFIX": f".cpython-{target.abi[2:]}-{target.arch.triplet}.so",
+    compiler = {
+        "CMAKE_TOOLCHAIN_FILE": TOP / "cmake/cross.cmake",
+        "PINEON_TRIPLET": target.arch.triplet,
+        "PINEON_SYSROOT": provision.root("bookworm", target.arch.debian),
         "PINEON_SANITIZE": sanitize,
     }
-    tag = f"{target.abi}-{target.abi}-linux_{target.arch.machine}"
     kind = "-sanitized" * bool(sanitize)
-    settings = [f"wheel.tags={tag}", f"install.strip={str(strip).lower()}"]
-    return _build(target.name + kind + "-symbols" * (not strip), target.arch.machine + kind, definitions, settings)
+    name = target.name + (kind or "-symbols" * (not strip))
+    return for_target(target, name, target.arch.machine + kind, compiler, strip)
 
 
 def manylinux(target: Target) -> Path:
     """The wheel to publish, under the widest tag that auditwheel grants it."""
     plain = cross(target)
     folder = plain.parent / "manylinux"
-    run(provision.build_tools() / "auditwheel", "repair", "--wheel-dir", folder, plain, env=build_environment())
+    run(provision.build_tools() / "auditwheel", "repair", "--wheel-dir", folder, plain, env=_environment())
     wheel = next(folder.glob("*.whl"))
     if (size := wheel.stat().st_size) >= _LARGEST_WHEEL:
         raise Failure(f"{wheel.name} has {size:,} bytes, and a wheel must stay under {_LARGEST_WHEEL:,}")
