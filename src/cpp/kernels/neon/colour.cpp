@@ -1,0 +1,149 @@
+// YUV sampling, 8 pixels of four taps each at a time, and conversions of RGB pixels.
+#include "kernels/neon/bilinear_steps.hpp"
+#include "pineon/kernels/image.hpp"
+
+namespace pineon::PINEON_TARGET {
+namespace {
+
+template <bool kHigh>
+PINEON_INLINE uint16x8_t product(uint8x16_t a, uint8x16_t b) {
+#if defined(__aarch64__)
+  if (kHigh) return vmull_high_u8(a, b);
+#endif
+  return kHigh ? vmull_u8(vget_high_u8(a), vget_high_u8(b)) : vmull_u8(vget_low_u8(a), vget_low_u8(b));
+}
+
+template <bool kHigh>
+PINEON_INLINE uint16x8_t plus_product(uint16x8_t sum, uint8x16_t a, uint8x16_t b) {
+#if defined(__aarch64__)
+  if (kHigh) return vmlal_high_u8(sum, a, b);
+#endif
+  return kHigh ? vmlal_u8(sum, vget_high_u8(a), vget_high_u8(b)) : vmlal_u8(sum, vget_low_u8(a), vget_low_u8(b));
+}
+
+template <bool kHigh>
+PINEON_INLINE uint16x8_t less_product(uint16x8_t sum, uint8x16_t a, uint8x16_t b) {
+#if defined(__aarch64__)
+  if (kHigh) return vmlsl_high_u8(sum, a, b);
+#endif
+  return kHigh ? vmlsl_u8(sum, vget_high_u8(a), vget_high_u8(b)) : vmlsl_u8(sum, vget_low_u8(a), vget_low_u8(b));
+}
+
+struct Yuv {
+  uint8x16_t y, u, v;
+};
+
+struct Converter {
+  uint8x16_t black, luma, red_v, green_u, green_v, blue_u;
+  uint16x8_t red_bias, green_bias, blue_debt;
+
+  explicit Converter(YuvMatrix m)
+      : black(vdupq_n_u8(m.black)),
+        luma(vdupq_n_u8(m.luma)),
+        red_v(vdupq_n_u8(m.red_v)),
+        green_u(vdupq_n_u8(m.green_u)),
+        green_v(vdupq_n_u8(m.green_v)),
+        blue_u(vdupq_n_u8(m.blue_u)),
+        red_bias(vdupq_n_u16(m.red_bias())),
+        green_bias(vdupq_n_u16(m.green_bias())),
+        blue_debt(vdupq_n_u16(-m.blue_bias())) {}
+
+  // Red and green fit int16. Blue does not, so it stays unsigned and takes its bias last.
+  template <bool kHigh>
+  PINEON_INLINE uint8x8x3_t rgb(const Yuv& p) const {
+    const uint16x8_t l = vshrq_n_u16(product<kHigh>(p.y, luma), 1);
+    const uint16x8_t red = plus_product<kHigh>(vaddq_u16(l, red_bias), p.v, red_v);
+    const uint16x8_t green =
+        less_product<kHigh>(less_product<kHigh>(vaddq_u16(l, green_bias), p.u, green_u), p.v, green_v);
+    const uint16x8_t blue = vqsubq_u16(plus_product<kHigh>(l, p.u, blue_u), blue_debt);
+    return {{vqrshrun_n_s16(vreinterpretq_s16_u16(red), 6), vqrshrun_n_s16(vreinterpretq_s16_u16(green), 6),
+             vqrshrn_n_u16(blue, 6)}};
+  }
+};
+
+template <int kLuma, int kChroma>
+void sample_yuv_with(const YuvSampling& sampling, YuvRow top, YuvRow bottom, Shares shares, uint8_t* out) {
+  const YuvSampling job = sampling;
+  const Converter converter(job.matrix);
+  const FirstStep step(shares);
+  uint8_t last[24];
+  for (Index entry = 0, left = job.pixels; left > 0; ++entry, left -= 8) {
+    const auto taps_of = [&](const YuvRow& row) PINEON_INLINE_LAMBDA {
+      return Yuv{vmaxq_u8(gathered<uint8x16_t, kLuma>(job.luma, entry, row.y), converter.black),
+                 gathered<uint8x16_t, kChroma>(job.chroma, entry, row.u),
+                 gathered<uint8x16_t, kChroma>(job.chroma, entry, row.v)};
+    };
+    const Yuv above = taps_of(top), below = taps_of(bottom);
+    uint16x8_t sides[2][3];
+    unroll<2>([&](auto side) PINEON_INLINE_LAMBDA {
+      const uint8x8x3_t upper = converter.rgb<side>(above), lower = converter.rgb<side>(below);
+      unroll<3>([&](auto c) PINEON_INLINE_LAMBDA { sides[side][c] = step(upper.val[c], lower.val[c]); });
+    });
+    const int16x8_t tilt = vld1q_s16(job.tilts + 8 * entry);
+    uint8x8_t colour[3];
+    unroll<3>([&](auto c) PINEON_INLINE_LAMBDA { colour[c] = second_step(sides[0][c], sides[1][c], tilt); });
+    uint8_t* to = left < 8 ? last : out + 24 * entry;
+    if (job.bgr) {
+      vst3_u8(to, (uint8x8x3_t{{colour[2], colour[1], colour[0]}}));
+    } else {
+      vst3_u8(to, (uint8x8x3_t{{colour[0], colour[1], colour[2]}}));
+    }
+  }
+  if (const Index rest = job.pixels % 8) std::memcpy(out + 3 * (job.pixels - rest), last, 3 * rest);
+}
+
+void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares, uint8_t* out) {
+  auto* sample = sample_yuv_with<0, 0>;
+#if defined(PINEON_WIDE_LOOKUPS)
+  unroll<std::size(YuvKernel::kRegisters)>([&](auto n) {
+    constexpr auto& pair = YuvKernel::kRegisters[n];
+    if (job.luma.registers == pair[0] && job.chroma.registers == pair[1]) sample = sample_yuv_with<pair[0], pair[1]>;
+  });
+#endif
+  sample(job, top, bottom, shares, out);
+}
+
+// `convert` makes `kPlanes` vectors of 8 pixels. A short row goes through padded copies.
+template <int kPlanes, class Convert>
+PINEON_INLINE void for_eights(const uint8_t* in, Index pixels, uint8_t* out, Convert convert) {
+  if (pixels < 8) {
+    uint8_t padded[24] = {};
+    std::memcpy(padded, in, 3 * pixels);
+    const uint8x8x3_t planes = convert(vld3_u8(padded));
+    for (int plane = 0; plane < kPlanes; ++plane) std::memcpy(out + plane * pixels, &planes.val[plane], pixels);
+    return;
+  }
+  for (Index next = 0; next < pixels; next += 8) {
+    const Index at = std::min(next, pixels - 8);
+    const uint8x8x3_t planes = convert(vld3_u8(in + 3 * at));
+    unroll<kPlanes>([&](auto plane) PINEON_INLINE_LAMBDA { vst1_u8(out + plane * pixels + at, planes.val[plane]); });
+  }
+}
+
+void split(const uint8_t* in, Index pixels, uint8_t* out) {
+  for_eights<3>(in, pixels, out, [](uint8x8x3_t rgb) PINEON_INLINE_LAMBDA { return rgb; });
+}
+
+void grey(const uint8_t* in, Index pixels, uint8_t* out) {
+  for_eights<1>(in, pixels, out, [](uint8x8x3_t rgb) PINEON_INLINE_LAMBDA {
+    uint32x4_t low = vdupq_n_u32(0), high = low;
+    unroll<3>([&](auto c) PINEON_INLINE_LAMBDA {
+      const uint16x8_t wide = vmovl_u8(rgb.val[c]);
+      low = vmlal_n_u16(low, vget_low_u16(wide), PixelsKernel::kGreyWeights[c]);
+      high = vmlal_n_u16(high, vget_high_u16(wide), PixelsKernel::kGreyWeights[c]);
+    });
+    rgb.val[0] = vmovn_u16(vcombine_u16(vrshrn_n_u32(low, 16), vrshrn_n_u32(high, 16)));
+    return rgb;
+  });
+}
+
+constexpr YuvKernel kYuv[] = {{{YuvKernel::kFamily, "8", kIsa, DType::u8}, sample_yuv}};
+constexpr PixelsKernel kPixels[] = {
+    {{PixelsKernel::kFamily, "split", kIsa, DType::u8}, split},
+    {{PixelsKernel::kFamily, "grey", kIsa, DType::u8}, grey},
+};
+PINEON_KERNELS(kYuv);
+PINEON_KERNELS(kPixels);
+
+}  // namespace
+}  // namespace pineon::PINEON_TARGET

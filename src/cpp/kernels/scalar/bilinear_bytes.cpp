@@ -1,0 +1,98 @@
+// 8-bit bilinear sampling and colour, one value at a time. The NEON kernels give the same bytes.
+#include "pineon/kernels/image.hpp"
+
+namespace pineon::PINEON_TARGET {
+namespace {
+
+constexpr Index kLanes = Gather::kBytes / 2;
+
+int first_step(int a, int b, Shares shares) { return a * shares.first + b * shares.second; }
+
+uint8_t second_step(int a, int b, int tilt) {
+  return static_cast<uint8_t>((((a + b) >> 1) + ((((b - a) >> 1) * tilt + (1 << 14)) >> 15) + 128) >> 8);
+}
+
+int32_t offset_of(const Gather& gather, Index n, Index tap) {
+  return gather.offsets[n / kLanes * Gather::kBytes + tap * kLanes + n % kLanes];
+}
+
+void sample_lanes(const Gather& gather, const int16_t* tilts, RowPair rows, Index bytes, uint8_t* out) {
+  for (Index n = 0; n < bytes; ++n) {
+    const int32_t left = offset_of(gather, n, 0), right = offset_of(gather, n, 1);
+    out[n] = second_step(first_step(rows.top[left], rows.bottom[left], rows.shares),
+                         first_step(rows.top[right], rows.bottom[right], rows.shares), tilts[n]);
+  }
+}
+
+template <uint8_t kFlip>
+void across(const int32_t* columns, const Shares* shares, Index pixels, Index channels, const uint8_t* row,
+            Index stride, uint16_t* out) {
+  for (Index x = 0; x < pixels; ++x) {
+    const uint8_t *left = row + columns[2 * x] * stride, *right = row + columns[2 * x + 1] * stride;
+    for (Index c = 0; c < channels; ++c)
+      *out++ = static_cast<uint16_t>(first_step(left[c] ^ kFlip, right[c] ^ kFlip, shares[x]));
+  }
+}
+
+template <uint8_t kFlip>
+void down(const uint16_t* top, const uint16_t* bottom, int16_t tilt, Index pixels, Index channels, uint8_t* out,
+          Index stride) {
+  for (Index x = 0; x < pixels; ++x, out += stride)
+    for (Index c = 0; c < channels; ++c) out[c] = second_step(*top++, *bottom++, tilt) ^ kFlip;
+}
+
+struct Colour {
+  int channel[3];
+};
+
+Colour colour_at(const YuvSampling& job, const YuvRow& row, Index n, Index tap) {
+  const YuvMatrix& m = job.matrix;
+  const int32_t chroma = offset_of(job.chroma, n, tap);
+  const int luma = std::max(row.y[offset_of(job.luma, n, tap)], m.black) * m.luma / 2;
+  const int u = row.u[chroma], v = row.v[chroma];
+  const auto level = [](int sixty_fourths) { return std::clamp((sixty_fourths + 32) >> 6, 0, 255); };
+  return {{level(luma + m.red_bias() + m.red_v * v), level(luma + m.green_bias() - m.green_u * u - m.green_v * v),
+           level(luma + m.blue_bias() + m.blue_u * u)}};
+}
+
+void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares, uint8_t* out) {
+  for (Index n = 0; n < job.pixels; ++n, out += 3) {
+    const Colour above[] = {colour_at(job, top, n, 0), colour_at(job, top, n, 1)};
+    const Colour below[] = {colour_at(job, bottom, n, 0), colour_at(job, bottom, n, 1)};
+    for (int c = 0; c < 3; ++c) {
+      out[job.bgr ? 2 - c : c] =
+          second_step(first_step(above[0].channel[c], below[0].channel[c], shares),
+                      first_step(above[1].channel[c], below[1].channel[c], shares), job.tilts[n]);
+    }
+  }
+}
+
+void split(const uint8_t* in, Index pixels, uint8_t* out) {
+  for (Index n = 0; n < pixels; ++n)
+    for (int c = 0; c < 3; ++c) out[c * pixels + n] = *in++;
+}
+
+void grey(const uint8_t* in, Index pixels, uint8_t* out) {
+  constexpr auto& weights = PixelsKernel::kGreyWeights;
+  for (Index n = 0; n < pixels; ++n, in += 3)
+    out[n] = static_cast<uint8_t>((in[0] * weights[0] + in[1] * weights[1] + in[2] * weights[2] + (1 << 15)) >> 16);
+}
+
+constexpr BilinearLanesKernel kLanesRows[] = {
+    {{BilinearLanesKernel::kFamily, "8", Isa::scalar, DType::u8}, sample_lanes}};
+constexpr BilinearChannelsKernel kChannels[] = {
+    {{BilinearChannelsKernel::kFamily, "1", Isa::scalar, DType::u8}, across<0>, down<0>},
+    {{BilinearChannelsKernel::kFamily, "1", Isa::scalar, DType::i8}, across<128>, down<128>},
+};
+constexpr YuvKernel kYuv[] = {{{YuvKernel::kFamily, "1", Isa::scalar, DType::u8}, sample_yuv}};
+constexpr PixelsKernel kPixels[] = {
+    {{PixelsKernel::kFamily, "split", Isa::scalar, DType::u8}, split},
+    {{PixelsKernel::kFamily, "grey", Isa::scalar, DType::u8}, grey},
+};
+PINEON_KERNELS(kLanesRows);
+PINEON_KERNELS(kChannels);
+PINEON_KERNELS(kYuv);
+PINEON_KERNELS(kPixels);
+
+}  // namespace
+}  // namespace pineon::PINEON_TARGET

@@ -1,0 +1,190 @@
+"""`prepare` and `Preparer`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pineon import _native
+from pineon.errors import ShapeError
+from pineon.image import frames
+from pineon.image.placement import Placement, frame_taps, place
+from pineon.image.settings import OP, Encoding, Settings, settings_of
+from pineon.native import image as native
+from pineon.native.base import Array, Operator, TensorType
+from pineon.ops.checks import as_array, check_out, thread_count
+from pineon.ops.resize import check_sides
+from pineon.ops.routine import Routine
+from pineon.shapes.arguments import PairLike, Shape, ShapeLike, pair
+from pineon.shapes.resizing import Region, region_of
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+    from pineon.graph.ir import TensorSpec
+    from pineon.ops.quantization import Quantization
+
+_BYTES = (np.dtype(np.uint8),)
+_ANY_FRAME = (2**62, 2**62)
+
+Levels = float | Sequence[float] | Array
+
+
+@functools.lru_cache(maxsize=16)
+def _values(encoding: Encoding) -> native.Values:
+    dtype = encoding.dtype
+    fill, mean, std, scale, zero = map(np.array, encoding[1:])
+
+    def encoded(levels: Array) -> Array:
+        exact = (levels - mean) / std / scale
+        if dtype.kind != "f":
+            exact = np.clip(np.rint(exact) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max)
+        with np.errstate(over="ignore"):
+            return np.asarray(exact.astype(dtype))
+
+    normalize = "affine"
+    if dtype.kind != "f":
+        levels = np.arange(256)[:, None]
+        if (encoded(levels) == levels + np.iinfo(dtype).min).all():
+            normalize = "none" if dtype.kind == "u" else "shift"
+    # The kernel takes a pivot away exactly and for nothing, and skips the bias if none is left over.
+    pivot = np.where((mean >= 0) & (mean < 256) & (mean * 256 % 1 == 0), mean, 0)
+    gain = 1 / (std * scale)
+    affine = np.stack([pivot, gain, (pivot - mean) * gain + zero], axis=1)
+    return native.Values(normalize, affine.astype(np.float32), encoded(fill))
+
+
+@functools.lru_cache(maxsize=32)
+def _plan(
+    settings: Settings, shape: Shape, stride: int | None, roi: Region | None, threads: int, _cpu: object
+) -> tuple[Routine, Placement]:
+    frame = frames.describe(OP, shape, stride, settings.format, settings.width)
+    part = region_of(OP, "roi", roi, (frame.height, frame.width))
+    if not (part.height and part.width):
+        raise ShapeError(f"{OP}: roi {part} is empty")
+    placement = place(part, settings.size, settings.fit, settings.rotate, settings.mirror)
+
+    def build() -> list[Operator]:
+        tensor = settings.tensor
+        check_sides(OP, (frame.height, frame.width, *settings.size), tensor)
+        planes = tensor if settings.layout == "NHWC" else TensorType((*tensor.shape[1:], 1), tensor.dtype)
+        return [
+            native.prepare(
+                frame,
+                planes,
+                *frame_taps(placement),
+                _values(settings.encoding),
+                corner=placement.region[:2],
+                transposed=placement.transposed,
+                channels=settings.channels,
+                matrix=settings.matrix,
+            )
+        ]
+
+    return Routine(OP, settings.tensor, threads, build), placement
+
+
+def _region(roi: ShapeLike | None) -> Region | None:
+    """`roi` as plain integers; it is held against the frame's size later."""
+    return None if roi is None else region_of(OP, "roi", roi, _ANY_FRAME)
+
+
+_remembered_settings = functools.lru_cache(maxsize=32, typed=True)(settings_of)
+
+
+def _settings(*options: Any) -> Settings:
+    try:
+        return _remembered_settings(*options)
+    except TypeError:  # a list or an array among them; a DTypeError is raised again below
+        return settings_of(*options)
+
+
+class Preparer:
+    """`prepare` with its options checked once. Tables are kept for the frame sizes and regions seen lately.
+
+    Several threads may call it at once.
+    """
+
+    __slots__ = ("_roi", "_settings", "_threads")
+
+    def __init__(
+        self,
+        size: PairLike | None = None,
+        *,
+        like: TensorSpec | None = None,
+        format: str = "RGB",
+        to: str = "RGB",
+        width: int | None = None,
+        matrix: str = "bt601",
+        full_range: bool = False,
+        roi: ShapeLike | None = None,
+        rotate: int = 0,
+        mirror: bool = False,
+        fit: str = "stretch",
+        fill: Levels = 0,
+        mean: Levels = 0.0,
+        std: Levels = 1.0,
+        dtype: DTypeLike = "float32",
+        quantization: Quantization | None = None,
+        layout: str = "NHWC",
+        threads: int | None = None,
+    ) -> None:
+        if size is not None and type(size) is not int:
+            size = pair(OP, "size", size)  # as a key, (224.0, 224) would pass for (224, 224)
+        frame, tensor = (format, to, width, matrix, full_range), (fill, mean, std, dtype, quantization, layout)
+        self._settings = _settings(size, like, *frame, rotate, mirror, fit, *tensor)
+        self._roi, self._threads = _region(roi), thread_count(OP, threads)
+
+    def __call__(self, frame: Array, roi: ShapeLike | None = None, out: Array | None = None) -> tuple[Array, Placement]:
+        """`roi` replaces the one given at the start, for this frame."""
+        frame = as_array(OP, "frame", frame, _BYTES)
+        memory, stride = frames.bytes_of(frame, self._settings.format)
+        part = self._roi if roi is None else _region(roi)
+        routine, placement = _plan(self._settings, frame.shape, stride, part, self._threads, _native.cpu())
+        if out is not None and memory is not frame:
+            check_out(OP, out, routine.result, [frame])
+        return routine(memory, out=out), placement
+
+
+def prepare(
+    frame: Array,
+    size: PairLike | None = None,
+    *,
+    like: TensorSpec | None = None,
+    format: str = "RGB",
+    to: str = "RGB",
+    width: int | None = None,
+    matrix: str = "bt601",
+    full_range: bool = False,
+    roi: ShapeLike | None = None,
+    rotate: int = 0,
+    mirror: bool = False,
+    fit: str = "stretch",
+    fill: Levels = 0,
+    mean: Levels = 0.0,
+    std: Levels = 1.0,
+    dtype: DTypeLike = "float32",
+    quantization: Quantization | None = None,
+    layout: str = "NHWC",
+    out: Array | None = None,
+    threads: int | None = None,
+) -> tuple[Array, Placement]:
+    """Turns a uint8 camera frame into a batch of one image, in one pass, and says where the picture went.
+
+    It takes `roi` of the frame, turns it clockwise by `rotate`, mirrors it, and samples it bilinearly to `size`, which
+    is (height, width), by `fit`: "stretch", "letterbox" (with `fill` around it) or "crop". The tensor holds
+    `(pixel - mean) / std`, quantised if asked; `fill`, `mean` and `std` are in pixel units, 0 to 255.
+
+    `format` is "RGB", "BGR", "RGBX", "BGRX", "GRAY", "I420", "NV12", "NV21", "YUYV" or one of picamera2's names, and
+    `to` is "RGB", "BGR" or "GRAY". Give `width` where rows are padded. `like=model.inputs[0]` supplies the size,
+    dtype, layout and quantisation, but not `mean` and `std`.
+    """
+    preparer = Preparer(
+        size, like=like, format=format, to=to, width=width, matrix=matrix, full_range=full_range, roi=roi,
+        rotate=rotate, mirror=mirror, fit=fit, fill=fill, mean=mean, std=std, dtype=dtype, quantization=quantization,
+        layout=layout, threads=threads,
+    )  # fmt: skip
+    return preparer(frame, None, out)

@@ -1,0 +1,37 @@
+"""Resizing of NHWC images by tables of taps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pineon.native.base import Array, Operator, TensorType, make
+from pineon.native.taps import Taps
+
+# From here on a pixel fills a vector of bytes by itself.
+_MANY_CHANNELS = 8
+
+
+def resized_type(x: TensorType, rows: Taps, columns: Taps) -> TensorType:
+    return TensorType((x.shape[0], len(rows.indices), len(columns.indices), x.shape[3]), x.dtype)
+
+
+def tables(rows: Taps, columns: Taps) -> dict[str, Array]:
+    """The attributes that carry taps to an operator."""
+    return {
+        "rows": np.ascontiguousarray(rows.indices),
+        "rows_weights": np.ascontiguousarray(rows.weights),
+        "columns": np.ascontiguousarray(columns.indices),
+        "columns_weights": np.ascontiguousarray(columns.weights),
+    }
+
+
+def resize(x: TensorType, rows: Taps, columns: Taps) -> Operator:
+    """Any dtype where both axes have one tap, and otherwise float32, float16, uint8 or int8. It is banded."""
+    name, many_channels = "resize_filter", x.shape[3] >= _MANY_CHANNELS
+    if rows.indices.shape[1] == columns.indices.shape[1] == 1:
+        name = "resize_nearest"
+    elif (
+        (x.dtype == np.uint8 or (x.dtype == np.int8 and many_channels)) and rows.is_bilinear() and columns.is_bilinear()
+    ):
+        name, rows, columns = "resize_channels" if many_channels else "resize_picture", rows.paired(), columns.paired()
+    return make(name, [x], [resized_type(x, rows, columns)], **tables(rows, columns))

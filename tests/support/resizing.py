@@ -1,0 +1,48 @@
+"""Resizing by its definition: one matrix for each axis, from exact fractions."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+HALF = Fraction(1, 2)
+
+
+def _position(i, n, m, coordinates):
+    if coordinates == "align_corners":
+        return Fraction(i * (n - 1), m - 1) if m > 1 else Fraction(0)
+    offset = HALF if coordinates == "half_pixel" else 0
+    return (i + offset) * Fraction(n, m) - offset
+
+
+def _keys(d, a=-0.75):
+    return (a + 2) * d**3 - (a + 3) * d**2 + 1 if d <= 1 else a * d**3 - 5 * a * d**2 + 8 * a * d - 4 * a
+
+
+def _taps(i, n, m, mode, coordinates):
+    if mode == "area":
+        start, end = Fraction(i * n, m), Fraction((i + 1) * n, m)
+        return {j: (min(end, j + 1) - max(start, j)) * m / n for j in range(math.floor(start), math.ceil(end))}
+    at = _position(i, n, m, coordinates)
+    low = math.floor(at)
+    if mode == "nearest":
+        return {low if coordinates == "asymmetric" else math.floor(at + HALF): 1}
+    if mode == "bilinear":
+        return {low: low + 1 - at, low + 1: at - low}
+    return {j: _keys(float(abs(j - at))) for j in range(low - 1, low + 3)}
+
+
+def matrix(n, m, mode, coordinates, border):
+    weights = np.zeros((m, n))
+    for i in range(m):
+        for j, weight in _taps(i, n, m, mode, coordinates).items():
+            if 0 <= j < n or border != "constant":
+                weights[i, min(max(j, 0), n - 1)] += float(weight)
+    return weights
+
+
+def resized(x, size, mode="bilinear", coordinates="half_pixel", border="replicate", value=0):
+    """(..., H, W, C) in float64, not rounded."""
+    rows, columns = (matrix(n, m, mode, coordinates, border) for n, m in zip(x.shape[-3:-1], size, strict=True))
+    tall = np.einsum("ih,...hwc->...iwc", rows, x.astype(np.float64) - value)
+    return np.einsum("jw,...iwc->...ijc", columns, tall) + value
