@@ -13,7 +13,7 @@ struct MapParameters {
   // add: each input's multiplier, with `fraction_bits`. mul: [1] for the product. prelu: [0] for x, [1] for x * slope.
   Rescale rescales[2];
   int32_t fraction_bits = 0;
-  OutputRange range;
+  ByteRange range;
   // lookup: the result for each byte. offset adds table[0].
   uint8_t table[256] = {};
 };
@@ -37,13 +37,13 @@ struct PooledPixels {
 struct AverageKernel {
   static constexpr char kFamily[] = "quantized_average";
   Kernel id;
-  void (*run)(const PooledPixels& x, Index channels, int32_t offset, Rescale rescale, OutputRange range, void* y);
+  void (*run)(const PooledPixels& x, Index channels, int32_t offset, Rescale rescale, ByteRange range, void* y);
 };
 
 struct SoftmaxParameters {
   float powers[256];  // exp(-n * input scale)
   float output_scale;
-  OutputRange range;
+  ByteRange range;
 };
 
 // One pixel. `scratch` holds `count` floats, rounded up to 16.

@@ -13,21 +13,21 @@ struct Rescale {
 Rescale rescale_for(double factor);
 
 // In the output's own values.
-struct OutputRange {
+struct ByteRange {
   int32_t zero = 0, low = 0, high = 0;
 };
 
 // Each throws unless its numbers are values of the 8-bit `dtype`.
 int32_t checked_zero(DType dtype, int64_t zero);
-OutputRange checked_range(DType dtype, int64_t zero, int64_t low, int64_t high);
+ByteRange checked_range(DType dtype, int64_t zero, int64_t low, int64_t high);
 
 // Always inlined, so that no copy built for a wider instruction set can reach the linker.
-[[gnu::always_inline]] inline int32_t clamp_to(OutputRange range, int64_t steps) {
+[[gnu::always_inline]] inline int32_t clamp_to(ByteRange range, int64_t steps) {
   const int64_t value = steps + range.zero;
   return static_cast<int32_t>(value < range.low ? range.low : value > range.high ? range.high : value);
 }
 
-[[gnu::always_inline]] inline int32_t requantize(int32_t sum, Rescale rescale, OutputRange range) {
+[[gnu::always_inline]] inline int32_t requantize(int32_t sum, Rescale rescale, ByteRange range) {
   int64_t wide = int64_t{sum} << rescale.shift;
   wide = wide < INT32_MIN ? INT32_MIN : wide > INT32_MAX ? INT32_MAX : wide;
   return clamp_to(range, (wide * rescale.multiplier + (1 << 30)) >> 31);

@@ -38,7 +38,8 @@ class QuantizedAverage final : public Operator {
         require(value >= least && value <= 1 << 30, "quantized_average: a window size is out of range");
         return value;
       };
-      axes_[n] = {x.shape[1 + n], get("kernel", 1), get("stride", 1), get("dilation", 1), get("before", 0), get("after", 0)};
+      axes_[n] = {x.shape[1 + n],     get("kernel", 1), get("stride", 1),
+                  get("dilation", 1), get("before", 0), get("after", 0)};
     }
     const Index rows = std::min(axes_[0].kernel, axes_[0].size), taps = rows * std::min(axes_[1].kernel, axes_[1].size);
     require(taps <= 1 << 23, "quantized_average: the window's sum could overflow");
@@ -93,7 +94,7 @@ class QuantizedAverage final : public Operator {
   bool count_padding_;
   Axis axes_[2];
   int32_t input_zero_;
-  OutputRange range_;
+  ByteRange range_;
 };
 
 const Registration registration("quantized_average", construct<QuantizedAverage>);

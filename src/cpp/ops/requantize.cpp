@@ -24,7 +24,7 @@ int32_t checked_zero(DType dtype, int64_t zero) {
   return static_cast<int32_t>(zero);
 }
 
-OutputRange checked_range(DType dtype, int64_t zero, int64_t low, int64_t high) {
+ByteRange checked_range(DType dtype, int64_t zero, int64_t low, int64_t high) {
   require(low <= high, "a clamp's bounds are reversed");
   return {checked_zero(dtype, zero), checked_zero(dtype, low), checked_zero(dtype, high)};
 }

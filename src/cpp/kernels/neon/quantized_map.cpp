@@ -1,5 +1,5 @@
 // Element-wise kernels on quantised tensors, sixteen elements at a time.
-#include "bytes.hpp"
+#include "kernels/bytes/neon.hpp"
 #include "pineon/kernels/quantized.hpp"
 
 namespace pineon::PINEON_TARGET {
@@ -28,7 +28,8 @@ PINEON_ALWAYS_INLINE void for_bytes(Function function, const void* first, const 
   const auto *a = static_cast<const int8_t*>(first), *b = static_cast<const int8_t*>(second);
   auto* y = static_cast<int8_t*>(out);
   for (; count >= 32; count -= 32, a += 32, b += 32, y += 32) {
-    const int8x16_t low = function(load_bytes(a), load_bytes(b)), high = function(load_bytes(a + 16), load_bytes(b + 16));
+    const int8x16_t low = function(load_bytes(a), load_bytes(b)),
+                    high = function(load_bytes(a + 16), load_bytes(b + 16));
     store_bytes(y, low);
     store_bytes(y + 16, high);
   }
@@ -37,11 +38,11 @@ PINEON_ALWAYS_INLINE void for_bytes(Function function, const void* first, const 
 }
 
 PINEON_ALWAYS_INLINE void store_scaled(float* y, Sums steps, const float* scale) {
-  for (int n = 0; n < 4; ++n) vst1q_f32(y + 4 * n, vmulq_f32(vcvtq_f32_s32(steps.part[n]), vld1q_f32(scale + 4 * n)));
+  unrolled<4>([&]<int n> { vst1q_f32(y + 4 * n, vmulq_f32(vcvtq_f32_s32(steps.part[n]), vld1q_f32(scale + 4 * n))); });
 }
 
 template <class T>
-void dequantize(const void* const* in, void* out, Index count, const MapParameters&) {
+[[gnu::flatten]] void dequantize(const void* const* in, void* out, Index count, const MapParameters&) {
   const auto block = [](float* y, const T* x, const float* scale, const T* zero) {
     store_scaled(y, widen(difference<T>(load_bytes(x), load_bytes(zero))), scale);
   };
@@ -49,7 +50,7 @@ void dequantize(const void* const* in, void* out, Index count, const MapParamete
              static_cast<const T*>(in[2]));
 }
 
-void dequantize_sums(const void* const* in, void* out, Index count, const MapParameters&) {
+[[gnu::flatten]] void dequantize_sums(const void* const* in, void* out, Index count, const MapParameters&) {
   const auto block = [](float* y, const int32_t* x, const float* scale, const int32_t* zero) {
     for (int n = 0; n < 16; n += 4) {
       const int32x4_t a = vld1q_s32(x + n), b = vld1q_s32(zero + n);
@@ -63,7 +64,7 @@ void dequantize_sums(const void* const* in, void* out, Index count, const MapPar
 }
 
 template <class T>
-void center(const void* const* in, void* out, Index count, const MapParameters&) {
+[[gnu::flatten]] void center(const void* const* in, void* out, Index count, const MapParameters&) {
   const auto block = [](int16_t* y, const T* x, const T* zero) {
     const Halves steps = difference<T>(load_bytes(x), load_bytes(zero));
     vst1q_s16(y, steps.low);
@@ -82,7 +83,7 @@ PINEON_ALWAYS_INLINE void binary(const void* const* in, void* y, Index count, co
 }
 
 template <class T>
-void add(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void add(const void* const* in, void* y, Index count, const MapParameters& p) {
   const int16x8_t of_a = vdupq_n_s16(static_cast<int16_t>(p.rescales[0].multiplier));
   const int16x8_t of_b = vdupq_n_s16(static_cast<int16_t>(p.rescales[1].multiplier));
   binary<T>(in, y, count, p, [=](Halves a, Halves b) {
@@ -93,24 +94,25 @@ void add(const void* const* in, void* y, Index count, const MapParameters& p) {
 }
 
 template <class T>
-void add_wide(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void add_wide(const void* const* in, void* y, Index count, const MapParameters& p) {
   const int32_t of_a = p.rescales[0].multiplier, of_b = p.rescales[1].multiplier;
   const int32x4_t shift = vdupq_n_s32(-p.fraction_bits);
   binary<T>(in, y, count, p, [=](Halves a, Halves b) {
     Sums s = widen(a);
     const Sums other = widen(b);
-    for (int n = 0; n < 4; ++n) s.part[n] = vrshlq_s32(vmlaq_n_s32(vmulq_n_s32(s.part[n], of_a), other.part[n], of_b), shift);
+    unrolled<4>(
+        [&]<int n> { s.part[n] = vrshlq_s32(vmlaq_n_s32(vmulq_n_s32(s.part[n], of_a), other.part[n], of_b), shift); });
     return s;
   });
 }
 
 template <class T>
-void mul(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void mul(const void* const* in, void* y, Index count, const MapParameters& p) {
   binary<T>(in, y, count, p, [by = p.rescales[1]](Halves a, Halves b) { return rescale(multiply(a, b), by); });
 }
 
 template <class T>
-void prelu(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void prelu(const void* const* in, void* y, Index count, const MapParameters& p) {
   binary<T>(in, y, count, p, [of_x = p.rescales[0], of_product = p.rescales[1]](Halves x, Halves slope) {
     const Halves above = saturate(rescale(widen(x), of_x)), below = saturate(rescale(multiply(x, slope), of_product));
     const int16x8_t zero = vdupq_n_s16(0);
@@ -119,17 +121,18 @@ void prelu(const void* const* in, void* y, Index count, const MapParameters& p) 
   });
 }
 
-void offset(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void offset(const void* const* in, void* y, Index count, const MapParameters& p) {
   for_bytes([by = same_bytes(p.table[0])](int8x16_t x, int8x16_t) { return vaddq_s8(x, by); }, in[0], in[0], y, count);
 }
 
 #if defined(__aarch64__)
 // A true division, since a reciprocal would move values that lie on a tie.
 template <class T>
-void quantize(const void* const* in, void* out, Index count, const MapParameters&) {
+[[gnu::flatten]] void quantize(const void* const* in, void* out, Index count, const MapParameters&) {
   const auto block = [](T* y, const float* x, const float* scale, const T* zero) {
     Sums wide;
-    for (int n = 0; n < 4; ++n) wide.part[n] = vcvtnq_s32_f32(vdivq_f32(vld1q_f32(x + 4 * n), vld1q_f32(scale + 4 * n)));
+    unrolled<4>(
+        [&]<int n> { wide.part[n] = vcvtnq_s32_f32(vdivq_f32(vld1q_f32(x + 4 * n), vld1q_f32(scale + 4 * n))); });
     const Halves steps = saturate(wide), zeros = difference<T>(load_bytes(zero), same_bytes(0));
     store_bytes(y, saturate<T>({vqaddq_s16(steps.low, zeros.low), vqaddq_s16(steps.high, zeros.high)}));
   };
@@ -138,7 +141,7 @@ void quantize(const void* const* in, void* out, Index count, const MapParameters
 }
 
 // The table fills 16 registers. An index beyond a quarter gives 0 there, so the four results can be merged.
-void lookup(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void lookup(const void* const* in, void* y, Index count, const MapParameters& p) {
   const uint8x16x4_t q0 = vld1q_u8_x4(p.table), q1 = vld1q_u8_x4(p.table + 64), q2 = vld1q_u8_x4(p.table + 128),
                      q3 = vld1q_u8_x4(p.table + 192);
   const auto block = [&](int8x16_t bytes, int8x16_t) {

@@ -1,5 +1,5 @@
 // Kernels that sum over quantised tensors: average, softmax and the run-time matrix product.
-#include "bytes.hpp"
+#include "kernels/bytes/neon.hpp"
 #include "pineon/kernels/quantized.hpp"
 
 namespace pineon::PINEON_TARGET {
@@ -15,7 +15,8 @@ PINEON_ALWAYS_INLINE Halves add_bytes(Halves sum, int8x16_t v) {
 }
 
 template <class T>
-void average(const PooledPixels& x, Index channels, int32_t offset, Rescale by, OutputRange range, void* y) {
+[[gnu::flatten]] void average(const PooledPixels& x, Index channels, int32_t offset, Rescale by, ByteRange range,
+                              void* y) {
   constexpr Index kShortSum = 128;  // so many bytes sum within 16 bits
   const Narrower<T> narrow(range);
   const int32x4_t start = vdupq_n_s32(offset);
@@ -27,14 +28,14 @@ void average(const PooledPixels& x, Index channels, int32_t offset, Rescale by, 
         for (const Index end = std::min(n + kShortSum, x.pixels_per_row); n < end; ++n)
           some = add_bytes<T>(some, load_bytes(x.rows[row] + n * x.pixel_stride + c, channels - c));
         const Sums wide = widen(some);
-        for (int part = 0; part < 4; ++part) sums.part[part] = vaddq_s32(sums.part[part], wide.part[part]);
+        unrolled<4>([&]<int part> { sums.part[part] = vaddq_s32(sums.part[part], wide.part[part]); });
       }
     }
     store_bytes(static_cast<T*>(y) + c, narrow(rescale(sums, by)), channels - c);
   }
 }
 
-void matmul_row(const int16_t* a, const int16_t* b, int32_t* y, Index depth, Index columns) {
+[[gnu::flatten]] void matmul_row(const int16_t* a, const int16_t* b, int32_t* y, Index depth, Index columns) {
   if (columns < 16) {
     for (Index n = 0; n < columns; ++n) {
       uint32_t sum = 0;
@@ -50,7 +51,7 @@ void matmul_row(const int16_t* a, const int16_t* b, int32_t* y, Index depth, Ind
       const int16x8_t factor = vld1q_dup_s16(a + k);
       sums = multiply_add(sums, {vld1q_s16(b + k * columns + n), vld1q_s16(b + k * columns + n + 8)}, {factor, factor});
     }
-    for (int part = 0; part < 4; ++part) vst1q_s32(y + n + 4 * part, sums.part[part]);
+    unrolled<4>([&]<int part> { vst1q_s32(y + n + 4 * part, sums.part[part]); });
   }
 }
 
@@ -58,14 +59,15 @@ constexpr AverageKernel kAverages[] = {
     {{AverageKernel::kFamily, "window", Isa::neon, DType::i8}, average<int8_t>},
     {{AverageKernel::kFamily, "window", Isa::neon, DType::u8}, average<uint8_t>},
 };
-constexpr IntegerMatmulKernel kProducts[] = {{{IntegerMatmulKernel::kFamily, "row", Isa::neon, DType::i16}, matmul_row}};
+constexpr IntegerMatmulKernel kProducts[] = {
+    {{IntegerMatmulKernel::kFamily, "row", Isa::neon, DType::i16}, matmul_row}};
 PINEON_KERNELS(kAverages);
 PINEON_KERNELS(kProducts);
 
 #if defined(__aarch64__)
 template <class T>
 int largest_of(const T* x, Index count) {
-  constexpr int kFlip = std::is_signed_v<T> ? 0x80 : 0;  // makes the least value 0
+  constexpr int kFlip = 0x80 - kSignFlip<T>;  // makes the least value 0
   if (count < 16) return *std::max_element(x, x + count);
   const auto load = [&](Index n) { return vreinterpretq_u8_s8(load_bytes(x + n)) ^ kFlip; };
   uint8x16_t largest = load(count - 16);
@@ -74,7 +76,7 @@ int largest_of(const T* x, Index count) {
 }
 
 template <class T>
-void softmax(const void* input, void* y, Index count, const SoftmaxParameters& p, float* powers) {
+[[gnu::flatten]] void softmax(const void* input, void* y, Index count, const SoftmaxParameters& p, float* powers) {
   const T* x = static_cast<const T*>(input);
   const int largest = largest_of(x, count);
   const Index padded = round_up(count, 16);
@@ -89,7 +91,7 @@ void softmax(const void* input, void* y, Index count, const SoftmaxParameters& p
   const Narrower<T> narrow(p.range);
   for (Index n = 0; n < count; n += 16) {
     Sums steps;
-    for (int part = 0; part < 4; ++part) steps.part[part] = vcvtnq_s32_f32(vld1q_f32(powers + n + 4 * part) * factor);
+    unrolled<4>([&]<int part> { steps.part[part] = vcvtnq_s32_f32(vld1q_f32(powers + n + 4 * part) * factor); });
     store_bytes(static_cast<T*>(y) + n, narrow(steps), count - n);
   }
 }

@@ -7,7 +7,7 @@ namespace pineon::PINEON_TARGET {
 namespace {
 
 template <class T>
-void average(const PooledPixels& x, Index channels, int32_t offset, Rescale rescale, OutputRange range, void* y) {
+void average(const PooledPixels& x, Index channels, int32_t offset, Rescale rescale, ByteRange range, void* y) {
   for (Index c = 0; c < channels; ++c) {
     int32_t sum = offset;
     for (Index row = 0; row < x.row_count; ++row)
@@ -43,7 +43,8 @@ constexpr QuantizedSoftmaxKernel kSoftmaxes[] = {
     {{QuantizedSoftmaxKernel::kFamily, "table", Isa::scalar, DType::i8}, softmax<int8_t>},
     {{QuantizedSoftmaxKernel::kFamily, "table", Isa::scalar, DType::u8}, softmax<uint8_t>},
 };
-constexpr IntegerMatmulKernel kProducts[] = {{{IntegerMatmulKernel::kFamily, "row", Isa::scalar, DType::i16}, matmul_row}};
+constexpr IntegerMatmulKernel kProducts[] = {
+    {{IntegerMatmulKernel::kFamily, "row", Isa::scalar, DType::i16}, matmul_row}};
 PINEON_KERNELS(kAverages);
 PINEON_KERNELS(kSoftmaxes);
 PINEON_KERNELS(kProducts);

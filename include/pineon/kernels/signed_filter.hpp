@@ -1,0 +1,25 @@
+// An 8-bit filter as the kernels' packers want it: signed, flat, and with the input's zero point in the bias.
+#pragma once
+#include "pineon/kernels/filter.hpp"
+#include "pineon/kernels/requantize.hpp"
+
+namespace pineon {
+
+// An output's sum is `bias + sum of (x - input_offset) * (weight - zero)`, wrapping at 32 bits.
+struct SignedChannel {
+  int32_t bias, zero;
+  Rescale rescale;
+};
+
+// Writes the channel's `taps * depth` weights, less 128 if they are uint8.
+SignedChannel read_channel(const Filter& filter, Index channel, int input_offset, int8_t* weights);
+
+// The weights' zero point, less 128 if they are uint8.
+int32_t signed_zero(const Filter& filter, Index channel);
+
+bool zeros_are(const Filter& filter, Index channels, int32_t signed_value);
+
+// Whether any two products in one channel sum within 16 bits. Only -128 * -128, twice, does not.
+bool pairs_fit_16_bits(const Filter& filter, Index channels);
+
+}  // namespace pineon

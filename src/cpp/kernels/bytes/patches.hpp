@@ -1,0 +1,84 @@
+// The left side of an 8-bit GEMM: for each pixel, all that it reads as one run of signed bytes.
+#pragma once
+#include "kernels/bytes/panel.hpp"
+#include "pineon/kernels/gemm.hpp"
+
+namespace pineon::PINEON_TARGET {
+namespace {
+
+// So many pixels pass each panel of weights while it is in the first cache, and hide the fetch of the next panel.
+constexpr int kPatches = kMaxTilePixels;
+
+// A run's length with its padding of zeros.
+template <int kGrain>
+constexpr Index padded_depth(Index taps, Index depth) {
+  return std::max<Index>(round_up(taps * depth, kGrain), 16);
+}
+
+template <int kGrain>
+Index patch_scratch_bytes(Index taps, Index depth) {
+  return kPatches * padded_depth<kGrain>(taps, depth);
+}
+
+template <class T>
+PINEON_ALWAYS_INLINE void copy_signed(std::byte* to, const std::byte* from, Index count) {
+  if (count < 16) return copy_few<kSignFlip<T>>(to, from, count);
+  const auto copy = [&](Index at) {
+    [[gnu::vector_size(16)]] uint8_t block;
+    std::memcpy(&block, from + at, 16);
+    block ^= kSignFlip<T>;
+    std::memcpy(to + at, &block, 16);
+  };
+  for (Index at = 0; at + 16 < count; at += 16) copy(at);
+  copy(count - 16);
+}
+
+class Patches {
+ public:
+  // An int8 pixel that already is such a run stays where it lies. There are runs for a multiple of 4 pixels.
+  template <class T>
+  PINEON_ALWAYS_INLINE Patches(const GemmCall& call, Index length, T) {
+    if (std::is_signed_v<T> && call.taps == 1 && call.depth == length) {
+      runs_ = call.inputs;
+      return;
+    }
+    const Index pixels = round_up(call.pixels, 4), depth = call.depth, taps = call.taps;
+    const std::byte* const* inputs = call.inputs;
+    std::byte* run = call.scratch;
+    for (Index pixel = 0; pixel < pixels; ++pixel, run += length) {
+      copies_[pixel] = run;
+      if (taps * depth < length) std::memset(run + length - 16, 0, 16);
+      for (Index tap = 0; tap < taps; ++tap) copy_signed<T>(run + tap * depth, inputs[tap * kPatches + pixel], depth);
+    }
+    runs_ = copies_;
+  }
+  Patches(const Patches&) = delete;
+
+  const int8_t* operator[](Index pixel) const { return reinterpret_cast<const int8_t*>(runs_[pixel]); }
+
+ private:
+  const std::byte* const* runs_;
+  const std::byte* copies_[kPatches];
+};
+
+// The plain layout: each channel's weights in a row, as int16 with their zero point taken off.
+template <int kChannels>
+struct WideWeights {
+  static Index panel_bytes(Index taps, Index depth) {
+    return sizeof(PanelHead<kChannels>) + kChannels * padded_depth<16>(taps, depth) * sizeof(int16_t);
+  }
+
+  template <class T>
+  static void pack(const Filter& filter, Range channels, std::byte* panel) {
+    const Index taps = filter.taps.size(), length = padded_depth<16>(taps, filter.depth);
+    pack_panel<kChannels>(filter, channels, kSignFlip<T>, panel, panel_bytes(taps, filter.depth),
+                          [&](PanelHead<kChannels>& head, Index lane, const int8_t* weights) {
+                            int16_t* row = head.template weights<int16_t>() + lane * length;
+                            for (Index k = 0; k < taps * filter.depth; ++k)
+                              row[k] = weights[k] - head.weight_zero[lane];
+                          });
+  }
+};
+
+}  // namespace
+}  // namespace pineon::PINEON_TARGET

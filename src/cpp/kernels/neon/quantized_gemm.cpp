@@ -1,0 +1,370 @@
+// 8-bit GEMM without the dot product, for ARMv8.0.
+//
+// A tile is 2 pixels by 8 channels, with a register of four partial sums for each output: 16 in all. A step takes 16
+// of the depth. A depth of 8 over a multiple of 16 begins with a half step.
+#include "kernels/bytes/finishers.hpp"
+#include "kernels/bytes/patches.hpp"
+
+namespace pineon::PINEON_TARGET {
+namespace {
+
+constexpr int kChannels = 8, kStep = 16, kStepBytes = kChannels * kStep;
+using Head = PanelHead<kChannels>;
+
+#if defined(__aarch64__)
+struct Partials {
+  int32x4_t of[2][kChannels];
+};
+
+// Where a step's operands are.
+struct Operands {
+  const int8_t *x[2], *weights;
+};
+
+// Two of the last tile's stages go with each channel of a tile's first step.
+template <int kChannel, int kHalf, class Finisher>
+PINEON_ALWAYS_INLINE void spread(Finisher& finisher) {
+  finisher.template stage<2 * kChannel + kHalf>();
+}
+
+struct NoFinisher {
+  template <int>
+  void stage() const {}
+};
+
+// Winograd's inner product: x0 w0 + x1 w1 = (x0 + w1)(x1 + w0) - x0 x1 - w0 w1. The Cortex-A72 multiplies on only one
+// of its two vector pipes; this halves the multiplies and gives the other pipe the additions, which also widen. The
+// last two terms belong to the pixel and to the channel. Nothing overflows, whatever the weights.
+// Registers: 16 sums, 2 inputs, 2 weights and 6 factors.
+struct Crossed {
+  static constexpr bool kCrossed = true;
+
+  void begin(const Operands&) {}
+
+  template <bool kFirst, class Finisher>
+  PINEON_ALWAYS_INLINE void step(Partials& sums, const Operands& at, const Operands&, Finisher& finisher) {
+    const int8x16_t x[2] = {here(vld1q_s8(at.x[0])), here(vld1q_s8(at.x[1]))};
+    int8x16_t weights = here(vld1q_s8(at.weights)), next = weights;
+    int16x8_t low[2], high[2];
+    const auto add_products = [&]<int n, int p, int kHalf>(int16x8_t a, int16x8_t b) {
+      int32x4_t& sum = sums.of[p][n];
+      if constexpr (kHalf == 1) {
+        sum = here(vmlal_high_s16(sum, a, b));
+      } else {
+        sum = here(kFirst ? vmull_s16(vget_low_s16(a), vget_low_s16(b))
+                          : vmlal_s16(sum, vget_low_s16(a), vget_low_s16(b)));
+      }
+    };
+    // Each channel's multiplies go between the additions of the next.
+    unrolled<kChannels + 1>([&]<int n> {
+      if constexpr (n + 1 < kChannels) next = here(vld1q_s8(at.weights + (n + 1) * kStep));
+      unrolled<2>([&]<int p> {
+        [[maybe_unused]] int16x8_t a, b;
+        if constexpr (n > 0) a = low[p], b = high[p];
+        if constexpr (n < kChannels) low[p] = here(vaddl_s8(vget_low_s8(x[p]), vget_low_s8(weights)));
+        if constexpr (n > 0) add_products.template operator()<n - 1, p, 0>(a, b);
+        if constexpr (n < kChannels) high[p] = here(vaddl_high_s8(x[p], weights));
+        if constexpr (n > 0) add_products.template operator()<n - 1, p, 1>(a, b);
+        spread<n, p>(finisher);
+      });
+      weights = next;
+    });
+  }
+
+  void after_half_step() {}
+  void end(Partials&) {}
+};
+
+// For the in-order Cortex-A53: two products in 16 bits, then a pairwise accumulate; 3 operations for 16 products.
+// A vector load cannot issue beside them, so half of each operand comes through an integer register, whose load can,
+// and its insert shares a cycle with the load of the other half. A step is 48 + 10 cycles.
+// Registers: 16 sums, 4 for inputs, 4 for weights and 4 products.
+struct Paired {
+  static constexpr bool kCrossed = false;
+
+  struct Operand {
+    int8x8_t low;
+    int8x16_t high;  // only its upper half counts
+
+    static PINEON_ALWAYS_INLINE uint64_t request(const int8_t* at) {
+      uint64_t upper;
+      asm volatile("ldr %0, %1" : "=r"(upper) : "m"(*reinterpret_cast<const int8_t (*)[8]>(at + 8)));
+      return upper;
+    }
+    PINEON_ALWAYS_INLINE void load(const int8_t* at, uint64_t upper) {
+      asm volatile("ldr %d0, %2\n\tins %1.d[1], %3"
+                   : "=w"(low), "=w"(high)
+                   : "m"(*reinterpret_cast<const int8_t (*)[8]>(at)), "r"(upper));
+    }
+  };
+
+  PINEON_ALWAYS_INLINE void begin(const Operands& at) {
+    x[0].load(at.x[0], Operand::request(at.x[0]));
+    x[1].load(at.x[1], Operand::request(at.x[1]));
+    weights.load(at.weights, Operand::request(at.weights));
+  }
+
+  // Loads run one channel ahead, into `following` at the end, and accumulates one behind.
+  template <bool kFirst, class Finisher>
+  PINEON_ALWAYS_INLINE void step(Partials& sums, const Operands& at, const Operands& following, Finisher& finisher) {
+    unrolled<kChannels>([&]<int n> {
+      constexpr bool kLast = n + 1 == kChannels;
+      const int8_t* next = kLast ? following.weights : at.weights + (n + 1) * kStep;
+      int16x8_t started[2];
+      [[maybe_unused]] uint64_t x_upper[2];
+      started[0] = here(vmull_s8(x[0].low, weights.low));
+      const uint64_t upper = Operand::request(next);
+      started[1] = here(vmull_s8(x[1].low, weights.low));
+      unrolled<2>([&]<int p> {
+        if constexpr (kLast) x_upper[p] = Operand::request(following.x[p]);
+        int32x4_t& sum = sums.of[p][(n + kChannels - 1) % kChannels];
+        if constexpr (!kFirst) {
+          sum = here(vpadalq_s16(sum, products[p]));
+        } else if constexpr (n > 0) {
+          sum = here(vpaddlq_s16(products[p]));
+        }
+      });
+      Operand ahead;
+      if constexpr (!kLast) ahead.load(next, upper);
+      unrolled<2>([&]<int p> {
+        products[p] = here(vmlal_high_s8(started[p], x[p].high, weights.high));
+        if constexpr (kLast && p == 0) ahead.load(next, upper);
+        if constexpr (kLast) x[p].load(following.x[p], x_upper[p]);
+      });
+      weights = ahead;
+      spread<n, 0>(finisher);
+      spread<n, 1>(finisher);
+    });
+    if constexpr (kFirst) unrolled<2>([&]<int p> { sums.of[p][kChannels - 1] = here(vdupq_n_s32(0)); });
+  }
+
+  PINEON_ALWAYS_INLINE void after_half_step() { products[0] = products[1] = vdupq_n_s16(0); }
+  PINEON_ALWAYS_INLINE void end(Partials& sums) {
+    unrolled<2>([&]<int p> { sums.of[p][kChannels - 1] = vpadalq_s16(sums.of[p][kChannels - 1], products[p]); });
+  }
+
+  Operand x[2], weights;
+  int16x8_t products[2];
+};
+
+template <class Finisher>
+PINEON_ALWAYS_INLINE void half_step(Partials& sums, const int8_t* x0, const int8_t* x1, const int8_t* weights,
+                                    Finisher& finisher) {
+  const int8x8_t x[2] = {vld1_s8(x0), vld1_s8(x1)};
+  int8x8_t next = here(vld1_s8(weights));
+  int16x8_t products[2];
+  unrolled<kChannels + 1>([&]<int n> {
+    [[maybe_unused]] const int8x8_t own = next;
+    if constexpr (n + 1 < kChannels) next = here(vld1_s8(weights + 8 * (n + 1)));
+    unrolled<2>([&]<int p> {
+      if constexpr (n > 0) sums.of[p][n - 1] = here(vpaddlq_s16(products[p]));
+      if constexpr (n < kChannels) products[p] = here(vmull_s8(x[p], own));
+    });
+    spread<n, 0>(finisher);
+    spread<n, 1>(finisher);
+  });
+}
+
+PINEON_ALWAYS_INLINE Sums reduce(const Partials& sums) {
+  int32x4_t pairs[8];
+  unrolled<8>([&]<int n> { pairs[n] = here(vpaddq_s32(sums.of[n % 2][n / 2 * 2], sums.of[n % 2][n / 2 * 2 + 1])); });
+  return {here(vpaddq_s32(pairs[0], pairs[2])), here(vpaddq_s32(pairs[4], pairs[6])),
+          here(vpaddq_s32(pairs[1], pairs[3])), here(vpaddq_s32(pairs[5], pairs[7]))};
+}
+
+// What each pixel's sums hold too much: the weights' zero point times its total, and the crossed form's own products.
+template <bool kCrossed, bool kTotals>
+PINEON_ALWAYS_INLINE void find_excess(const Patches& patches, Index pixels, Index length, int zero, int32x4_t* excess) {
+  const Index half = length % kStep;
+  for (Index pixel = 0; pixel < pixels; pixel += 4) {
+    int32x4_t products[4] = {}, totals[4] = {};
+    if (kTotals && half) unrolled<4>([&]<int p> { totals[p] = vpaddlq_s16(vmovl_s8(vld1_s8(patches[pixel + p]))); });
+    for (Index k = half; k < length; k += kStep) {
+      unrolled<4>([&]<int p> {
+        const int8x8_t low = vld1_s8(patches[pixel + p] + k), high = vld1_s8(patches[pixel + p] + k + 8);
+        if constexpr (kCrossed) products[p] = vpadalq_s16(products[p], vmull_s8(low, high));
+        if constexpr (kTotals) totals[p] = vpadalq_s16(totals[p], vaddl_s8(low, high));
+      });
+    }
+    const auto across = [](const int32x4_t* v) { return vpaddq_s32(vpaddq_s32(v[0], v[1]), vpaddq_s32(v[2], v[3])); };
+    int32x4_t four = kCrossed ? across(products) : vdupq_n_s32(0);
+    if constexpr (kTotals) four = vmlaq_n_s32(four, across(totals), zero);
+    unrolled<4>([&]<int p> { excess[pixel + p] = vdupq_laneq_s32(four, p); });
+  }
+}
+
+Index panel_bytes(Index taps, Index depth) { return sizeof(Head) + kChannels * padded_depth<8>(taps, depth); }
+
+template <class Method, class T>
+void pack(const Filter& filter, Range channels, std::byte* panel) {
+  const Index length = padded_depth<8>(filter.taps.size(), filter.depth), half = length % kStep;
+  const auto place = [&](Head& head, Index lane, const int8_t* weights) {
+    if (half) vst1_s8(head.weights() + lane * half, vld1_s8(weights));
+    int32x4_t own_products = vdupq_n_s32(0);
+    for (Index k = half; k < length; k += kStep) {
+      const int8x8_t low = vld1_s8(weights + k), high = vld1_s8(weights + k + 8);
+      vst1q_s8(head.weights() + k * kChannels + lane * kStep,
+               Method::kCrossed ? vcombine_s8(high, low) : vcombine_s8(low, high));
+      if constexpr (Method::kCrossed) own_products = vpadalq_s16(own_products, vmull_s8(low, high));
+    }
+    head.bias[lane] = static_cast<int32_t>(int64_t{head.bias[lane]} - vaddvq_s32(own_products));
+  };
+  pack_panel<kChannels>(filter, channels, kSignFlip<T>, panel, panel_bytes(filter.taps.size(), filter.depth), place);
+}
+
+// All the pixels by one panel. `excess` is null if there is none.
+template <class Method, class Finisher>
+PINEON_ALWAYS_INLINE void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index offset,
+                                Index length, const int32x4_t* excess, Finisher& finisher) {
+  const Index half = length % kStep, pixels = call.pixels;
+  const int8_t *const start = head.weights() + half * kChannels, *const end = head.weights() + length * kChannels;
+  std::byte* const* outputs = call.outputs;
+  const auto tile_at = [&](Index pixel) { return Operands{{patches[pixel] + half, patches[pixel + 1] + half}, start}; };
+  // Each tile asks for its share of the next panel, so that memory works while the core does.
+  const Index share = ceil_div(sizeof(Head) + length * kChannels, (pixels + 1) / 2 * kCacheLine) * kCacheLine;
+  const int8_t* wanted = end;
+
+  Method method;
+  Operands at = tile_at(0);
+  method.begin(at);
+  for (Index pixel = 0; pixel < pixels; pixel += 2) {
+    const Operands next_tile = tile_at(pixel + 2 < pixels ? pixel + 2 : pixel);
+    const int8_t* const wanted_end = wanted + share;
+    Partials sums;
+    const auto step = [&]<bool kFirst>(auto& stages) {
+      Operands next = {{at.x[0] + kStep, at.x[1] + kStep}, at.weights + kStepBytes};
+      const bool more = next.weights != end;
+      if constexpr (!Method::kCrossed)
+        next = {{more ? next.x[0] : next_tile.x[0], more ? next.x[1] : next_tile.x[1]}, more ? next.weights : start};
+      __builtin_prefetch(wanted);
+      wanted += wanted < wanted_end ? kCacheLine : 0;
+      method.template step<kFirst>(sums, at, next, stages);
+      at = next;
+      return more;
+    };
+    bool more = true;
+    if (half) {
+      half_step(sums, at.x[0] - half, at.x[1] - half, head.weights(), finisher);
+      method.after_half_step();
+    } else {
+      more = step.template operator()<true>(finisher);
+    }
+    for (NoFinisher none; more;) more = step.template operator()<false>(none);
+    method.end(sums);
+    at = next_tile;
+
+    Sums tile = reduce(sums);
+    const Sums bias = bias_of_two_pixels(head);
+    unrolled<4>([&]<int n> { tile.part[n] = vaddq_s32(tile.part[n], bias.part[n]); });
+    if (Method::kCrossed || excess)
+      unrolled<4>([&]<int n> { tile.part[n] = vsubq_s32(tile.part[n], excess[pixel + n / 2]); });
+    finisher.take(tile, outputs[pixel] + offset, outputs[pixel + 1] + offset);
+  }
+}
+
+template <class Method, class T>
+[[gnu::flatten]] void gemm(const GemmCall& call) {
+  const Index length = padded_depth<8>(call.taps, call.depth);
+  const Patches patches(call, length, T{});
+  const ByteRange range = byte_range(*call.range);
+  const int zero = reinterpret_cast<const Head*>(call.panels)->weight_zero[0];
+  int32x4_t excess[kPatches];
+  if (zero) {
+    find_excess<Method::kCrossed, true>(patches, call.pixels, length, zero, excess);
+  } else if (Method::kCrossed) {
+    find_excess<true, false>(patches, call.pixels, length, zero, excess);
+  }
+  const auto panel = [&](const Head& head, Index first, Index count) {
+    with_finisher<T>(head, count, range, [&](auto& finisher) {
+      sweep<Method>(call, patches, head, first * head.output_size(), length,
+                    zero || Method::kCrossed ? excess : nullptr, finisher);
+    });
+  };
+  for_panels<kChannels>(call.panels, panel_bytes(call.taps, call.depth), call.channels, panel);
+}
+
+template <class Method>
+bool suits(const Filter& filter, Index channels) {
+  return zeros_are(filter, channels, signed_zero(filter, 0)) &&
+         (Method::kCrossed || pairs_fit_16_bits(filter, channels));
+}
+
+template <class Method, class T>
+constexpr GemmKernel row(const char* variant, Core core, float multiply_adds_per_cycle) {
+  return {{GemmKernel::kFamily, variant, Isa::neon, kByteType<T>, core},
+          kPatches,
+          kChannels,
+          multiply_adds_per_cycle,
+          panel_bytes,
+          pack<Method, T>,
+          gemm<Method, T>,
+          patch_scratch_bytes<8>,
+          suits<Method>};
+}
+
+#endif
+
+// For weights whose zero point differs between channels, and for 32-bit Arm: int16 weights, and 8 sums at a time.
+using Wide = WideWeights<kChannels>;
+
+PINEON_ALWAYS_INLINE void add_four_channels(const int8_t* x0, const int8_t* x1, const int16_t* weights, Index length,
+                                            int32x4_t& sum0, int32x4_t& sum1) {
+  int32x4_t sums[2][4] = {};
+  for (Index k = 0; k < length; k += 8) {
+    const int16x8_t x[2] = {vmovl_s8(vld1_s8(x0 + k)), vmovl_s8(vld1_s8(x1 + k))};
+    unrolled<4>([&]<int n> {
+      const int16x8_t w = vld1q_s16(weights + n * length + k);
+      unrolled<2>([&]<int p> { sums[p][n] = add_high_products(add_low_products(sums[p][n], x[p], w), x[p], w); });
+    });
+  }
+  const auto across = [](const int32x4_t* v) {
+    const auto pair = [&](int n) { return vadd_s32(vget_low_s32(v[n]), vget_high_s32(v[n])); };
+    return vcombine_s32(vpadd_s32(pair(0), pair(1)), vpadd_s32(pair(2), pair(3)));
+  };
+  sum0 = vaddq_s32(sum0, across(sums[0]));
+  sum1 = vaddq_s32(sum1, across(sums[1]));
+}
+
+template <class T>
+[[gnu::flatten]] void wide_gemm(const GemmCall& call) {
+  const Index length = padded_depth<16>(call.taps, call.depth);
+  const Patches patches(call, length, T{});
+  const auto panel = [&](const Head& head, Index first, Index count) {
+    const GeneralFinisher<T> finisher{head, count, byte_range(*call.range)};
+    for (Index pixel = 0; pixel < call.pixels; pixel += 2) {
+      Sums tile = bias_of_two_pixels(head);
+      unrolled<2>([&]<int n> {
+        add_four_channels(patches[pixel], patches[pixel + 1], head.weights<int16_t>() + 4 * n * length, length,
+                          tile.part[n], tile.part[2 + n]);
+      });
+      const Index offset = first * head.output_size();
+      finisher.take(tile, call.outputs[pixel] + offset, call.outputs[pixel + 1] + offset);
+    }
+  };
+  for_panels<kChannels>(call.panels, Wide::panel_bytes(call.taps, call.depth), call.channels, panel);
+}
+
+template <class T>
+constexpr GemmKernel kWide = {{GemmKernel::kFamily, "wide", Isa::neon, kByteType<T>},
+                              kPatches,
+                              kChannels,
+                              3,
+                              Wide::panel_bytes,
+                              Wide::pack<T>,
+                              wide_gemm<T>,
+                              patch_scratch_bytes<16>};
+
+constexpr GemmKernel kRows[] = {
+#if defined(__aarch64__)
+    row<Paired, int8_t>("paired", Core::cortex_a53, 3.8f),
+    row<Paired, uint8_t>("paired", Core::cortex_a53, 3.7f),
+    row<Crossed, int8_t>("crossed", Core::any, 6.5f),
+    row<Crossed, uint8_t>("crossed", Core::any, 6.3f),
+#endif
+    kWide<int8_t>,
+    kWide<uint8_t>,
+};
+PINEON_KERNELS(kRows);
+
+}  // namespace
+}  // namespace pineon::PINEON_TARGET

@@ -1,0 +1,72 @@
+#include "pineon/kernels/signed_filter.hpp"
+
+#include <cstring>
+
+namespace pineon {
+namespace {
+
+uint8_t sign_flip(const Filter& filter) { return filter.dtype == DType::u8 ? 0x80 : 0; }
+
+// Calls `visit(weights, count)` on a channel's signed weights in order. Blocks of a fixed size get vectorised.
+template <class Visit>
+void for_weights(const Filter& filter, Index channel, Visit visit) {
+  constexpr Index kBlock = 16;
+  const uint8_t flip = sign_flip(filter);
+  const Index depth = filter.depth, stride = filter.depth_stride;
+  for (size_t tap = 0; tap < filter.taps.size(); ++tap) {
+    const uint8_t* from = static_cast<const uint8_t*>(filter.weights) + filter.at(channel, tap, 0);
+    int8_t block[kBlock];
+    Index k = 0;
+    for (; stride == 1 && k + kBlock <= depth; k += kBlock) {
+      for (Index n = 0; n < kBlock; ++n) block[n] = static_cast<int8_t>(from[k + n] ^ flip);
+      visit(block, std::integral_constant<Index, kBlock>());
+    }
+    for (; k < depth; ++k) {
+      block[0] = static_cast<int8_t>(from[k * stride] ^ flip);
+      visit(block, std::integral_constant<Index, 1>());
+    }
+  }
+}
+
+}  // namespace
+
+int32_t signed_zero(const Filter& filter, Index channel) {
+  return (filter.weight_zeros ? filter.weight_zeros[channel] : 0) - sign_flip(filter);
+}
+
+SignedChannel read_channel(const Filter& filter, Index channel, int input_offset, int8_t* weights) {
+  const int32_t zero = signed_zero(filter, channel);
+  int64_t sum = -int64_t{zero} * filter.depth * static_cast<Index>(filter.taps.size());
+  for_weights(filter, channel, [&](const int8_t* block, auto count) {
+    int16_t some = 0;
+    for (Index n = 0; n < count; ++n) some += block[n];
+    sum += some;
+    std::memcpy(weights, block, count);
+    weights += count;
+  });
+  int32_t bias = 0;
+  if (filter.bias) std::memcpy(&bias, static_cast<const int32_t*>(filter.bias) + channel, sizeof bias);
+  return {static_cast<int32_t>(bias - (filter.input_zero - input_offset) * sum), zero,
+          filter.multipliers ? rescale_for(filter.multipliers[channel]) : Rescale{}};
+}
+
+bool zeros_are(const Filter& filter, Index channels, int32_t signed_value) {
+  for (Index channel = 0; channel < channels; ++channel)
+    if (signed_zero(filter, channel) != signed_value) return false;
+  return true;
+}
+
+bool pairs_fit_16_bits(const Filter& filter, Index channels) {
+  for (Index channel = 0; channel < channels; ++channel) {
+    Index extremes = 0;
+    for_weights(filter, channel, [&](const int8_t* block, auto count) {
+      uint8_t some = 0;
+      for (Index n = 0; n < count; ++n) some += block[n] == -128;
+      extremes += some;
+    });
+    if (extremes > 1) return false;
+  }
+  return true;
+}
+
+}  // namespace pineon
