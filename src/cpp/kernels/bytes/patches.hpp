@@ -7,7 +7,7 @@ namespace pineon::PINEON_TARGET {
 namespace {
 
 // So many pixels pass each panel of weights while it is in the first cache, and hide the fetch of the next panel.
-constexpr int kPatches = kMaxTilePixels;
+constexpr int kPatches = 64;
 
 // A run's length with its padding of zeros.
 template <int kGrain>

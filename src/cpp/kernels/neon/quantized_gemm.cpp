@@ -86,7 +86,7 @@ struct Paired {
     int8x8_t low;
     int8x16_t high;  // only its upper half counts
 
-    static PINEON_ALWAYS_INLINE uint64_t request(const int8_t* at) {
+    PINEON_ALWAYS_INLINE static uint64_t request(const int8_t* at) {
       uint64_t upper;
       asm volatile("ldr %0, %1" : "=r"(upper) : "m"(*reinterpret_cast<const int8_t (*)[8]>(at + 8)));
       return upper;
