@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pineon.native.base import Array, Operator, TensorType, make
+from pineon.shapes.windows import Window
 
 Pair = tuple[int, int]
 
@@ -51,7 +52,7 @@ def lookup(x: TensorType, table: Array) -> Operator:
 def binary(
     op: str, a: TensorType, b: TensorType, y: TensorType, grids: tuple[Grid, Grid, Grid], clamp: Pair
 ) -> Operator:
-    """ "add", "sub", "mul" or "prelu". All three tensors have one dtype, and `clamp` is in output values."""
+    """`op` is "add", "sub", "mul" or "prelu". All three tensors have one dtype, and `clamp` is in output values."""
     first, second, result = grids
     scale = first.scale / result.scale
     if op in ("add", "sub"):
@@ -63,17 +64,7 @@ def binary(
 
 
 def average(
-    x: TensorType,
-    y: TensorType,
-    grids: tuple[Grid, Grid],
-    clamp: Pair,
-    *,
-    kernel: Pair,
-    stride: Pair = (1, 1),
-    dilation: Pair = (1, 1),
-    before: Pair = (0, 0),
-    after: Pair = (0, 0),
-    count_padding: bool = False,
+    x: TensorType, y: TensorType, window: Window, grids: tuple[Grid, Grid], clamp: Pair, *, count_padding: bool
 ) -> Operator:
     """Average pooling of NHWC images."""
     return make(
@@ -83,11 +74,11 @@ def average(
         multiplier=grids[0].scale / grids[1].scale,
         zeros=[grid.zero for grid in grids],
         clamp=clamp,
-        kernel=kernel,
-        stride=stride,
-        dilation=dilation,
-        before=before,
-        after=after,
+        kernel=window.kernel,
+        stride=window.stride,
+        dilation=window.dilation,
+        before=window.before,
+        after=window.after,
         count_padding=int(count_padding),
     )
 
