@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-
 from pineon.graph.arena import CACHE_LINE, place
 from pineon.native.base import Operand, Step
 

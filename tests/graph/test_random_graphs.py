@@ -1,7 +1,6 @@
 """Random networks against ONNX Runtime: every pass and every aliasing decision, in combinations nobody thought of."""
 
 import pytest
-
 from support.random_networks import random_network
 
 pytestmark = pytest.mark.host

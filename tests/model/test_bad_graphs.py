@@ -1,7 +1,6 @@
 import numpy as np
-import pytest
-
 import pineon
+import pytest
 from pineon.graph.ir import Node
 from support.graphs import graph_of
 from support.networks import Network

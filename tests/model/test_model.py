@@ -2,9 +2,8 @@ import pickle
 import weakref
 
 import numpy as np
-import pytest
-
 import pineon
+import pytest
 from pineon.graph.planner import PLANS_KEPT, Segment
 from support.networks import Network
 

@@ -8,7 +8,6 @@ import sys
 
 import numpy as np
 import pytest
-
 from support.networks import Network
 
 

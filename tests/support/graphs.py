@@ -1,7 +1,6 @@
 """Runs small IR graphs."""
 
 import numpy as np
-
 from pineon.graph.ir import Graph, Node, TensorSpec
 from pineon.model import Model
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-
 from pineon.graph.ir import Node
 from pineon.model import Model
+
 from support.graphs import graph_of
 
 

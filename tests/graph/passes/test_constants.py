@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from support.networks import ImageNetwork
 
 pytestmark = pytest.mark.host

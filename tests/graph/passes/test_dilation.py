@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from support.networks import Network
 
 pytestmark = pytest.mark.host

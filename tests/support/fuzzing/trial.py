@@ -4,7 +4,6 @@ import math
 import warnings
 
 import numpy as np
-
 import pineon
 
 LIMITS = pineon.Limits(nodes=1000, memory=1 << 24, multiply_adds=10**7)

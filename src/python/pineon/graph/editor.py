@@ -113,7 +113,7 @@ class Editor:
         before: Node | None = None,
         type: TensorType | None = None,
     ) -> str:
-        """Adds a node, named after the one that it is made for, and gives its output. Its type is inferred if need be."""
+        """Adds a node, named after the one that it is made for, and gives its output, whose type may be inferred."""
         name = self.fresh()
         if type is not None:
             self.types[name] = type

@@ -7,8 +7,8 @@ from pineon.graph.ir import Node
 from pineon.shapes.windows import dilated, same_pad
 
 Padding = tuple[tuple[int, int], ...]
-POOLS = ("MaxPool", "AveragePool", "LpPool")
-CONVOLUTIONS = ("Conv",)
+POOLS = ("MaxPool", "AveragePool", "LpPool", "QuantizedAveragePool")
+CONVOLUTIONS = ("Conv", "QuantizedConv")
 
 
 def spatial(shape: tuple[int, ...], node: Node) -> tuple[int, ...]:
@@ -35,6 +35,6 @@ def set_padding(node: Node, padding: Padding) -> None:
     node.attributes["pads"] = tuple(pad[side] for side in (0, 1) for pad in padding)
 
 
-def zero_of(g: Editor, layer: Node) -> int:
+def zero_of(layer: Node) -> int:
     """The input value that a convolution's padding stands for."""
-    return 0
+    return int(layer.attributes["requantization"].input_zero) if layer.op == "QuantizedConv" else 0

@@ -18,7 +18,13 @@ from pineon.native.base import TensorType
 from pineon.ops.weights import channels_last_weights
 
 # The layers whose second input is weights in the node's layout, and whether they are transposed convolutions.
-WEIGHTED = {"Conv": False, "ConvTranspose": True}
+WEIGHTED = {
+    "Conv": False,
+    "QuantizedConv": False,
+    "ConvInteger": False,
+    "ConvTranspose": True,
+    "QuantizedConvTranspose": True,
+}
 # These have kernels for both layouts, so they take whichever their input is in.
 _EITHER_LAYOUT = ("DepthToSpace", "SpaceToDepth", "BatchNormalization", "InstanceNormalization", "GroupNormalization")
 _DEFAULT_AXES = {"Softmax": -1, "LogSoftmax": -1, "Hardmax": -1, "ArgMax": 0, "ArgMin": 0, "Gather": 0}

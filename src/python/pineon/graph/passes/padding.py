@@ -23,7 +23,7 @@ def fuse_padding(g: Editor) -> None:
             widths, own = pad_widths(g, pad), resolved_padding(g, layer)
             if widths is None or own is None or any(widths[0] + widths[-1]) or min(map(min, widths)) < 0:
                 break
-            if not _fills_with(g, pad, zero_of(g, layer)) or not g.types[pad.inputs[0]].size:
+            if not _fills_with(g, pad, zero_of(layer)) or not g.types[pad.inputs[0]].size:
                 break
             set_padding(layer, tuple((a + c, b + d) for (a, b), (c, d) in zip(own, widths[1:-1], strict=True)))
             g.set_input(layer, 0, pad.inputs[0])
