@@ -1,0 +1,170 @@
+"""LiteRT's `Interpreter`, over `pineon.Model`: `from pineon.compat.tflite import Interpreter`."""
+
+from __future__ import annotations
+
+import enum
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
+
+from pineon.compat._subgraph import Details, Subgraph
+from pineon.errors import ArgumentError, ModelError, UnsupportedError
+from pineon.formats import read, tflite
+from pineon.formats.identify import is_tflite
+from pineon.formats.tflite.description import SignatureInfo
+from pineon.native.base import Array
+from pineon.ops.checks import as_array
+from pineon.shapes.arguments import shown
+
+__all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
+
+# Libraries compare this with the release that they need, so it is that of the interface and not pineon's own.
+__version__ = "2.4.1"
+
+
+class OpResolverType(enum.Enum):
+    """LiteRT's choice of kernels. pineon has one set."""
+
+    AUTO = 0
+    BUILTIN = 1
+    BUILTIN_REF = 2
+    BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+# Scripts catch ValueError to try another path, or to fall back to the CPU.
+class _NoDelegate(UnsupportedError, ValueError):
+    pass
+
+
+class _NoFile(FileNotFoundError, ValueError):
+    pass
+
+
+def load_delegate(library: str, options: Mapping[str, str] | None = None) -> NoReturn:
+    raise _NoDelegate(f"cannot load delegate {shown(library)}: pineon runs on the CPU only")
+
+
+def _content(path: str | os.PathLike[str] | None, content: bytes | None) -> bytes:
+    if isinstance(content, bytes | bytearray | memoryview) and path is None:
+        return bytes(content)
+    if not isinstance(path, str | os.PathLike) or content is not None:
+        raise ArgumentError("Interpreter takes exactly one of model_path, a path, and model_content, bytes")
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError as error:
+        raise _NoFile(error.errno, error.strerror, error.filename) from None
+
+
+class SignatureRunner:
+    """Runs one signature, called with its inputs by keyword. Get one from `Interpreter.get_signature_runner`."""
+
+    def __init__(self, subgraph: Subgraph, signature: SignatureInfo) -> None:
+        self._subgraph, self._inputs, self._outputs = subgraph, signature.inputs, signature.outputs
+
+    def __call__(self, /, **inputs: Any) -> dict[str, Array]:
+        if inputs.keys() != self._inputs.keys():
+            raise ArgumentError(f"the signature takes the inputs {sorted(self._inputs)}, not {sorted(inputs)}")
+        arrays = {self._inputs[name]: as_array("signature", shown(name), value) for name, value in inputs.items()}
+        for index, array in arrays.items():
+            self._subgraph.resize(index, array.shape)
+        self._subgraph.allocate()
+        for index, array in arrays.items():
+            self._subgraph.set(index, array)
+        self._subgraph.invoke()
+        return {name: self._subgraph.buffer(index).copy() for name, index in sorted(self._outputs.items())}
+
+    def get_input_details(self) -> dict[str, Details]:
+        return {name: self._subgraph.details(index) for name, index in self._inputs.items()}
+
+    def get_output_details(self) -> dict[str, Details]:
+        return {name: self._subgraph.details(index) for name, index in self._outputs.items()}
+
+
+class Interpreter:
+    """Runs a TFLite model through buffers of its own, so use one from one thread at a time.
+
+    Without `num_threads` it uses every core, where LiteRT uses one.
+    """
+
+    def __init__(
+        self,
+        model_path: str | os.PathLike[str] | None = None,
+        model_content: bytes | None = None,
+        experimental_delegates: Sequence[object] | None = None,
+        num_threads: int | None = None,
+        experimental_op_resolver_type: OpResolverType = OpResolverType.AUTO,
+        experimental_preserve_all_tensors: bool = False,
+        **experimental: object,
+    ) -> None:
+        if unknown := [name for name in experimental if not name.startswith("experimental_")]:
+            raise TypeError(f"Interpreter() got an unexpected keyword argument {unknown[0]!r}")
+        if experimental_delegates:
+            raise _NoDelegate("experimental_delegates is not supported: pineon runs on the CPU only")
+        if experimental_preserve_all_tensors:
+            raise UnsupportedError("experimental_preserve_all_tensors is not supported: only outputs are kept")
+        self._content, self._threads = _content(model_path, model_content), num_threads
+        if not is_tflite(self._content):
+            read(self._content)  # names whatever is no model at all
+            raise ModelError("this is an ONNX model; use pineon.compat.onnxruntime or pineon.load")
+        self._description = tflite.describe(self._content)
+        self._subgraphs: dict[int, Subgraph] = {}
+        self._main = self._subgraph(0)
+
+    def _subgraph(self, number: int) -> Subgraph:
+        if number not in self._subgraphs:
+            if number not in range(self.num_subgraphs()):
+                raise ArgumentError(f"there is no subgraph {shown(number)}; the model has {self.num_subgraphs()}")
+            self._subgraphs[number] = Subgraph(self._content, number, self._description.tensors[number], self._threads)
+        return self._subgraphs[number]
+
+    def num_subgraphs(self) -> int:
+        return len(self._description.tensors)
+
+    def allocate_tensors(self) -> None:
+        self._main.allocate()
+
+    def get_input_details(self) -> list[Details]:
+        return [self._main.details(index) for index in self._main.inputs]
+
+    def get_output_details(self) -> list[Details]:
+        return [self._main.details(index) for index in self._main.outputs]
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
+        return self._subgraph(subgraph_index).all_details()
+
+    def resize_tensor_input(self, input_index: int, tensor_size: Sequence[int], strict: bool = False) -> None:
+        """Call `allocate_tensors` next. Unless `strict`, sizes that the file fixes may change too."""
+        self._main.resize(input_index, tensor_size, strict)
+
+    def set_tensor(self, tensor_index: int, value: Any) -> None:
+        self._main.set(tensor_index, value)
+
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
+        """A copy of an input or an output."""
+        return self._subgraph(subgraph_index).buffer(tensor_index).copy()
+
+    def tensor(self, tensor_index: int) -> Callable[[], Array]:
+        """A function that gives a writable view of an input's or an output's buffer."""
+        return lambda: self._main.buffer(tensor_index).view()
+
+    def invoke(self) -> None:
+        self._main.invoke()
+
+    def reset_all_variables(self) -> None:
+        """There is nothing to reset: a model with variables does not load."""
+
+    def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
+        return {
+            key: {"inputs": sorted(signature.inputs), "outputs": sorted(signature.outputs)}
+            for key, signature in sorted(self._description.signatures.items())
+        }
+
+    def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
+        signatures = self._description.signatures
+        if signature_key is None and len(signatures) == 1:
+            (signature_key,) = signatures
+        if signature_key is None or signature_key not in signatures:
+            raise ArgumentError(f"signature_key must be one of {sorted(signatures)}, not {shown(signature_key)}")
+        signature = signatures[signature_key]
+        return SignatureRunner(self._subgraph(signature.subgraph), signature)
