@@ -58,7 +58,7 @@ class Layer(ABC):
     def _finish(self, dtype: np.dtype[Any]) -> Epilogue | Requantization:
         if self._quantizations is None:
             return self._epilogue
-        from pineon.ops.quantization import layer_requantization
+        from pineon.ops.requantization import layer_requantization
 
         return layer_requantization(
             self._op,

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import quantized as native
 from pineon.native.base import Array, TensorType
-from pineon.native.convolution import Requantization
 from pineon.ops.checks import EIGHT_BIT, FLOAT32, as_array, thread_count
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import shown
@@ -127,63 +126,6 @@ def parameters(op: str, name: str, q: object, tensor: TensorType) -> tuple[Array
         if scales.size > 1:
             shape = (scales.size,) + (1,) * (rank - 1 - q.axis % rank)
     return scales.reshape(shape), zeros.astype(tensor.dtype).reshape(shape)
-
-
-def clamp_steps(grid: native.Grid, dtype: np.dtype[Any], low: float, high: float) -> tuple[int, int]:
-    """What `quantize` makes of the bounds of a real clamp."""
-    least = -128 if dtype.kind == "i" else 0
-
-    def steps(bound: float) -> int:
-        ratio = float(np.float32(min(max(bound / grid.scale, -512.0), 512.0)))
-        return min(max(round(ratio) + grid.zero, least), least + 255)
-
-    return steps(low), steps(high)
-
-
-def requantization(
-    x: native.Grid, weight_scales: Array, weight_zeros: Array, y: native.Grid | None, clamp: tuple[int, int]
-) -> Requantization:
-    """The weights' parameters have an entry for each output channel. Without `y` the layer gives its int32 sums."""
-    # From 512 on, every sum but 0 saturates.
-    factors = y and np.minimum(weight_scales.astype(np.float64) * (x.scale / y.scale), 512).astype(np.float32)
-    return Requantization(factors, x.zero, weight_zeros.astype(np.int32), y.zero if y else 0, *clamp)
-
-
-def layer_requantization(
-    op: str,
-    input_q: object,
-    weight_q: object,
-    output_q: object,
-    *,
-    dtype: np.dtype[Any],
-    weights: Array,
-    weight_axis: int,
-    low: float,
-    high: float,
-) -> Requantization:
-    """Checks a layer's quantisations. `weights` is (O, kh, kw, C/G); the caller's had its outputs on `weight_axis`."""
-
-    def grid(name: str, q: object) -> native.Grid:
-        if isinstance(q, Quantization) and np.size(q.scale) > 1:
-            raise ArgumentError(f"{op}: {name} must have one scale and one zero point, not {np.size(q.scale)}")
-        scale, zero = parameters(op, name, q, TensorType((1, 1, 1, 1), dtype))
-        return native.Grid(scale.item(), zero.item())
-
-    x, y, outputs = grid("input_quantization", input_q), grid("output_quantization", output_q), len(weights)
-    if isinstance(weight_q, Quantization) and np.size(weight_q.scale) > 1:
-        rank = 2 if op == "Linear" else 4
-        if weight_q.axis not in (weight_axis, weight_axis - rank):
-            raise ArgumentError(
-                f"{op}: weight_quantization must run along the output channels, axis {weight_axis} of w, "
-                f"not axis {weight_q.axis}"
-            )
-        count = weight_q.scale.size
-        # Grouped NCHW transposed weights list one group's outputs on their axis.
-        if outputs % count if weight_axis == 1 else count != outputs:
-            raise ShapeError(f"{op}: weight_quantization has {count} scales for {outputs} output channels")
-    size = np.size(getattr(weight_q, "scale", 1))
-    scales, zeros = parameters(op, "weight_quantization", weight_q, TensorType((size,) * 4, weights.dtype))
-    return requantization(x, np.resize(scales, outputs), np.resize(zeros, outputs), y, clamp_steps(y, dtype, low, high))
 
 
 def _convert(op: str, x: Array, q: Quantization, dtype: np.dtype[Any], out: Array | None, threads: int | None) -> Array:

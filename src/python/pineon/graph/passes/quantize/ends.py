@@ -13,7 +13,7 @@ from pineon.graph.ir import Node
 from pineon.native.base import TensorType
 from pineon.native.quantized import Grid
 from pineon.ops.checks import EIGHT_BIT, FLOAT32
-from pineon.ops.quantization import clamp_steps
+from pineon.ops.requantization import clamp_steps
 
 BYTES = np.arange(256, dtype=np.uint8)
 

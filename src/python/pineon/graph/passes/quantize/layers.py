@@ -14,7 +14,7 @@ from pineon.graph.passes.quantize.ends import Quantized, deliver, dequantized, s
 from pineon.native.base import Array, TensorType
 from pineon.native.quantized import Grid
 from pineon.ops.checks import EIGHT_BIT, FLOAT32
-from pineon.ops.quantization import requantization
+from pineon.ops.requantization import requantization
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_pixels
 
