@@ -117,7 +117,6 @@ class Builder:
     def reserve(self, type: TensorType) -> None:
         """Checks a size against the limits. Call it before building a large array with NumPy."""
         self._budget.check(type)
-        self._budget.hold(type.nbytes)
 
     def emit(self, make: Callable[[], Operator], inputs: Sequence[Tensor], output: TensorType) -> Tensor:
         """Adds one native operator, whose inputs and output have exactly these types.
@@ -210,7 +209,6 @@ class Builder:
         type = TensorType((*outer, sum(part.shape[axis] for part in parts), *inner), first.dtype)
         self._budget.check(type)
         if all(part.known for part in parts):
-            self._budget.hold(type.nbytes)
             return self.constant(np.concatenate([self.value(part) for part in parts], axis))
         parts = [part for part in parts if part.size]
         if len(parts) == 1:
@@ -244,7 +242,7 @@ class Builder:
 
     def _fold(self, operator: Operator, inputs: Sequence[Tensor], outputs: Sequence[TensorType]) -> list[Tensor]:
         self._budget.spend(operator)
-        self._budget.hold(sum(output.nbytes for output in outputs) + operator.scratch_bytes)
+        self._budget.hold(operator.scratch_bytes)
         arrays = [np.zeros(*output) for output in outputs]
         try:
             plan_one(operator).run(*[dense(self.value(x)) for x in inputs], *arrays)

@@ -168,6 +168,7 @@ class Editor:
 
     def fold(self, node: Node) -> None:
         """Turns the output of a node whose inputs are all constants into a constant."""
+        self.budget.hold(self.types[node.outputs[0]].nbytes)
         self.constant(self._value(node), node.outputs[0])
         self._remove(node)
         self._sweep(node.inputs)

@@ -174,6 +174,7 @@ class _Inference:
         g = self.g
         method, *arguments = y.origin
         if y.known:
+            g.budget.hold(y.type.nbytes)
             name = g.constant(self.builder.value(y))
         elif method == "reshape":
             name = g.reshaped(self.trace(arguments[0], node), y.shape, node)
