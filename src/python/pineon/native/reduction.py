@@ -13,6 +13,8 @@ import numpy as np
 
 from pineon.native.base import Operator, TensorType, make
 
+LONGEST_NARROW_SEARCH = 1 << 24  # `arg_extreme` counts positions in float32, unless the dtype has 64 bits
+
 
 def accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype in which `dtype` is summed."""
@@ -31,7 +33,7 @@ def _along(function: str, inputs: Sequence[TensorType], y: TensorType, axis: int
 
 
 def reduce(function: str, x: TensorType, axis: int, *, divisor: float = 1.0) -> Operator:
-    """ "sum", "sum_abs", "sum_square", "product", "max" or "min", to `reduced_type`. Only floats heed `divisor`."""
+    """The "sum", "sum_abs", "sum_square", "product", "max" or "min", over `divisor`, as a `reduced_type`."""
     return _along(function, [x], reduced_type(x, axis), axis, divisor)
 
 
