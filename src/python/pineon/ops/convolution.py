@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import partial
 from typing import TYPE_CHECKING, SupportsIndex
 
-from pineon.native import convolution as native
-from pineon.native.base import Array, Operator, TensorType
+from pineon.native.base import Array, TensorType
 from pineon.ops.activation import Activation
 from pineon.ops.checks import as_array, check_window
 from pineon.ops.layer import Layer, call_once
@@ -43,23 +43,14 @@ class _Convolution(Layer):
         filters = self._filters(source)
         rules.check_channels(self._op, source, filters)
         placed = check_window(self._op, self._window(source, filters))
-        finish = self._finish(x.dtype)
-
-        def convolve(x: TensorType, y: TensorType) -> Operator:
-            return native.conv2d(
-                x,
-                y,
-                self._weights,
-                self._bias,
-                stride=placed.stride,
-                dilation=placed.dilation,
-                before=placed.before,
-                groups=filters.groups,
-                finish=finish,
-                transposed=self._transposed,
-                cache=self._packed,
-            )
-
+        convolve = partial(
+            self._convolve,
+            stride=placed.stride,
+            dilation=placed.dilation,
+            before=placed.before,
+            groups=filters.groups,
+            transposed=self._transposed,
+        )
         return image_routine(
             self._op, source, source.resized(placed.output, filters.outputs), x.dtype, threads, convolve
         )

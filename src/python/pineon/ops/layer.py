@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pineon.errors import ArgumentError
-from pineon.native.base import Array, TensorType, WeightCache
-from pineon.native.convolution import Epilogue, Requantization
+from pineon.native.base import Array, Operator, TensorType, WeightCache
+from pineon.native.convolution import Epilogue, Requantization, conv2d
 from pineon.ops.activation import epilogue_of
 from pineon.ops.checks import EIGHT_BIT, FLOAT32, as_array, check_apart, thread_count
 from pineon.ops.routine import Routine
@@ -35,11 +35,6 @@ class Layer(ABC):
             raise ArgumentError(f"{self._op}: a quantised layer also needs {' and '.join(missing)}")
         self._quantizations = None if missing else quantizations
         self._epilogue = epilogue_of(self._op, activation)
-        if self._quantizations and self._epilogue.function != "none":
-            raise ArgumentError(
-                f"{self._op}: a quantised layer's activation must be 'relu', 'relu6' or a clamp, "
-                f"not {self._epilogue.function!r}"
-            )
         self._dtypes = EIGHT_BIT if self._quantizations else (FLOAT32,)
         self._threads = None if threads is None else thread_count(self._op, threads)
         self._forget_plans()
@@ -54,6 +49,9 @@ class Layer(ABC):
                 self._op, "bias", bias, (np.dtype(np.int32) if self._quantizations else FLOAT32,)
             ).copy()
             check_bias(self._op, self._bias.shape, len(weights))
+        if self._quantizations:  # a mistake shows now, and not at the first call
+            zeros = [np.max(getattr(q, "zero_point", 0)) for q in self._quantizations[::2]]
+            self._finish(np.dtype(np.uint8 if max(zeros) > 127 else np.int8))
 
     def _finish(self, dtype: np.dtype[Any]) -> Epilogue | Requantization:
         if self._quantizations is None:
@@ -68,7 +66,19 @@ class Layer(ABC):
             weight_axis=self._output_axis,
             low=self._epilogue.low,
             high=self._epilogue.high,
+            sums=self._epilogue.function != "none",
         )
+
+    def _convolve(self, x: TensorType, y: TensorType, **geometry: Any) -> list[Operator]:
+        """The native operators from NHWC `x` to `y`; `geometry` is for `native.convolution.conv2d`."""
+        options = {"finish": self._finish(x.dtype), "cache": self._packed, **geometry}
+        if self._quantizations is None or self._epilogue.function == "none":
+            return [conv2d(x, y, self._weights, self._bias, **options)]
+        from pineon.ops.requantization import activate_sums
+
+        sums = TensorType(y.shape, np.dtype(np.int32))
+        activation = activate_sums(sums, y.dtype, self._epilogue.function, *self._quantizations)
+        return [conv2d(x, sums, self._weights, self._bias, **options), *activation]
 
     @abstractmethod
     def _plan(self, x: TensorType, threads: int) -> Routine: ...

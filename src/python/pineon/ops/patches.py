@@ -9,8 +9,9 @@ import numpy as np
 
 from pineon import shapes
 from pineon.native import blocks as native
-from pineon.native.base import Array, TensorType
-from pineon.ops.checks import as_array, check_window, thread_count
+from pineon.native.base import Array, Operator, TensorType
+from pineon.native.elementwise import cast
+from pineon.ops.checks import FLOAT32, as_array, check_window, thread_count
 from pineon.ops.moving import movable, move
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import Images, PairLike, images, integer, layout_of
@@ -93,5 +94,11 @@ def fold(
     sliding: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation}
     y = TensorType(shapes.fold(cols.shape, size, kernel, groups=groups, layout=layout, **sliding), cols.dtype)
     options = _native_options(op, images(op, y.shape, layout), kernel, groups, **sliding)
-    routine = Routine(op, y, thread_count(op, threads), lambda: [native.fold(TensorType.of(cols), y, **options)])
-    return routine(cols, out=out)
+
+    def build() -> list[Operator]:
+        if cols.dtype != np.float16:
+            return [native.fold(TensorType.of(cols), y, **options)]
+        terms, sums = TensorType(cols.shape, FLOAT32), TensorType(y.shape, FLOAT32)
+        return [cast(TensorType.of(cols), terms), native.fold(terms, sums, **options), cast(sums, y)]
+
+    return Routine(op, y, thread_count(op, threads), build)(cols, out=out)

@@ -29,7 +29,7 @@ def max_pool2d(
     source = images(op, x.shape, layout)
     placed = check_window(op, pooling_window(op, source, kernel, stride, padding, dilation, ceil_mode))
     result, count = source.resized(placed.output), thread_count(op, threads)
-    return image_routine(op, source, result, x.dtype, count, lambda x, y: native.max_pool(x, y, placed))(x, out=out)
+    return image_routine(op, source, result, x.dtype, count, lambda x, y: [native.max_pool(x, y, placed)])(x, out=out)
 
 
 def avg_pool2d(
@@ -51,6 +51,6 @@ def avg_pool2d(
     placed = check_window(op, pooling_window(op, source, kernel, stride, padding, 1, ceil_mode))
     result, count = source.resized(placed.output), thread_count(op, threads)
     routine = image_routine(
-        op, source, result, x.dtype, count, lambda x, y: native.average_pool(x, y, placed, count_include_pad=padded)
+        op, source, result, x.dtype, count, lambda x, y: [native.average_pool(x, y, placed, count_include_pad=padded)]
     )
     return routine(x, out=out)

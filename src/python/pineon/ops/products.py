@@ -82,13 +82,9 @@ class Linear(Layer):
         outputs, _, _, inputs = self._weights.shape
         if x.shape[-1:] != (inputs,):
             raise ShapeError(f"{self._op}: x must have shape (..., {inputs}) for w {(outputs, inputs)}, not {x.shape}")
-        result, finish = TensorType((*x.shape[:-1], outputs), x.dtype), self._finish(x.dtype)
-
-        def build() -> list[Operator]:
-            source, target = (TensorType(as_pixels(each.shape), x.dtype) for each in (x, result))
-            return [native.conv2d(source, target, self._weights, self._bias, finish=finish, cache=self._packed)]
-
-        return Routine(self._op, result, threads, build)
+        result = TensorType((*x.shape[:-1], outputs), x.dtype)
+        source, target = (TensorType(as_pixels(each.shape), x.dtype) for each in (x, result))
+        return Routine(self._op, result, threads, lambda: self._convolve(source, target))
 
     def __repr__(self) -> str:
         return f"<Linear {self._weights.shape[3]} inputs, {len(self._weights)} outputs>"

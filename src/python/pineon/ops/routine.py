@@ -76,13 +76,13 @@ def image_routine(
     result: Images,
     dtype: np.dtype[Any],
     threads: int,
-    make: Callable[[TensorType, TensorType], Operator],
+    make: Callable[[TensorType, TensorType], list[Operator]],
 ) -> Routine:
-    """An operator on NHWC images, between transposes if the caller's are NCHW."""
+    """Operators on NHWC images, between transposes if the caller's are NCHW."""
 
     def build() -> list[Operator]:
         y = TensorType(result.nhwc, dtype)
-        operators = [make(TensorType(source.nhwc, dtype), y)]
+        operators = make(TensorType(source.nhwc, dtype), y)
         if source.layout == "NCHW" and source.channels > 1:
             operators.insert(0, transpose(TensorType(source.shape, dtype), (0, 2, 3, 1)))
         if result.layout == "NCHW" and result.channels > 1:

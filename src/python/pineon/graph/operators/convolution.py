@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from pineon.errors import ShapeError, UnsupportedError
 from pineon.graph.definition import Builder, Tensor, define
 from pineon.graph.operators._epilogue import check_operands, finish_apart, float32_value
@@ -54,9 +56,10 @@ class Geometry(NamedTuple):
         """`x` is NHWC, and `weights` are as the node has them."""
         layout, groups = self.source.layout, self.filters.groups
         weights = weights.reshape(_four_axes(weights.shape, layout))
+        raw_sums = isinstance(finish, native.Requantization) and finish.multipliers is None
         return native.conv2d(
             x,
-            TensorType(self.result.nhwc, x.dtype),
+            TensorType(self.result.nhwc, np.dtype(np.int32) if raw_sums else x.dtype),
             channels_last_weights(weights, layout, groups if self.transposed else None),
             bias,
             stride=self.window.stride,

@@ -59,7 +59,8 @@ def _distinct(b: Builder, x: Tensor, labels: Labels) -> _Term:
     y = TensorType(tuple(sizes[label] for label in kept), x.dtype)
     if y.size == x.size:
         return _Term(b.reshape(x, y.shape), kept)
-    return _Term(b.emit(lambda: movement.copy(x.type, y, [strides[label] for label in kept]), [x], y), kept)
+    loops = [movement.Loop(sizes[label], 0, strides[label]) for label in kept]
+    return _Term(b.emit(lambda: movement.remap(x.type, y, [x.size], loops), [x], y), kept)
 
 
 def _arranged(b: Builder, term: _Term, *groups: Labels) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,48 +25,78 @@ from pineon.graph.operators._windows import (
     spatial_rank,
 )
 from pineon.native import pooling as native
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Array, Operator, TensorType
 from pineon.ops.checks import check_window
-from pineon.shapes.arguments import LAYOUTS, images
+from pineon.shapes.arguments import LAYOUTS, Shape, images
 from pineon.shapes.windows import Window, window
 
 Pool = Callable[[TensorType, TensorType, Window], Operator]
 
 
-def pool(
-    b: Builder,
-    make: Pool,
-    x: Tensor,
-    layout: str,
-    kernel_shape: Sequence[int],
-    strides: Ints = None,
-    dilations: Ints = None,
-    pads: Ints = None,
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-) -> Tensor:
-    """Pooling is separable, so beyond the last two spatial axes each further one is another pass."""
-    rank = spatial_rank(x)
-    kernel = per_axis("kernel_shape", kernel_shape, rank, 0)
-    steps, gaps = per_axis("strides", strides, rank, 1), per_axis("dilations", dilations, rank, 1)
-    borders = paddings(pads, rank)
+class Sliding(NamedTuple):
+    """A pooling node's attributes."""
+
+    kernel_shape: Sequence[int]
+    strides: Ints
+    dilations: Ints
+    pads: Ints
+    auto_pad: str
+    ceil_mode: int
+
+    def window(self, op: str, size: Shape, first: int, stop: int) -> Window:
+        """Over one or two of the spatial axes, whose sizes are `size`."""
+        rank, axes = len(size), slice(first, stop)
+        placed = window(
+            op,
+            as_2d(size[axes]),
+            as_2d(per_axis("kernel_shape", self.kernel_shape, rank, 0)[axes]),
+            stride=as_2d(per_axis("strides", self.strides, rank, 1)[axes]),
+            padding=PADDING_RULES[self.auto_pad] or as_2d(paddings(self.pads, rank)[axes], 0),
+            dilation=as_2d(per_axis("dilations", self.dilations, rank, 1)[axes]),
+            ceil_mode=bool(self.ceil_mode),
+        )
+        return check_window(op, placed)
+
+
+def pool(b: Builder, make: Pool, x: Tensor, layout: str, *attributes: Any) -> Tensor:
+    """`attributes` are `Sliding`'s. Pooling is separable, so each spatial axis before the last two is one more pass."""
+    rank, sliding = spatial_rank(x), Sliding(*attributes)
     x = channels_last(b, x, layout)
     for first, stop in [(max(rank - 2, 0), rank), *((axis, axis + 1) for axis in range(rank - 2))]:
         outer, size, inner = x.shape[: 1 + first], x.shape[1 + first : 1 + stop], x.shape[1 + stop :]
         source = images(b.op, (math.prod(outer), *as_2d(size), math.prod(inner)), "NHWC")
-        placed = window(
-            b.op,
-            source.size,
-            as_2d(kernel[first:stop]),
-            stride=as_2d(steps[first:stop]),
-            padding=PADDING_RULES[auto_pad] or as_2d(borders[first:stop], 0),
-            dilation=as_2d(gaps[first:stop]),
-            ceil_mode=bool(ceil_mode),
-        )
+        placed = sliding.window(b.op, x.shape[1:-1], first, stop)
         image, y = reshaped(b, x, source.shape), TensorType(source.resized(placed.output).shape, x.dtype)
-        pooled = b.emit(functools.partial(make, image.type, y, check_window(b.op, placed)), [image], y)
+        pooled = b.emit(functools.partial(make, image.type, y, placed), [image], y)
         x = reshaped(b, pooled, (*outer, *placed.output[-len(size) :], *inner))
     return in_layout(b, x, layout)
+
+
+def _tap_positions(b: Builder, size: Shape, sliding: Sliding) -> Array:
+    """(windows, taps): where each tap lies in a plane. A tap in the padding repeats the window's first real one."""
+    table = np.zeros((1, 1), np.int64)
+    for axis, extent in enumerate(size):
+        kernel, stride, dilation, before, _, outputs = (pair[1] for pair in sliding.window(b.op, size, axis, axis + 1))
+        shape = len(table) * outputs, table.shape[1] * kernel
+        b.reserve(TensorType(shape, table.dtype))
+        taps = np.add.outer(np.arange(outputs, dtype=np.int64) * stride - before, np.arange(kernel) * dilation)
+        real = (taps >= 0) & (taps < extent)
+        taps = np.where(real, taps, np.take_along_axis(taps, real.argmax(axis=1)[:, None], 1).clip(0, extent - 1))
+        table = (table[:, None, :, None] * extent + taps[:, None]).reshape(shape)
+    return table
+
+
+def _indices(b: Builder, x: Tensor, sliding: Sliding, column_major: bool) -> Tensor:
+    """(N*C, windows): the position of each window's first maximum in the flattened NCHW input."""
+    size, planes = x.shape[2:], x.shape[0] * x.shape[1]
+    table, area = _tap_positions(b, size, sliding), math.prod(size)
+    taps = b.apply("Gather", b.reshape(x, (planes, area)), b.constant(table), axis=1)
+    first_taps = np.arange(0, table.size, table.shape[1], dtype=np.int64)
+    winners = b.apply("Add", b.apply("ArgMax", taps, axis=2, keepdims=0), b.constant(first_taps))
+    if column_major:
+        table = np.ravel_multi_index(np.unravel_index(table, size), size, order="F").astype(np.int64)
+    positions = b.apply("Gather", b.constant(table.ravel()), winners)
+    return b.apply("Add", positions, b.constant(np.arange(planes, dtype=np.int64)[:, None] * area))
 
 
 @define("MaxPool", choices={**CHOICES, "storage_order": (0, 1)}, half=ALL)
@@ -81,14 +112,18 @@ def max_pool(
     pads: Ints = None,
     strides: Ints = None,
     layout: str = "NCHW",
-) -> Tensor:
-    if any(b.outputs[1:]):
-        raise UnsupportedError("the Indices output is not supported")
+) -> Tensor | tuple[Tensor, Tensor]:
+    sliding = Sliding(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
 
     def lower(x: Tensor) -> Tensor:
-        return pool(b, native.max_pool, x, layout, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+        return pool(b, native.max_pool, x, layout, *sliding)
 
-    return lower(x) if x.dtype in (np.int8, np.uint8) else in_native_floats(b, x, lower)
+    y = lower(x) if x.dtype in (np.int8, np.uint8) else in_native_floats(b, x, lower)
+    if not any(b.outputs[1:]):
+        return y
+    if layout != "NCHW":
+        raise UnsupportedError("the Indices output is supported only for NCHW")
+    return y, b.reshape(_indices(b, x, sliding, bool(storage_order)), y.shape)
 
 
 @define("AveragePool", choices=CHOICES, half=ALL)
