@@ -51,7 +51,7 @@ def yuv_matrix(format: str, matrix: str, full_range: bool) -> tuple[int, ...] | 
 
 
 def bytes_of(frame: Array, format: str) -> tuple[Array, int | None]:
-    """The frame's memory, and its row stride where that is not the dense one. Rows cut from wider ones are not copied."""
+    """The frame's memory, and its row stride if that is not the dense one. Rows cut from wider ones are not copied."""
     if frame.flags.c_contiguous:
         return frame, None
     # I420's chroma rows are halves of the array's, so a cut through them has to be copied.

@@ -1,0 +1,5 @@
+import sys
+
+from pineon.cli import main
+
+sys.exit(main())

@@ -1,0 +1,139 @@
+"""The commands' options. This imports nothing heavy, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import re
+from collections.abc import Callable
+from typing import NoReturn
+
+from pineon import __version__
+from pineon.cli import console
+
+TASKS = ("auto", "classes", "boxes", "mask", "picture", "raw")
+# Mean and standard deviation, in pixel units.
+NORMALIZATIONS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
+    "none": ((0,), (1,)),
+    "unit": ((0,), (255,)),
+    "signed": ((127.5,), (127.5,)),
+    "imagenet": ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+}
+
+_EXAMPLES = {
+    "run": [
+        "pineon run mobilenet.tflite cat.jpg",
+        "pineon run selfie_segmentation.tflite me.jpg -o cutout.png",
+        "pineon run yolo.onnx holiday/ --labels coco.names -o boxed/",
+        "pineon run model.onnx input.npy -o outputs.npz",
+    ],
+    "inspect": ["pineon inspect model.tflite", "pineon inspect model.onnx --shape 1x3x480x640"],
+    "bench": ["pineon bench model.tflite --threads 4", "pineon bench model.onnx --precision fp16 --profile"],
+    "info": ["pineon info"],
+}
+_EXIT_CODES = "exit codes: 0 done, 1 failed, 2 wrong usage, 3 the model needs what pineon lacks, 130 interrupted"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        console.note(f"error: {message}; see {self.prog} --help")
+        raise SystemExit(console.USAGE)
+
+
+def _whole(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+        return int(text)
+
+    return parse
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, text.split(",")))
+    except ValueError:
+        numbers = ()
+    if len(numbers) not in (1, 3) or not all(map(math.isfinite, numbers)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not one number, or three with commas between")
+    return numbers
+
+
+def _fraction(text: str) -> float:
+    if not re.fullmatch(r"[01]\.?|[01]?\.[0-9]+", text) or float(text) > 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+    return float(text)
+
+
+def _shape(text: str) -> tuple[str | None, tuple[int, ...]]:
+    name, named, sizes = text.rpartition("=")
+    return name if named else None, tuple(map(_whole(1), re.split("[x,]", sizes.lower())))
+
+
+def _size(text: str) -> tuple[int, int]:
+    name, sizes = _shape(text)
+    if name is not None or len(sizes) > 2:
+        raise argparse.ArgumentTypeError(f"{text!r} is not HEIGHTxWIDTH")
+    return sizes[0], sizes[-1]
+
+
+def _examples(lines: list[str]) -> str:
+    return "\n  ".join(["examples:", *lines]) + f"\n\n{_EXIT_CODES}"
+
+
+def _add_run(run: argparse.ArgumentParser) -> None:
+    run.add_argument("inputs", nargs="+", metavar="INPUT", help="photos, .npy or .npz files, or folders of them")
+    run.add_argument(
+        "-o", "--output", metavar="OUT", help="a picture, a .npy or .npz for the raw outputs, or a folder for several"
+    )
+    run.add_argument("--kernels", action="store_true", help="list the kernels that ran")
+    photos = run.add_argument_group("preparing photos")
+    photos.add_argument(
+        "--normalize", choices=NORMALIZATIONS, help="pixels as 0 to 255, 0 to 1, -1 to 1, or by ImageNet's statistics"
+    )
+    photos.add_argument("--mean", type=_numbers, metavar="M[,M,M]", help="taken from each pixel, which is 0 to 255")
+    photos.add_argument("--std", type=_numbers, metavar="S[,S,S]", help="what each pixel is then divided by")
+    photos.add_argument("--bgr", action="store_true", help="the model takes blue first")
+    photos.add_argument("--fit", choices=("stretch", "letterbox", "crop"), help="default: stretch; letterbox for YOLO")
+    photos.add_argument("--size", type=_size, metavar="HxW", help="for a model that takes any size")
+    answers = run.add_argument_group("reading the outputs")
+    answers.add_argument("--task", choices=TASKS, default="auto", help="default: tell from the outputs")
+    answers.add_argument("--labels", metavar="FILE", help="one name to a line; default: the model's own")
+    answers.add_argument("--top", type=_whole(1), default=5, metavar="N", help="classes to print; default 5")
+    answers.add_argument("--min-score", type=_fraction, default=0.4, metavar="S", help="for boxes; default 0.4")
+    answers.add_argument("--iou", type=_fraction, default=0.45, help="overlap at which boxes merge; default 0.45")
+
+
+def parser() -> argparse.ArgumentParser:
+    raw = argparse.RawDescriptionHelpFormatter
+    top = _Parser(
+        prog="pineon",
+        description="Runs ONNX and TFLite models on a Raspberry Pi.",
+        epilog=_examples([lines[0] for lines in _EXAMPLES.values()]),
+        formatter_class=raw,
+    )
+    top.add_argument("--version", action="version", version=f"pineon {__version__}")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name, help=summary, description=summary, epilog=_examples(_EXAMPLES[name]), formatter_class=raw
+        )
+        sub.add_argument("--json", action="store_true", help="print one JSON object")
+        if name != "info":
+            sub.add_argument("model", metavar="MODEL", help="an ONNX or TFLite file")
+            sub.add_argument("--threads", type=_whole(1), metavar="N", help="default: one for each core")
+            sub.add_argument("--precision", choices=("exact", "fp16"), default="exact", help="fp16 needs a Pi 5")
+        if name in ("inspect", "bench"):
+            shape = "an input's sizes where they are free, such as 1x3x480x640; repeat it for each input"
+            sub.add_argument("--shape", type=_shape, action="append", default=[], metavar="[NAME=]SIZES", help=shape)
+        return sub
+
+    _add_run(command("run", "run a model on photos or arrays, and print or draw what it finds"))
+    command("inspect", "list a model's inputs, outputs and layers, and anything that cannot be run")
+    bench = command("bench", "time a model")
+    bench.add_argument("--runs", type=_whole(1), metavar="N", help="default: as many as fit in two seconds")
+    bench.add_argument("--warmup", type=_whole(0), default=2, metavar="N", help="runs that are not timed; default 2")
+    bench.add_argument("--profile", action="store_true", help="add each layer's time and kernels")
+    command("info", "describe this machine and the kernels chosen for it, for a bug report")
+    return top

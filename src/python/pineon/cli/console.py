@@ -1,0 +1,102 @@
+"""What the commands print. Results go to standard output, and notes, progress and errors to standard error."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from pineon.errors import Error, UnsupportedError
+
+FAILED, USAGE, UNSUPPORTED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
+_BAR_WIDTH = 30
+_T = TypeVar("_T")
+
+
+class CommandError(Error):
+    """A file or an option that a command cannot use."""
+
+
+def plain(text: object) -> str:
+    """Names come from files, so they must not be able to steer the terminal or fake a line."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def _erase_progress() -> None:
+    if sys.stderr.isatty():
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def say(line: str = "") -> None:
+    _erase_progress()
+    print(plain(line), flush=True)
+
+
+def note(line: str) -> None:
+    _erase_progress()
+    print(f"pineon: {plain(line)}", file=sys.stderr)
+
+
+def reason(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return str(error).replace(":\n  ", ": ").replace("\n  ", "; ")
+
+
+def exit_code(error: BaseException) -> int:
+    return UNSUPPORTED if isinstance(error, UnsupportedError) else FAILED
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def say_json(report: dict[str, Any]) -> None:
+    """JSON has no NaN or infinity, so those become null."""
+    import json
+
+    _erase_progress()
+    print(json.dumps(_finite(report), indent=2))
+
+
+def say_table(heading: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[int] = ()) -> None:
+    """The columns in `numbers` are aligned to the right."""
+    cells = [list(heading), *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        aligned = (cell.rjust(widths[n]) if n in numbers else cell.ljust(widths[n]) for n, cell in enumerate(row))
+        say("  ".join(aligned).rstrip())
+
+
+def shape_text(shape: Sequence[int | None] | None) -> str:
+    return "?" if shape is None else "x".join("?" if n is None else str(n) for n in shape) or "scalar"
+
+
+def amount(count: float, unit: str = "") -> str:
+    prefix = ""
+    for larger in "kMGT":
+        if count >= 999.5:
+            count, prefix = count / 1000, larger
+    return f"{count:.3g} {prefix}{unit}".rstrip()
+
+
+def tail(name: str, longest: int = 48) -> str:
+    """Layer names differ at their ends."""
+    return name if len(name) <= longest else "..." + name[3 - longest :]
+
+
+def with_progress(items: Sequence[_T]) -> Iterator[_T]:
+    """Shows a bar for several items, on a terminal only."""
+    for done, item in enumerate(items):
+        if len(items) > 1 and sys.stderr.isatty():
+            bar = "#" * (_BAR_WIDTH * done // len(items))
+            print(f"\r[{bar:.<{_BAR_WIDTH}}] {done}/{len(items)}", end="", file=sys.stderr, flush=True)
+        yield item
+    _erase_progress()

@@ -1,0 +1,91 @@
+"""How a photo becomes a model's input: by the options, else by the model's metadata, else by a stated guess."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from typing import NamedTuple
+
+from pineon.cli.arguments import NORMALIZATIONS
+from pineon.cli.console import CommandError, shape_text
+from pineon.cli.detections import is_yolo_shape
+from pineon.graph.ir import TensorSpec
+from pineon.image import Placement, prepare
+from pineon.image.settings import image_layout
+from pineon.model import Model
+from pineon.native.base import Array
+
+# For a model that takes any size. Most halve their input five times.
+_LONGEST_SIDE, _SIDE_STEP = 640, 32
+_YOLO_GREY = 114
+_IMAGENET_OUTPUTS = ((1000,), (1001,))
+
+
+class Normalization(NamedTuple):
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    source: str  # "options", "metadata" or "assumed"
+
+    def __str__(self) -> str:
+        mean, std = (",".join(f"{number:g}" for number in numbers) for numbers in self[:2])
+        return f"--mean {mean} --std {std}"
+
+
+def _from_metadata(model: Model) -> Normalization | None:
+    try:
+        mean, std = (tuple(map(float, model.metadata[key].split(","))) for key in ("mean", "std"))
+    except (KeyError, ValueError):
+        return None
+    usable = {len(mean), len(std)} <= {1, 3} and all(map(math.isfinite, mean + std)) and 0 not in std
+    return Normalization(mean, std, "metadata") if usable else None
+
+
+def _guess(model: Model, spec: TensorSpec) -> Normalization:
+    if spec.dtype.kind != "f":  # whatever the bytes stand for, pixels fill their range
+        q = spec.quantization
+        scale, zero = (q.scale, q.zero_point) if q is not None and q.axis is None else (1, 0)
+        return Normalization((zero + 128 * (spec.dtype.kind == "i"),), (1 / scale,), "assumed")
+    shapes = [output.shape or () for output in model.outputs]
+    if any(map(is_yolo_shape, shapes)):
+        name = "unit"
+    elif image_layout(spec.shape) == "NHWC":  # from TensorFlow
+        name = "signed"
+    else:
+        name = "imagenet" if shapes and shapes[0][1:2] in _IMAGENET_OUTPUTS and (spec.shape or ())[1] == 3 else "unit"
+    return Normalization(*NORMALIZATIONS[name], "assumed")
+
+
+def _normalization(model: Model, spec: TensorSpec, options: argparse.Namespace) -> Normalization:
+    if options.normalize or options.mean or options.std:
+        mean, std = NORMALIZATIONS[options.normalize or "none"]
+        return Normalization(options.mean or mean, options.std or std, "options")
+    takes_bare_bytes = spec.dtype.kind != "f" and spec.quantization is None
+    return (None if takes_bare_bytes else _from_metadata(model)) or _guess(model, spec)
+
+
+class Feeder:
+    def __init__(self, model: Model, options: argparse.Namespace) -> None:
+        images = [(spec, layout) for spec in model.inputs if (layout := image_layout(spec.shape))]
+        if not images:
+            shapes = ", ".join(shape_text(spec.shape) for spec in model.inputs) or "nothing"
+            raise CommandError(f"the model takes {shapes}, which is not a photo; give it a .npy file")
+        self.spec, self._layout = images[0]
+        self.normalization = _normalization(model, self.spec, options)
+        self._is_yolo = any(is_yolo_shape(output.shape or ()) for output in model.outputs)
+        self.fit: str = options.fit or ("letterbox" if self._is_yolo else "stretch")
+        self.colours = "BGR" if options.bgr else "RGB"
+        self._size, self._threads = options.size, model.threads
+
+    def size_for(self, photo: Array) -> tuple[int, int]:
+        shrink = min(_LONGEST_SIDE / max(photo.shape[:2]), 1)
+        free = [max(round(n * shrink / _SIDE_STEP), 1) * _SIDE_STEP for n in photo.shape[:2]]
+        fixed = [(self.spec.shape or ())[self._layout.index(axis)] for axis in "HW"]
+        return self._size or (fixed[0] or free[0], fixed[1] or free[1])
+
+    def __call__(self, photo: Array) -> tuple[Array, Placement]:
+        mean, std, _ = self.normalization
+        fill = _YOLO_GREY if self._is_yolo else 0
+        return prepare(
+            photo, self.size_for(photo), like=self.spec, to=self.colours, fit=self.fit, fill=fill, mean=mean, std=std,
+            layout=self._layout, threads=self._threads,
+        )  # fmt: skip
