@@ -90,6 +90,8 @@ def _name_dtypes(w: Writer, node: Node, opset: int) -> Node:
         if code := attributes.pop(name, 0):
             dtype = dtype_of(code)
             attributes[name] = FLOAT32 if dtype == FLOAT16 else dtype
+    if node.op == "HammingWindow" and opset < 29:
+        attributes |= {"alpha": 25 / 46, "beta": 21 / 46}
     attributes.pop("saturate", None)
     if attributes.get("precision") in (0, 1):  # float32, as we divide anyway
         del attributes["precision"]
@@ -155,26 +157,13 @@ def _dropout(w: Writer, node: Node, opset: int) -> None:
 @RULES.add("BatchNormalization")
 def _batch_normalization(w: Writer, node: Node, opset: int) -> Node:
     attributes = node.attributes
-    if attributes.pop("training_mode", 0) or any(node.outputs[1:]):
-        raise Refusal("training_mode")
+    if opset < 14 and any(node.outputs[1:]):
+        raise Refusal("the outputs for training of opsets before 14")
     if not attributes.pop("spatial", 1) and any(
         name not in w.constants or w.constants[name].ndim != 1 for name in node.inputs[1:]
     ):
         raise Refusal("spatial=0")
-    for only_for_training in ("is_test", "momentum"):
-        attributes.pop(only_for_training, None)
-    del node.outputs[1:]
-    return node
-
-
-@RULES.add("GroupNormalization")
-def _group_normalization(w: Writer, node: Node, opset: int) -> Node:
-    if opset < 21:  # the scale and the bias had one value for each group
-        channels = w.apply("Shape", node.input(0), start=1, end=2)
-        repeats = w.apply("Div", channels, w.ints(node.attributes.get("num_groups", 1)))
-        for position in range(1, len(node.inputs)):
-            spread = w.apply("Expand", w.apply("Unsqueeze", node.inputs[position], w.ints(1)), repeats)
-            node.inputs[position] = w.apply("Reshape", spread, w.ints(-1))
+    attributes.pop("is_test", None)
     return node
 
 

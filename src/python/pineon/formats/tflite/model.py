@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.errors import ModelError, UnsupportedError
-from pineon.formats.tflite import arithmetic, builtins, custom, layers, metadata, movement  # noqa: F401 (their rules)
+from pineon.formats.tflite import arithmetic, builtins, custom, layers, metadata, movement, spectra  # noqa: F401 (their rules)
 from pineon.formats.tflite.description import (
     BUFFERS,
     CODES,
@@ -142,8 +142,9 @@ class _Importer(Writer):
     def _leave_undefined(self, op: Operation, what: str, first: int) -> None:
         """Adds a node that no definition matches, so that `load` lists it with all the others."""
         made = {name for node in self.graph.nodes[first:] for name in node.outputs}
+        inputs = [op.subgraph.names[index] for index in op.inputs if index in op.subgraph.computed]
         outputs = [op.subgraph.made(index) for index in op.outputs]
-        self.add(f"TFLite {what}", (), [name for name in outputs if name not in made])
+        self.add(f"TFLite {what}", inputs, [name for name in outputs if name not in made])
         if not outputs:  # it has an effect of another kind, so it may not be dropped as dead
             self.graph.unsupported.append(f"TFLite {what}")
 

@@ -16,13 +16,20 @@ def _reshape(op: Operation) -> None:
     else:
         sizes = op.options.integers(0)
         shape = op.w.ints(*(() if sizes == (0,) else sizes))  # the first converter's way to say "scalar"
-    op.store_raw(op.w.apply("Reshape", op.raw(0), shape, allowzero=1))
+    if op.input(0).dtype.kind == "c":
+        op.store_raw(op.w.apply("Reshape", op.pairs(0), op.w.apply("Concat", shape, op.w.ints(2), axis=0), allowzero=1))
+    else:
+        op.store_raw(op.w.apply("Reshape", op.raw(0), shape, allowzero=1))
 
 
 @rule("SQUEEZE")
 def _squeeze(op: Operation) -> None:
     axes = op.options.integers(0)
-    op.store_raw(op.w.apply("Squeeze", op.raw(0), op.w.ints(*axes) if axes else ""))
+    if op.input(0).dtype.kind == "c":
+        x, axes = op.pairs(0), tuple(axis - (axis < 0) for axis in axes)
+    else:
+        x = op.raw(0)
+    op.store_raw(op.w.apply("Squeeze", x, op.w.ints(*axes) if axes else ""))
 
 
 @rule("EXPAND_DIMS", "TILE", "BROADCAST_TO")
@@ -102,6 +109,19 @@ def _reverse(op: Operation) -> None:
         raise Refusal("axes that are not constant")
     back = w.ints(*[-1] * len(axes))
     op.store_raw(w.apply("Slice", op.raw(0), back, w.ints(*[-(2**63)] * len(axes)), w.ints(*axes), back))
+
+
+@rule("REVERSE_SEQUENCE")
+def _reverse_sequence(op: Operation) -> None:
+    w, time, batch, rank = op.w, op.option(0), op.option(1), len(op.input(0).shape)
+    w.check_rank(op.input(0).name, rank)
+    if time == batch or not 0 <= min(time, batch) <= max(time, batch) < rank:
+        raise ModelError(f"axes {time} and {batch} are not two of its input's {rank}")
+    order = (time, batch, *(axis for axis in range(rank) if axis not in (time, batch)))
+    flipped = w.apply(
+        "ReverseSequence", w.apply("Transpose", op.raw(0), perm=order), w.apply("Cast", op.raw(1), to=INT64)
+    )
+    op.store_raw(w.apply("Transpose", flipped, perm=tuple(map(order.index, range(rank)))))
 
 
 @rule("PAD", "PADV2", "MIRROR_PAD")

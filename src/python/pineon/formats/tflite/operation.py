@@ -28,6 +28,7 @@ class Subgraph:
     def __init__(self, writer: Writer, tensors: list[FileTensor], names: list[str], buffers: list[Table]) -> None:
         self.writer, self.tensors, self.names = writer, tensors, names
         self._buffers = buffers
+        self.computed: set[int] = set()
         self._ready: set[int] = set()
         self._real: dict[int, str] = {}
         self._parameters: dict[int, tuple[str, str]] = {}
@@ -40,6 +41,7 @@ class Subgraph:
     def made(self, index: int) -> str:
         """The name of an input of the subgraph or an output of an operator."""
         self.tensor(index)
+        self.computed.add(index)
         self._ready.add(index)
         return self.names[index]
 
@@ -105,6 +107,12 @@ class Operation:
     def raw(self, position: int) -> str:
         if self.input(position).dtype.kind == "c":
             raise Refusal("dtype complex64")
+        return self.subgraph.raw(self.inputs[position])
+
+    def pairs(self, position: int) -> str:
+        """A complex input, which has a last axis of two."""
+        if self.input(position).dtype.kind != "c":
+            raise ModelError(f"input {position} should be complex, and is {self.input(position).dtype}")
         return self.subgraph.raw(self.inputs[position])
 
     def real(self, position: int) -> str:

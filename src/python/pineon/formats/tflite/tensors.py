@@ -111,6 +111,8 @@ class FileTensor:
         if not raw.nbytes and not sparse:
             return None
         count, dtype = writer.count_elements(self.name, self.shape), self.dtype
+        if dtype.kind == "c":
+            raise Refusal("a complex constant")
         if sparse:
             writer.allocate(count * dtype.itemsize)
             values = np.frombuffer(raw, dtype, raw.nbytes // dtype.itemsize)
