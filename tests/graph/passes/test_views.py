@@ -13,3 +13,9 @@ def test_a_tensor_that_is_split_and_joined_again_is_not_copied():
 def test_moving_axes_of_size_one_costs_nothing():
     net = ImageNetwork()
     assert net.check(net.Flatten(net.Transpose(net.Tanh(net.input(1, 5, 1, 3)), perm=[2, 1, 3, 0]))) == ["Tanh"]
+
+
+def test_an_activation_is_fused_across_a_reshape():
+    net = ImageNetwork()
+    rows = net.Reshape(net.Transpose(net.conv(net.image(3), 3, 2), perm=[0, 2, 3, 1]), [1, -1, 1])
+    assert net.check(net.Sigmoid(rows)) == ["Conv"]

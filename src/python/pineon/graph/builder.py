@@ -242,7 +242,6 @@ class Builder:
 
     def _fold(self, operator: Operator, inputs: Sequence[Tensor], outputs: Sequence[TensorType]) -> list[Tensor]:
         self._budget.spend(operator)
-        self._budget.hold(operator.scratch_bytes)
         arrays = [np.zeros(*output) for output in outputs]
         try:
             plan_one(operator).run(*[dense(self.value(x)) for x in inputs], *arrays)

@@ -11,6 +11,7 @@ from pineon.native.base import Operator, TensorType
 # Layers with no multiply-adds, such as a pool with a huge window, are held to this many cycles for each one allowed.
 CYCLES_PER_MULTIPLY_ADD = 16
 FREE_CYCLES = 10**7
+FREE_SCRATCH = 1 << 20
 
 
 class Limits(NamedTuple):
@@ -65,6 +66,8 @@ class Budget:
             raise over_limit("the planned memory in bytes", self.memory, "memory", self.limits)
 
     def spend(self, operator: Operator) -> None:
+        if operator.scratch_bytes > max(self.limits.memory, FREE_SCRATCH):
+            raise over_limit("a layer's scratch memory in bytes", operator.scratch_bytes, "memory", self.limits)
         self.multiply_adds += operator.multiply_adds
         self.cycles += operator.cycles
         if self.multiply_adds > self.limits.multiply_adds:

@@ -121,7 +121,7 @@ def _assemble(
     steps = [step for step, _ in fused]
     sizes = {number: storage.size for number, storage in enumerate(buffers) if number not in keep}
     offsets, arena_bytes = arena.place(steps, sizes)
-    g.budget.hold(arena_bytes + threads * max((step.operator.scratch_bytes for step in steps), default=0))
+    g.budget.hold(arena_bytes)
 
     numbers = {old: new for new, old in enumerate((*range(arguments), *constants, *offsets))}
 

@@ -12,6 +12,7 @@ from pineon.graph.passes.padding import fuse_padding
 from pineon.graph.passes.precision import use_half_precision
 from pineon.graph.passes.scaling import fold_input_scaling
 from pineon.graph.passes.shuffle import fold_channel_shuffles
+from pineon.graph.passes.upsampling import convolve_before_upsampling
 from pineon.graph.passes.views import simplify_views
 
 
@@ -30,6 +31,7 @@ def optimize(g: Editor, half: bool) -> None:
     fuse_padding(g)
     fuse_epilogues(g)
     fold_input_scaling(g)
+    convolve_before_upsampling(g)
     fuse_clamps(g)
     if half:
         use_half_precision(g)

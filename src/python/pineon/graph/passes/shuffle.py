@@ -25,7 +25,7 @@ class _Picks(NamedTuple):
 
 
 def fold_channel_shuffles(g: Editor) -> None:
-    if not g.has("Transpose", "Gather"):
+    if not g.has("Transpose", "Gather", "Slice"):
         return
     found: dict[str, _Picks] = {}
     for node in g.nodes:
@@ -61,7 +61,7 @@ def _follow(g: Editor, node: Node, found: dict[str, _Picks]) -> _Picks | None:
             in_range = -old[axis] <= indices.min() and indices.max() < old[axis]
             return _Picks(source, channels.take(indices, axis - outer), True) if in_range else None
     elif (span := g.span(node)) and span[0] >= outer:
-        return _Picks(source, channels.take(range(*span[1:]), span[0] - outer), shuffled)
+        return _Picks(source, channels.take(range(*span[1:]), span[0] - outer), shuffled or channels.ndim > 1)
     return None
 
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from pineon.graph.editor import Editor
 from pineon.graph.ir import Node
+from pineon.graph.passes.layers import LAYERS
 from pineon.graph.passes.transposes import moves_data, order_of
+
+_FUSIBLE = ("Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "Silu", "HardSwish")
 
 
 def simplify_views(g: Editor) -> None:
@@ -14,6 +17,8 @@ def simplify_views(g: Editor) -> None:
     for node in g.find("Reshape"):
         if g.producer(node.inputs[0], "Reshape"):
             _reshape_directly(g, node)
+    for node in g.find("Reshape"):
+        _sink(g, node)
     for node in g.find("Concat"):
         _rejoin(g, node)
     g.sweep()
@@ -21,6 +26,14 @@ def simplify_views(g: Editor) -> None:
 
 def _reshape_directly(g: Editor, node: Node) -> None:
     g.forward(node.outputs[0], g.reshaped(node.inputs[0], g.shape(node.outputs[0]), node))
+
+
+def _sink(g: Editor, reshape: Node) -> None:
+    """An activation moves ahead of a Reshape that parts it from its layer, so that it can be fused."""
+    x, y = reshape.inputs[0], reshape.outputs[0]
+    if g.producer(x, *LAYERS) and (reader := g.only_reader(y)) and reader.op in _FUSIBLE and len(reader.inputs) == 1:
+        g.set_input(reshape, 0, g.add(reader.op, [x], reader.attributes, reader, g.types[x]))
+        g.forward(reader.outputs[0], y)
 
 
 def _rejoin(g: Editor, concat: Node) -> None:
