@@ -19,3 +19,10 @@ def test_an_activation_is_fused_across_a_reshape():
     net = ImageNetwork()
     rows = net.Reshape(net.Transpose(net.conv(net.image(3), 3, 2), perm=[0, 2, 3, 1]), [1, -1, 1])
     assert net.check(net.Sigmoid(rows)) == ["Conv"]
+
+
+def test_flattening_around_a_softmax_does_not_stop_the_layout_pass():
+    net = ImageNetwork()
+    x = net.Transpose(net.conv(net.image(3), 3, 4), perm=[0, 3, 2, 1])
+    y = net.Reshape(net.Softmax(net.Flatten(x, axis=3)), net.Shape(x))
+    assert net.check_image(net.Transpose(y, perm=[0, 3, 2, 1])) == ["Conv", "Softmax"]

@@ -13,7 +13,7 @@ from pineon.graph.passes.precision import use_half_precision
 from pineon.graph.passes.scaling import fold_input_scaling
 from pineon.graph.passes.shuffle import fold_channel_shuffles
 from pineon.graph.passes.upsampling import convolve_before_upsampling
-from pineon.graph.passes.views import simplify_views
+from pineon.graph.passes.views import simplify_views, unflatten_softmax
 
 
 def optimize(g: Editor, half: bool) -> None:
@@ -25,6 +25,7 @@ def optimize(g: Editor, half: bool) -> None:
         g.sweep()
     fold_constants(g)
     recognize_activations(g)
+    unflatten_softmax(g)
     move_channels_last(g)
     simplify_views(g)
     fold_channel_shuffles(g)

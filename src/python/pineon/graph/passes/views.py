@@ -24,6 +24,22 @@ def simplify_views(g: Editor) -> None:
     g.sweep()
 
 
+def unflatten_softmax(g: Editor) -> None:
+    """Older opsets flatten around a Softmax, which would stop the layout pass, even if the last axis is kept."""
+    for node in g.find("Softmax", "LogSoftmax"):
+        flat, shape = g.producer(node.inputs[0], "Reshape"), g.shape(node.inputs[0])
+        if flat is None or node.attributes.get("axis", -1) not in (-1, len(shape) - 1):
+            continue
+        x, reader = flat.inputs[0], g.only_reader(node.outputs[0])
+        if (
+            reader
+            and reader.op == "Reshape"
+            and g.shape(reader.outputs[0]) == g.shape(x)
+            and g.shape(x)[-1:] == shape[-1:]
+        ):
+            g.replace(reader, Node(node.op, [x], reader.outputs, node.attributes | {"axis": -1}, node.name))
+
+
 def _reshape_directly(g: Editor, node: Node) -> None:
     g.forward(node.outputs[0], g.reshaped(node.inputs[0], g.shape(node.outputs[0]), node))
 
