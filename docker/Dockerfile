@@ -14,4 +14,4 @@ RUN docker/provision.sh toolchain arm64 \
     && rm -rf /var/lib/apt/lists/* /root/.cache/pip
 
 COPY . .
-CMD ["./dev", "test", "--no-docker", "arm"]
+CMD ["./dev", "test", "arm", "--no-docker", "--no-oracles"]

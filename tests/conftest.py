@@ -11,7 +11,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--widest-isa",
         action="store_true",
-        help="the `isa` fixture leaves out the narrower instruction sets, which a run on an older CPU covers",
+        help="leave out the narrower instruction sets, which the native run and those on older CPUs cover",
     )
 
 
@@ -19,10 +19,7 @@ def pytest_generate_tests(metafunc):
     if "isa" in metafunc.fixturenames:
         from support import kernel_sets
 
-        sets = kernel_sets.available()
-        if metafunc.config.getoption("--widest-isa"):
-            sets = [each for each in sets if each.isa == sets[-1].isa]
-        metafunc.parametrize("isa", sets, ids=str, indirect=True)
+        metafunc.parametrize("isa", kernel_sets.chosen(metafunc.config), ids=str, indirect=True)
 
 
 @pytest.fixture

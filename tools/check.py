@@ -19,6 +19,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Arguments after -- go to pytest: ./dev test native -- -k conv2d -x"
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"only these, of {', '.join(_PARTS)}")
     parser.add_argument("--all", action="store_true", help="add the slow tests, the sanitizers, every wheel and CPU")
+    parser.add_argument("--no-oracles", action="store_true", help="leave .venv and build/references as they are")
     parser.add_argument("--no-docker", action="store_true", help="use QEMU directly even where Docker answers")
 
 
@@ -36,11 +37,18 @@ def _install(target: Target) -> str:
 
 def _emulated(target: Target, cpu: str, options: argparse.Namespace) -> str:
     arguments = ["-m", "not host"]
-    if cpu != target.arch.cpus[0]:
+    if not (options.all and cpu == target.arch.cpus[0]):
         arguments.append("--widest-isa")
     if options.all and target == BOOKWORM_64 and cpu == "cortex-a76":
         arguments.append("--all")
     return run(*host.pytest(target.interpreter), *arguments, *options.pytest, env={"QEMU_CPU": cpu})
+
+
+def _prepare_host(everything: bool) -> str:
+    """Also saves the other runtimes' answers, which the emulated runs cannot work out for themselves."""
+    note = host.install_tools()
+    run(host.BIN / "python", "tests/support/references.py", *["--all"] * everything)
+    return note
 
 
 def _native(options: argparse.Namespace) -> str:
@@ -65,8 +73,8 @@ def main(options: argparse.Namespace) -> None:
             provision.toolchain(target.arch.debian)
             builds[f"{target.name} wheel"] = partial(_install, target)
             checks |= {f"{target.name} as {cpu}": partial(_emulated, target, cpu, options) for cpu in cpus}
-    if parts - {"arm", "on-board"}:
-        builds["development tools"] = partial(host.install_tools, oracles=parts != {"lint"})
+    if not options.no_oracles:
+        builds["development tools"] = partial(_prepare_host, options.all)
     if "native" in parts:
         builds["native wheel"] = host.install_pineon
         checks["native"] = partial(_native, options)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import subprocess
 
-from tools.shell import CORPUS, TOP, run
+from tools.shell import BUILD, CORPUS, TOP, run
 
 _IMAGE = "pineon-aarch64"
 
@@ -25,4 +25,7 @@ def test(pytest_arguments: list[str]) -> str:
     options = ["--rm", "--env", "PINEON_WERROR", "--volume", "pineon-ccache:/root/.cache/ccache"]
     if CORPUS.is_dir():
         options += ["--volume", f"{CORPUS}:/corpus:ro", "--env", "PINEON_CORPUS=/corpus"]
-    return run("docker", "run", *options, _IMAGE, "./dev", "test", "--no-docker", "arm", "--", *pytest_arguments)
+    if (references := BUILD / "references").is_dir():
+        options += ["--volume", f"{references}:/references:ro", "--env", "PINEON_REFERENCES=/references"]
+    command = ["./dev", "test", "arm", "--no-docker", "--no-oracles", "--", *pytest_arguments]
+    return run("docker", "run", *options, _IMAGE, *command)

@@ -11,11 +11,8 @@ from tools.shell import TOP, Failure, Word, run
 BIN = TOP / ".venv/bin"
 
 
-def install_tools(oracles: bool) -> str:
-    provision.venv(BIN.parent, "pytest", "test", "formats")
-    if not oracles:
-        return ""
-    provision.venv(BIN.parent, "oracles-no-deps")
+def install_tools() -> str:
+    provision.venv(BIN.parent, "pytest", "test", "formats", "oracles-no-deps")
     try:
         provision.venv(BIN.parent, "torch")
     except Failure:

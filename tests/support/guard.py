@@ -1,6 +1,7 @@
 """Arrays that touch an unreadable page, so that a kernel which strays by one byte kills the test."""
 
 import ctypes
+import math
 import mmap
 
 import numpy as np
@@ -15,7 +16,7 @@ _mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 def empty(shape, dtype, side):
     """An array of arbitrary bytes with a guard page directly `side` it."""
-    nbytes = int(np.prod(shape, dtype=np.int64)) * np.dtype(dtype).itemsize
+    nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     page = mmap.PAGESIZE
     body = -(-nbytes // page) * page
     pages = np.frombuffer(mmap.mmap(-1, page + body + page, flags=mmap.MAP_PRIVATE), np.uint8)
@@ -24,7 +25,7 @@ def empty(shape, dtype, side):
             raise OSError(ctypes.get_errno(), "mprotect failed")
     start = {"before": page, "after": page + body - nbytes}[side]
     own = pages[start : start + nbytes]
-    own[:] = _POISON
+    own.fill(_POISON)
     return own.view(dtype).reshape(shape)
 
 

@@ -41,6 +41,14 @@ def available():
     """In the order scalar, neon, neon-v8.2, with the untuned set of each first."""
     tuned = {KernelSet.of_row(row) for row in _native.kernels()}
     sets = tuned | {KernelSet(each.isa) for each in tuned} | {KernelSet("scalar")}
+    if _native.detected_cpu()[0] != "scalar":
+        sets.add(KernelSet(*_native.detected_cpu()))
     return sorted(
         filter(_can_run, sets), key=lambda each: (each.isa != "scalar", each.isa, each.core != "generic", each.core)
     )
+
+
+def chosen(config):
+    """Those that this run of pytest covers."""
+    sets = available()
+    return [each for each in sets if each.isa == sets[-1].isa] if config.getoption("--widest-isa") else sets

@@ -1,0 +1,303 @@
+"""For each family of kernels, operators that are likely to use a given row at a given size.
+
+A recipe takes a row's variant and dtype and a size `n`, and yields (dimension, operators) for each dimension that the
+kernel tiles, with that dimension `n` long. The first of the operators that picks the row is the one that is run.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+from pineon.image import preparation
+from pineon.native import (
+    blocks,
+    convolution,
+    detection,
+    movement,
+    pooling,
+    quantized,
+    reduction,
+    resize,
+    sampling,
+    taps,
+)
+from pineon.native.base import TensorType
+from pineon.native.elementwise import cast, elementwise
+from pineon.shapes.windows import Window
+
+F32, U8, I64 = map(np.dtype, ("float32", "uint8", "int64"))
+GRID = quantized.Grid(0.5, 3)
+
+
+class Recipe(NamedTuple):
+    operators: Callable
+    tile: int  # a multiple of the widest tile of the family's vector kernels, in elements
+
+
+RECIPES = {}
+
+
+def recipe(*families, tile):
+    def register(operators):
+        RECIPES.update(dict.fromkeys(families, Recipe(operators, tile)))
+        return operators
+
+    return register
+
+
+def tensor(dtype, *shape):
+    return TensorType(shape, np.dtype(dtype))
+
+
+@recipe("map", tile=32)
+def _map(variant, dtype, n):
+    def with_any_arity(first, others, y):
+        for count in range(4):
+            with contextlib.suppress(ValueError):
+                yield elementwise(variant, [first, *[others] * count], y, parameters=(0.5, 2, 1))
+
+    line = tensor(dtype, n)
+    yield "length", with_any_arity(line, line, line)
+    yield "length beside a scalar", with_any_arity(line, tensor(dtype, 1), line)
+
+
+@recipe("cast", tile=32)
+def _cast(variant, dtype, n):
+    yield "length", [cast(tensor(dtype, n), tensor(variant.removeprefix("to_"), n))]
+
+
+@recipe("axis", tile=32)
+def _axis(variant, dtype, n):
+    def along(x, axis):
+        if variant.startswith("arg"):
+            return reduction.arg_extreme(x, axis, largest=variant == "argmax")
+        if variant.endswith("softmax"):
+            return reduction.softmax(x, axis, log=variant != "softmax")
+        if variant.startswith("cumulative_"):
+            return reduction.cumulative(variant.removeprefix("cumulative_"), x, axis)
+        if variant == "window_square_sum":
+            return reduction.window_square_sum(x, axis, 1, 2)
+        return reduction.layer_norm(x, 1e-5) if variant == "layer_norm" else reduction.reduce(variant, x, axis)
+
+    yield "length", [along(tensor(dtype, 5, n), 1)]
+    yield "lines", [along(tensor(dtype, n, 3), 1)]
+    if variant != "layer_norm":
+        yield "columns", [along(tensor(dtype, 3, n), 0)]
+
+
+def _finishes(dtype, channels):
+    """(weight, finish) pairs. The 8-bit kernels each suit some weights and zero points."""
+    if dtype.kind == "f":
+        yield F32.type(0.5), convolution.Epilogue()
+        return
+    multipliers, same = np.full(channels, 0.01, F32), np.zeros(channels, np.int32)
+    for weight, zeros in ((3, same), (-128, same), (-128, same + 1), (3, same - 128), (3, np.arange(channels) % 5)):
+        yield np.int8(weight), convolution.Requantization(multipliers, 1, zeros.astype(np.int32), 2, 0, 127)
+
+
+def _convolutions(dtype, width, inputs, outputs, windows, height=3, groups=1):
+    for (kernel, stride, dilation), (weight, finish) in itertools.product(windows, _finishes(dtype, outputs)):
+        x, y = tensor(dtype, 1, height * stride, width * stride, inputs), tensor(dtype, 1, height, width, outputs)
+        weights = np.full((outputs, *kernel, inputs // groups), weight)
+        before = tuple(dilation * (size - 1) // 2 for size in kernel)
+        options = {"stride": (stride,) * 2, "dilation": (dilation,) * 2, "before": before, "groups": groups}
+        yield convolution.conv2d(x, y, weights, None, finish=finish, **options)
+
+
+@recipe("gemm", tile=24)
+def _gemm(variant, dtype, n):
+    for name, window in (("1x1", ((1, 1), 1, 1)), ("3x3", ((3, 3), 2, 1))):
+        yield f"{name} pixels", _convolutions(dtype, n, 9, 19, [window], height=1)
+        yield f"{name} input channels", _convolutions(dtype, 5, n, 19, [window])
+        yield f"{name} output channels", _convolutions(dtype, 5, 9, n, [window])
+
+
+@recipe("depthwise", tile=16)
+def _depthwise(variant, dtype, n):
+    sizes = [(int(variant[0]),) * 2] if variant[0].isdigit() else [(2, 4), (1, 3)]
+    windows = [(kernel, *steps) for kernel in sizes for steps in ((1, 1), (2, 1), (1, 2))]
+    yield "channels", _convolutions(dtype, 9, n, n, windows, groups=n)
+    yield "width", _convolutions(dtype, n, 19, 19, windows, groups=19)
+    yield "height", _convolutions(dtype, 5, 19, 19, windows, height=n, groups=19)
+
+
+@recipe("epilogue", tile=32)
+def _epilogue(variant, dtype, n):
+    def layer(width, channels, residual):
+        finish = convolution.Epilogue(variant, residual=residual, slopes=np.ones(channels, F32), scale=2.0)
+        x, y = tensor(dtype, 1, 1, width, 2), tensor(dtype, 1, 1, width, channels)
+        return convolution.conv2d(x, y, np.ones((channels, 1, 1, 2), F32), None, finish=finish)
+
+    yield "channels", [layer(3, n, "before")]
+    yield "pixels", [layer(n, 5, "after")]
+
+
+def _windows(n):
+    """(dimension, input shape, window) with small and large kernels, which are pooled in one pass and in two."""
+    for size in (2, 5):
+        for name, width, channels in (("channels", 3, n), ("width", n, 3)):
+            before, after = ((size - 1) // 2,) * 2, (size // 2,) * 2
+            window = Window((size, size), (1, 1), (1, 1), before, after, (5, width))
+            yield f"{name} under {size}x{size}", (1, 5, width, channels), window
+
+
+@recipe("pool", tile=64)
+def _pool(variant, dtype, n):
+    pool = pooling.max_pool if variant == "max" else pooling.average_pool
+    for name, shape, window in _windows(n):
+        yield name, [pool(tensor(dtype, *shape), tensor(dtype, *shape), window)]
+
+
+@recipe("quantized_average", tile=32)
+def _quantized_average(variant, dtype, n):
+    for name, shape, window in _windows(n):
+        x = tensor(dtype, *shape)
+        yield name, [quantized.average(x, x, window, (GRID, GRID), (0, 127), count_padding=False)]
+
+
+@recipe("quantized_map", tile=32)
+def _quantized_map(variant, dtype, n):
+    x, reals = tensor(dtype, n), tensor(F32, n)
+
+    def operators(count):
+        scale, other = tensor(F32, count), tensor(dtype, count)
+        if variant == "quantize":
+            yield quantized.quantize(reals, scale, other)
+        elif variant == "dequantize":
+            yield quantized.dequantize(x, scale, other)
+        elif variant == "center":
+            yield quantized.center(x, other)
+        elif variant in ("lookup", "offset"):
+            yield quantized.lookup(x, np.arange(256, dtype=U8) ^ (0x55 if variant == "lookup" else 0x80))
+        else:
+            for grid in (GRID, quantized.Grid(300.0, 0)):
+                yield quantized.binary(variant.removesuffix("_wide"), x, other, x, (grid, GRID, GRID), (0, 127))
+
+    yield "length", operators(n)
+    yield "length beside a scalar", operators(1)
+
+
+@recipe("quantized_softmax", tile=32)
+def _quantized_softmax(variant, dtype, n):
+    yield "length", [quantized.softmax(tensor(dtype, 2, n), 0.1, quantized.Grid(1 / 256, 0))]
+
+
+@recipe("integer_matmul", tile=16)
+def _integer_matmul(variant, dtype, n):
+    for name, (rows, depth, columns) in {"rows": (n, 3, 9), "depth": (2, n, 9), "columns": (2, 3, n)}.items():
+        yield name, [quantized.integer_matmul(tensor(dtype, 1, rows, depth), tensor(dtype, 1, depth, columns))]
+
+
+@recipe("transpose", tile=16)
+def _transpose(variant, dtype, n):
+    for other in (2, 3, 4, 19):
+        for order, shape in (((0, 3, 1, 2), (1, 1, n, other)), ((0, 2, 3, 1), (1, other, 1, n))):
+            yield f"pixels of {other} channels to {order}", [movement.transpose(tensor(dtype, *shape), order)]
+    yield "channels", [movement.transpose(tensor(dtype, 1, 1, 19, n), (0, 3, 1, 2))]
+
+
+@recipe("shuffle", tile=16)
+def _shuffle(variant, dtype, n):
+    picks = np.arange(2 * n).reshape(2, n).T.ravel() if variant == "interleave" else np.arange(0, 2 * n - 1, 2)
+    yield "channels", [movement.gather_channels([tensor(dtype, 3, int(picks.max()) + 1)], picks)]
+
+
+@recipe("accumulate", tile=16)
+def _accumulate(variant, dtype, n):
+    columns, image = tensor(dtype, 1, 4, 4 * n), tensor(dtype, 1, 3, 3, n)
+    yield "channels", [blocks.fold(columns, image, (2, 2), (2, 2), stride=(1, 1), dilation=(1, 1), before=(0, 0))]
+
+
+@recipe("grid", "blend", tile=16)
+def _sampling(variant, dtype, n):
+    for name, width, channels in (("channels", 5, n), ("points", n, 3)):
+        y = tensor(dtype, 1, 1, width, channels)
+        if variant == "max":
+            inputs = [tensor(dtype, 4, 2, 2, channels), tensor(dtype, 1, 4), tensor(I64, 1)]
+            yield name, [sampling.roi_align(inputs, y, mode="max", scale=1, sampling_ratio=2, half_pixel=False)]
+        else:
+            x, grid = tensor(dtype, 1, 2, 2, channels), tensor(dtype, 1, 1, width, 2)
+            mode = "linear" if variant == "sum" else variant
+            yield name, [sampling.grid_sample(x, grid, y, mode=mode, border="edge", align_corners=False)]
+
+
+@recipe("suppression", tile=16)
+def _suppression(variant, dtype, n):
+    yield "boxes", [detection.nms(n, by_class=False, iou=1.0, min_score=-10, limit=n)]
+
+
+def _taps(inputs, outputs, mode):
+    at = taps.positions(inputs, outputs, "half_pixel")
+    if mode == "nearest":
+        return taps.picked(inputs, np.floor(at + 0.5))
+    return taps.linear(inputs, at) if mode == "bilinear" else taps.filtered(inputs, at, taps.cubic(-0.75), 2)
+
+
+def _resized(dtype, width, new_width, channels, mode):
+    return resize.resize(tensor(dtype, 1, 2, width, channels), _taps(2, 3, mode), _taps(width, new_width, mode))
+
+
+def _resizes(dtype, n, mode, channel_counts):
+    for channels in channel_counts:
+        yield f"input pixels of {channels}", [_resized(dtype, n, 2 * n + 1, channels, mode)]
+        yield f"output pixels of {channels}", [_resized(dtype, n + n // 2 + 1, n, channels, mode)]
+
+
+@recipe("resize_blend", "resize_across", tile=32)
+def _resize_filter(variant, dtype, n):
+    yield from _resizes(dtype, n, "bicubic", (1, 3))
+    yield "channels", [_resized(dtype, 3, 4, n, "bicubic")]
+
+
+@recipe("resize_gather", tile=16)
+def _resize_gather(variant, dtype, n):
+    yield from _resizes(dtype, n, "nearest", (1, 3))
+
+
+@recipe("bilinear_lanes", tile=16)
+def _bilinear_lanes(variant, dtype, n):
+    yield from _resizes(dtype, n, "bilinear", (1, 3, 4))
+
+
+@recipe("bilinear_pixels", tile=8)
+def _bilinear_pixels(variant, dtype, n):
+    for channels in (3, 4):
+        yield f"pixels of {channels}", [_resized(dtype, 7 * n, n, channels, "bilinear")]
+
+
+@recipe("bilinear_channels", tile=32)
+def _bilinear_channels(variant, dtype, n):
+    yield "channels", [_resized(dtype, 3, 4, n + 7, "bilinear")]
+
+
+def _preparing(frame_shape, width, **options):
+    """The operator behind a call of `prepare`."""
+    made, real = [], preparation.native.prepare
+    preparation._plan.cache_clear()
+    with mock.patch.object(preparation.native, "prepare", lambda *a, **k: made.append(real(*a, **k)) or made[0]):
+        preparation.prepare(np.zeros(frame_shape, U8), (3, width), threads=1, **options)
+    return made
+
+
+@recipe("normalize", tile=16)
+def _normalize(variant, dtype, n):
+    levels = {"mean": 128} if variant == "shift" else {"mean": 10.3, "std": 2}
+    for to in ("RGB", "GRAY"):
+        yield f"{to} pixels", _preparing((2, 5, 3), n, dtype=dtype, to=to, **levels)
+
+
+@recipe("convert_pixels", tile=16)
+def _convert_pixels(variant, dtype, n):
+    yield (
+        "pixels",
+        _preparing((2, 5, 3), n, dtype=dtype, **{"layout": "NCHW"} if variant == "split" else {"to": "GRAY"}),
+    )
+
+
+@recipe("sample_yuv", tile=8)
+def _sample_yuv(variant, dtype, n):
+    for format, shape in {"I420": (6, 2 * n), "NV12": (6, 2 * n), "YUYV": (4, 2 * n, 2)}.items():
+        yield f"{format} pixels", _preparing(shape, n, dtype=dtype, format=format)
