@@ -1,7 +1,7 @@
 """Every row of the kernel table, between guard pages, at every remainder of its tile.
 
-A row that no recipe reaches fails, so a new kernel cannot go untested. Each runs under the instruction set and core that
-it is meant for; a machine runs the rows that its CPU can.
+A row that no recipe reaches fails, so a new kernel cannot go untested. Each runs under the instruction set and core
+that it is meant for; a machine runs the rows that its CPU can.
 """
 
 import collections
