@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kStages = 14;
 
-PINEON_ALWAYS_INLINE Sums bias_of_two_pixels(const PanelHead<8>& head) {
+inline Sums bias_of_two_pixels(const PanelHead<8>& head) {
   const int32x4_t low = vld1q_s32(head.bias), high = vld1q_s32(head.bias + 4);
   return {low, high, low, high};
 }
@@ -20,19 +20,19 @@ template <class T>
 class PlainFinisher {
  public:
   // The stages that run before the first `take` write 8 bytes at `spare`.
-  PINEON_ALWAYS_INLINE PlainFinisher(const PanelHead<8>& head, ByteRange range, int8_t* spare)
+  PlainFinisher(const PanelHead<8>& head, ByteRange range, int8_t* spare)
       : multipliers_{vld1q_s32(head.multiplier), vld1q_s32(head.multiplier + 4)},
         zero_(vdupq_n_s16(static_cast<int16_t>(range.zero))),
         to_{spare, spare} {}
 
-  PINEON_ALWAYS_INLINE void take(Sums sums, std::byte* pixel0, std::byte* pixel1) {
+  void take(Sums sums, std::byte* pixel0, std::byte* pixel1) {
     sums_ = sums;
     to_[0] = reinterpret_cast<int8_t*>(pixel0);
     to_[1] = reinterpret_cast<int8_t*>(pixel1);
   }
 
   template <int kStage>
-  PINEON_ALWAYS_INLINE void stage() {
+  void stage() {
     constexpr int p = kStage % 2;
     if constexpr (kStage < 4) {
       int32x4_t& part = sums_.part[2 * p + kStage / 2];
@@ -50,7 +50,7 @@ class PlainFinisher {
     }
   }
 
-  PINEON_ALWAYS_INLINE void drain() {
+  void drain() {
     unrolled<kStages>([&]<int n> { stage<n>(); });
   }
 
@@ -71,7 +71,7 @@ struct GeneralFinisher {
   Index count;
   ByteRange range;
 
-  PINEON_ALWAYS_INLINE void take(Sums s, std::byte* pixel0, std::byte* pixel1) const {
+  void take(Sums s, std::byte* pixel0, std::byte* pixel1) const {
     if (head.raw) {
       for (int n = 0; n < 2; ++n) {
         const Index lanes = std::min<Index>(count - 4 * n, 4), at = 16 * n;
@@ -98,7 +98,7 @@ struct GeneralFinisher {
 
 // Calls `work(finisher)` with the quickest one that suits the panel.
 template <class T, class Work>
-PINEON_ALWAYS_INLINE void with_finisher(const PanelHead<8>& head, Index count, ByteRange range, Work work) {
+void with_finisher(const PanelHead<8>& head, Index count, ByteRange range, Work work) {
   if (is_plain(head, count, range)) [[likely]] {
     int8_t spare[8];
     PlainFinisher<T> finisher(head, range, spare);

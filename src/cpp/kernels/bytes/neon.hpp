@@ -6,15 +6,16 @@
 
 #include "kernels/bytes/panel.hpp"
 
+// Kernels are `gnu::flatten`, which inlines all of this. GCC 12 stops flattening at an `always_inline` function.
 namespace pineon::PINEON_TARGET {
 namespace {
 
-PINEON_ALWAYS_INLINE int8x16_t load_bytes(const void* from) { return vld1q_s8(static_cast<const int8_t*>(from)); }
-PINEON_ALWAYS_INLINE void store_bytes(void* to, int8x16_t v) { vst1q_s8(static_cast<int8_t*>(to), v); }
-PINEON_ALWAYS_INLINE int8x16_t same_bytes(int value) { return vdupq_n_s8(static_cast<int8_t>(value)); }
+inline int8x16_t load_bytes(const void* from) { return vld1q_s8(static_cast<const int8_t*>(from)); }
+inline void store_bytes(void* to, int8x16_t v) { vst1q_s8(static_cast<int8_t*>(to), v); }
+inline int8x16_t same_bytes(int value) { return vdupq_n_s8(static_cast<int8_t>(value)); }
 
 // The first min(count, 16) bytes; the other lanes are 0.
-PINEON_ALWAYS_INLINE int8x16_t load_bytes(const void* from, Index count) {
+inline int8x16_t load_bytes(const void* from, Index count) {
   if (count >= 16) [[likely]]
     return load_bytes(from);
   if (count == 8) return vcombine_s8(vld1_s8(static_cast<const int8_t*>(from)), vdup_n_s8(0));
@@ -23,7 +24,7 @@ PINEON_ALWAYS_INLINE int8x16_t load_bytes(const void* from, Index count) {
   return vld1q_s8(lanes);
 }
 
-PINEON_ALWAYS_INLINE void store_bytes(void* to, int8x16_t v, Index count) {
+inline void store_bytes(void* to, int8x16_t v, Index count) {
   if (count >= 16) [[likely]]
     return store_bytes(to, v);
   if (count == 8) return vst1_s8(static_cast<int8_t*>(to), vget_low_s8(v));
@@ -34,14 +35,14 @@ PINEON_ALWAYS_INLINE void store_bytes(void* to, int8x16_t v, Index count) {
 
 // Keeps an operation where the source has it among others so marked, for loops that are scheduled by hand.
 template <class V>
-PINEON_ALWAYS_INLINE V here(V value) {
+V here(V value) {
   asm volatile("" : "+w"(value));
   return value;
 }
 
-// Calls `body.operator()<n>()` for n = 0 to kCount - 1. Kernels are `gnu::flatten`, so that all of it is inlined.
+// Calls `body.operator()<n>()` for n = 0 to kCount - 1.
 template <int kCount, class Body>
-PINEON_ALWAYS_INLINE void unrolled(Body&& body) {
+void unrolled(Body&& body) {
   [&]<int... n>(std::integer_sequence<int, n...>) {
     (body.template operator()<n>(), ...);
   }(std::make_integer_sequence<int, kCount>());
@@ -64,14 +65,14 @@ struct Sums {
 #define PINEON_ONTO_UPPER(name, type, sum, a, b) name##_##type(sum, vget_high_##type(a), vget_high_##type(b))
 #endif
 
-PINEON_ALWAYS_INLINE int32x4_t add_low_products(int32x4_t sum, int16x8_t a, int16x8_t b) {
+inline int32x4_t add_low_products(int32x4_t sum, int16x8_t a, int16x8_t b) {
   return vmlal_s16(sum, vget_low_s16(a), vget_low_s16(b));
 }
-PINEON_ALWAYS_INLINE int32x4_t add_high_products(int32x4_t sum, int16x8_t a, int16x8_t b) {
+inline int32x4_t add_high_products(int32x4_t sum, int16x8_t a, int16x8_t b) {
   return PINEON_ONTO_UPPER(vmlal, s16, sum, a, b);
 }
 
-PINEON_ALWAYS_INLINE int32x4_t add_upper(int32x4_t sum, int16x8_t v) {
+inline int32x4_t add_upper(int32x4_t sum, int16x8_t v) {
 #if defined(__aarch64__)
   return vaddw_high_s16(sum, v);
 #else
@@ -80,7 +81,7 @@ PINEON_ALWAYS_INLINE int32x4_t add_upper(int32x4_t sum, int16x8_t v) {
 }
 
 template <class T>
-PINEON_ALWAYS_INLINE Halves difference(int8x16_t a, int8x16_t b) {
+Halves difference(int8x16_t a, int8x16_t b) {
   if constexpr (std::is_signed_v<T>)
     return {vsubl_s8(vget_low_s8(a), vget_low_s8(b)), PINEON_ON_UPPER(vsubl, s8, a, b)};
   const uint8x16_t x = vreinterpretq_u8_s8(a), y = vreinterpretq_u8_s8(b);
@@ -88,34 +89,34 @@ PINEON_ALWAYS_INLINE Halves difference(int8x16_t a, int8x16_t b) {
           vreinterpretq_s16_u16(PINEON_ON_UPPER(vsubl, u8, x, y))};
 }
 
-PINEON_ALWAYS_INLINE Sums widen(Halves v) {
+inline Sums widen(Halves v) {
   return {vmovl_s16(vget_low_s16(v.low)), vmovl_s16(vget_high_s16(v.low)), vmovl_s16(vget_low_s16(v.high)),
           vmovl_s16(vget_high_s16(v.high))};
 }
 
-PINEON_ALWAYS_INLINE Sums multiply(Halves a, Halves b) {
+inline Sums multiply(Halves a, Halves b) {
   return {vmull_s16(vget_low_s16(a.low), vget_low_s16(b.low)), PINEON_ON_UPPER(vmull, s16, a.low, b.low),
           vmull_s16(vget_low_s16(a.high), vget_low_s16(b.high)), PINEON_ON_UPPER(vmull, s16, a.high, b.high)};
 }
 
-PINEON_ALWAYS_INLINE Sums multiply_add(Sums s, Halves a, Halves b) {
+inline Sums multiply_add(Sums s, Halves a, Halves b) {
   return {add_low_products(s.part[0], a.low, b.low), add_high_products(s.part[1], a.low, b.low),
           add_low_products(s.part[2], a.high, b.high), add_high_products(s.part[3], a.high, b.high)};
 }
 
-PINEON_ALWAYS_INLINE Halves saturate(Sums s) {
+inline Halves saturate(Sums s) {
   return {vcombine_s16(vqmovn_s32(s.part[0]), vqmovn_s32(s.part[1])),
           vcombine_s16(vqmovn_s32(s.part[2]), vqmovn_s32(s.part[3]))};
 }
 
 template <class T>
-PINEON_ALWAYS_INLINE int8x16_t saturate(Halves v) {
+int8x16_t saturate(Halves v) {
   if constexpr (std::is_signed_v<T>) return vcombine_s8(vqmovn_s16(v.low), vqmovn_s16(v.high));
   return vreinterpretq_s8_u8(vcombine_u8(vqmovun_s16(v.low), vqmovun_s16(v.high)));
 }
 
 // The first half of the requantisation formula, with one factor for all lanes.
-PINEON_ALWAYS_INLINE Sums rescale(Sums s, Rescale by) {
+inline Sums rescale(Sums s, Rescale by) {
   if (by.shift) [[unlikely]]
     unrolled<4>([&]<int n> { s.part[n] = vqshlq_s32(s.part[n], vdupq_n_s32(by.shift)); });
   unrolled<4>([&]<int n> { s.part[n] = vqrdmulhq_n_s32(s.part[n], by.multiplier); });
@@ -126,21 +127,21 @@ PINEON_ALWAYS_INLINE Sums rescale(Sums s, Rescale by) {
 template <class T>
 class Narrower {
  public:
-  PINEON_ALWAYS_INLINE explicit Narrower(ByteRange range)
+  explicit Narrower(ByteRange range)
       : zero_(vdupq_n_s16(static_cast<int16_t>(range.zero))),
         low_(same_bytes(range.low)),
         high_(same_bytes(range.high)) {}
 
-  PINEON_ALWAYS_INLINE int8x16_t unclamped(Halves steps) const {
+  int8x16_t unclamped(Halves steps) const {
     return saturate<T>({vqaddq_s16(steps.low, zero_), vqaddq_s16(steps.high, zero_)});
   }
-  PINEON_ALWAYS_INLINE int8x16_t operator()(Halves steps) const {
+  int8x16_t operator()(Halves steps) const {
     const int8x16_t v = unclamped(steps);
     if constexpr (std::is_signed_v<T>) return vminq_s8(vmaxq_s8(v, low_), high_);
     const uint8x16_t raised = vmaxq_u8(vreinterpretq_u8_s8(v), vreinterpretq_u8_s8(low_));
     return vreinterpretq_s8_u8(vminq_u8(raised, vreinterpretq_u8_s8(high_)));
   }
-  PINEON_ALWAYS_INLINE int8x16_t operator()(Sums steps) const { return (*this)(saturate(steps)); }
+  int8x16_t operator()(Sums steps) const { return (*this)(saturate(steps)); }
 
  private:
   int16x8_t zero_;
@@ -149,7 +150,7 @@ class Narrower {
 
 // Whether a panel's outputs need no more than a multiply, the zero point and saturation.
 template <int kChannels>
-PINEON_ALWAYS_INLINE bool is_plain(const PanelHead<kChannels>& head, Index count, ByteRange range) {
+bool is_plain(const PanelHead<kChannels>& head, Index count, ByteRange range) {
   return count == kChannels && !head.raw && !head.shifts && range.high - range.low == 255;
 }
 

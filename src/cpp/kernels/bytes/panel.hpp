@@ -5,8 +5,6 @@
 
 #include "pineon/kernels/signed_filter.hpp"
 
-#define PINEON_ALWAYS_INLINE [[gnu::always_inline]] inline
-
 namespace pineon::PINEON_TARGET {
 namespace {
 
@@ -17,7 +15,7 @@ constexpr DType kByteType = std::is_signed_v<T> ? DType::i8 : DType::u8;
 template <class T>
 constexpr int kSignFlip = std::is_signed_v<T> ? 0 : 0x80;
 
-PINEON_ALWAYS_INLINE ByteRange byte_range(const OutputRange& range) {
+inline ByteRange byte_range(const OutputRange& range) {
   return {range.output_zero, static_cast<int32_t>(range.low), static_cast<int32_t>(range.high)};
 }
 
@@ -61,14 +59,14 @@ void pack_panel(const Filter& filter, Range channels, int input_offset, std::byt
 
 // Calls `visit(head, first channel, channel count)` on each of a call's panels.
 template <int kChannels, class Visit>
-PINEON_ALWAYS_INLINE void for_panels(const std::byte* panels, Index panel_bytes, Index channels, Visit visit) {
+void for_panels(const std::byte* panels, Index panel_bytes, Index channels, Visit visit) {
   for (Index first = 0; first < channels; first += kChannels, panels += panel_bytes)
     visit(*reinterpret_cast<const PanelHead<kChannels>*>(panels), first, std::min<Index>(kChannels, channels - first));
 }
 
 // Copies 1 to 16 bytes without a call, by two moves that may overlap, and applies xor with kFlip.
 template <int kFlip = 0>
-PINEON_ALWAYS_INLINE void copy_few(void* to, const void* from, Index count) {
+void copy_few(void* to, const void* from, Index count) {
   const auto both_ends = [&]<class Word>(Word word) {
     for (const Index at : {Index{0}, count - Index{sizeof word}}) {
       std::memcpy(&word, static_cast<const char*>(from) + at, sizeof word);

@@ -21,7 +21,7 @@ Index patch_scratch_bytes(Index taps, Index depth) {
 }
 
 template <class T>
-PINEON_ALWAYS_INLINE void copy_signed(std::byte* to, const std::byte* from, Index count) {
+void copy_signed(std::byte* to, const std::byte* from, Index count) {
   if (count < 16) return copy_few<kSignFlip<T>>(to, from, count);
   const auto copy = [&](Index at) {
     [[gnu::vector_size(16)]] uint8_t block;
@@ -37,7 +37,7 @@ class Patches {
  public:
   // An int8 pixel that already is such a run stays where it lies. There are runs for a multiple of 4 pixels.
   template <class T>
-  PINEON_ALWAYS_INLINE Patches(const GemmCall& call, Index length, T) {
+  Patches(const GemmCall& call, Index length, T) {
     if (std::is_signed_v<T> && call.taps == 1 && call.depth == length) {
       runs_ = call.inputs;
       return;

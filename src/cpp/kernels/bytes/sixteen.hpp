@@ -5,24 +5,22 @@
 namespace pineon::PINEON_TARGET {
 namespace {
 
-PINEON_ALWAYS_INLINE Sums load_sums(const int32_t* from) {
+inline Sums load_sums(const int32_t* from) {
   return {vld1q_s32(from), vld1q_s32(from + 4), vld1q_s32(from + 8), vld1q_s32(from + 12)};
 }
 
-PINEON_ALWAYS_INLINE Sums widen_bytes(const int8_t* from) {
-  return widen(difference<int8_t>(vld1q_s8(from), same_bytes(0)));
-}
+inline Sums widen_bytes(const int8_t* from) { return widen(difference<int8_t>(vld1q_s8(from), same_bytes(0))); }
 
 // kPlain is for a panel that `is_plain`.
 template <class T, bool kPlain>
 class Finisher {
  public:
-  PINEON_ALWAYS_INLINE Finisher(const PanelHead<16>& head, Index count, ByteRange range)
+  Finisher(const PanelHead<16>& head, Index count, ByteRange range)
       : head_(head), count_(count), multipliers_(load_sums(head.multiplier)), narrow_(range) {}
 
   // With kParts = 2, only the first 8 channels count.
   template <int kParts = 4>
-  PINEON_ALWAYS_INLINE void store(Sums s, std::byte* to) const {
+  void store(Sums s, std::byte* to) const {
     if (!kPlain && head_.raw) [[unlikely]] {
       unrolled<kParts>([&]<int n> {
         if (count_ > 4 * n) store_bytes(to + 16 * n, vreinterpretq_s8_s32(s.part[n]), (count_ - 4 * n) * 4);
@@ -50,7 +48,7 @@ class Finisher {
 };
 
 template <class T, class Work>
-PINEON_ALWAYS_INLINE void with_finisher(const PanelHead<16>& head, Index count, ByteRange range, Work work) {
+void with_finisher(const PanelHead<16>& head, Index count, ByteRange range, Work work) {
   if (is_plain(head, count, range)) [[likely]] {
     work(Finisher<T, true>(head, count, range));
   } else {

@@ -155,8 +155,8 @@ template <class Method, int kWidth, int kStride>
 #if defined(__aarch64__)
 // 3x3, two pixels at a time. Registers: 9 weights, 2 biases, 3 for requantising, 4 sums, 4 pairs and up to 9 inputs.
 template <class Method, int kStride, class Finisher>
-PINEON_ALWAYS_INLINE void slide(const DepthwiseCall& call, const Head& head, const Source<Method>& source, Range pixels,
-                                std::byte* spare, Finisher& finisher) {
+void slide(const DepthwiseCall& call, const Head& head, const Source<Method>& source, Range pixels, std::byte* spare,
+           Finisher& finisher) {
   using Vector = typename Method::Vector;
   constexpr int kColumns = 3 + kStride, kKept = 3 - kStride;  // under two pixels, and shared with the next two
   const std::byte* const rows[3] = {call.inputs[0], call.inputs[1], call.inputs[2]};

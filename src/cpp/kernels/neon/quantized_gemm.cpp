@@ -23,7 +23,7 @@ struct Operands {
 
 // Two of the last tile's stages go with each channel of a tile's first step.
 template <int kChannel, int kHalf, class Finisher>
-PINEON_ALWAYS_INLINE void spread(Finisher& finisher) {
+void spread(Finisher& finisher) {
   finisher.template stage<2 * kChannel + kHalf>();
 }
 
@@ -42,7 +42,7 @@ struct Crossed {
   void begin(const Operands&) {}
 
   template <bool kFirst, class Finisher>
-  PINEON_ALWAYS_INLINE void step(Partials& sums, const Operands& at, const Operands&, Finisher& finisher) {
+  void step(Partials& sums, const Operands& at, const Operands&, Finisher& finisher) {
     const int8x16_t x[2] = {here(vld1q_s8(at.x[0])), here(vld1q_s8(at.x[1]))};
     int8x16_t weights = here(vld1q_s8(at.weights)), next = weights;
     int16x8_t low[2], high[2];
@@ -86,19 +86,22 @@ struct Paired {
     int8x8_t low;
     int8x16_t high;  // only its upper half counts
 
-    PINEON_ALWAYS_INLINE static uint64_t request(const int8_t* at) {
+    static uint64_t request(const int8_t* at) {
       uint64_t upper;
       asm volatile("ldr %0, %1" : "=r"(upper) : "m"(*reinterpret_cast<const int8_t (*)[8]>(at + 8)));
       return upper;
     }
-    PINEON_ALWAYS_INLINE void load(const int8_t* at, uint64_t upper) {
+    void load(const int8_t* at, uint64_t upper) {
+      int8x8_t new_low;
+      int8x16_t new_high;
       asm volatile("ldr %d0, %2\n\tins %1.d[1], %3"
-                   : "=w"(low), "=w"(high)
+                   : "=w"(new_low), "=w"(new_high)
                    : "m"(*reinterpret_cast<const int8_t (*)[8]>(at)), "r"(upper));
+      low = new_low, high = new_high;
     }
   };
 
-  PINEON_ALWAYS_INLINE void begin(const Operands& at) {
+  void begin(const Operands& at) {
     x[0].load(at.x[0], Operand::request(at.x[0]));
     x[1].load(at.x[1], Operand::request(at.x[1]));
     weights.load(at.weights, Operand::request(at.weights));
@@ -106,7 +109,7 @@ struct Paired {
 
   // Loads run one channel ahead, into `following` at the end, and accumulates one behind.
   template <bool kFirst, class Finisher>
-  PINEON_ALWAYS_INLINE void step(Partials& sums, const Operands& at, const Operands& following, Finisher& finisher) {
+  void step(Partials& sums, const Operands& at, const Operands& following, Finisher& finisher) {
     unrolled<kChannels>([&]<int n> {
       constexpr bool kLast = n + 1 == kChannels;
       const int8_t* next = kLast ? following.weights : at.weights + (n + 1) * kStep;
@@ -131,15 +134,15 @@ struct Paired {
         if constexpr (kLast && p == 0) ahead.load(next, upper);
         if constexpr (kLast) x[p].load(following.x[p], x_upper[p]);
       });
-      weights = ahead;
+      weights.low = ahead.low, weights.high = ahead.high;
       spread<n, 0>(finisher);
       spread<n, 1>(finisher);
     });
     if constexpr (kFirst) unrolled<2>([&]<int p> { sums.of[p][kChannels - 1] = here(vdupq_n_s32(0)); });
   }
 
-  PINEON_ALWAYS_INLINE void after_half_step() { products[0] = products[1] = vdupq_n_s16(0); }
-  PINEON_ALWAYS_INLINE void end(Partials& sums) {
+  void after_half_step() { products[0] = products[1] = vdupq_n_s16(0); }
+  void end(Partials& sums) {
     unrolled<2>([&]<int p> { sums.of[p][kChannels - 1] = vpadalq_s16(sums.of[p][kChannels - 1], products[p]); });
   }
 
@@ -148,8 +151,7 @@ struct Paired {
 };
 
 template <class Finisher>
-PINEON_ALWAYS_INLINE void half_step(Partials& sums, const int8_t* x0, const int8_t* x1, const int8_t* weights,
-                                    Finisher& finisher) {
+void half_step(Partials& sums, const int8_t* x0, const int8_t* x1, const int8_t* weights, Finisher& finisher) {
   const int8x8_t x[2] = {vld1_s8(x0), vld1_s8(x1)};
   int8x8_t next = here(vld1_s8(weights));
   int16x8_t products[2];
@@ -165,7 +167,7 @@ PINEON_ALWAYS_INLINE void half_step(Partials& sums, const int8_t* x0, const int8
   });
 }
 
-PINEON_ALWAYS_INLINE Sums reduce(const Partials& sums) {
+inline Sums reduce(const Partials& sums) {
   int32x4_t pairs[8];
   unrolled<8>([&]<int n> { pairs[n] = here(vpaddq_s32(sums.of[n % 2][n / 2 * 2], sums.of[n % 2][n / 2 * 2 + 1])); });
   return {here(vpaddq_s32(pairs[0], pairs[2])), here(vpaddq_s32(pairs[4], pairs[6])),
@@ -174,7 +176,7 @@ PINEON_ALWAYS_INLINE Sums reduce(const Partials& sums) {
 
 // What each pixel's sums hold too much: the weights' zero point times its total, and the crossed form's own products.
 template <bool kCrossed, bool kTotals>
-PINEON_ALWAYS_INLINE void find_excess(const Patches& patches, Index pixels, Index length, int zero, int32x4_t* excess) {
+void find_excess(const Patches& patches, Index pixels, Index length, int zero, int32x4_t* excess) {
   const Index half = length % kStep;
   for (Index pixel = 0; pixel < pixels; pixel += 4) {
     int32x4_t products[4] = {}, totals[4] = {};
@@ -214,8 +216,8 @@ void pack(const Filter& filter, Range channels, std::byte* panel) {
 
 // All the pixels by one panel. `excess` is null if there is none.
 template <class Method, class Finisher>
-PINEON_ALWAYS_INLINE void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index offset,
-                                Index length, const int32x4_t* excess, Finisher& finisher) {
+void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index offset, Index length,
+           const int32x4_t* excess, Finisher& finisher) {
   const Index half = length % kStep, pixels = call.pixels;
   const int8_t *const start = head.weights() + half * kChannels, *const end = head.weights() + length * kChannels;
   std::byte* const* outputs = call.outputs;
@@ -307,8 +309,8 @@ constexpr GemmKernel row(const char* variant, Core core, float multiply_adds_per
 // For weights whose zero point differs between channels, and for 32-bit Arm: int16 weights, and 8 sums at a time.
 using Wide = WideWeights<kChannels>;
 
-PINEON_ALWAYS_INLINE void add_four_channels(const int8_t* x0, const int8_t* x1, const int16_t* weights, Index length,
-                                            int32x4_t& sum0, int32x4_t& sum1) {
+inline void add_four_channels(const int8_t* x0, const int8_t* x1, const int16_t* weights, Index length, int32x4_t& sum0,
+                              int32x4_t& sum1) {
   int32x4_t sums[2][4] = {};
   for (Index k = 0; k < length; k += 8) {
     const int16x8_t x[2] = {vmovl_s8(vld1_s8(x0 + k)), vmovl_s8(vld1_s8(x1 + k))};

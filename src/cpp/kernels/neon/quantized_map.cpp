@@ -7,7 +7,7 @@ namespace {
 
 // Calls `block(y, inputs...)` on every 16 elements. The last few go through padded copies.
 template <class Y, class Block, class... X>
-PINEON_ALWAYS_INLINE void for_blocks(Block block, Index count, Y* y, const X*... x) {
+void for_blocks(Block block, Index count, Y* y, const X*... x) {
   for (; count >= 16; count -= 16, y += 16, ((x += 16), ...)) block(y, x...);
   if (count == 0) return;
   const auto padded = [count]<class E>(const E* from) {
@@ -24,7 +24,7 @@ PINEON_ALWAYS_INLINE void for_blocks(Block block, Index count, Y* y, const X*...
 
 // For `function(a, b)` on vectors of bytes. Two blocks at once give an in-order core something to do while it waits.
 template <class Function>
-PINEON_ALWAYS_INLINE void for_bytes(Function function, const void* first, const void* second, void* out, Index count) {
+void for_bytes(Function function, const void* first, const void* second, void* out, Index count) {
   const auto *a = static_cast<const int8_t*>(first), *b = static_cast<const int8_t*>(second);
   auto* y = static_cast<int8_t*>(out);
   for (; count >= 32; count -= 32, a += 32, b += 32, y += 32) {
@@ -37,7 +37,7 @@ PINEON_ALWAYS_INLINE void for_bytes(Function function, const void* first, const 
     store_bytes(y, function(load_bytes(a, count), load_bytes(b, count)), count);
 }
 
-PINEON_ALWAYS_INLINE void store_scaled(float* y, Sums steps, const float* scale) {
+inline void store_scaled(float* y, Sums steps, const float* scale) {
   unrolled<4>([&]<int n> { vst1q_f32(y + 4 * n, vmulq_f32(vcvtq_f32_s32(steps.part[n]), vld1q_f32(scale + 4 * n))); });
 }
 
@@ -75,7 +75,7 @@ template <class T>
 
 // `steps` takes each input less its zero point, and gives the output less its own.
 template <class T, class Steps>
-PINEON_ALWAYS_INLINE void binary(const void* const* in, void* y, Index count, const MapParameters& p, Steps steps) {
+void binary(const void* const* in, void* y, Index count, const MapParameters& p, Steps steps) {
   const int8x16_t a_zero = same_bytes(p.zeros[0]), b_zero = same_bytes(p.zeros[1]);
   const Narrower<T> narrow(p.range);
   for_bytes([=](int8x16_t a, int8x16_t b) { return narrow(steps(difference<T>(a, a_zero), difference<T>(b, b_zero))); },

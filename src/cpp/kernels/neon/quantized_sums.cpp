@@ -6,7 +6,7 @@ namespace pineon::PINEON_TARGET {
 namespace {
 
 template <class T>
-PINEON_ALWAYS_INLINE Halves add_bytes(Halves sum, int8x16_t v) {
+Halves add_bytes(Halves sum, int8x16_t v) {
   if constexpr (std::is_signed_v<T>) return {vaddw_s8(sum.low, vget_low_s8(v)), vaddw_s8(sum.high, vget_high_s8(v))};
   const auto add = [](int16x8_t to, int8x8_t bytes) {
     return vreinterpretq_s16_u16(vaddw_u8(vreinterpretq_u16_s16(to), vreinterpret_u8_s8(bytes)));

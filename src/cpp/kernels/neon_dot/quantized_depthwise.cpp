@@ -47,8 +47,8 @@ Index scratch_bytes(const DepthwiseShape& shape, Index) {
 
 // Interleaves input columns `span` of the first `row_count` of four rows. The others meet weights of zero.
 template <class T>
-PINEON_ALWAYS_INLINE void interleave(const DepthwiseCall& call, const std::byte* const* rows, Index row_count,
-                                     Range span, Index first, Index count, Column* to) {
+void interleave(const DepthwiseCall& call, const std::byte* const* rows, Index row_count, Range span, Index first,
+                Index count, Column* to) {
   const std::byte* from[4];
   unrolled<4>([&]<int n> { from[n] = rows[std::min<Index>(n, row_count - 1)] + first; });
   const int8x16_t zero = same_bytes(call.range->input_zero ^ kSignFlip<T>);
@@ -72,13 +72,13 @@ PINEON_ALWAYS_INLINE void interleave(const DepthwiseCall& call, const std::byte*
   for (; x < span.end; ++x) *to++ = {zero, zero, zero, zero};
 }
 
-PINEON_ALWAYS_INLINE void add_column(Sums& sums, const Column& x, const Column& weights) {
+inline void add_column(Sums& sums, const Column& x, const Column& weights) {
   unrolled<4>([&]<int n> { sums.part[n] = vdotq_s32(sums.part[n], x.part[n], weights.part[n]); });
 }
 
 // Calls `work(head, finisher, first channel, channel count, output pixels, input columns)` on each strip and panel.
 template <class T, class Work>
-PINEON_ALWAYS_INLINE void for_strips(const DepthwiseCall& call, Work work) {
+void for_strips(const DepthwiseCall& call, Work work) {
   const DepthwiseShape& shape = *call.shape;
   const ByteRange range = byte_range(*call.range);
   for (Index begin = 0; begin < call.output_width; begin += kStripPixels) {

@@ -36,8 +36,8 @@ void find_totals(const Patches& patches, Index pixels, Index length, int32_t* to
 
 // All the pixels by the first 4 * kParts channels of one panel.
 template <int kParts, class Finisher>
-PINEON_ALWAYS_INLINE void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index offset,
-                                Index length, const int32_t* totals, const Finisher& finisher) {
+void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index offset, Index length,
+           const int32_t* totals, const Finisher& finisher) {
   const Index pixels = call.pixels;
   std::byte* const* outputs = call.outputs;
   const bool has_zeros = head.has_weight_zeros, zeros_differ = head.weight_zeros_differ;

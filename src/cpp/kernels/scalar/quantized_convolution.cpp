@@ -22,7 +22,7 @@ void finish(const Head& head, const uint32_t* sums, Index first, Index count, By
 }
 
 template <class T>
-void gemm(const GemmCall& call) {
+[[gnu::flatten]] void gemm(const GemmCall& call) {
   const Index length = padded_depth<16>(call.taps, call.depth);
   const Patches patches(call, length, T{});
   const ByteRange range = byte_range(*call.range);
@@ -43,7 +43,7 @@ void gemm(const GemmCall& call) {
 }
 
 template <class T>
-void depthwise(const DepthwiseCall& call) {
+[[gnu::flatten]] void depthwise(const DepthwiseCall& call) {
   const DepthwiseShape& shape = *call.shape;
   const ByteRange range = byte_range(*call.range);
   const auto panel = [&](const Head& head, Index first, Index count) {
