@@ -8,7 +8,7 @@ namespace pineon {
 // The fraction bits of the multipliers of "add", which must fit in 16 bits. "add_wide" takes any.
 constexpr int kAddFractionBits = 14;
 
-struct MapParameters {
+struct QuantizedMapParameters {
   int32_t zeros[2] = {};
   // add: each input's multiplier, with `fraction_bits`. mul: [1] for the product. prelu: [0] for x, [1] for x * slope.
   Rescale rescales[2];
@@ -21,10 +21,10 @@ struct MapParameters {
 // Element by element over dense runs. The variants and their inputs:
 //   quantize (float x, float scale, zero)   dequantize (x, float scale, zero)   center (x, zero), giving int16
 //   add, add_wide, mul, prelu (a, b)        lookup, offset (x), which have uint8 rows only
-struct MapKernel {
+struct QuantizedMapKernel {
   static constexpr char kFamily[] = "quantized_map";
   Kernel id;
-  void (*run)(const void* const* inputs, void* y, Index count, const MapParameters& parameters);
+  void (*run)(const void* const* inputs, void* y, Index count, const QuantizedMapParameters& parameters);
 };
 
 // The real pixels under one pooling window.

@@ -148,7 +148,7 @@ class QuantizedMap final : public Operator {
             "quantized_map: wrong dtypes for the variant");
   }
 
-  const MapKernel& configure(std::string variant, const Attributes& attributes) {
+  const QuantizedMapKernel& configure(std::string variant, const Attributes& attributes) {
     DType dtype = input().dtype;
     if (variant == "quantize") {
       dtype = output().dtype;
@@ -173,7 +173,7 @@ class QuantizedMap final : public Operator {
         for (int n = 0; n < 2; ++n) parameters_.rescales[n] = rescale_for(multipliers[n]);
       }
     }
-    return choose_variant<MapKernel>(dtype, variant);
+    return choose_variant<QuantizedMapKernel>(dtype, variant);
   }
 
   const char* configure_lookup(const Attributes& attributes) {
@@ -196,8 +196,8 @@ class QuantizedMap final : public Operator {
     return narrow ? "add" : "add_wide";
   }
 
-  const MapKernel* kernel_ = nullptr;
-  MapParameters parameters_;
+  const QuantizedMapKernel* kernel_ = nullptr;
+  QuantizedMapParameters parameters_;
   Index inputs_ = 0;
   bool whole_[kMostInputs] = {};  // the input has a pixel for each of the output's
   bool rows_join_ = true;         // adjacent rows can be taken as one

@@ -36,7 +36,7 @@ inline void store_bytes(void* to, int8x16_t v, Index count) {
 // Keeps an operation where the source has it among others so marked, for loops that are scheduled by hand.
 template <class V>
 V here(V value) {
-  asm volatile("" : "+w"(value));
+  asm volatile("" : : "w"(value));
   return value;
 }
 

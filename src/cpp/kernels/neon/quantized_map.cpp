@@ -42,7 +42,7 @@ inline void store_scaled(float* y, Sums steps, const float* scale) {
 }
 
 template <class T>
-[[gnu::flatten]] void dequantize(const void* const* in, void* out, Index count, const MapParameters&) {
+[[gnu::flatten]] void dequantize(const void* const* in, void* out, Index count, const QuantizedMapParameters&) {
   const auto block = [](float* y, const T* x, const float* scale, const T* zero) {
     store_scaled(y, widen(difference<T>(load_bytes(x), load_bytes(zero))), scale);
   };
@@ -50,7 +50,7 @@ template <class T>
              static_cast<const T*>(in[2]));
 }
 
-[[gnu::flatten]] void dequantize_sums(const void* const* in, void* out, Index count, const MapParameters&) {
+[[gnu::flatten]] void dequantize_sums(const void* const* in, void* out, Index count, const QuantizedMapParameters&) {
   const auto block = [](float* y, const int32_t* x, const float* scale, const int32_t* zero) {
     for (int n = 0; n < 16; n += 4) {
       const int32x4_t a = vld1q_s32(x + n), b = vld1q_s32(zero + n);
@@ -64,7 +64,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::flatten]] void center(const void* const* in, void* out, Index count, const MapParameters&) {
+[[gnu::flatten]] void center(const void* const* in, void* out, Index count, const QuantizedMapParameters&) {
   const auto block = [](int16_t* y, const T* x, const T* zero) {
     const Halves steps = difference<T>(load_bytes(x), load_bytes(zero));
     vst1q_s16(y, steps.low);
@@ -75,7 +75,7 @@ template <class T>
 
 // `steps` takes each input less its zero point, and gives the output less its own.
 template <class T, class Steps>
-void binary(const void* const* in, void* y, Index count, const MapParameters& p, Steps steps) {
+void binary(const void* const* in, void* y, Index count, const QuantizedMapParameters& p, Steps steps) {
   const int8x16_t a_zero = same_bytes(p.zeros[0]), b_zero = same_bytes(p.zeros[1]);
   const Narrower<T> narrow(p.range);
   for_bytes([=](int8x16_t a, int8x16_t b) { return narrow(steps(difference<T>(a, a_zero), difference<T>(b, b_zero))); },
@@ -83,7 +83,7 @@ void binary(const void* const* in, void* y, Index count, const MapParameters& p,
 }
 
 template <class T>
-[[gnu::flatten]] void add(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void add(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
   const int16x8_t of_a = vdupq_n_s16(static_cast<int16_t>(p.rescales[0].multiplier));
   const int16x8_t of_b = vdupq_n_s16(static_cast<int16_t>(p.rescales[1].multiplier));
   binary<T>(in, y, count, p, [=](Halves a, Halves b) {
@@ -94,7 +94,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::flatten]] void add_wide(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void add_wide(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
   const int32_t of_a = p.rescales[0].multiplier, of_b = p.rescales[1].multiplier;
   const int32x4_t shift = vdupq_n_s32(-p.fraction_bits);
   binary<T>(in, y, count, p, [=](Halves a, Halves b) {
@@ -107,12 +107,12 @@ template <class T>
 }
 
 template <class T>
-[[gnu::flatten]] void mul(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void mul(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
   binary<T>(in, y, count, p, [by = p.rescales[1]](Halves a, Halves b) { return rescale(multiply(a, b), by); });
 }
 
 template <class T>
-[[gnu::flatten]] void prelu(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void prelu(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
   binary<T>(in, y, count, p, [of_x = p.rescales[0], of_product = p.rescales[1]](Halves x, Halves slope) {
     const Halves above = saturate(rescale(widen(x), of_x)), below = saturate(rescale(multiply(x, slope), of_product));
     const int16x8_t zero = vdupq_n_s16(0);
@@ -121,14 +121,14 @@ template <class T>
   });
 }
 
-[[gnu::flatten]] void offset(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void offset(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
   for_bytes([by = same_bytes(p.table[0])](int8x16_t x, int8x16_t) { return vaddq_s8(x, by); }, in[0], in[0], y, count);
 }
 
 #if defined(__aarch64__)
 // A true division, since a reciprocal would move values that lie on a tie.
 template <class T>
-[[gnu::flatten]] void quantize(const void* const* in, void* out, Index count, const MapParameters&) {
+[[gnu::flatten]] void quantize(const void* const* in, void* out, Index count, const QuantizedMapParameters&) {
   const auto block = [](T* y, const float* x, const float* scale, const T* zero) {
     Sums wide;
     unrolled<4>(
@@ -141,7 +141,7 @@ template <class T>
 }
 
 // The table fills 16 registers. An index beyond a quarter gives 0 there, so the four results can be merged.
-[[gnu::flatten]] void lookup(const void* const* in, void* y, Index count, const MapParameters& p) {
+[[gnu::flatten]] void lookup(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
   const uint8x16x4_t q0 = vld1q_u8_x4(p.table), q1 = vld1q_u8_x4(p.table + 64), q2 = vld1q_u8_x4(p.table + 128),
                      q3 = vld1q_u8_x4(p.table + 192);
   const auto block = [&](int8x16_t bytes, int8x16_t) {
@@ -153,11 +153,11 @@ template <class T>
 }
 #endif
 
-constexpr MapKernel row(const char* variant, DType dtype, decltype(MapKernel::run) run) {
-  return {{MapKernel::kFamily, variant, Isa::neon, dtype}, run};
+constexpr QuantizedMapKernel row(const char* variant, DType dtype, decltype(QuantizedMapKernel::run) run) {
+  return {{QuantizedMapKernel::kFamily, variant, Isa::neon, dtype}, run};
 }
 
-constexpr MapKernel kRows[] = {
+constexpr QuantizedMapKernel kRows[] = {
     row("dequantize", DType::i8, dequantize<int8_t>),
     row("dequantize", DType::u8, dequantize<uint8_t>),
     row("dequantize", DType::i32, dequantize_sums),

@@ -8,7 +8,7 @@ namespace pineon::PINEON_TARGET {
 namespace {
 
 template <class T>
-void quantize(const void* const* in, void* y, Index count, const MapParameters&) {
+void quantize(const void* const* in, void* y, Index count, const QuantizedMapParameters&) {
   const auto *x = static_cast<const float*>(in[0]), *scale = static_cast<const float*>(in[1]);
   const auto* zero = static_cast<const T*>(in[2]);
   for (Index n = 0; n < count; ++n) {
@@ -20,7 +20,7 @@ void quantize(const void* const* in, void* y, Index count, const MapParameters&)
 }
 
 template <class T>
-void dequantize(const void* const* in, void* y, Index count, const MapParameters&) {
+void dequantize(const void* const* in, void* y, Index count, const QuantizedMapParameters&) {
   const auto *x = static_cast<const T*>(in[0]), *zero = static_cast<const T*>(in[2]);
   const auto* scale = static_cast<const float*>(in[1]);
   using Wide = std::conditional_t<sizeof(T) == 4, int64_t, int32_t>;
@@ -28,37 +28,37 @@ void dequantize(const void* const* in, void* y, Index count, const MapParameters
 }
 
 template <class T>
-void center(const void* const* in, void* y, Index count, const MapParameters&) {
+void center(const void* const* in, void* y, Index count, const QuantizedMapParameters&) {
   const auto *x = static_cast<const T*>(in[0]), *zero = static_cast<const T*>(in[1]);
   for (Index n = 0; n < count; ++n) static_cast<int16_t*>(y)[n] = static_cast<int16_t>(x[n] - zero[n]);
 }
 
 // These take each input less its zero point.
-int32_t add(int32_t a, int32_t b, const MapParameters& p) {
+int32_t add(int32_t a, int32_t b, const QuantizedMapParameters& p) {
   const int64_t sum = a * p.rescales[0].multiplier + b * p.rescales[1].multiplier;
   return clamp_to(p.range, (sum + (1 << (p.fraction_bits - 1))) >> p.fraction_bits);
 }
-int32_t mul(int32_t a, int32_t b, const MapParameters& p) { return requantize(a * b, p.rescales[1], p.range); }
-int32_t prelu(int32_t x, int32_t slope, const MapParameters& p) {
+int32_t mul(int32_t a, int32_t b, const QuantizedMapParameters& p) { return requantize(a * b, p.rescales[1], p.range); }
+int32_t prelu(int32_t x, int32_t slope, const QuantizedMapParameters& p) {
   return x < 0 ? mul(x, slope, p) : requantize(x, p.rescales[0], p.range);
 }
 
 template <class T, auto kFunction>
-void binary(const void* const* in, void* y, Index count, const MapParameters& p) {
+void binary(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
   const auto *a = static_cast<const T*>(in[0]), *b = static_cast<const T*>(in[1]);
   for (Index n = 0; n < count; ++n)
     static_cast<T*>(y)[n] = static_cast<T>(kFunction(a[n] - p.zeros[0], b[n] - p.zeros[1], p));
 }
 
-void lookup(const void* const* in, void* y, Index count, const MapParameters& p) {
+void lookup(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
   for (Index n = 0; n < count; ++n) static_cast<uint8_t*>(y)[n] = p.table[static_cast<const uint8_t*>(in[0])[n]];
 }
 
-constexpr MapKernel row(const char* variant, DType dtype, decltype(MapKernel::run) run) {
-  return {{MapKernel::kFamily, variant, Isa::scalar, dtype}, run};
+constexpr QuantizedMapKernel row(const char* variant, DType dtype, decltype(QuantizedMapKernel::run) run) {
+  return {{QuantizedMapKernel::kFamily, variant, Isa::scalar, dtype}, run};
 }
 
-constexpr MapKernel kRows[] = {
+constexpr QuantizedMapKernel kRows[] = {
     row("quantize", DType::i8, quantize<int8_t>),
     row("quantize", DType::u8, quantize<uint8_t>),
     row("quantize", DType::i16, quantize<int16_t>),
