@@ -1,14 +1,32 @@
 """Runs ONNX's own node conformance cases through a backend adapter."""
 
 import functools
+import re
 import warnings
 
 import numpy as np
+import pineon
 from onnx import TensorProto, numpy_helper
 from onnx.backend.base import Backend, BackendRep
 from onnx.backend.test.loader import load_model_tests
 
-import pineon
+# The only reasons for which a case may be refused, by a pattern of the error's text.
+REFUSALS = {
+    r"operator ai\.onnx\.": "an operator that is not listed",
+    r"with dtype (string|complex|bfloat16|float[468]\b|u?int[24]\b)": "a dtype that is not listed",
+    r"a sequence, map or optional type": "a sequence, map or optional value",
+    r"Dropout with training_mode": "`Dropout` whose `training_mode` is not a constant false",
+    r"Conv\w*: rank 5": "convolution of rank 5",
+    r"AveragePool: rank 5": "`AveragePool` of rank 5 that counts padding in an overhanging window",
+}
+# Cases that miss their own tolerance, by name. Each must still be within one rounding of its largest expected value.
+ROUNDINGS = {
+    r"logsoftmax_small_log_probability.*_expanded": (
+        "`LogSoftmax` spelt out as `Log` of a sum that rounds to 1; ONNX's own evaluator misses them too"
+    ),
+    r"dft_inverse": "an inverse `DFT` that expects 1.9e-7 where the exact answer is 0; ONNX Runtime misses it too",
+    r"attention_4d_causal_fp16_expanded": "attention that expects each step rounded to float16, where we keep float32",
+}
 
 
 class PineonRep(BackendRep):
@@ -34,23 +52,43 @@ def _array(value):
     return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
 
 
+def _run(case):
+    """Each output, beside the expected one."""
+    prepared = PineonBackend.prepare(case.model)
+    for inputs, outputs in case.data_sets:
+        for actual, expected in zip(prepared.run([_array(x) for x in inputs]), map(_array, outputs), strict=True):
+            assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+            yield actual, expected
+
+
+def _matches(case, actual, expected):
+    if expected.dtype.kind != "f":
+        return np.array_equal(actual, expected)
+    return np.allclose(actual, expected, case.rtol, case.atol, equal_nan=True)
+
+
+def _within_rounding(actual, expected):
+    return np.abs(actual - expected).max() <= np.finfo(expected.dtype).eps * np.abs(expected).max()
+
+
+def _explained(reasons, text):
+    return next((reason for pattern, reason in reasons.items() if re.search(pattern, text)), None)
+
+
 def _judge(case):
     try:
-        prepared = PineonBackend.prepare(case.model)
-        for inputs, outputs in case.data_sets:
-            for actual, expected in zip(prepared.run([_array(x) for x in inputs]), map(_array, outputs), strict=True):
-                assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), (
-                    f"{actual.dtype} {actual.shape} in place of {expected.dtype} {expected.shape}"
-                )
-                if expected.dtype.kind == "f":
-                    np.testing.assert_allclose(actual, expected, rtol=case.rtol, atol=case.atol)
-                else:
-                    np.testing.assert_array_equal(actual, expected)
+        misses = [pair for pair in _run(case) if not _matches(case, *pair)]
     except pineon.UnsupportedError as error:
-        return "refused", str(error)
+        reason = _explained(REFUSALS, str(error))
+        return ("refused", reason) if reason else ("wrong", str(error))
     except (AssertionError, pineon.Error) as error:
-        return "wrong", f"{type(error).__name__}: {error}"
-    return "passed", ""
+        return "wrong", repr(error)
+    if not misses:
+        return "passed", ""
+    reason = _explained(ROUNDINGS, case.name)
+    if reason and all(_within_rounding(*pair) for pair in misses):
+        return "rounded", reason
+    return "wrong", f"{misses[0][0]} in place of {misses[0][1]}"
 
 
 @functools.cache
@@ -62,5 +100,5 @@ def cases():
 
 @functools.cache
 def outcomes():
-    """Each case's name, with "passed", "refused" or "wrong", and the reason."""
+    """Each case's name, with "passed", "refused", "rounded" or "wrong", and the reason."""
     return {case.name: _judge(case) for case in cases()}

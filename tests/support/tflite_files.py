@@ -81,6 +81,7 @@ def add_subgraph(model, ops):
         entry.inputs, entry.outputs = ([index[id(t)] for t in side] for side in (op.inputs, op.outputs))
         code = getattr(schema.BuiltinOperator, op.name if op.name.isupper() else "CUSTOM")
         model.operatorCodes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127)))
+        model.operatorCodes[-1].version = 2 if op.name == "BROADCAST_TO" else 1  # LiteRT has no first version of it
         kind = type(op.options).__name__[:-1]
         if not op.name.isupper():
             model.operatorCodes[-1].customCode, entry.customOptions = op.name, list(op.options or b"")

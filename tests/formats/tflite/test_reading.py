@@ -5,15 +5,14 @@ import struct
 import zipfile
 
 import numpy as np
-import pytest
-from support import corpus
-
 import pineon
+import pytest
 from pineon import formats
 from pineon.formats import tflite
 from pineon.formats.tflite import builtins
 from pineon.formats.tflite.flatbuffer import Flatbuffer
 from pineon.formats.tflite.flexbuffer import read_map
+from support import corpus
 
 pytest.importorskip("ai_edge_litert")
 from flatbuffers import flexbuffers

@@ -17,7 +17,7 @@ from pineon.formats.writer import FLOAT32, Refusal, Writer, quoted
 from pineon.graph.ir import Graph, Node, TensorSpec
 from pineon.graph.limits import Limits
 
-_RULES = upgrades.RULES | quantized.RULES | contrib.RULES
+RULES = upgrades.RULES | quantized.RULES | contrib.RULES
 
 # The fields of ModelProto, and of GraphProto.
 _IR_VERSION, _GRAPH, _OPSETS, _PROPERTIES, _FUNCTIONS = 1, 7, 8, 14, 25
@@ -198,8 +198,8 @@ class _Importer(Writer):
             raise ModelError("it has no outputs")
         if node.op == "If":
             self._branch(node, scope)
-        elif node.op in _RULES:
-            result = _RULES[node.op](self, node, scope.opset)
+        elif node.op in RULES:
+            result = RULES[node.op](self, node, scope.opset)
             if isinstance(result, Node):
                 self.graph.nodes.append(result)
             elif result:

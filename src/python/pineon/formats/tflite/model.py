@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.errors import ModelError, UnsupportedError
-from pineon.formats.tflite import arithmetic, builtins, custom, layers, metadata, movement, spectra  # noqa: F401 (their rules)
+from pineon.formats.tflite import builtins, metadata
 from pineon.formats.tflite.description import (
     BUFFERS,
     CODES,
