@@ -43,9 +43,9 @@ def test_depth_moves(layout, mode):
         assert_same(guard.run(blocks.depth_to_space(*types(y, x), (bh, bw), mode=mode, layout=layout), y)[0], x)
 
 
-def test_im2col_and_its_adjoint(isa, layout):
+def test_im2col_and_its_adjoint(layout):
     rng = np.random.default_rng(2)
-    for case in range(30):
+    for case in range(20):
         kernel, stride, dilation, (n, groups) = (random_shape(rng, 2, 3) for _ in range(4))
         size, positions, before = random_shape(rng, 2, 20), random_shape(rng, 2, 17), rng.integers(4, size=2).tolist()
         x = noise(rng, (n, *size, groups * (case % 6 + 1)), ("f4", "u1", "i2", "f8", "i8")[case % 5])

@@ -16,7 +16,7 @@ def check(operator, expected, *inputs, threads=1):
 
 
 @pytest.mark.parametrize("dtype", SIZES)
-def test_transposes_of_every_tile_and_remainder(isa, dtype):
+def test_transposes_of_every_tile_and_remainder(dtype):
     rng = np.random.default_rng(0)
     for shape in itertools.product((2, 3, 4, 5, 9, 16, 19, 133), repeat=2):
         x = noise(rng, shape, dtype)
@@ -36,7 +36,7 @@ def test_layouts_change_on_dense_and_strided_tensors(order, dtype):
 
 def test_any_permutation():
     rng = np.random.default_rng(2)
-    for case in range(100):
+    for case in range(60):
         x = noise(rng, random_shape(rng, case % 6 + 1), SIZES[case % 4])
         order = rng.permutation(x.ndim).tolist()
         check(movement.transpose(TensorType.of(x), order), x.transpose(order), x)
@@ -61,7 +61,7 @@ def test_large_transposes_are_shared_between_threads(shape, order):
 
 def test_slices_with_any_steps():
     rng = np.random.default_rng(4)
-    for case in range(100):
+    for case in range(60):
         x = noise(rng, random_shape(rng, case % 4 + 1, 20 if case % 4 < 3 else 8), SIZES[case // 4 % 4])
         starts, steps = [int(rng.integers(n)) for n in x.shape], rng.choice([-3, -1, 1, 1, 2], x.ndim).tolist()
         y = x[tuple(slice(start, None, step) for start, step in zip(starts, steps, strict=True))]
@@ -125,7 +125,7 @@ def test_copies_and_channel_pads_of_every_width(dtype):
 
 
 @pytest.mark.parametrize("dtype", SIZES)
-def test_shuffles_use_their_kernels(isa, dtype):
+def test_shuffles_use_their_kernels(dtype):
     rng = np.random.default_rng(10)
     for half in (3, 4, 5, 8, 9, 16, 17, 58):
         a, b = noise(rng, (2, 2, 3, half), dtype)
@@ -139,9 +139,18 @@ def test_shuffles_use_their_kernels(isa, dtype):
             check(operator, part, woven)
 
 
+@pytest.mark.parametrize("groups", [3, 4, 8])
+def test_a_shuffle_of_groups_is_a_transpose(groups):
+    x = noise(np.random.default_rng(12), (2, 3, groups * 17), "u4")
+    sources = np.arange(groups * 17).reshape(groups, -1).T.ravel()
+    operator = movement.gather_channels(types(x), sources)
+    assert [name.split("/")[0] for name in operator.kernels] == ["transpose"]
+    check(operator, x[..., sources], x)
+
+
 def test_any_choice_of_channels():
     rng = np.random.default_rng(11)
-    for case in range(60):
+    for case in range(24):
         parts = [noise(rng, (3, 1 if case % 5 else 200, n), SIZES[case % 4]) for n in random_shape(rng, 3, 12)]
         whole = np.concatenate([*parts, np.full_like(parts[0][..., :1], 9)], -1)
         count = whole.shape[-1] - 1

@@ -4,6 +4,8 @@
 namespace pineon {
 namespace {
 
+constexpr Index kStageBytes = 16384;
+
 enum class Direction { to_pixels, to_planes };
 
 template <Direction kDirection>
@@ -21,9 +23,10 @@ class ChangeLayout final : public Operator {
     kernel_ = &choose_kernel<TransposeKernel>(unsigned_of(element_));
     traits_.rows = pixels.rows();
     traits_.channels = channels_;
-    traits_.strided = true;
-    traits_.banded = kToPixels;
+    traits_.strided = traits_.banded = true;
+    traits_.writes_whole_output = !kToPixels;
     traits_.cycles = 1.5 * move_cycles(pixels.bytes(), 0);
+    if (channels_ > 4 && 2 * pixels.bytes() > cpu().shared_cache_bytes) traits_.scratch_bytes = kStageBytes;
     traits_.kernels = {&kernel_->id};
   }
 
@@ -35,6 +38,7 @@ class ChangeLayout final : public Operator {
   void run(const Tile& tile, const Call& call) const override {
     const View &pixels = (kToPixels ? call.outputs : call.inputs)[0],
                &planes = (kToPixels ? call.inputs : call.outputs)[0];
+    std::byte* stage = traits_.scratch_bytes && !call.outputs[0].ring_rows ? call.scratch : nullptr;
     // To a View a plane is a row, and an image's row is a pixel.
     const bool planes_are_dense = planes.pixel_stride == width_ * element_;
     for (Index row = tile.rows.begin, rows; row < tile.rows.end; row += rows) {
@@ -44,15 +48,31 @@ class ChangeLayout final : public Operator {
         count = planes.adjacent_rows({first_plane + c, first_plane + channels_});
         std::byte *pixel = pixels.row(row) + c * element_, *plane = planes.pixel(first_plane + c, y);
         if (kToPixels) {
-          kernel_->run({plane, planes.row_stride}, {pixel, pixels.pixel_stride}, count, rows * width_);
+          transpose({plane, planes.row_stride}, {pixel, pixels.pixel_stride}, count, rows * width_, stage);
         } else {
-          kernel_->run({pixel, pixels.pixel_stride}, {plane, planes.row_stride}, rows * width_, count);
+          transpose({pixel, pixels.pixel_stride}, {plane, planes.row_stride}, rows * width_, count, stage);
         }
       }
     }
   }
 
  private:
+  // A core fetches a cache line before writing part of it, but not when whole lines are written one after another. So
+  // an output that is too large for the caches is transposed into `stage` and then copied, which halves what is read.
+  void transpose(SourceRows x, TargetRows y, Index rows, Index columns, std::byte* stage) const {
+    if (!stage) return kernel_->run(x, y, rows, columns);
+    const Index line = kCacheLine / element_, most_rows = std::min(rows, kStageBytes / kCacheLine);
+    const Index most_columns = kStageBytes / kCacheLine / most_rows * line;
+    for (Index r = 0; r < rows; r += most_rows) {
+      for (Index c = 0; c < columns; c += most_columns) {
+        const Index height = std::min(most_rows, rows - r), width = std::min(most_columns, columns - c);
+        const Index bytes = height * element_;
+        kernel_->run({x[r] + c * element_, x.stride}, {stage, bytes}, height, width);
+        copy_rows({stage, bytes}, {y[c] + r * element_, y.stride}, width, bytes);
+      }
+    }
+  }
+
   Index height_, width_, channels_, element_;
   const TransposeKernel* kernel_;
 };

@@ -14,12 +14,14 @@ struct Source {
 };
 
 // `count` channels `step` apart from `a`. If `woven`, each is followed by the matching one from `b`.
+// Otherwise the run comes `repeats` times, each starting one channel further on, which is a shuffle of `count` groups.
 struct Run {
   Source a;
   Index step, count;
   bool woven = false;
   Source b = {};
-  Index width() const { return woven ? 2 * count : count; }
+  Index repeats = 1;
+  Index width() const { return (woven ? 2 : repeats) * count; }
 };
 
 // The longest run that a list of sources begins with.
@@ -40,6 +42,11 @@ Run first_run(std::span<const Source> list) {
       ++pairs;
     }
     if (pairs > 1) return {a, 1, pairs, true, list[1]};
+  }
+  if (count > 2 && step > 2) {
+    Index length = count;
+    while (length < size && list[length] == list[length - count].after(1)) ++length;
+    return {a, step, count, false, {}, length / count};
   }
   // Any two channels make a run; that must not break up a better one that starts at the second.
   return count == 2 && step != 1 ? Run{a, 1, 1} : Run{a, step, count};
@@ -64,6 +71,10 @@ class GatherChannels final : public Operator {
       if (run.woven) require_inside(run.b, run);
       if (run.woven) use(interleave_, "interleave");
       if (run.step == 2) use(every_other_, "every_other");
+      if (run.repeats > 1 && !transpose_) {
+        transpose_ = &choose_kernel<TransposeKernel>(unsigned_of(element_));
+        traits_.kernels.push_back(&transpose_->id);
+      }
       channels = exact_sum(channels, run.width());
       pieces += run.step == 1 || run.step == 2 ? 1 : run.count;
     }
@@ -135,6 +146,11 @@ class GatherChannels final : public Operator {
         fill_rows(value_, y, pixels, run.count * element_);
       } else if (run.woven) {
         interleave_->run(rows_of(run.a), rows_of(run.b), y, pixels, run.count);
+      } else if (run.repeats > 1) {
+        const SourceRows x = rows_of(run.a);
+        for (Index p = 0; p < pixels; ++p) {
+          transpose_->run({x[p], run.step * element_}, {y[p], run.count * element_}, run.count, run.repeats);
+        }
       } else if (run.step == 1) {
         copy_rows(rows_of(run.a), y, pixels, run.count * element_);
       } else if (run.step == 2) {
@@ -162,6 +178,7 @@ class GatherChannels final : public Operator {
   FillValue value_;
   Index element_, width_, block_;
   const ShuffleKernel *interleave_ = nullptr, *every_other_ = nullptr;
+  const TransposeKernel* transpose_ = nullptr;
 };
 
 const Registration registration("gather_channels", construct<GatherChannels>);

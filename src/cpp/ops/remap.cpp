@@ -127,6 +127,10 @@ class Remap final : public Operator {
       if (loop->count > line->count) line = loop;
     }
     line_ = take(line);
+    if (cell_is_an_element && line_.edge == kAlwaysInside && line_.x_stride == 2 * cell_ && line_.y_stride == cell_) {
+      every_other_ = &choose_variant<ShuffleKernel>(unsigned_of(cell_), "every_other");
+      traits_.kernels = {&every_other_->id};
+    }
   }
 
   // The pieces of `across_` and `line_` become the two innermost of the outer loops.
@@ -142,7 +146,7 @@ class Remap final : public Operator {
     }
     traits_.rows = 1;
     for (const Loop& loop : outer_) traits_.rows *= loop.count;
-    const bool in_bulk = transpose_ || contiguous(line_);
+    const bool in_bulk = transpose_ || every_other_ || contiguous(line_);
     traits_.cycles = move_cycles(output().bytes(), in_bulk ? 0 : output().bytes() / cell_) + 30.0 * traits_.rows;
   }
 
@@ -175,6 +179,7 @@ class Remap final : public Operator {
       if (at < 0) return fill_rows(value_, target, count, cell_);
       offset += at * edges_[n].stride;
     }
+    if (every_other_) return every_other_->run({x + offset, 0}, {}, target, 1, count);
     if (line_.edge == kAlwaysInside) return copy_rows({x + offset, line_.x_stride}, target, count, cell_);
     move_line_over_edge(x + offset, positions[line_.edge], target, count);
   }
@@ -207,6 +212,7 @@ class Remap final : public Operator {
   Loop line_, across_;
   Index line_piece_ = 1, across_piece_ = 1;
   const TransposeKernel* transpose_ = nullptr;
+  const ShuffleKernel* every_other_ = nullptr;
 };
 
 const Registration registration("remap", construct<Remap>);

@@ -127,6 +127,7 @@ def test_max_unpool():
     assert y.tolist() == [[[0, 5, 6, 0], [7, 0, 0, 8]]]
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("constant", [(), (1,), (0, 1, 2)])
 @pytest.mark.parametrize("index", [2, -3, 2**40, -(2**63)])
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from pineon import errors
 from support.graphs import run_node
 from support.moves import assert_same
 
+pytestmark = pytest.mark.host  # the kernels have their own tests
+
 X = np.arange(120, dtype=np.float32).reshape(2, 3, 4, 5)
 ONES, EMPTY, INT_MAX = X[:1, :, :1], X[:, :0], 2**63 - 1
 

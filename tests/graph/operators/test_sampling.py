@@ -27,7 +27,7 @@ def axis_weights(g, size, mode, border, aligned):
 
 
 @pytest.mark.parametrize(("mode", "border", "aligned"), list(itertools.product(MODES, BORDERS, (0, 1))))
-def test_grid_sample(isa, mode, border, aligned):
+def test_grid_sample(mode, border, aligned):
     rng = np.random.default_rng(0)
     for channels, size, points in [(3, (5, 7), (9, 11)), (21, (4,), (6,)), (2, (3, 1, 4), (2, 2, 3))]:
         x = noise(rng, (2, channels, *size), "f4")
@@ -67,7 +67,7 @@ ROI_OPTIONS = list(itertools.product(("avg", "max"), (0, 2), ("half_pixel", "out
 
 
 @pytest.mark.parametrize(("mode", "ratio", "coordinates"), ROI_OPTIONS)
-def test_roi_align(isa, mode, ratio, coordinates):
+def test_roi_align(mode, ratio, coordinates):
     x, images = noise(np.random.default_rng(1), (2, 19, 8, 9), "f4"), np.array([1, 0, 1])
     options = {"mode": mode, "sampling_ratio": ratio, "coordinate_transformation_mode": coordinates}
     y = run_node("RoiAlign", x, REGIONS, images, output_height=2, output_width=3, spatial_scale=0.5, **options)

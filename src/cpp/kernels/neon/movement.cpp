@@ -31,11 +31,11 @@ struct Lanes;
       if constexpr (kWays == 4) return vld4##q##_u##bits(p);                                                  \
     }                                                                                                         \
     template <int kWays>                                                                                      \
-    static void store_woven(std::byte* bytes, SourceRows x) {                                                 \
+    static void store_woven(std::byte* bytes, const Vector* v) {                                              \
       auto* p = reinterpret_cast<Element*>(bytes);                                                            \
-      if constexpr (kWays == 2) vst2##q##_u##bits(p, {load(x[0]), load(x[1])});                               \
-      if constexpr (kWays == 3) vst3##q##_u##bits(p, {load(x[0]), load(x[1]), load(x[2])});                   \
-      if constexpr (kWays == 4) vst4##q##_u##bits(p, {load(x[0]), load(x[1]), load(x[2]), load(x[3])});       \
+      if constexpr (kWays == 2) vst2##q##_u##bits(p, {v[0], v[1]});                                           \
+      if constexpr (kWays == 3) vst3##q##_u##bits(p, {v[0], v[1], v[2]});                                     \
+      if constexpr (kWays == 4) vst4##q##_u##bits(p, {v[0], v[1], v[2], v[3]});                               \
     }                                                                                                         \
   }
 
@@ -54,13 +54,21 @@ template <Index kStep, class Body>
   body(last);
 }
 
-// Each round is a perfect shuffle of the rows, and log2(N) of them make a transpose.
+// A transpose reads more rows at once than the hardware's prefetcher follows: two, on the Cortex-A53.
 template <class L>
+[[gnu::always_inline]] inline auto load_looking_ahead(const std::byte* row) {
+  asm("" : "+r"(row));  // one address for both instructions, where the compiler would keep two
+  __builtin_prefetch(row + 256);
+  return L::load(row);
+}
+
+// Each round is a perfect shuffle of the rows, and log2(N) of them make a transpose.
+template <class L, bool kLookAhead>
 [[gnu::always_inline]] inline void transpose_tile(SourceRows x, TargetRows y) {
   constexpr Index N = L::kCount;
   typename L::Vector v[N], next[N];
 #pragma GCC unroll 16
-  for (Index r = 0; r < N; ++r) v[r] = L::load(x[r]);
+  for (Index r = 0; r < N; ++r) v[r] = kLookAhead ? load_looking_ahead<L>(x[r]) : L::load(x[r]);
 #pragma GCC unroll 4
   for (int round = 0; round < __builtin_ctz(N); ++round) {
 #pragma GCC unroll 8
@@ -90,8 +98,9 @@ void transpose_tiles(SourceRows x, TargetRows y, Index rows, Index columns) {
       const Index d = std::min(next_d, depth - N);
       for (Index next = begin; next < end; next += N) {
         const Index at = std::min(next, length - N);
-        transpose_tile<L>({x.first + d * x_deeper + at * x_along, x.stride},
-                          {y.first + d * y_deeper + at * y_along, y.stride});
+        const SourceRows from{x.first + d * x_deeper + at * x_along, x.stride};
+        const TargetRows to{y.first + d * y_deeper + at * y_along, y.stride};
+        along_x ? transpose_tile<L, true>(from, to) : transpose_tile<L, false>(from, to);
       }
     }
   }
@@ -101,7 +110,10 @@ void transpose_tiles(SourceRows x, TargetRows y, Index rows, Index columns) {
 template <class L, int kWays>
 void weave(SourceRows x, std::byte* y, Index columns) {
   cover<L::kCount>(columns, [=](Index c) {
-    L::template store_woven<kWays>(y + c * kWays * L::kBytes, {x.first + c * L::kBytes, x.stride});
+    typename L::Vector planes[kWays];
+#pragma GCC unroll 4
+    for (int r = 0; r < kWays; ++r) planes[r] = load_looking_ahead<L>(x[r] + c * L::kBytes);
+    L::template store_woven<kWays>(y + c * kWays * L::kBytes, planes);
   });
 }
 

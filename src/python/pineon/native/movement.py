@@ -113,7 +113,7 @@ def pad_channels(x: TensorType, y: TensorType, before: int, *, value: Any = 0) -
 def gather_channels(inputs: Sequence[TensorType], sources: Sequence[int] | Array, *, value: Any = 0) -> Operator:
     """`numpy.concatenate(inputs, -1)[..., sources]`, with `value` where a source is `FILL`; banded and strided.
 
-    Runs of neighbours, every second channel, and two runs interleaved each have their own kernel.
+    Runs of neighbours, every second channel, two runs interleaved and shuffles of groups each have a kernel.
     """
     y = TensorType((*inputs[0].shape[:-1], len(sources)), inputs[0].dtype)
     picks = np.ascontiguousarray(sources, np.int64)
