@@ -2,7 +2,7 @@
 // The usual tap counts are unrolled, with their pointers in registers. It is bound by loads on every core.
 #include "pineon/kernels/pool.hpp"
 
-#include "kernels/simd/simd.hpp"
+#include "kernels/simd/scheduled.hpp"
 
 namespace pineon::PINEON_TARGET {
 namespace {
@@ -88,8 +88,12 @@ struct ByteMax {
   }
 };
 
+// Taps that take turns within a row defeat the cores' stride prefetchers, so the image is prefetched in software.
+constexpr int kBytesAhead = 1024;
+enum class Source { image, scratch };
+
 // `Taps` is 0 where the count is known only at run time. Runs of less than a vector take that path too.
-template <class Reducer, int Taps>
+template <class Reducer, int Taps, Source From>
 [[gnu::noinline]] void pool_taps(const PoolRun& given) {
   using In = typename Reducer::In;
   constexpr Index lanes = Reducer::lanes;
@@ -103,20 +107,22 @@ template <class Reducer, int Taps>
       constexpr int kVectors = decltype(vectors)::value;
       const Index at = offset + c * sizeof(In);
       decltype(Reducer::read(nullptr, 0)) result[kVectors], next[kVectors];
-      const auto read = [&](auto* into, const std::byte* tap) PINEON_INLINE_LAMBDA {
+      const auto read = [&](auto* into, const std::byte* tap, bool ahead) PINEON_INLINE_LAMBDA {
         const auto* from = reinterpret_cast<const In*>(tap + at);
         unroll<kVectors>([&](auto v) PINEON_INLINE_LAMBDA { into[v] = Reducer::read(from + v * lanes, count); });
+        if (From == Source::image && kVectors > 1 && ahead) prefetch<kBytesAhead>(from);
       };
-      const auto take = [&](const std::byte* tap) PINEON_INLINE_LAMBDA {
-        read(next, tap);
+      const auto take = [&](const std::byte* tap, bool ahead) PINEON_INLINE_LAMBDA {
+        read(next, tap, ahead);
         unroll<kVectors>([&](auto v) PINEON_INLINE_LAMBDA { result[v] = Reducer::combine(result[v], next[v]); });
       };
       if constexpr (Taps > 0) {
-        read(result, held[0]);
-        unroll<Taps - 1>([&](auto t) PINEON_INLINE_LAMBDA { take(held[t + 1]); });
+        // The first column of a 3x3 window is the second or third of the window before.
+        read(result, held[0], Taps != 9);
+        unroll<Taps - 1>([&](auto t) PINEON_INLINE_LAMBDA { take(held[t + 1], Taps != 9 || (t + 1) % 3); });
       } else {
-        read(result, run.taps[0]);
-        for (Index t = 1; t < run.tap_count; ++t) take(run.taps[t]);
+        read(result, run.taps[0], true);
+        for (Index t = 1; t < run.tap_count; ++t) take(run.taps[t], true);
       }
       unroll<kVectors>([&](auto v)
                            PINEON_INLINE_LAMBDA { Reducer::write(out + c + v * lanes, result[v], count, run.scale); });
@@ -135,26 +141,26 @@ template <class Reducer, int Taps>
   }
 }
 
-template <class Reducer>
+template <class Reducer, Source From = Source::image>
 void pool(const PoolRun& run) {
-  switch (run.channels < Reducer::lanes || kIsa == Isa::scalar ? 0 : run.tap_count) {
-    case 3:
-      return pool_taps<Reducer, 3>(run);
-    case 4:
-      return pool_taps<Reducer, 4>(run);
-    case 5:
-      return pool_taps<Reducer, 5>(run);
-    case 9:
-      return pool_taps<Reducer, 9>(run);
-    default:
-      return pool_taps<Reducer, 0>(run);
+  const Index taps = run.channels < Reducer::lanes || kIsa == Isa::scalar ? 0 : run.tap_count;
+  if (taps == 3) return pool_taps<Reducer, 3, From>(run);
+  if (taps == 5) return pool_taps<Reducer, 5, From>(run);
+  if constexpr (From == Source::image) {
+    if (taps == 4) return pool_taps<Reducer, 4, From>(run);
+    if (taps == 9) return pool_taps<Reducer, 9, From>(run);
   }
+  pool_taps<Reducer, 0, From>(run);
 }
 
 template <class Reducer>
 constexpr PoolKernel max_row(DType dtype) {
-  return {
-      {PoolKernel::kFamily, "max", kIsa, dtype}, Reducer::lanes, dtype, pool<Reducer>, pool<Reducer>, pool<Reducer>};
+  return {{PoolKernel::kFamily, "max", kIsa, dtype},
+          Reducer::lanes,
+          dtype,
+          pool<Reducer>,
+          pool<Reducer>,
+          pool<Reducer, Source::scratch>};
 }
 
 constexpr PoolKernel pool_kernels[] = {
@@ -164,7 +170,7 @@ constexpr PoolKernel pool_kernels[] = {
      DType::f32,
      pool<FloatSum<Float, Float>>,
      pool<FloatSum<Float, float>>,
-     pool<FloatSum<float, Float>>},
+     pool<FloatSum<float, Float>, Source::scratch>},
 #if !defined(PINEON_TARGET_NEON_FP16)
     max_row<ByteMax<int8_t>>(DType::i8),
     max_row<ByteMax<uint8_t>>(DType::u8),

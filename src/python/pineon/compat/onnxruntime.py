@@ -197,7 +197,7 @@ class InferenceSession:
     def get_modelmeta(self) -> ModelMetadata:
         custom = dict(self._model.metadata)
         own = {key: custom.pop(f"onnx.{key}", "") for key in _OWN_METADATA}
-        return ModelMetadata(version=int(own.pop("version") or _NO_VERSION), custom_metadata_map=custom, **own)
+        return ModelMetadata(version=int(own.pop("version") or 0) or _NO_VERSION, custom_metadata_map=custom, **own)
 
     def get_providers(self) -> list[str]:
         return [_CPU]

@@ -61,13 +61,21 @@ class Routine:
         return target
 
     def run_one(self, x: Array, out: Array | None) -> Array:
-        """A call with one input. The usual case skips all that it can, since small layers are bound by Python."""
-        flags = x.flags
-        if out is not None or self._run is None or not (flags.c_contiguous and flags.aligned):
+        """A call with one input. The usual cases skip all that they can, since small layers are bound by Python."""
+        flags, run = x.flags, self._run
+        if run is None or not (flags.c_contiguous and flags.aligned):
             return self(x, out=out)
-        y = np.empty(*self.result)
-        self._run(x, y)
-        return y
+        if out is None:
+            out = np.empty(*self.result)
+        elif not (
+            type(out) is np.ndarray
+            and (out.shape, out.dtype) == self.result
+            and out.flags.carray
+            and not np.may_share_memory(x, out)
+        ):
+            return self(x, out=out)
+        run(x, out)
+        return out
 
 
 def image_routine(
