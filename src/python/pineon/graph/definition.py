@@ -36,6 +36,7 @@ Lowering = Callable[..., "Tensor | Sequence[Tensor | None]"]
 _L = TypeVar("_L", bound=Lowering)
 
 ALL = range(1 << 31)
+_COMMON_FAMILIES = ("convolution", "unary", "arithmetic", "pooling", "movement", "reshaping", "reduction")
 _TAKES_VARARGS = 0x04  # inspect.CO_VARARGS; `inspect` is slow to import
 
 
@@ -99,23 +100,34 @@ def define(
 
 
 @functools.cache
-def _registry() -> dict[str, Definition]:
-    for entry in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "operators"))):
-        if entry.endswith(".py") and not entry.startswith("_"):
-            importlib.import_module(f"pineon.graph.operators.{entry[:-3]}")
-    return _definitions
+def _families() -> list[str]:
+    """The modules that hold definitions, the commonest first."""
+    entries = os.listdir(os.path.join(os.path.dirname(__file__), "operators"))
+    found = sorted(entry[:-3] for entry in entries if entry.endswith(".py") and not entry.startswith("_"))
+    return list(dict.fromkeys((*_COMMON_FAMILIES, *found)))
+
+
+@functools.cache
+def _import_family(family: str) -> None:
+    importlib.import_module(f"pineon.graph.operators.{family}")
 
 
 def find(op: str) -> Definition | None:
-    return _registry().get(op)
+    """Imports no more families than it takes, since importing is a good part of a model's load time."""
+    for family in () if op in _definitions else _families():
+        _import_family(family)
+        if op in _definitions:
+            break
+    return _definitions.get(op)
 
 
 def require(op: str) -> Definition:
-    definition = _registry().get(op)
+    definition = _definitions.get(op) or find(op)
     if definition is None:
         raise UnsupportedError(f"operator {op}")
     return definition
 
 
 def names() -> list[str]:
-    return sorted(_registry())
+    find("")
+    return sorted(_definitions)
