@@ -40,7 +40,7 @@ def _gate(g: Editor, x: str, gates: dict[str, Ramp]) -> tuple[str, float] | None
         return ("HardSwish", factor) if hard else None
     curved, outer = next(reversed(gates.items()))
     curve = g.producer(curved, "Sigmoid", "Erf")
-    inner = curve and _ramps_to(g, curve.inputs[0]).get(x)
+    inner = _ramps_to(g, curve.inputs[0]).get(x) if curve else None
     if curve is None or inner is None:
         return None
     if curve.op == "Sigmoid" and inner == Ramp() and outer == Ramp(outer.scale):

@@ -65,7 +65,7 @@ def per_channel(g: Editor, name: str) -> Array | None:
 
 
 def affine_of(g: Editor, node: Node | None) -> Affine | None:
-    read = node and _READERS.get(node.op)
+    read = _READERS.get(node.op) if node else None
     if node is None or read is None or not node.outputs[0] or not is_float32(g, node):
         return None
     with np.errstate(all="ignore"):

@@ -33,9 +33,8 @@ def fold_channel_shuffles(g: Editor) -> None:
             found[node.outputs[0]] = picks
     # Readers come first, so that of each chain only the end is replaced.
     for name, picks in reversed(found.items()):
-        node = g.producer(name)
-        if node is not None and picks.shuffled:
-            _replace(g, node, picks)
+        if picks.shuffled and (end := g.producer(name)):
+            _replace(g, end, picks)
     g.sweep()
 
 

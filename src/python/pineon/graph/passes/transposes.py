@@ -41,7 +41,7 @@ class Transposer:
     def stored_order(self, name: str) -> Order | None:
         """For the result of a Transpose, the order that undoes it."""
         node = self.g.producer(name, "Transpose")
-        return node and inverse(order_of(self.g, node))
+        return inverse(order_of(self.g, node)) if node else None
 
     def is_free(self, name: str, order: Order) -> bool:
         source, total = self._merged(name, order)
