@@ -10,7 +10,7 @@ from support.native_layers import FUNCTIONS, random_layer
 
 
 def float_types():
-    return [(np.float32, 1e-4)] + [(np.float16, 2e-2)] * (_native.cpu()[0] == "neon-v8.2")
+    return [(np.float32, 1e-4)] + [(np.float16, 3e-2)] * (_native.cpu()[0] == "neon-v8.2")
 
 
 def check(layer, dtype, tolerance):
@@ -44,6 +44,19 @@ def test_sliding_depthwise_over_several_blocks_of_columns(isa, kernel, stride):
     for dtype, tolerance in float_types():
         layer = random_layer(random, "depthwise", size=(9, 45), kernel=(kernel,) * 2, stride=(stride,) * 2, channels=19)
         check(layer, dtype, tolerance)
+
+
+@pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4"])
+def test_winograd(isa, tile):
+    random = np.random.default_rng(4)
+    for dtype, tolerance in float_types():
+        for finish in [{}, {"residual": "before"}, {"function": "silu", "residual": "after"}] * 2:
+            channels, outputs = (8 * random.integers(1, 10, 2)).tolist()
+            layer = random_layer(
+                random, "dense", kernel=(3, 3), stride=(1, 1), channels=channels, outputs=outputs, **finish
+            )
+            layer.algorithm = tile
+            assert check(layer, dtype, tolerance).kernels[0].startswith(f"winograd/{tile}/")
 
 
 def test_inputs_too_long_for_the_first_level_cache(isa):

@@ -28,6 +28,7 @@ class Layer:
     groups: int = 1
     finish: Epilogue = Epilogue()  # noqa: RUF009
     transposed: bool = False
+    algorithm: str | None = None
 
     def describe(self):
         return {name: getattr(value, "shape", value) for name, value in vars(self).items()}
@@ -35,7 +36,7 @@ class Layer:
     def operator(self, dtype=np.float32):
         x, y = (TensorType(shape, np.dtype(dtype)) for shape in (self.input_shape, self.output_shape))
         options = {name: getattr(self, name) for name in ("stride", "dilation", "before", "groups", "finish")}
-        return conv2d(x, y, self.weights, self.bias, transposed=self.transposed, **options)
+        return conv2d(x, y, self.weights, self.bias, transposed=self.transposed, algorithm=self.algorithm, **options)
 
     def inputs(self, dtype=np.float32):
         shapes = [self.input_shape] + [self.output_shape] * (self.finish.residual != "none")
@@ -78,7 +79,9 @@ def random_layer(
     dilation = (1, 1) if plain or kernel or random.random() < 0.6 else pair(1, 3)
     size, kernel = size or (number(1, 9), number(1, 14)), (1, 1) if plain else kernel or pair(1, 5)
     stride = (1, 1) if plain else stride or pair(1, 3)
-    groups = number(2, 3) if kind == "grouped" or (kind == "transposed" and random.random() < 0.3) else 1
+    groups = (
+        number(2, 3) if kind == "grouped" or (kind == "transposed" and not channels and random.random() < 0.3) else 1
+    )
     channels = channels or groups * (number(1, 4) if kind == "first" else number(2, 36 // groups))
     outputs = outputs or groups * number(1, 36 // groups)
     if kind == "depthwise":
@@ -95,6 +98,7 @@ def random_layer(
     low, high = [(-np.inf, np.inf), (0, np.inf), (-0.5, 0.75)][number(0, 2)]
     affine = {"scale": 1.5, "shift": -0.25} if finish and random.random() < 0.5 else {}
     batch = batch or number(1, 2)
+    sizes = [max(1, n) for n in sizes]
     return Layer(
         (batch, *size, channels), (batch, *sizes, outputs), weights, bias, stride, dilation, before, groups,
         Epilogue(low=low, high=high, slopes=slopes, **affine, **finish), kind == "transposed",

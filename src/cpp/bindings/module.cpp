@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "pineon/plan.hpp"
+#include "pineon/schedule.hpp"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -103,6 +103,16 @@ std::vector<Step> to_steps(const py::sequence& steps) {
   for (auto [handle, inputs, outputs] : to_vector<std::tuple<OperatorHandle, py::object, py::object>>(steps))
     converted.push_back({handle.op, to_operands(inputs), to_operands(outputs)});
   return converted;
+}
+
+py::tuple from_step(const Step& step) {
+  const auto operands = [](const std::vector<Operand>& own) {
+    py::list converted;
+    for (const Operand& operand : own)
+      converted.append(py::make_tuple(operand.buffer, operand.offset, operand.pixel_stride));
+    return converted;
+  };
+  return py::make_tuple(OperatorHandle{step.op}, operands(step.inputs), operands(step.outputs));
 }
 
 Buffer to_buffer(py::handle object) {
@@ -210,6 +220,17 @@ void define(py::module_& m) {
         plan.run(arguments, &seconds);
         return seconds;
       });
+
+  m.def("fuse_chains", [](const py::sequence& steps, const py::object& keep, int64_t threads) {
+    py::list schedule;
+    for (const ScheduledStep& own :
+         fuse_chains(to_steps(steps), to_vector<size_t>(keep), std::min<int64_t>(threads, INT_MAX)))
+      schedule.append(py::make_tuple(own.covers.size() > 1 ? py::object(from_step(own.step)) : py::none(),
+                                     own.covers.begin, own.covers.end));
+    return schedule;
+  });
+  m.def("fuse_chain",
+        [](const py::sequence& steps, Index band_rows) { return from_step(fuse_chain(to_steps(steps), band_rows)); });
 
   m.def("cpu", [] { return describe(cpu()); });
   m.def("detected_cpu", [] { return describe(detected_cpu()); });

@@ -16,6 +16,7 @@ void check_axis(const ConvolutionAxis& axis) {
 std::unique_ptr<Operator> make_convolution(Signature signature, const Attributes& attributes) {
   const ConvolutionShape shape(signature, attributes, false);
   if (auto depthwise = try_depthwise(signature, shape, attributes)) return depthwise;
+  if (auto winograd = try_winograd(signature, shape, attributes)) return winograd;
   return make_gemm_convolution(signature, shape, attributes);
 }
 

@@ -45,6 +45,8 @@ class Convolution : public Operator {
 
 // Each returns null for a layer that it does not suit.
 std::unique_ptr<Operator> try_depthwise(const Signature&, const ConvolutionShape&, const Attributes&);
+std::unique_ptr<Operator> try_winograd(const Signature&, const ConvolutionShape&, const Attributes&);
+
 std::unique_ptr<Operator> make_gemm_convolution(const Signature&, const ConvolutionShape&, const Attributes&);
 
 }  // namespace pineon

@@ -49,7 +49,7 @@ class Depthwise final : public Convolution {
     traits_.channel_grain = round_up(kCacheLine / size_of(shape.dtype), panel);
     traits_.weight_bytes = packed_->size();
     traits_.cycles = traits_.multiply_adds / kernel_->multiply_adds_per_cycle;
-    traits_.tile_cycles = 150 + 0.15 * traits_.cycles / std::max<Index>(1, traits_.rows);
+    traits_.tile_cycles = 150;
     epilogue_.add_to(traits_, output());
   }
 

@@ -81,7 +81,7 @@ class Pool {
     Signal& call = *static_cast<Signal*>(own_call);
     const int thread = static_cast<int>(&call - pool.calls_);
     for (uint32_t answered = 0;;) {
-      answered = call.wait([&](uint32_t calls) { return calls != answered; });
+      answered = call.wait([&](uint32_t calls) { return calls != answered; }, true);
       if ((pool.door_.value.fetch_add(kInside) & kOpen) && thread < pool.threads_) pool.job_->work(thread);
       if (pool.door_.value.fetch_sub(kInside) == kInside) pool.door_.wake();
     }

@@ -1,5 +1,7 @@
 // The process's one pool of threads.
 #pragma once
+#include <sched.h>
+
 #include <atomic>
 #include <cstdint>
 
@@ -14,13 +16,15 @@ class alignas(kCacheLine) Signal {
  public:
   std::atomic<uint32_t> value{0};
 
+  // A polite thread lets others have its core while it spins.
   template <class Ready>
-  uint32_t wait(Ready ready) {
+  uint32_t wait(Ready ready, bool polite = false) {
     for (int turns = 0;; ++turns) {
       const uint32_t seen = value.load(std::memory_order_acquire);
       if (ready(seen)) return seen;
       if (turns < kSpinTurns) {
         pause();
+        if (polite && turns % (kSpinTurns / 100) == 0) sched_yield();
       } else {
         sleep_while(seen);
         turns = kSpinTurns;

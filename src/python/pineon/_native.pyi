@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
@@ -58,6 +58,10 @@ class Plan:
     def profile(self, *arguments: NDArray[Any]) -> list[float]:
         """Runs, and returns each step's seconds."""
 
+def fuse_chains(steps: Sequence[_Step], keep: Iterable[int], threads: int) -> list[tuple[_Step | None, int, int]]:
+    """Each new step, or None for one that is left alone, with the first step that it covers and the end of them."""
+
+def fuse_chain(steps: Sequence[_Step], band_rows: int) -> _Step: ...
 def cpu() -> tuple[str, str]:
     """The instruction set and the core that operators are planned for."""
 

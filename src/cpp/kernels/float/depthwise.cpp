@@ -132,24 +132,21 @@ class Slider {
       unroll<Rows>([&](auto r) PINEON_INLINE_LAMBDA { sums_[Column / Stride % kOpen][r] = bias_; });
     if (__builtin_expect(size_t(column_++) < size_t(width_), true)) {
       Vec x[kInputRows];
-      unroll<kInputRows>([&](auto r) PINEON_INLINE_LAMBDA {
-        const auto* from = reinterpret_cast<const Float*>(in_[r]);
-        x[r] = load(from);
-        prefetch<kCacheLineBytes>(from);
-      });
+      PINEON_UNROLLED for (int r = 0; r < kInputRows; ++r) {
+        x[r] = load(reinterpret_cast<const Float*>(in_[r]));
+        prefetch<kCacheLineBytes>(reinterpret_cast<const Float*>(in_[r]));
+      }
       if constexpr (!kHoldsWeights) pin(panel_);  // or the compiler loads them all ahead, and spills
-      unroll<K>([&](auto ky) PINEON_INLINE_LAMBDA {
-        unroll<kOpen>([&](auto age) PINEON_INLINE_LAMBDA {
-          constexpr int output = Column / Stride - (kOpen - 1 - age), kx = Column - output * Stride;
-          if constexpr (output >= 0 && kx < K) {
-            const Vec w = kHoldsWeights ? held_[kx * K + ky] : load(panel_ + (1 + kx * K + ky) * kLanes);
-            unroll<Rows>([&](auto r)
-                             PINEON_INLINE_LAMBDA { fma_here(sums_[output % kOpen][r], w, x[r * Stride + ky]); });
-          }
-        });
-      });
+      PINEON_UNROLLED for (int ky = 0; ky < K; ++ky) {
+        PINEON_UNROLLED for (int output = Column / Stride - kOpen + 1; output <= Column / Stride; ++output) {
+          const int kx = Column - output * Stride;
+          if (output < 0 || kx >= K) continue;
+          const Vec w = kHoldsWeights ? held_[kx * K + ky] : load(panel_ + (1 + kx * K + ky) * kLanes);
+          PINEON_UNROLLED for (int r = 0; r < Rows; ++r) fma_here(sums_[output % kOpen][r], w, x[r * Stride + ky]);
+        }
+      }
     }
-    unroll<kInputRows>([&](auto r) PINEON_INLINE_LAMBDA { in_[r] += in_stride_, pin(in_[r]); });
+    PINEON_UNROLLED for (int r = 0; r < kInputRows; ++r) in_[r] += in_stride_, pin(in_[r]);
   }
 
   static constexpr int kCacheLineBytes = 64;

@@ -6,6 +6,9 @@
 #define PINEON_SCHEDULED 1
 #endif
 
+// For loops over registers that need no constant expression: far quicker to compile than `unroll`.
+#define PINEON_UNROLLED _Pragma("GCC unroll 16")
+
 namespace pineon::PINEON_TARGET {
 namespace {
 

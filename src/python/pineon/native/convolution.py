@@ -54,11 +54,13 @@ def conv2d(
     finish: Epilogue | Requantization | None = None,
     transposed: bool = False,
     cache: WeightCache | None = None,
+    algorithm: str | None = None,
 ) -> Operator:
     """Any convolution: dense, grouped, depthwise, transposed, or a fully connected layer as a 1x1.
 
     `weights` is (O, kh, kw, C/G), and `before` the padding at the top and the left; the rest follows from `y`.
     Weights and bias are float32 for float32 and float16 images, and 8-bit and int32 for 8-bit ones.
+    `algorithm` overrides the cost estimate, for tests and tuning: a Winograd tile such as "4x4", or "direct".
     """
     finish = finish or Epilogue()
     has_residual = isinstance(finish, Epilogue) and finish.residual != "none"
@@ -73,6 +75,7 @@ def conv2d(
         before=before,
         groups=groups,
         cache=cache,
+        algorithm=algorithm,
         **finish._asdict(),
     )
 

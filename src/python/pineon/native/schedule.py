@@ -1,12 +1,27 @@
-"""Chooses the runs of steps that go band by band."""
+"""Joins runs of steps so that they go band by band, and the tensors between them stay in cache."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from pineon.native.base import Step
+from pineon import _native
+from pineon.native.base import Operand, Operator, Step
+
+_Operands = Sequence[tuple[int, int, int]]
 
 
 def fuse_chains(steps: Sequence[Step], keep: Collection[int], threads: int) -> list[tuple[Step, range]]:
     """The steps to run, each with the range of `steps` that it stands for. Buffers in `keep` exist whole."""
-    return [(step, range(n, n + 1)) for n, step in enumerate(steps)]
+    return [
+        (_step(*chain) if chain else steps[begin], range(begin, end))
+        for chain, begin, end in _native.fuse_chains(steps, keep, threads)
+    ]
+
+
+def fuse_chain(steps: Sequence[Step], band_rows: int) -> Step:
+    """All the steps as one, whatever that costs. Only the last one's outputs are written."""
+    return _step(*_native.fuse_chain(steps, band_rows))
+
+
+def _step(operator: Operator, inputs: _Operands, outputs: _Operands) -> Step:
+    return Step(operator, tuple(map(Operand._make, inputs)), tuple(map(Operand._make, outputs)))

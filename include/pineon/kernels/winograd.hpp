@@ -1,0 +1,37 @@
+// The transforms of Winograd's 3x3 convolution, for one tile of outputs and whole vectors of channels.
+#pragma once
+#include "pineon/kernels/filter.hpp"
+
+namespace pineon {
+
+// Position p of the transformed tile is at `transformed + p * position_stride`. Positions are numbered column by
+// column, and pixels are listed row by row.
+struct WinogradInputCall {
+  const std::byte* const* pixels;  // (tile_height + 2) * (tile_width + 2)
+  std::byte* transformed;
+  Index position_stride, channels;
+};
+
+struct WinogradOutputCall {
+  const std::byte* transformed;
+  Index position_stride, channels;
+  std::byte* const* pixels;           // tile_height * tile_width
+  const std::byte* const* residuals;  // likewise, or null
+  const OutputRange* range;
+};
+
+// How much of each of the three weights, and of the bias, a position along one axis holds.
+struct WinogradPoint {
+  float weights[3], bias;
+};
+
+struct WinogradKernel {
+  static constexpr char kFamily[] = "winograd";
+  Kernel id;
+  int tile_height, tile_width, lanes;
+  const WinogradPoint *row_points, *column_points;
+  void (*input)(const WinogradInputCall& call);
+  void (*output)(const WinogradOutputCall& call);
+};
+
+}  // namespace pineon

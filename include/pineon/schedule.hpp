@@ -1,0 +1,18 @@
+// Depth-first execution: runs of steps that go band by band, so that the tensors between them stay in cache.
+#pragma once
+#include "pineon/plan.hpp"
+
+namespace pineon {
+
+struct ScheduledStep {
+  Step step;
+  Range covers;  // of the steps that were given
+};
+
+// Joins the runs that are estimated to be quicker so. Buffers in `keep` exist whole. The results do not change.
+std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std::vector<size_t>& keep, int threads);
+
+// All the steps as one, each going `band_rows` at a time. Throws std::invalid_argument if they cannot be joined.
+Step fuse_chain(const std::vector<Step>& steps, Index band_rows);
+
+}  // namespace pineon

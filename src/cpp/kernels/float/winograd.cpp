@@ -1,0 +1,127 @@
+// Winograd's F(2,3) and F(4,3), nested. F(4,3) interpolates at 0, +-3/4, +-3/2 and infinity: that halves the rounding
+// error of the usual +-1 and +-2, and every constant is still exact in fp16.
+#include "pineon/kernels/winograd.hpp"
+
+#include "kernels/simd/scheduled.hpp"
+
+namespace pineon::PINEON_TARGET {
+namespace {
+
+template <int Outputs>
+struct Transform;
+
+template <>
+struct Transform<2> {
+  static constexpr WinogradPoint kPoints[] = {
+      {{1, 0, 0}, 0}, {{0.5f, 0.5f, 0.5f}, 1}, {{0.5f, -0.5f, 0.5f}, 0}, {{0, 0, 1}, 0}};
+
+  PINEON_INLINE static void input(const Vec (&d)[4], Vec (&v)[4]) {
+    v[0] = sub(d[0], d[2]), v[1] = add(d[1], d[2]), v[2] = sub(d[2], d[1]), v[3] = sub(d[3], d[1]);
+  }
+  PINEON_INLINE static void output(const Vec (&m)[4], Vec (&y)[2]) {
+    y[0] = add(add(m[0], m[1]), m[2]), y[1] = add(sub(m[1], m[2]), m[3]);
+  }
+};
+
+template <>
+struct Transform<4> {
+  static constexpr float a = 0.75f, b = 1.5f, kAtA = 1 / (2 * a * a * (a * a - b * b)),
+                         kAtB = 1 / (2 * b * b * (b * b - a * a));
+  static constexpr WinogradPoint kPoints[] = {
+      {{1 / (a * a * b * b), 0, 0}, 1 - 1 / (a * a)},
+      {{kAtA, kAtA * a, kAtA * a * a}, (1 + a) / (2 * a * a)},
+      {{kAtA, kAtA * -a, kAtA * a * a}, (1 - a) / (2 * a * a)},
+      {{kAtB, kAtB * b, kAtB * b * b}, 0},
+      {{kAtB, kAtB * -b, kAtB * b * b}, 0},
+      {{0, 0, 1}, 1 - a * a},
+  };
+
+  PINEON_INLINE static void input(const Vec (&d)[6], Vec (&v)[6]) {
+    const Vec aa = splat(a * a), bb = splat(b * b);
+    const Vec even_a = fms(d[4], d[2], bb), odd_a = mul(fms(d[3], d[1], bb), splat(a));
+    const Vec even_b = fms(d[4], d[2], aa), last = fms(d[5], d[3], aa), odd_b = fms(d[3], d[1], aa);
+    v[1] = add(even_a, odd_a), v[2] = sub(even_a, odd_a);
+    v[0] = fms(even_b, fms(d[2], d[0], aa), bb), v[5] = fms(last, odd_b, bb);
+    v[3] = fma(even_b, odd_b, splat(b)), v[4] = fms(even_b, odd_b, splat(b));
+  }
+  PINEON_INLINE static void output(const Vec (&m)[6], Vec (&y)[4]) {
+    const Vec sum_a = add(m[1], m[2]), difference_a = mul(sub(m[1], m[2]), splat(a));
+    const Vec sum_b = add(m[3], m[4]), difference_b = sub(m[3], m[4]);
+    y[0] = add(add(m[0], sum_a), sum_b);
+    y[3] = fma(fma(m[5], difference_a, splat(a * a)), difference_b, splat(b * b * b));
+    y[1] = fma(difference_a, difference_b, splat(b));
+    y[2] = fma(mul(sum_a, splat(a * a)), sum_b, splat(b * b));
+  }
+};
+
+template <int Height, int Width>
+void input(const WinogradInputCall& call) {
+  const std::byte* const* pixels = call.pixels;
+  const Index stride = call.position_stride, bytes = call.channels * sizeof(Float);
+  for (Index offset = 0; offset < bytes; offset += sizeof(Vec)) {
+    Vec across[Height + 2][Width + 2];
+    PINEON_UNROLLED for (int y = 0; y < Height + 2; ++y) {
+      Vec d[Width + 2];
+      PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) d[x] =
+          load(reinterpret_cast<const Float*>(pixels[y * (Width + 2) + x] + offset));
+      Transform<Width>::input(d, across[y]);
+    }
+    auto* to = reinterpret_cast<Float*>(call.transformed + offset);
+    PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) {
+      Vec d[Height + 2], v[Height + 2];
+      PINEON_UNROLLED for (int y = 0; y < Height + 2; ++y) d[y] = across[y][x];
+      Transform<Height>::input(d, v);
+      PINEON_UNROLLED for (int y = 0; y < Height + 2; ++y) store(to, v[y]), to = advance(to, stride), pin(to);
+    }
+  }
+}
+
+template <int Height, int Width>
+void output(const WinogradOutputCall& call) {
+  const Index stride = call.position_stride, bytes = call.channels * sizeof(Float);
+  const Vec low = splat(call.range->low), high = splat(call.range->high);
+  const bool clamped = call.range->low > -__builtin_inff() || call.range->high < __builtin_inff();
+  std::byte* const* pixels = call.pixels;
+  const std::byte* const* residuals = call.residuals;
+  for (Index offset = 0; offset < bytes; offset += sizeof(Vec)) {
+    Vec down[Width + 2][Height];
+    const auto* from = reinterpret_cast<const Float*>(call.transformed + offset);
+    PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) {
+      Vec m[Height + 2];
+      PINEON_UNROLLED for (int y = 0; y < Height + 2; ++y) m[y] = load(from), from = advance(from, stride), pin(from);
+      Transform<Height>::output(m, down[x]);
+    }
+    PINEON_UNROLLED for (int y = 0; y < Height; ++y) {
+      Vec m[Width + 2], v[Width];
+      PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) m[x] = down[x][y];
+      Transform<Width>::output(m, v);
+      if (residuals) {
+        PINEON_UNROLLED for (int x = 0; x < Width; ++x) v[x] =
+            add(v[x], load(reinterpret_cast<const Float*>(residuals[y * Width + x] + offset)));
+      }
+      if (clamped) {
+        PINEON_UNROLLED for (int x = 0; x < Width; ++x) v[x] = clamp(v[x], low, high);
+      }
+      PINEON_UNROLLED for (int x = 0; x < Width; ++x)
+          store(reinterpret_cast<Float*>(pixels[y * Width + x] + offset), v[x]);
+    }
+  }
+}
+
+template <int Height, int Width>
+constexpr WinogradKernel row(const char* name) {
+  return {{WinogradKernel::kFamily, name, kIsa, kFloat},
+          Height,
+          Width,
+          kLanes,
+          Transform<Height>::kPoints,
+          Transform<Width>::kPoints,
+          input<Height, Width>,
+          output<Height, Width>};
+}
+
+constexpr WinogradKernel kRows[] = {row<4, 4>("4x4"), row<2, 4>("2x4"), row<2, 2>("2x2")};
+PINEON_KERNELS(kRows);
+
+}  // namespace
+}  // namespace pineon::PINEON_TARGET

@@ -1,0 +1,263 @@
+// 3x3 convolution by Winograd's method, a block of tiles at a time, so that the transformed data stays in cache.
+// Tiles are anchored at each image's origin, so the bits do not depend on how the rows were shared out.
+#include "pineon/kernels/winograd.hpp"
+
+#include <cmath>
+#include <optional>
+
+#include "ops/convolution.hpp"
+#include "ops/epilogue.hpp"
+#include "ops/scratch.hpp"
+#include "pineon/kernels/gemm.hpp"
+#include "runtime/memory_cost.hpp"
+
+namespace pineon {
+namespace {
+
+// The choice must not depend on the thread count, so it is made for a Pi's.
+constexpr int kTypicalThreads = 4;
+constexpr int kMostPixels = 36;
+
+// The sizes that a layer would have with one kernel, and its estimated cost.
+struct Blocking {
+  Blocking(const ConvolutionShape& shape, const WinogradKernel& transform, const GemmKernel& gemm)
+      : transform(&transform),
+        gemm(&gemm),
+        positions((transform.tile_height + 2) * (transform.tile_width + 2)),
+        tiles_down(ceil_div(shape.y.output, transform.tile_height)),
+        tiles_across(ceil_div(shape.x.output, transform.tile_width)),
+        element(size_of(shape.dtype)),
+        panel_bytes(gemm.panel_bytes(1, shape.input_channels)),
+        weight_bytes(positions * ceil_div(shape.output_channels, gemm.tile_channels) * panel_bytes) {
+    const Index inputs = shape.input_channels, outputs = shape.output_channels, group = gemm.tile_pixels;
+    const double tiles = double(shape.batch) * tiles_down * tiles_across, share = tiles / kTypicalThreads;
+    chunk = std::min(round_up(outputs, gemm.tile_channels), round_up(2 * kCacheLine / element, gemm.tile_channels));
+    const double vector_cycles = transform.lanes / gemm.multiply_adds_per_cycle;
+    const double transforms =
+        (transform.tile_width == 4 ? 6.0 : 4.5) * (inputs + 0.8 * outputs) / transform.lanes * vector_cycles;
+    cycles =
+        tiles * positions *
+        (double(inputs + 3) * round_up(outputs, gemm.tile_channels) / gemm.multiply_adds_per_cycle + transforms + 8);
+
+    // A larger block reads the weights less often, and fills more of the cache.
+    for (Index candidate = group; candidate <= 8 * group && candidate < share + group; candidate += group) {
+      const double in_block = std::min<double>(candidate, share), blocks = std::ceil(share / candidate);
+      const double held = double(kTypicalThreads) * positions * in_block * (inputs + chunk) * element;
+      // Threads that stream the same weights keep roughly in step, and share each line.
+      const double weights = weight_bytes * (1 + (1.5 * blocks - 1) * miss_rate(weight_bytes + held));
+      const double transformed = tiles * positions * (inputs * (1.0 + ceil_div(outputs, chunk)) + outputs) * element;
+      const double traffic = weights + 0.5 * transformed * miss_rate(held + std::min<double>(weight_bytes, held) / 2);
+      const double cost =
+          cycles * (std::ceil(share) + 0.5) / share / kTypicalThreads + traffic * dram_cycles_per_byte();
+      if (cost < typical_cycles) typical_cycles = cost, block = candidate;
+    }
+  }
+
+  const WinogradKernel* transform;
+  const GemmKernel* gemm;
+  Index positions, tiles_down, tiles_across, element, panel_bytes, weight_bytes;
+  Index block = 0, chunk;  // tiles, and output channels, at a time
+  double cycles, typical_cycles = INFINITY;
+};
+
+Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, const Blocking& b) {
+  const Index depth = shape.input_channels, height = b.transform->tile_height + 2, tap = 0;
+  const auto* bias = static_cast<const float*>(filter.bias);
+  Bytes packed(b.weight_bytes + kCacheLine);  // a pipelined kernel may load a little ahead
+  std::byte* panel = packed.data();
+  std::vector<float> across(b.chunk * 3 * depth), both(b.chunk * depth), biases(b.chunk);
+  const auto mix = [depth](const float (&amounts)[3], const float* from, float* to) {
+    for (Index k = 0; k < depth; ++k)
+      to[k] = amounts[0] * from[k] + amounts[1] * from[depth + k] + amounts[2] * from[2 * depth + k];
+  };
+  for (Index first = 0; first < shape.output_channels; first += b.chunk) {
+    const Index count = std::min(b.chunk, shape.output_channels - first);
+    const float* weights = static_cast<const float*>(filter.weights) + first * filter.channel_stride;
+    for (Index position = 0; position < b.positions; ++position) {
+      const WinogradPoint &down = b.transform->row_points[position % height],
+                          &along = b.transform->column_points[position / height];
+      if (position % height == 0)
+        for (Index row = 0; row < 3 * count; ++row) mix(along.weights, weights + row * 3 * depth, &across[row * depth]);
+      for (Index o = 0; o < count; ++o) mix(down.weights, &across[o * 3 * depth], &both[o * depth]);
+      for (Index o = 0; bias && o < count; ++o) biases[o] = bias[first + o] * down.bias * along.bias;
+      const Filter transformed{both.data(), DType::f32, depth, 1, {&tap, 1}, depth, biases.data()};
+      for (Index o = 0; o < count; o += b.gemm->tile_channels, panel += b.panel_bytes)
+        b.gemm->pack(transformed, {o, std::min<Index>(o + b.gemm->tile_channels, count)}, panel);
+    }
+  }
+  return packed;
+}
+
+class Winograd final : public Convolution {
+ public:
+  Winograd(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes,
+           const Blocking& blocking)
+      : Convolution(signature, shape),
+        b_(blocking),
+        height_(b_.transform->tile_height),
+        width_(b_.transform->tile_width),
+        epilogue_(signature, attributes, true),
+        // An odd number of lines, so that the positions fall in different sets of the cache.
+        input_position_stride_(round_up(b_.block * input().pixel_bytes(), kCacheLine) | kCacheLine),
+        product_position_stride_(round_up(b_.block * b_.chunk * b_.element, kCacheLine) | kCacheLine),
+        zeros_(std::max(input().pixel_bytes(), b_.chunk * b_.element)) {
+    const Filter filter = filter_of(shape, attributes);
+    packed_ = attributes.cache()->get(name_of(b_.transform->id) + name_of(b_.gemm->id),
+                                      [&] { return transform_weights(shape, filter, b_); });
+    inputs_ = {traits_, b_.positions * input_position_stride_};
+    products_ = {traits_, b_.positions * product_position_stride_};
+    discarded_ = {traits_, b_.chunk * b_.element};
+    corners_ = {traits_, b_.block};
+    traits_.kernels = {&b_.transform->id, &b_.gemm->id};
+    // Threads take equal parts of the list of tiles, in place of channels: there are too few rows of tiles to be fair.
+    traits_.channels = kParts;
+    traits_.channel_grain = 1;
+    traits_.channelwise = true;
+    traits_.row_grain = height_;
+    traits_.weight_bytes = b_.weight_bytes;
+    traits_.cycles = b_.cycles;
+    traits_.tile_cycles = 300 + b_.cycles / (double(shape.batch) * b_.tiles_down * b_.tiles_across);
+    epilogue_.add_to(traits_, output());
+  }
+
+  Range input_rows(size_t n, Range rows) const override {
+    if (n > 0) return rows;
+    const Index first_y = rows.begin % shape_.y.output, end_y = (rows.end - 1) % shape_.y.output + 1;
+    const Index last_image = (rows.end - 1) / shape_.y.output;
+    return {shape_.input_rows({rows.begin - first_y % height_, rows.end}).begin,
+            last_image * shape_.y.input + shape_.y.reach({end_y - 1, round_up(end_y, height_)}, false).end};
+  }
+
+  void run(const Tile& tile, const Call& call) const override {
+    const auto tile_row = [&](Index row) {
+      return row / shape_.y.output * b_.tiles_down + row % shape_.y.output / height_;
+    };
+    const Index first = tile_row(tile.rows.begin) * b_.tiles_across;
+    const int64_t count = (tile_row(tile.rows.end - 1) + 1) * b_.tiles_across - first;
+    const Index end = first + (count * tile.channels.end + kParts - 1) / kParts;
+    for (Index next = first + (count * tile.channels.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
+      tiles = std::min(b_.block, end - next);
+      Corner* corners = corners_.in(call);
+      for (Index n = 0; n < tiles; ++n) {
+        const Index down = (next + n) / b_.tiles_across;
+        corners[n] = {down / b_.tiles_down, down % b_.tiles_down * height_,
+                      (next + n - down * b_.tiles_across) * width_};
+        transform_input(call, corners[n], inputs_.in(call) + n * input().pixel_bytes());
+      }
+      const std::byte* panels = packed_->data();
+      for (Index channel = 0; channel < shape_.output_channels; channel += b_.chunk) {
+        const Range channels{channel, std::min(channel + b_.chunk, shape_.output_channels)};
+        panels = multiply(call, tiles, channels.size(), panels);
+        Epilogue::Batch finished(epilogue_, call, channels);
+        for (Index n = 0; n < tiles; ++n) transform_output(call, n, tile.rows, channels, finished);
+      }
+    }
+  }
+
+ private:
+  static constexpr Index kParts = 12;
+
+  struct Corner {
+    Index image, y, x;
+  };
+
+  void transform_input(const Call& call, const Corner& corner, std::byte* to) const {
+    const std::byte* pixels[kMostPixels];
+    const std::byte** pixel = pixels;
+    const Index top = corner.y - shape_.y.before, left = corner.x - shape_.x.before,
+                stride = call.inputs[0].pixel_stride;
+    for (Index y = top; y < top + height_ + 2; ++y) {
+      const Index width = y >= 0 && y < shape_.y.input ? shape_.x.input : 0;
+      const std::byte* row = width ? call.inputs[0].row(corner.image * shape_.y.input + y) : nullptr;
+      for (Index x = left; x < left + width_ + 2; ++x)
+        *pixel++ = size_t(x) < size_t(width) ? row + x * stride : zeros_.data();
+    }
+    b_.transform->input({pixels, to, input_position_stride_, shape_.input_channels});
+  }
+
+  // Returns the panels that follow the ones that it used.
+  const std::byte* multiply(const Call& call, Index tiles, Index channels, const std::byte* panels) const {
+    constexpr Index kMostTogether = 8;
+    const std::byte* from[kMostTogether];
+    std::byte* to[kMostTogether];
+    const OutputRange unclamped{-INFINITY, INFINITY};
+    const Index together = b_.gemm->tile_pixels, in_stride = input().pixel_bytes(), out_stride = b_.chunk * b_.element;
+    GemmCall gemm{from, 1, shape_.input_channels, panels, to, nullptr, 0, channels, &unclamped, nullptr};
+    for (Index position = 0; position < b_.positions; ++position) {
+      for (Index first = 0; first < tiles; first += together) {
+        gemm.pixels = std::min(together, tiles - first);
+        const std::byte* in = inputs_.in(call) + position * input_position_stride_ + first * in_stride;
+        std::byte* out = products_.in(call) + position * product_position_stride_ + first * out_stride;
+#pragma GCC unroll 8
+        for (Index n = 0; n < kMostTogether; ++n) {
+          from[n] = in, to[n] = out;
+          if (n + 1 < gemm.pixels) in += in_stride, out += out_stride;
+        }
+        b_.gemm->run(gemm);
+      }
+      gemm.panels += ceil_div(channels, b_.gemm->tile_channels) * b_.panel_bytes;
+    }
+    return gemm.panels;
+  }
+
+  void transform_output(const Call& call, Index n, Range rows, Range channels, Epilogue::Batch& finished) const {
+    const Corner& corner = corners_.in(call)[n];
+    const bool adds = epilogue_.kernel_adds_residual();
+    const Index offset = channels.begin * b_.element, width = std::min(width_, shape_.x.output - corner.x);
+    const Index top = corner.image * shape_.y.output + corner.y;
+    rows = {std::max(rows.begin, top), std::min(rows.end, top + std::min(height_, shape_.y.output - corner.y))};
+    const auto list = [&](auto** pixels, const View& view, auto* outside) {
+      for (Index row = top; row < top + height_; ++row) {
+        const Index inside = row >= rows.begin && row < rows.end ? width : 0;
+        std::byte* first = inside ? view.pixel(row, corner.x) + offset : nullptr;
+        for (Index x = 0; x < width_; ++x) *pixels++ = x < inside ? first + x * view.pixel_stride : outside;
+      }
+    };
+    std::byte* pixels[kMostPixels];
+    const std::byte* residuals[kMostPixels];
+    list(pixels, call.outputs[0], discarded_.in(call));
+    if (adds) list(residuals, call.inputs[1], zeros_.data());
+    b_.transform->output({products_.in(call) + n * b_.chunk * b_.element, product_position_stride_, channels.size(),
+                          pixels, adds ? residuals : nullptr, &epilogue_.kernel_range()});
+    for (Index row = rows.begin; row < rows.end; ++row) finished.add(row, corner.x, width);
+  }
+
+  const Blocking b_;
+  const Index height_, width_;
+  const Epilogue epilogue_;
+  const Index input_position_stride_, product_position_stride_;
+  const std::vector<std::byte> zeros_;
+  std::shared_ptr<const Bytes> packed_;
+  Scratch<std::byte> inputs_, products_, discarded_;
+  Scratch<Corner> corners_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> try_winograd(const Signature& signature, const ConvolutionShape& shape,
+                                       const Attributes& attributes) {
+  const auto suits = [](const ConvolutionAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  if (!shape.is_float() || shape.groups != 1 || !suits(shape.y) || !suits(shape.x) || shape.multiply_adds() == 0)
+    return nullptr;
+  const GemmKernel& gemm = choose_kernel<GemmKernel>(shape.dtype);
+  const std::string forced = attributes.text("algorithm", "");
+  const double direct_weights = 9.0 * shape.input_channels * shape.output_channels * size_of(shape.dtype);
+  double best =
+      shape.multiply_adds() / gemm.multiply_adds_per_cycle / kTypicalThreads + direct_weights * dram_cycles_per_byte();
+  std::optional<Blocking> choice;
+  for (const Kernel* kernel : usable_kernels(WinogradKernel::kFamily, shape.dtype)) {
+    const auto& transform = reinterpret_cast<const WinogradKernel&>(*kernel);
+    if (kernel->isa != gemm.id.isa || shape.input_channels % transform.lanes || shape.output_channels % transform.lanes)
+      continue;
+    const Blocking blocking(shape, transform, gemm);
+    if (forced.empty() ? blocking.typical_cycles < best : forced == kernel->variant)
+      best = blocking.typical_cycles, choice = blocking;
+  }
+  if (choice && getenv("WB")) choice->block = atoi(getenv("WB"));
+  if (choice && getenv("WC")) choice->chunk = atoi(getenv("WC"));
+  return choice ? std::make_unique<Winograd>(signature, shape, attributes, *choice) : nullptr;
+}
+
+}  // namespace pineon

@@ -1,0 +1,222 @@
+#include "runtime/chain.hpp"
+
+namespace pineon {
+namespace {
+
+Index stride_of(const TensorType& type, const Operand& operand) {
+  return operand.pixel_stride ? operand.pixel_stride : type.pixel_bytes();
+}
+
+// Whether two operands may have a byte in common. They have none if they are different channels of the same pixels.
+bool overlap(const TensorType& a_type, const Operand& a, const TensorType& b_type, const Operand& b) {
+  if (a.buffer != b.buffer) return false;
+  const Index stride = stride_of(a_type, a), a_end = a.offset + a_type.pixel_bytes(),
+              b_end = b.offset + b_type.pixel_bytes();
+  return stride != stride_of(b_type, b) || std::max(a_end, b_end) > stride || (a.offset < b_end && b.offset < a_end);
+}
+
+bool fits(const ChainLayout::Ring& ring, const TensorType& type, const Operand& operand) {
+  return type.rows() == ring.rows && type.width() == ring.width && stride_of(type, operand) == ring.pixel_stride &&
+         operand.offset >= 0 && operand.offset + type.pixel_bytes() <= ring.pixel_stride;
+}
+
+class Chain final : public Operator {
+ public:
+  Chain(ChainLayout layout, Signature signature) : Operator(std::move(signature)), layout_(std::move(layout)) {
+    traits_ = layout_.traits();
+    std::vector<Index> ring_offsets;
+    for (const ChainLayout::Ring& ring : layout_.rings) {
+      ring_offsets.push_back(traits_.scratch_bytes);
+      traits_.scratch_bytes += ring.held_bytes();
+    }
+    steps_.reserve(layout_.links.size());
+    size_t outer_inputs = 0;
+    Index step_scratch = 0;
+    for (ChainLayout::Link& link : layout_.links) {
+      Step& step = steps_.emplace_back(*link.step);
+      link.step = &step;
+      first_places_.push_back(places_.size());
+      const auto place = [&](Operand& operand, bool output, size_t& outer) {
+        const ChainLayout::Ring* ring = layout_.ring_of(operand);
+        if (!ring) return places_.push_back({{}, 0, output, outer++});
+        operand.pixel_stride = ring->held_pixel_stride();
+        const View view{nullptr, ring->width * operand.pixel_stride, operand.pixel_stride, ring->held_rows};
+        places_.push_back({view, ring_offsets[ring - layout_.rings.data()] + operand.offset, output, 0});
+      };
+      size_t outer_outputs = 0;
+      for (Operand& operand : step.inputs) place(operand, false, outer_inputs);
+      for (Operand& operand : step.outputs) place(operand, true, outer_outputs);
+      step_scratch = std::max(step_scratch, step.scratch_bytes());
+      for (const Kernel* kernel : step.op->traits().kernels) traits_.kernels.push_back(kernel);
+    }
+    views_offset_ = traits_.scratch_bytes;
+    step_scratch_offset_ = views_offset_ + round_up(places_.size() * sizeof(View), kCacheLine);
+    traits_.scratch_bytes = step_scratch_offset_ + step_scratch;
+  }
+
+  void run(const Tile& tile, const Call& call) const override {
+    View* views = reinterpret_cast<View*>(call.scratch + views_offset_);
+    for (size_t n = 0; n < places_.size(); ++n) {
+      const Place& place = places_[n];
+      views[n] = place.ring.ring_rows ? place.ring : (place.output ? call.outputs : call.inputs)[place.outer];
+      if (place.ring.ring_rows) views[n].base = call.scratch + place.ring_offset;
+    }
+    ChainLayout::Rows left = layout_.rows_for(tile.rows);
+    layout_.pull(steps_.size() - 1, tile.rows.end, left, [&](size_t link, Range rows) {
+      const Step& step = steps_[link];
+      const std::span<const View> inputs(views + first_places_[link], step.inputs.size());
+      const std::span<const View> outputs(inputs.data() + inputs.size(), step.outputs.size());
+      step.op->run({rows, {0, step.op->traits().channels}},
+                   {inputs, outputs, call.scratch + step_scratch_offset_, call.fault});
+    });
+  }
+
+ private:
+  // Where a step's operand is: in a ring, or else one of the chain's own.
+  struct Place {
+    View ring;
+    Index ring_offset;
+    bool output;
+    size_t outer;
+  };
+
+  ChainLayout layout_;
+  std::vector<Step> steps_;
+  std::vector<Place> places_;
+  std::vector<size_t> first_places_;
+  Index views_offset_, step_scratch_offset_;
+};
+
+}  // namespace
+
+// Pixels a large power of two apart would all fall in a few of the first-level cache's sets.
+Index ChainLayout::Ring::held_pixel_stride() const {
+  return strided && pixel_stride % (8 * kCacheLine) == 0 ? pixel_stride + kCacheLine : pixel_stride;
+}
+
+const ChainLayout::Ring* ChainLayout::ring_of(const Operand& operand) const {
+  const auto found = std::ranges::find(rings, operand.buffer, &Ring::buffer);
+  return found == rings.end() ? nullptr : &*found;
+}
+
+std::optional<ChainLayout> ChainLayout::of(std::span<const Step> steps) {
+  if (steps.empty() || steps.size() > kLongestChain) return {};
+  ChainLayout layout;
+  for (const Step& step : steps.first(steps.size() - 1)) {
+    if (step.outputs.size() != 1 || step.op->traits().writes_whole_output) return {};
+    const TensorType& type = step.op->output();
+    if (step.op->traits().rows != type.rows()) return {};
+    if (!layout.ring_of(step.outputs[0]))
+      layout.rings.push_back(
+          {step.outputs[0].buffer, type.rows(), type.width(), stride_of(type, step.outputs[0]), true});
+  }
+  for (const Step& step : steps)
+    if (!layout.add_link(step, &step == &steps.back())) return {};
+  return layout;
+}
+
+bool ChainLayout::add_link(const Step& step, bool last) {
+  const Operator& op = *step.op;
+  const Signature& types = op.signature();
+  if (!op.traits().banded || op.traits().rows < 1 || op.traits().channels < 1) return false;
+  if (step.inputs.size() != types.inputs.size() || step.outputs.size() != types.outputs.size()) return false;
+  Link& link = links.emplace_back(&step);
+  const auto use = [&](const Ring* ring, const TensorType& type, const Operand& operand) {
+    rings[ring - rings.data()].strided &= op.traits().strided;
+    return fits(*ring, type, operand) && (op.traits().strided || ring->pixel_stride == type.pixel_bytes());
+  };
+  for (size_t n = 0; n < step.inputs.size(); ++n) {
+    const Ring* ring = ring_of(step.inputs[n]);
+    if (op.input(n).elements() == 0 || (ring && !use(ring, op.input(n), step.inputs[n]))) return false;
+    for (size_t earlier = 0; ring && earlier + 1 < links.size(); ++earlier) {
+      const Step& producer = *links[earlier].step;
+      if (overlap(producer.op->output(), producer.outputs[0], op.input(n), step.inputs[n]))
+        link.feeds.push_back({n, earlier, links[earlier].ring});
+    }
+  }
+  for (size_t n = 0; n < step.outputs.size(); ++n) {
+    const Operand& written = step.outputs[n];
+    const Ring* ring = ring_of(written);
+    if (op.output(n).elements() == 0 || (last ? ring != nullptr : !use(ring, op.output(n), written))) return false;
+    if (ring) link.ring = ring - rings.data();
+    // Bands run in another order than whole steps do, so nothing may be overwritten.
+    for (const Link& other : links) {
+      const Step& earlier = *other.step;
+      for (size_t k = 0; k < earlier.inputs.size(); ++k)
+        if (overlap(earlier.op->input(k), earlier.inputs[k], op.output(n), written)) return false;
+      if (&earlier != &step && overlap(earlier.op->output(), earlier.outputs[0], op.output(n), written)) return false;
+    }
+  }
+  return true;
+}
+
+ChainLayout::Rows ChainLayout::rows_for(Range last) const {
+  Rows rows{};
+  rows[links.size() - 1] = last;
+  for (size_t link = links.size(); link-- > 0;) {
+    if (rows[link].empty()) continue;
+    const Operator& op = *links[link].step->op;
+    rows[link].begin -= rows[link].begin % op.traits().row_grain;
+    for (const Feed& feed : links[link].feeds) {
+      const Range needed = op.input_rows(feed.input, rows[link]);
+      Range& made = rows[feed.producer];
+      made = made.empty() ? needed : Range{std::min(made.begin, needed.begin), std::max(made.end, needed.end)};
+    }
+  }
+  return rows;
+}
+
+void ChainLayout::hold_rings_for(Index first, Index until) {
+  Rows left = rows_for({first, last_rows()});
+  pull(links.size() - 1, until, left, [&](size_t link, Range band) {
+    const auto hold = [&](size_t ring, Index rows) { rings[ring].held_rows = std::max(rings[ring].held_rows, rows); };
+    if (link + 1 < links.size()) hold(links[link].ring, band.size());
+    for (const Feed& feed : links[link].feeds)
+      hold(feed.ring, left[feed.producer].begin - links[link].step->op->input_rows(feed.input, band).begin);
+  });
+}
+
+Operator::Traits ChainLayout::traits() const {
+  Operator::Traits chain;
+  chain.rows = last_rows();
+  chain.row_grain = links.back().step->op->traits().row_grain;
+  chain.strided = true;
+  const Index middle = chain.rows / 2 / chain.row_grain * chain.row_grain;
+  const Rows upper = rows_for({0, middle}), lower = rows_for({middle, chain.rows});
+  for (size_t link = 0; link < links.size(); ++link) {
+    const Operator::Traits& own = links[link].step->op->traits();
+    chain.cycles += own.cycles + own.tile_cycles * ceil_div(own.rows, links[link].band_rows);
+    chain.tile_cycles +=
+        own.tile_cycles + own.cycles / own.rows * std::max<Index>(0, upper[link].end - lower[link].begin);
+    chain.weight_bytes += own.weight_bytes;
+    chain.multiply_adds += own.multiply_adds;
+  }
+  return chain;
+}
+
+Step make_chain(ChainLayout layout) {
+  // Bands end on multiples of their height, so after its first band a tile goes on as one from row 0 would.
+  for (ChainLayout::Ring& ring : layout.rings) ring.held_rows = 1;
+  layout.hold_rings_for(0, layout.last_rows());
+  for (Index first = 1; first < layout.last_rows(); ++first) layout.hold_rings_for(first, first + 1);
+
+  Step chain;
+  Signature signature;
+  for (const ChainLayout::Link& link : layout.links) {
+    const Step& step = *link.step;
+    for (size_t n = 0; n < step.inputs.size(); ++n) {
+      if (layout.ring_of(step.inputs[n])) continue;
+      require(
+          step.op->traits().strided || stride_of(step.op->input(n), step.inputs[n]) == step.op->input(n).pixel_bytes(),
+          "an operator cannot take its operand's pixel stride");
+      chain.inputs.push_back(step.inputs[n]);
+      signature.inputs.push_back(step.op->input(n));
+    }
+  }
+  chain.outputs = layout.links.back().step->outputs;
+  signature.outputs = layout.links.back().step->op->signature().outputs;
+  chain.op = std::make_shared<Chain>(std::move(layout), std::move(signature));
+  return chain;
+}
+
+}  // namespace pineon

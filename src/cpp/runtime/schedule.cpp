@@ -1,0 +1,137 @@
+#include "pineon/schedule.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "runtime/chain.hpp"
+#include "runtime/memory_cost.hpp"
+#include "runtime/pool.hpp"
+#include "runtime/tiling.hpp"
+
+namespace pineon {
+namespace {
+
+// Tall bands waste less on each call, and short ones need less cache.
+struct BandRule {
+  double affordable_overhead;
+  Index rows_multiple;
+};
+constexpr BandRule kBandRules[] = {{0.025, 2}, {0.1, 1}};
+
+void choose_bands(ChainLayout& layout, const BandRule& rule) {
+  for (ChainLayout::Link& link : layout.links) {
+    const Operator::Traits& t = link.step->op->traits();
+    constexpr double kCallCycles = 100;
+    const double rows = (t.tile_cycles + kCallCycles) * t.rows / (rule.affordable_overhead * t.cycles + 1);
+    link.band_rows =
+        round_up(std::clamp(std::ceil(rows), 1.0, 8.0), t.row_grain > 1 ? t.row_grain : rule.rows_multiple);
+  }
+  for (ChainLayout::Ring& ring : layout.rings) ring.held_rows = 0;
+  const Index middle = layout.last_rows() / 2;
+  layout.hold_rings_for(middle, middle + layout.links.back().band_rows);
+}
+
+double bytes_of(const std::vector<TensorType>& types) {
+  double bytes = 0;
+  for (const TensorType& type : types) bytes += type.bytes();
+  return bytes;
+}
+
+// A line that is written is read first, unless the writes come in order.
+constexpr double kWriteCost = 1.6;
+
+double cycles_alone(const Operator& op, int threads) {
+  const Operator::Traits& t = op.traits();
+  if (t.rows < 1 || t.channels < 1) return 0;
+  const double read = bytes_of(op.signature().inputs), written = bytes_of(op.signature().outputs);
+  const double traffic =
+      (read + kWriteCost * written) * miss_rate(read + written + t.weight_bytes + threads * t.scratch_bytes);
+  return Tiling(op, threads).cycles() + traffic * dram_cycles_per_byte();
+}
+
+struct Estimate final : Operator {
+  explicit Estimate(const Traits& traits) : Operator({}) { traits_ = traits; }
+  void run(const Tile&, const Call&) const override {}
+};
+
+double cycles_joined(const ChainLayout& layout, int threads) {
+  const Estimate chain(layout.traits());
+  const Tiling tiling(chain, threads);
+  double read = 0, through_rings = 0, held = 0, step_scratch = 0, weights_again = 0;
+  for (const ChainLayout::Ring& ring : layout.rings) held += ring.held_bytes();
+  for (const ChainLayout::Link& link : layout.links) {
+    const Operator& op = *link.step->op;
+    for (size_t n = 0; n < link.step->inputs.size(); ++n)
+      (layout.ring_of(link.step->inputs[n]) ? through_rings : read) += op.input(n).bytes();
+    if (&link != &layout.links.back()) through_rings += kWriteCost * op.output().bytes();
+    step_scratch = std::max<double>(step_scratch, op.traits().scratch_bytes);
+    weights_again += double(op.traits().weight_bytes) * (ceil_div(op.traits().rows, link.band_rows) - 1);
+  }
+  const double written = bytes_of(layout.links.back().step->op->signature().outputs);
+  const double resident = tiling.threads() * (held + step_scratch) + chain.traits().weight_bytes;
+  const double traffic = (read + kWriteCost * written) * miss_rate(read + written + resident) +
+                         (through_rings + weights_again) * miss_rate(0.8 * resident);
+  return tiling.cycles() + traffic * dram_cycles_per_byte();
+}
+
+// The first and the last step that use each buffer; one that must be kept is used before and after them all.
+std::map<size_t, Range> lifetimes(const std::vector<Step>& steps, const std::vector<size_t>& keep) {
+  std::map<size_t, Range> used;
+  for (Index n = 0; n < std::ssize(steps); ++n)
+    for (const auto* operands : {&steps[n].inputs, &steps[n].outputs})
+      for (const Operand& operand : *operands) used.try_emplace(operand.buffer, Range{n, n}).first->second.end = n + 1;
+  for (size_t buffer : keep) used[buffer] = {-1, std::ssize(steps) + 1};
+  return used;
+}
+
+}  // namespace
+
+// The best schedule for the steps before `end` is its last chain, after the best schedule for what comes before that.
+std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std::vector<size_t>& keep, int threads) {
+  require(threads >= 1, "a schedule needs a thread");
+  threads = std::min(threads, kMaxThreads);
+  struct Best {
+    double cycles;
+    Index begin;
+    std::optional<ChainLayout> layout;
+  };
+  const std::map<size_t, Range> used = lifetimes(steps, keep);
+  std::vector<Best> best{{0, 0, {}}};
+  for (Index end = 1; end <= std::ssize(steps); ++end) {
+    Best choice{best[end - 1].cycles + cycles_alone(*steps[end - 1].op, threads), end - 1, {}};
+    Index first_use = end;  // of the buffers that would become rings
+    for (Index begin = end - 2; begin >= 0 && end - begin <= Index{kLongestChain}; --begin) {
+      if (steps[begin].outputs.size() != 1 || !steps[begin].op->traits().banded) break;
+      const Range lifetime = used.at(steps[begin].outputs[0].buffer);
+      if (lifetime.end > end) break;
+      first_use = std::min(first_use, lifetime.begin);
+      if (first_use < begin) continue;
+      std::optional<ChainLayout> layout = ChainLayout::of(std::span(steps).subspan(begin, end - begin));
+      if (!layout) break;
+      for (const BandRule& rule : kBandRules) {
+        choose_bands(*layout, rule);
+        const double cycles = best[begin].cycles + cycles_joined(*layout, threads);
+        if (cycles < choice.cycles) choice = {cycles, begin, layout};
+      }
+    }
+    best.push_back(std::move(choice));
+  }
+
+  std::vector<ScheduledStep> schedule;
+  for (Index end = std::ssize(steps); end > 0; end = best[end].begin) {
+    Best& choice = best[end];
+    schedule.push_back(
+        {choice.layout ? make_chain(std::move(*choice.layout)) : steps[choice.begin], {choice.begin, end}});
+  }
+  std::ranges::reverse(schedule);
+  return schedule;
+}
+
+Step fuse_chain(const std::vector<Step>& steps, Index band_rows) {
+  std::optional<ChainLayout> layout = ChainLayout::of(steps);
+  require(layout && band_rows >= 1, "these steps cannot go band by band");
+  for (ChainLayout::Link& link : layout->links) link.band_rows = round_up(band_rows, link.step->op->traits().row_grain);
+  return make_chain(std::move(*layout));
+}
+
+}  // namespace pineon

@@ -1,0 +1,104 @@
+"""Steps that go band by band give the bytes that they give whole, and those are the right ones."""
+
+import numpy as np
+import pytest
+from pineon.native.base import Operand, Plan, Step
+from pineon.native.schedule import fuse_chain, fuse_chains
+from support.native_layers import random_layer
+
+INPUT, OUTPUT = 0, 1
+
+
+def sequence(random, size, channels, recipes, batch=1):
+    layers = []
+    for kind, options in recipes:
+        algorithm = options.pop("algorithm", None)
+        layers.append(random_layer(random, kind, size=size, channels=channels, batch=batch, **options))
+        layers[-1].algorithm = algorithm
+        *size, channels = layers[-1].output_shape[1:]
+    return layers
+
+
+def steps_of(layers):
+    buffers = [INPUT, *range(2, len(layers) + 1), OUTPUT]
+    return [
+        Step(layer.operator(), (Operand(buffers[n]),), (Operand(buffers[n + 1]),)) for n, layer in enumerate(layers)
+    ]
+
+
+def run(steps, x, threads):
+    places, place_bytes = 16, 1 << 21
+    y = np.full(steps[-1].operator.outputs[0][0], np.nan, np.float32)
+    Plan(steps, 2, [], [n * place_bytes for n in range(places)], places * place_bytes, threads).run(x, y)
+    return y
+
+
+def check(steps, x, expected, bands, threads=(1, 2, 3, 4)):
+    whole = run(steps, x, 1)
+    assert np.abs(whole - expected).max() <= 1e-4 * np.abs(expected).max()
+    for count in threads:
+        assert run(steps, x, count).tobytes() == whole.tobytes()
+        for band in bands:
+            assert run([fuse_chain(steps, band)], x, count).tobytes() == whole.tobytes(), (band, count)
+
+
+def check_layers(layers, bands, **options):
+    expected = x = layers[0].inputs()[0]
+    for layer in layers:
+        expected = layer.expected(expected)
+    check(steps_of(layers), x, expected, bands, **options)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_inverted_block_at_every_band_height_and_thread_count(isa, stride):
+    recipes = [
+        ("pointwise", {"outputs": 36}),
+        ("depthwise", {"kernel": (3, 3), "stride": (stride,) * 2}),
+        ("pointwise", {}),
+    ]
+    layers = sequence(np.random.default_rng(0), (11, 13), 8, recipes)
+    check_layers(layers, range(1, layers[-1].output_shape[1] + 1))
+
+
+@pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4"])
+def test_winograd_tiles_are_anchored_at_each_image(tile):
+    winograd = {"kernel": (3, 3), "stride": (1, 1), "outputs": 8, "algorithm": tile}
+    recipes = [("pointwise", {"outputs": 8}), ("dense", {**winograd}), ("dense", {**winograd}), ("pointwise", {})]
+    check_layers(sequence(np.random.default_rng(1), (9, 18), 8, recipes, batch=2), (1, 3, 8))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_chains(seed):
+    random = np.random.default_rng(seed)
+    kinds = [*random.choice(["dense", "depthwise", "pointwise"], 3), "transposed"]
+    layers = sequence(random, (23, 11), 6, [(kind, {}) for kind in random.permutation(kinds)], batch=2)
+    check_layers(layers, (1, 2, 5), threads=(1, 4))
+
+
+def test_branches_that_meet_in_one_tensor():
+    random = np.random.default_rng(2)
+    size = {"size": (17, 16), "batch": 1}
+    stem = random_layer(random, "pointwise", channels=5, outputs=12, **size)
+    branches = [
+        random_layer(random, "dense", channels=12, outputs=6, kernel=(k, k), stride=(1, 1), **size) for k in (5, 1)
+    ]
+    for branch in branches:
+        branch.output_shape = (1, 17, 16, 6)
+    head = random_layer(random, "pointwise", channels=12, outputs=12, residual="before", **size)
+    steps = [
+        Step(stem.operator(), (Operand(INPUT),), (Operand(2),)),
+        *(Step(branch.operator(), (Operand(2),), (Operand(3, 24 * n, 48),)) for n, branch in enumerate(branches)),
+        Step(head.operator(), (Operand(3), Operand(2)), (Operand(OUTPUT),)),
+    ]
+    (x,) = stem.inputs()
+    wide = stem.expected(x)
+    check(
+        steps, x, head.expected(np.concatenate([branch.expected(wide) for branch in branches], 3), wide), (1, 2, 3, 7)
+    )
+
+
+def test_large_tensors_are_joined_unless_they_must_be_kept():
+    recipes = [("pointwise", {"outputs": 96}), ("depthwise", {"kernel": (3, 3), "stride": (1, 1)}), ("pointwise", {})]
+    steps = steps_of(sequence(np.random.default_rng(3), (120, 60), 16, recipes))
+    assert [covered for _, covered in fuse_chains(steps, {INPUT, OUTPUT}, 4)] == [range(3)]
+    assert [covered for _, covered in fuse_chains(steps, {INPUT, OUTPUT, 2}, 4)] == [range(1), range(1, 3)]
