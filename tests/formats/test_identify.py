@@ -1,16 +1,17 @@
 """Files that are not models, or not whole ones, are named for what they are."""
 
+import gc
 import gzip
 import io
 import pickle
+import sys
 import zipfile
 
 import numpy as np
-import pytest
-from support import corpus
-
 import pineon
+import pytest
 from pineon import formats
+from support import corpus
 
 pytestmark = pytest.mark.host
 
@@ -66,6 +67,18 @@ def test_content_decides_and_not_the_name(tmp_path):
     path.write_bytes(corpus.model("kws_ref_model.tflite").read_bytes())
     for source in (path, str(path), bytearray(path.read_bytes()), memoryview(path.read_bytes())):
         assert formats.read(source).format == "tflite"
+
+
+@pytest.mark.parametrize("name", ["kws_ref_model.tflite", "micro_kws_m_static_qdq.onnx"])
+def test_reading_leaves_no_cycle_to_hold_the_file(name):
+    data = corpus.model(name).read_bytes()
+    gc.disable()
+    try:
+        before = sys.getrefcount(data)
+        formats.read(data)
+        assert sys.getrefcount(data) == before
+    finally:
+        gc.enable()
 
 
 def test_sources_that_are_no_model(tmp_path):

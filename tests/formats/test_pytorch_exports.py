@@ -6,7 +6,8 @@ import warnings
 import pytest
 from support import references
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
+import torch
 from torch import nn
 from torch.nn import functional as F
 

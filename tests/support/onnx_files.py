@@ -11,7 +11,7 @@ def value_info(name, dtype=np.float32, shape=None):
 
 
 def graph_of(nodes, inputs=None, constants=None, outputs=None):
-    """`inputs` and `constants` map names to arrays, and `outputs` to dtypes; by default it is the last node's, float."""
+    """`inputs` and `constants` map names to arrays, and `outputs` to dtypes (default: the last node's, float)."""
     return helper.make_graph(
         nodes,
         "test",

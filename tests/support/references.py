@@ -1,7 +1,7 @@
 """What the makers' runtimes answer for the corpus's float models, on real photos.
 
 Those runtimes are only on the host, so their answers are kept in a folder where runs under QEMU find them. Running
-this file fills it: `python tests/support/references.py [--all]`.
+this file fills it: `PYTHONPATH=tests python -m support.references [--all]`.
 """
 
 import os
@@ -13,8 +13,6 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-if __name__ == "__main__":
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
 from support import corpus
 
 FOLDER = Path(os.environ.get("PINEON_REFERENCES", Path(__file__).resolve().parents[2] / "build" / "references"))

@@ -3,15 +3,15 @@
 import os
 
 import numpy as np
-import pytest
-from support import corpus
-
 import pineon
+import pytest
 from pineon import formats
 from pineon.formats.onnx import schemas
 from pineon.formats.onnx.protobuf import Message
+from support import corpus
 
-onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnx")
+import onnx
 from onnx import helper, numpy_helper
 from support.onnx_files import function_of, graph_of, model_of, node
 
@@ -47,7 +47,7 @@ def test_reads_what_the_official_package_reads(path):
 
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize("count", [0, 3, 200])
-@pytest.mark.parametrize("dtype", "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 ?".split())
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"])
 def test_every_way_to_store_a_tensor(dtype, count, raw):
     values = np.random.default_rng(1).integers(0, 256, count * np.dtype(dtype).itemsize).astype(np.uint8)
     values = values > 99 if dtype == "?" else np.nan_to_num(values.view(dtype))

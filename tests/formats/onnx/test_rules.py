@@ -5,7 +5,8 @@ import pineon
 import pytest
 from support import references
 
-onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnx")
+import onnx
 from support.onnx_files import function_of, graph_of, model_of, node
 
 pytestmark = pytest.mark.host
@@ -105,7 +106,7 @@ def quantized_rows():
         yield "com.microsoft.QGemm", rows, [*own, *weights(3, 6), bias, *other], {"transB": 1, "alpha": 2.0}
         for op in ("Add", "Mul"):
             yield f"com.microsoft.QLinear{op}", x, [*own, values(6), *other, *other], {}
-        yield "com.microsoft.QLinearAdd", x, [own[0], None, values(6), own[0], None, f4(0.05)], {}
+        yield "com.microsoft.QLinearAdd", x, [*own, values(6), *other, f4(0.05)], {}
         for last in (0, 1):
             yield "com.microsoft.QLinearAveragePool", x, [*own, *other], {"kernel_shape": [2, 3], "channels_last": last}
             yield "com.microsoft.QLinearGlobalAveragePool", x, [*own, *other], {"channels_last": last}

@@ -255,6 +255,8 @@ def quantized():
         case("GREATER", [image, q(dtype, 4, scale=0.0213, zero=zero)], outputs=[out("?")])
         case("CONCATENATION", [image, image], "Concatenation", axis=3)
     case("CONCATENATION", [q("u1", 2, 3), q("u1", 2, 4, scale=0.02)], "Concatenation", axis=1)
+    shared = q("i1", 3, 9)
+    CASES.append([Op("DEQUANTIZE", [shared], [out()]), Op("RELU", [shared], [out("i1", 0.03, 0)])])
     case("QUANTIZE", [q("u1", 3, 9, zero=128)], outputs=[out("i1", 0.05, 0)])
     case("FULLY_CONNECTED", [q("i1", 2, 4), packed_int4(), None], "FullyConnected", [out("i1", 0.5, 0)])
 
@@ -363,6 +365,13 @@ def test_weight_only_quantisation_computes_in_float():
     model, arrays = model_of(Op("FULLY_CONNECTED", [rows, weights, None], [out()], table("FullyConnectedOptions")))
     expected = rows.data @ (weights.data * weights.scale[:, None]).T
     np.testing.assert_allclose(references.ours(pack(model), arrays)[0], expected, rtol=1e-4, atol=1e-5)
+
+
+def test_the_first_weight_only_files_hold_signed_bytes():
+    weights = const(whole(5, 8, low=-127, high=128, dtype="i1").view("u1"), None, 0.01, 0)
+    model, arrays = model_of(Op("FULLY_CONNECTED", [x(2, 8), weights, w(5)], [out()], table("FullyConnectedOptions")))
+    expected = references.litert(pack(model), arrays, reference=True)  # which rounds the input to 8 bits too
+    assert references.worst_error(references.ours(pack(model), arrays), expected) < 0.01
 
 
 def test_a_composite_runs_as_its_subgraph():

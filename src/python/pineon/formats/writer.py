@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from pineon.graph.limits import Limits
 Array = NDArray[Any]
 FLOAT16, FLOAT32, INT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.int64)
 
+LONGEST_OPERATOR = 200  # characters kept of an unknown operator's name, which many nodes may share
 _NUMPY_RANK = 32  # the most that NumPy 1 takes
 
 
@@ -26,6 +28,18 @@ class Refusal(Exception):
 def quoted(name: str) -> str:
     """A name from a file, made safe and short for a message."""
     return repr(name if len(name) <= 80 else name[:77] + "...")
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Keeps NumPy quiet about a file's numbers, and stands in for `Limits.depth` where that is set too high to act."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except RecursionError:
+        raise LimitError(
+            "the model's graphs and functions nest deeper than Python's stack or call themselves"
+        ) from None
 
 
 class Writer:
@@ -73,8 +87,7 @@ class Writer:
             raise LimitError(f"the model has at least {count} nodes, and Limits.nodes is {self.limits.nodes}")
 
     def check_depth(self, depth: int) -> None:
-        # Each level takes a few Python frames, so no setting may lift this to the interpreter's own limit.
-        if depth > min(self.limits.depth, 100):
+        if depth > self.limits.depth:
             raise LimitError(
                 f"the model's graphs and functions nest {depth} deep or call themselves, "
                 f"and Limits.depth is {self.limits.depth}"

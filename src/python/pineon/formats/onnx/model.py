@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import weakref
 from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from pineon.errors import ModelError, UnsupportedError
 from pineon.formats.onnx import contrib, quantized, schemas, upgrades
 from pineon.formats.onnx.nodes import Attribute, Body, FileNode, NodeReader, qualified
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of
-from pineon.formats.writer import FLOAT32, Refusal, Writer, quoted
+from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, quoted
 from pineon.graph.ir import Graph, Node, TensorSpec
 from pineon.graph.limits import Limits
 
@@ -53,7 +52,7 @@ def read(data: bytes, limits: Limits, folder: str | None = None) -> Graph:
         raise ModelError("this is not an ONNX or TFLite model, or it is cut off: it holds no graph")
     if _OPSETS not in model and model.integer(_IR_VERSION) >= 3:
         raise ModelError("the ONNX file is cut off or damaged: it names no opset")
-    with np.errstate(all="ignore"):
+    with importing():
         return _Importer(model, limits, folder).run()
 
 
@@ -70,11 +69,12 @@ class _Importer(Writer):
     def __init__(self, model: Message, limits: Limits, folder: str | None) -> None:
         super().__init__(limits, "onnx")
         self._model = model
-        self._tensors = TensorReader(self, folder)
+        self._tensors = TensorReader(weakref.proxy(self), folder)  # a cycle would keep the file in memory
         self._reader = NodeReader(self._tensors)
         self._opset = _opset(model.messages(_OPSETS), default=1)
         self._work = 0
         self._sizes: dict[str, int] = {}
+        self.check_nodes(model.count(_FUNCTIONS))
         self._functions = {
             qualified(message.text(10), message.text(1), message.text(13)): _Function(
                 message.texts(4),
@@ -132,6 +132,7 @@ class _Importer(Writer):
 
     def _initializers(self, graph: Message) -> dict[str, tuple[Message, bool]]:
         """Each stored tensor by name, and whether it is sparse."""
+        self.check_nodes(sum(map(graph.count, (_INITIALIZERS, _SPARSE_INITIALIZERS, _INPUTS, _OUTPUTS))) // 8)
         found = {tensor.text(NAME): (tensor, False) for tensor in graph.messages(_INITIALIZERS)}
         return found | {tensor.message(1).text(NAME): (tensor, True) for tensor in graph.messages(_SPARSE_INITIALIZERS)}
 
@@ -172,6 +173,7 @@ class _Importer(Writer):
                     outputs=[names.get(name, name) for name in node.outputs],
                     attributes=_bound(node.attributes, scope.arguments),
                 )
+                self._charge(sum(len(value) for kind, value in node.attributes.values() if kind.isupper()) // 256)
             self.origin = node.name or next(filter(None, node.outputs), node.op)
             try:
                 self._import_node(node, scope)
@@ -188,7 +190,8 @@ class _Importer(Writer):
         schema = schemas.find(source.op)
         if schema is None:
             # No operator of the IR has a dot in its name, so `load` lists this one as missing.
-            return self.add(source.op if "." in source.op else f"ai.onnx.{source.op}", source.inputs, source.outputs)
+            op = source.op[:LONGEST_OPERATOR]
+            return self.add(op if "." in op else f"ai.onnx.{op}", source.inputs, source.outputs)
         node = Node(source.op, source.inputs, source.outputs, _checked(source, schema), self.origin)
         while node.inputs and not node.inputs[-1]:
             node.inputs.pop()
@@ -244,16 +247,21 @@ class _Importer(Writer):
     def _gate(self, first: int, condition: str, when: bool) -> None:
         """Makes the nodes from `first` on read the rest of the graph through gates."""
         nodes = self.graph.nodes[first:]
+        self._charge(sum(1 + len(node.inputs) + len(node.outputs) for node in nodes) // 16)
         names = {"": ""} | {name: name for node in nodes for name in node.outputs}
         for node in nodes:
             for name in node.inputs:
                 if name not in names:
+                    self._charge(1)
                     names[name] = self.apply("Gate", condition, name, when=when)
             node.inputs = [names[name] for name in node.inputs]
 
     def _import_branch(self, body: Body, scope: _Scope) -> list[str]:
         if scope.depth:  # a function may have us read the same branch many times
-            self._charge(body.message.size // 4096 + body.message.count(_INITIALIZERS) + body.message.count(_OUTPUTS))
+            self._charge(sum(map(body.message.count, (_INITIALIZERS, _SPARSE_INITIALIZERS, _OUTPUTS))))
+            self._charge(
+                sum(body.message.bytes_in(field) for field in (_INITIALIZERS, _SPARSE_INITIALIZERS, _OUTPUTS)) // 1024
+            )
         initializers = self._initializers(body.message)
         local = {name: self.fresh(name) for name in initializers} | self._local_names(body)
         names: Any = ChainMap(local, scope.names)  # type: ignore[arg-type]

@@ -46,11 +46,13 @@ def qualified(domain: str, op: str, overload: str) -> str:
 class NodeReader:
     def __init__(self, tensors: TensorReader) -> None:
         self._tensors = tensors
+        self._count = 0
 
     def body(self, message: Message, field: int, depth: int) -> Body:
         writer = self._tensors.writer
         writer.check_depth(depth)
-        writer.check_nodes(message.count(field))
+        self._count += message.count(field)
+        writer.check_nodes(self._count)
         nodes = [
             FileNode(
                 qualified(node.text(7), node.text(4), node.text(8)),

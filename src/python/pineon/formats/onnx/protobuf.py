@@ -106,6 +106,9 @@ class Message:
                 raise _damaged(f"a number in place of field {field}", self._start)
         return values
 
+    def bytes_in(self, field: int) -> int:
+        return sum(end - start for start, end in self._spans(field))
+
     def integer(self, field: int) -> int:
         value = self._fields[field][-1] if field in self._fields else 0
         if type(value) is not int:

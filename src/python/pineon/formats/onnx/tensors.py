@@ -87,10 +87,10 @@ class TensorReader:
         where = f"tensor {quoted(name)} is kept in {quoted(location)}"
         if self._folder is None:
             raise ModelError(f"{where}; load a model with external weights from its path, and not from bytes")
-        try:
-            offset, length = int(entries.get("offset", 0)), int(entries.get("length", size))
-        except ValueError:
-            raise ModelError(f"{where}, at an offset or a length that is not a number") from None
+        numbers = entries.get("offset", "0"), entries.get("length", str(size))
+        if not all(text.removeprefix("-").isdecimal() and len(text) <= 20 for text in numbers):
+            raise ModelError(f"{where}, at an offset or a length that is not a number of 64 bits")
+        offset, length = map(int, numbers)
         if offset < 0 or length != size:
             raise ModelError(f"{where}, as {length} bytes at offset {offset}, but its shape takes {size}")
         if "\0" in location or len(location) > 1024 or os.path.isabs(location) or ".." in location.split("/"):

@@ -146,7 +146,7 @@ def _softmax(w: Writer, node: Node, opset: int) -> str:
 def _dropout(w: Writer, node: Node, opset: int) -> None:
     if node.input(2):
         training = w.constants.get(node.input(2))
-        if training is None or training.any():
+        if training is None or training.size != 1 or training.any():
             raise Refusal("training_mode")
     w.add("Identity", (node.input(0),), node.outputs[:1])
     if any(node.outputs[1:]):
@@ -215,7 +215,7 @@ def _resize(w: Writer, node: Node, opset: int) -> Node | str:
         raise ModelError(f"it has inputs or attributes that opset {opset} lacks")
     x, scales = node.inputs
     known = w.constants.get(scales)
-    if node.attributes.get("mode", "nearest") != "nearest" or (known is not None and (known >= 1).all()):
+    if node.attributes.get("mode", "nearest") != "nearest" or (known is not None and (known.flat[:64] >= 1).all()):
         return _resize_by_scales(w, node, x, scales, "floor")
     # Opset 10 rounds up along the axes that shrink, and down along those that grow.
     x = _resize_by_scales(w, node, x, w.apply("Min", scales, w.real(1)), "ceil")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pineon.errors import ModelError
 from pineon.formats.tflite.operation import NONE, RELU, RELU6, RELU_N1_TO_1, Operation, rule
+from pineon.formats.writer import Refusal
 
 _UNARY = {
     "ABS": "Abs", "CEIL": "Ceil", "COS": "Cos", "ELU": "Elu", "EXP": "Exp", "FLOOR": "Floor",
@@ -36,6 +37,8 @@ def _binary(op: Operation) -> None:
 
 @rule(*_ACTIVATIONS)
 def _activation(op: Operation) -> None:
+    if op.name == "QUANTIZE" and not op.output().quantized:
+        raise Refusal(f"an output of {op.output().dtype}, or with no scale")
     op.store(op.real(0), _ACTIVATIONS[op.name])
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from pineon.errors import ModelError
 from pineon.formats.tflite.operation import Operation, axis_of, rule
 from pineon.formats.tflite.tensors import FileTensor
@@ -22,6 +24,14 @@ def _ranked(tensor: FileTensor, rank: int) -> tuple[int, ...]:
     if len(tensor.shape) != rank or 0 in tensor.shape:
         raise ModelError(f"its weights {quoted(tensor.name)} should have {rank} sizes, and have {tensor.shape[:16]}")
     return tensor.shape
+
+
+def _weights(op: Operation) -> str:
+    w, tensor, value = op.w, op.input(1), op.value(1)
+    if value is not None and value.dtype == np.uint8 and tensor.scales.size == 1 and op.input(0).dtype == FLOAT32:
+        # The first weight-only files, from before TFLite had int8, call their signed weights uint8.
+        return w.apply("DequantizeLinear", w.constant(value.view(np.int8)), op.subgraph.parameters(tensor)[0])
+    return op.real(1)
 
 
 def _bias(op: Operation, position: int, source: int = 0) -> str:
@@ -51,7 +61,7 @@ def _convolve(op: Operation, weights: str, per_group: int, activation_slot: int)
 
 @rule("CONV_2D")
 def _conv(op: Operation) -> None:
-    _convolve(op, op.real(1), _ranked(op.input(1), 4)[3], 3)
+    _convolve(op, _weights(op), _ranked(op.input(1), 4)[3], 3)
 
 
 @rule("DEPTHWISE_CONV_2D")
@@ -88,7 +98,7 @@ def _fully_connected(op: Operation) -> None:
     rows = w.apply("Reshape", op.raw(0), w.ints(-1, channels))
     if x.quantized:
         rows = w.apply("DequantizeLinear", rows, *op.subgraph.parameters(x), **axis_of(x))
-    y = op.finished(w.apply("Gemm", rows, op.real(1), _bias(op, 2), transB=1), op.option(0, "b"))
+    y = op.finished(w.apply("Gemm", rows, _weights(op), _bias(op, 2), transB=1), op.option(0, "b"))
     if op.option(2, "?"):  # keep_num_dims
         y = w.apply("Reshape", y, w.apply("Concat", w.apply("Shape", op.raw(0), end=-1), w.ints(outputs), axis=0))
     op.store_raw(y)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from pineon.errors import ModelError, UnsupportedError
 from pineon.formats.tflite import builtins, metadata
 from pineon.formats.tflite.description import (
@@ -21,7 +19,7 @@ from pineon.formats.tflite.description import (
 from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
 from pineon.formats.tflite.operation import RULES, Operation, Subgraph
 from pineon.formats.tflite.tensors import INT4, FileTensor, buffer_bytes
-from pineon.formats.writer import FLOAT32, Refusal, Writer, quoted
+from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, quoted
 from pineon.graph.ir import Graph, Signature, TensorSpec
 from pineon.graph.limits import Limits
 
@@ -31,14 +29,14 @@ _EDGE_TPU = "custom operator edgetpu-custom-op"
 
 def read(data: bytes, limits: Limits, subgraph: int = 0) -> Graph:
     """A model with several signatures has a `subgraph` for each."""
-    with np.errstate(all="ignore"):
+    with importing():
         return _Importer(data, limits).run(subgraph)
 
 
 def _operator_name(code: Table) -> str:
     number = max(code.scalar(0, "b"), code.scalar(3, "i"))  # the first slot ran out at 127
     if number == _CUSTOM:
-        return f"custom operator {code.text(1)}"
+        return f"custom operator {code.text(1)[:LONGEST_OPERATOR]}"
     return builtins.NAMES[number] if 0 <= number < len(builtins.NAMES) else f"builtin operator {number}"
 
 
@@ -68,9 +66,9 @@ class _Importer(Writer):
                 names[index] = name if name and name not in self.taken else self.fresh(name or "tensor")
                 self.taken.add(names[index])
         subgraph = Subgraph(self, tensors, names, self._buffers)
-        inputs = [self._spec(subgraph, index, True) for index in table.integers(INPUTS)]
+        inputs = self._specs(subgraph, table.integers(INPUTS), is_input=True)
         self._import(table, subgraph, 0)
-        outputs = [self._spec(subgraph, index, False) for index in table.integers(OUTPUTS)]
+        outputs = self._specs(subgraph, table.integers(OUTPUTS), is_input=False)
 
         def named(indices: dict[str, int]) -> dict[str, str]:
             return {alias: names[subgraph.tensor(index).index] for alias, index in indices.items()}
@@ -93,6 +91,10 @@ class _Importer(Writer):
         self.check_nodes(max(self._count, table.length(TENSORS) // 8))
         return table, [FileTensor(tensor, index) for index, tensor in enumerate(table.tables(TENSORS))]
 
+    def _specs(self, subgraph: Subgraph, indices: tuple[int, ...], is_input: bool) -> list[TensorSpec]:
+        specs = {index: self._spec(subgraph, index, is_input) for index in dict.fromkeys(indices)}
+        return [specs[index] for index in indices]
+
     def _spec(self, subgraph: Subgraph, index: int, is_input: bool) -> TensorSpec:
         tensor, name = subgraph.tensor(index), subgraph.names[index]
         self.check_rank(name, len(tensor.shape))
@@ -111,7 +113,7 @@ class _Importer(Writer):
             from pineon.ops.quantization import Quantization
 
             scale, zero_point = tensor.parameters()
-            if not scale.all() or tensor.dtype.itemsize > 4 or tensor.dtype == np.uint32:
+            if not scale.all():
                 raise ModelError(f"{tensor.dtype} tensor {quoted(name)} cannot have the scale {scale.min()}")
             quantization = Quantization(scale, zero_point, tensor.axis if scale.ndim else None)
         shape = tuple(None if free < 0 else size for size, free in zip(tensor.shape, signature, strict=True))

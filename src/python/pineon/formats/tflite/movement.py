@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pineon.errors import ModelError
 from pineon.formats.tflite.operation import NONE, Operation, rule
+from pineon.formats.tflite.tensors import FileTensor
 from pineon.formats.writer import INT64, Refusal
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -43,12 +44,15 @@ def _transpose(op: Operation) -> None:
     op.store_raw(op.w.apply("TransposeBy", op.raw(0), op.raw(1)))
 
 
+def _same_scale(a: FileTensor, b: FileTensor) -> bool:
+    first, second = ((*tensor.scales[:2].tolist(), *tensor.zero_points[:2].tolist()) for tensor in (a, b))
+    return a.scales.size == 1 and first == second
+
+
 def _join(op: Operation, axis: int, activation: int, stack: bool) -> None:
     w, output, positions = op.w, op.output(), range(len(op.inputs))
     as_they_are = activation == NONE and all(
-        (part.scales.tobytes(), part.zero_points.tobytes()) == (output.scales.tobytes(), output.zero_points.tobytes())
-        for part in map(op.input, positions)
-        if part.quantized and output.quantized
+        _same_scale(part, output) for part in map(op.input, positions) if part.quantized and output.quantized
     )
     parts = list(map(op.raw if as_they_are else op.real, positions))
     if stack:
@@ -231,7 +235,7 @@ def _non_max_suppression(op: Operation) -> None:
     w, with_scores = op.w, op.name.endswith("5")
     if len(op.outputs) != 2 + with_scores:
         raise ModelError(f"it has {len(op.outputs)} outputs, and not {2 + with_scores}")
-    if with_scores and ((sigma := op.value(5)) is None or sigma.any()):
+    if with_scores and ((sigma := op.value(5)) is None or sigma.size != 1 or sigma.any()):
         raise Refusal("soft suppression")
     boxes, scores = w.apply("Unsqueeze", op.real(0), w.ints(0)), w.apply("Unsqueeze", op.real(1), w.ints(0, 1))
     most = op.sizes(2)

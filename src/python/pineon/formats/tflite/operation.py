@@ -70,6 +70,7 @@ class Subgraph:
             name, tensor = self.raw(index), self.tensors[index]
             if tensor.quantized:
                 name = self.writer.apply("DequantizeLinear", name, *self.parameters(tensor), **axis_of(tensor))
+                self.writer.taken.add(name)  # others will read it, so it must keep this name
             self._real[index] = name
         return self._real[index]
 
@@ -154,7 +155,9 @@ class Operation:
     def zero(self, position: int) -> Array:
         """The `raw` scalar that stands for zero in an input."""
         tensor = self.input(position)
-        return tensor.parameters()[1] if tensor.quantized else self.w.widen(np.zeros((), tensor.dtype))
+        if tensor.quantized:
+            return self.w.constants[self.subgraph.parameters(tensor)[1]]
+        return self.w.widen(np.zeros((), tensor.dtype))
 
     def finished(self, result: str, activation: int = NONE, position: int = 0) -> str:
         """The `raw` form of an output's `real` values, after a fused activation."""

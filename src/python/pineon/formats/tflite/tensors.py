@@ -19,6 +19,7 @@ _DTYPES = {
         16: "u2", INT4: "i1",
     }.items()
 }  # fmt: skip
+_QUANTIZABLE = {code for code, dtype in _DTYPES.items() if dtype.kind in "iu" and dtype.itemsize <= 2}
 _FOREIGN = {
     5: "string", 11: "complex128", 13: "resource", 14: "variant", 18: "bfloat16", 19: "int2", 20: "uint4",
     21: "float8", 22: "float8",
@@ -69,9 +70,9 @@ class FileTensor:
 
     @property
     def quantized(self) -> bool:
-        """Old converters give plain integers a scale of zero."""
+        """Old converters give plain integers a scale of zero, and LiteRT ignores the scale of wide ones."""
         scales = self.scales
-        return scales.size > 0 and self.dtype.kind in "iu" and (scales.size > 1 or bool(scales[0] != 0))
+        return scales.size > 0 and self.code in _QUANTIZABLE and (scales.size > 1 or bool(scales[0] != 0))
 
     def parameters(self) -> tuple[Array, Array]:
         """The checked scale and zero point: scalars, or vectors along `axis`."""
