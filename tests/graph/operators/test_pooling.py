@@ -1,6 +1,7 @@
 """The pooling nodes."""
 
 import numpy as np
+import pineon
 import pytest
 from support.array_cases import Cases
 from support.array_oracles import assert_close
@@ -27,6 +28,8 @@ def test_agrees_with_onnx_runtime(op):
             "AveragePool": {"count_include_pad": cases.randrange(2)},
             "LpPool": {"p": cases.randint(1, 3)},
         }.get(op, {})
+        if rank == 3 and attributes.get("count_include_pad"):
+            attributes["ceil_mode"] = 0
         x = cases.floats(2, 3, *each(5, 6, 7))
         expected = in_onnx_runtime(op, x, **attributes)
         assert_close(run_node(op, x, **attributes), expected, attributes)
@@ -71,3 +74,10 @@ def test_indices_are_those_of_the_first_maximum(rank, storage_order):
     attributes |= {"storage_order": storage_order, "outputs": 2}
     actual, expected = run_node("MaxPool", x, **attributes), in_onnx_runtime("MaxPool", x, **attributes)
     assert [each.tolist() for each in actual] == [each.tolist() for each in expected]
+
+
+def test_a_3d_average_is_refused_only_where_the_references_disagree():
+    attributes = {"kernel_shape": (2, 2, 2), "strides": (2, 2, 2), "ceil_mode": 1, "count_include_pad": 1}
+    assert run_node("AveragePool", np.ones((1, 1, 2, 2, 4), np.float32), **attributes).ravel().tolist() == [1, 1]
+    with pytest.raises(pineon.UnsupportedError, match="overhang"):
+        run_node("AveragePool", np.ones((1, 1, 3, 2, 4), np.float32), **attributes)

@@ -77,3 +77,12 @@ def test_einsum(equation, shapes):
 def test_a_bad_equation_is_refused(equation):
     with pytest.raises(pineon.Error):
         run_node("Einsum", np.zeros((2, 3), np.float32), np.zeros((3, 4), np.float32), equation=equation)
+
+
+@pytest.mark.parametrize("constant", [(), (1, 2)])
+@pytest.mark.parametrize("shape", [(4,), (2, 4, 3), (0, 4, 3)])
+def test_gemm_with_any_rank_on_the_left(shape, constant):
+    cases = Cases(0)
+    a, b, c = cases.floats(*shape), cases.floats(5, 4), cases.floats(5)
+    expected = (a if a.ndim == 1 else a.swapaxes(1, 2)).astype(np.float64) @ b.T + c
+    assert_close(run_node("Gemm", a, b, c, constant=constant, transA=1, transB=1), expected)

@@ -28,6 +28,7 @@ class Layer(ABC):
     """An operator with its weights. It may be shared between threads, and pickled."""
 
     _op: str
+    _routines: dict[object, Routine]
 
     def __init__(self, activation: object, quantizations: Quantizations, threads: int | None) -> None:
         missing = [name for name, q in zip(_QUANTIZATION_OPTIONS, quantizations, strict=True) if q is None]
@@ -98,7 +99,7 @@ class Layer(ABC):
         return routine.run_one(x, out)
 
     def _forget_plans(self) -> None:
-        self._routines: dict[object, Routine] = {}
+        self._routines = {}
         self._packed = WeightCache()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -17,8 +17,9 @@ _CACHE_LINE = 64
 
 def _chain(operators: Sequence[Operator], threads: int) -> Plan:
     arguments = 2 + sum(len(operator.inputs) - 1 for operator in operators)
-    steps, offsets, arena_bytes = [], [], 0
-    source, unused = 0, 1
+    steps: list[Step] = []
+    offsets: list[int] = []
+    arena_bytes, source, unused = 0, 0, 1
     for operator in operators:
         others = range(unused, unused + len(operator.inputs) - 1)
         unused = others.stop

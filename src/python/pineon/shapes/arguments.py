@@ -43,16 +43,15 @@ def items_of(value: Any) -> tuple[Any, ...] | None:
 
 
 def integer(op: str, name: str, value: Any, least: int = 1) -> int:
-    if type(value) is not int:
-        if isinstance(value, bool) or type(value).__name__ in ("bool", "bool_"):
-            raise ShapeError(f"{op}: {name} must be an integer, not {value}")
-        try:
-            value = operator.index(value)
-        except TypeError:
-            raise ShapeError(f"{op}: {name} must be an integer, not {shown(value)}") from None
-    if value < least:
-        raise ShapeError(f"{op}: {name} must be at least {least}, not {shown(value)}")
-    return value
+    try:
+        if type(value).__name__ in ("bool", "bool_"):  # Python's or NumPy's: a flag in the wrong place
+            raise TypeError
+        number = operator.index(value)
+    except TypeError:
+        raise ShapeError(f"{op}: {name} must be an integer, not {shown(value)}") from None
+    if number < least:
+        raise ShapeError(f"{op}: {name} must be at least {least}, not {shown(number)}")
+    return number
 
 
 def pair(op: str, name: str, value: object, least: int = 1) -> Pair:

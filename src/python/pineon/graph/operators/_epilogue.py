@@ -24,7 +24,7 @@ def check_operands(epilogue: Epilogue | None, residual: Tensor | None, *weights:
 
 
 def float32_value(b: Builder, x: Tensor) -> Array:
-    return np.require(b.value(x), np.float32, "CA")
+    return np.require(b.value(x), np.float32, ("C", "A"))
 
 
 def finish_apart(

@@ -28,7 +28,7 @@ from pineon.native import pooling as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.ops.checks import check_window
 from pineon.shapes.arguments import LAYOUTS, Shape, images
-from pineon.shapes.windows import Window, window
+from pineon.shapes.windows import Window, dilated, window
 
 Pool = Callable[[TensorType, TensorType, Window], Operator]
 
@@ -140,10 +140,21 @@ def average_pool(
     strides: Ints = None,
     layout: str = "NCHW",
 ) -> Tensor:
+    sliding = Sliding(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    if x.rank > 4 and count_include_pad and ceil_mode:
+        size = x.shape[1:-1] if layout == "NHWC" else x.shape[2:]
+        if any(_overhangs(sliding.window(b.op, size, axis, axis + 1), n) for axis, n in enumerate(size)):
+            # ONNX's own 3-D test divides such a window by the whole kernel, and ONNX Runtime by what is inside.
+            raise UnsupportedError(
+                f"rank {x.rank} with both count_include_pad and a window that ceil_mode lets overhang is not supported"
+            )
     make = functools.partial(native.average_pool, count_include_pad=bool(count_include_pad))
-    return in_native_floats(
-        b, x, lambda x: pool(b, make, x, layout, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
-    )
+    return in_native_floats(b, x, lambda x: pool(b, make, x, layout, *sliding))
+
+
+def _overhangs(placed: Window, width: int) -> bool:
+    kernel, stride, dilation, before, after, outputs = (pair[1] for pair in placed)
+    return (outputs - 1) * stride + dilated(kernel, dilation) > before + width + after
 
 
 def _norm(b: Builder, x: Tensor, p: float, add_up: Callable[[Tensor], Tensor]) -> Tensor:

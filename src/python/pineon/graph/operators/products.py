@@ -32,7 +32,7 @@ def _fully_connected(
 
     def make() -> Operator:
         matrix = b.value(w).reshape(w.shape[-2:])
-        weights = np.require(matrix if transpose_b else matrix.T, FLOAT32, "CA")
+        weights = np.require(matrix if transpose_b else matrix.T, FLOAT32, ("C", "A"))
         weights = (weights if alpha == 1 else weights * np.float32(alpha)).reshape(result[-1], 1, 1, -1)
         offsets = None if bias is None else np.resize(float32_value(b, bias), result[-1])
         return native.conv2d(image.type, y, weights, offsets, finish=epilogue, cache=b.cache)
@@ -49,7 +49,7 @@ def _unpacked(b: Builder, x: Tensor, w: Tensor, transpose_b: bool) -> Tensor:
         b.reserve(y)
         return b.constant(np.zeros(*y))
     if x.dtype in (FLOAT32, FLOAT16):
-        x, w = reshaped(b, x, left), w if transpose_b else reshaped(b, w, right)
+        x, w = reshaped(b, x, left), reshaped(b, w, (*right[:-2], *w.shape[-2:]))
         return b.emit(lambda: native.matmul(x.type, w.type, y, transpose_b=transpose_b), [x, w], y)
     # Integers and doubles are rare and small, and must not be rounded to float32.
     w = b.apply("Transpose", w, perm=(1, 0)) if transpose_b else w
@@ -129,8 +129,11 @@ def gemm(
     transB: int = 0,
     epilogue: native.Epilogue | None = None,
 ) -> Tensor:
-    if x.rank != 2 or w.rank != 2:
-        raise ShapeError(f"A and B must be matrices, not {x.shape} and {w.shape}")
-    left = b.apply("Transpose", x, perm=(1, 0)) if transA else x
+    if x.rank < 1 or w.rank != 2:
+        raise ShapeError(f"A needs at least one axis and B exactly two, not {x.shape} and {w.shape}")
+    left = b.reshape(x, (1, x.size)) if x.rank == 1 else x
+    if transA and x.rank > 1:
+        left = b.apply("Transpose", x, perm=(*range(x.rank - 2), x.rank - 1, x.rank - 2))
     bias = None if c is None or beta == 0 else _scaled(b, c, beta)
-    return _product(b, left, w, bias, residual, epilogue, transpose_b=bool(transB), alpha=alpha)
+    y = _product(b, left, w, bias, residual, epilogue, transpose_b=bool(transB), alpha=alpha)
+    return b.reshape(y, y.shape[1:]) if x.rank == 1 else y
