@@ -10,7 +10,7 @@ import numpy as np
 
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.graph.ir import Node
-from pineon.graph.limits import Budget
+from pineon.graph.limits import Budget, over_limit
 from pineon.graph.storage import Recording, Storage
 from pineon.native.base import Array, Operator, RunFault, TensorType, WeightCache, plan_one
 from pineon.ops.checks import dense
@@ -71,6 +71,7 @@ class Builder:
         self.outputs: list[bool] = []
         self._budget = budget
         self._recording = recording
+        self._repeats = 0
         self._cache_of = cache_of
         self._node = Node("", (), ())
         self._inputs: Sequence[Tensor | None] = ()
@@ -117,6 +118,12 @@ class Builder:
     def reserve(self, type: TensorType) -> None:
         """Checks a size against the limits. Call it before building a large array with NumPy."""
         self._budget.check(type)
+
+    def repeat(self, count: int) -> None:
+        """Counts the turns of a loop that a definition is about to unroll against the limit on nodes."""
+        self._repeats += count
+        if self._repeats > self._budget.limits.nodes:
+            raise over_limit("the number of unrolled steps", self._repeats, "nodes", self._budget.limits)
 
     def emit(self, make: Callable[[], Operator], inputs: Sequence[Tensor], output: TensorType) -> Tensor:
         """Adds one native operator, whose inputs and output have exactly these types.

@@ -59,6 +59,7 @@ class _Inference:
         self.names: dict[
             Tensor, str
         ] = {}  # in the editor, where a tensor that is merely passed on keeps its first name
+        self.traceables: set[Tensor] = set()
         self.deferred: list[Node] = []
         self.late: set[str] = set()  # tensors whose types this segment cannot know
         self.valued: set[str] = set()
@@ -157,7 +158,7 @@ class _Inference:
 
     def traceable(self, y: Tensor, inline: bool) -> bool:
         """Whether a tensor is a constant, a view, or for an inlined definition made by other operators."""
-        if y in self.names or y.known:
+        if y in self.names or y.known or y in self.traceables:
             return True
         method, *arguments = y.origin
         if method in ("reshape", "slice"):
@@ -165,7 +166,9 @@ class _Inference:
         if not inline or method not in ("concat", "apply"):
             return False
         sources = arguments[0] if method == "concat" else arguments[1]
-        return all(x is None or self.traceable(x, inline) for x in sources)
+        if all(x is None or self.traceable(x, inline) for x in sources):
+            self.traceables.add(y)
+        return y in self.traceables
 
     def trace(self, y: Tensor, node: Node) -> str:
         """Adds the builder's calls as nodes. So passes meet every view as a plain Reshape or Slice."""

@@ -59,8 +59,10 @@ def lower(
     recording = Recording()
     builder = Builder(g.budget, recording, cache_of)
     tensors = {name: Tensor(type) for name, type in inputs.items()}
-    for x in tensors.values():
+    for name, x in list(tensors.items()):
         recording.argument(builder.storage(x), x.type)
+        if name in g.constants:  # it is empty, and so known
+            del tensors[name]
 
     def tensor(name: str) -> Tensor:
         if name not in tensors:
