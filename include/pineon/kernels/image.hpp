@@ -34,7 +34,8 @@ struct YuvKernel {
   // The pairs of register counts, for luma and chroma, that there is a loop for besides (0, 0); cheapest first.
   static constexpr int kRegisters[][2] = {{2, 1}, {2, 2}, {4, 2}, {4, 4}};
   Kernel id;
-  void (*run)(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares, uint8_t* out);
+  void (*run)(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares, const Upcoming& upcoming,
+              uint8_t* out);
 };
 
 // From pixels of three bytes: variant "split" makes three planes of `pixels` bytes, and "grey" one of RGB's luma.

@@ -28,7 +28,7 @@ struct Blend {
 };
 
 // Variants: "same" keeps a float type, "widen" takes 8-bit rows to float32, and "narrow" rounds float32 to 8 bits.
-struct BlendKernel {
+struct ResizeBlendKernel {
   static constexpr char kFamily[] = "resize_blend";
   Kernel id;
   void (*run)(const Blend& blend, std::byte* out);
@@ -63,9 +63,20 @@ struct Shares {
   uint8_t first, second;
 };
 
+// The memory that the next output row reads, for a kernel to prefetch while it works. Hardware prefetchers lose
+// track of several short rows side by side, and cannot know which rows are skipped.
+struct Upcoming {
+  struct Span {
+    const uint8_t *begin, *end;
+  };
+  Span spans[6];
+  int count = 0;
+};
+
 struct RowPair {
   const uint8_t *top, *bottom;
   Shares shares;
+  const Upcoming* upcoming;
 };
 
 // Any pixel format. An entry of the gather is the left samples of 8 output bytes and then the right ones.
@@ -75,7 +86,8 @@ struct BilinearLanesKernel {
   void (*run)(const Gather& gather, const int16_t* tilts, RowPair rows, Index bytes, uint8_t* out);
 };
 
-// Pixels of 3 or 4 bytes at any scale, four at a time. It reads 8 bytes at each offset, and writes 16 for each four.
+// At least four pixels of 3 or 4 bytes, at any scale. It reads 8 bytes at each offset. The tables are in groups of
+// four, of which the last ends on the last pixel and may overlap the one before; a spare group follows.
 struct BilinearPixels {
   const uint32_t* offsets;
   const int16_t* tilts;  // 4 for each pixel
@@ -89,13 +101,16 @@ struct BilinearPixelsKernel {
   void (*run)(const BilinearPixels& job, RowPair rows, uint8_t* out);
 };
 
-// Pixels of 8 channels or more: `across` is the first step and `down` the second. The int8 row offsets values by 128.
-struct BilinearChannelsKernel {
-  static constexpr char kFamily[] = "bilinear_channels";
-  static constexpr Index kLeast = 8;
+// The same two steps as separate passes, so that enlarging does the first once for each input row. `across` takes
+// pixels of 8 channels or more; `across_lanes` takes dense ones of any count, with a share for each lane of the gather.
+// The int8 row offsets its 16-bit values by 128.
+struct BilinearPassesKernel {
+  static constexpr char kFamily[] = "bilinear_passes";
+  static constexpr Index kLanes = 8;
   Kernel id;
   void (*across)(const int32_t* columns, const Shares* shares, Index pixels, Index channels, const uint8_t* row,
                  Index stride, uint16_t* out);
+  void (*across_lanes)(const Gather& gather, const uint8_t* shares, Index entries, const uint8_t* row, uint16_t* out);
   void (*down)(const uint16_t* top, const uint16_t* bottom, int16_t tilt, Index pixels, Index channels, uint8_t* out,
                Index stride);
 };

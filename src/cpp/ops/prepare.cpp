@@ -11,6 +11,7 @@ namespace {
 // Where the samples of one component are, in bytes. A subsampled one has a row for each `1 << row_shift`.
 struct Plane {
   Index offset, row_stride, step, row_shift;
+  Range used = {};  // of each row
 
   const uint8_t* row(const uint8_t* frame, Index y) const { return frame + offset + (y >> row_shift) * row_stride; }
 };
@@ -20,10 +21,10 @@ class Prepare final : public Operator {
   Prepare(Signature signature, const Attributes& attributes)
       : Operator(std::move(signature)),
         height_(attributes.integer("height")),
-        rows_(bilinear_taps(attributes, "rows", height_, true)),
+        rows_(attributes, "rows", height_, BilinearTaps::Step::first),
         transposed_(attributes.integer("transposed")) {
     require(this->signature().inputs.size() == 1 && this->signature().outputs.size() == 1, "prepare takes one frame");
-    const Taps columns = bilinear_taps(attributes, "columns", attributes.integer("width"), false);
+    const BilinearTaps columns(attributes, "columns", attributes.integer("width"), BilinearTaps::Step::second);
     plan_tensor(attributes, columns.outputs);
     plan_sampler(attributes, columns);
     plan_values(attributes);
@@ -88,13 +89,13 @@ class Prepare final : public Operator {
     picture_ = {start, start + picture_length};
   }
 
-  void plan_sampler(const Attributes& attributes, const Taps& columns) {
+  void plan_sampler(const Attributes& attributes, const BilinearTaps& columns) {
     const Index width = attributes.integer("width");
     const bool yuv = attributes.has("matrix");
     const std::vector<Index> numbers = attributes.integers("planes", yuv ? 12 : 4);
     require(input().dtype == DType::u8 && height_ <= INT32_MAX && width <= INT32_MAX, "a frame is bytes");
     for (size_t n = 0; n < numbers.size() / 4; ++n) {
-      const Plane& plane = sources_[n] = {numbers[4 * n], numbers[4 * n + 1], numbers[4 * n + 2], numbers[4 * n + 3]};
+      Plane& plane = sources_[n] = {numbers[4 * n], numbers[4 * n + 1], numbers[4 * n + 2], numbers[4 * n + 3]};
       require(plane.offset >= 0 && plane.offset < input().bytes() && plane.row_stride >= 0 &&
                   plane.row_stride <= INT32_MAX && plane.step > 0 && plane.step <= 4 && (plane.row_shift | 1) == 1,
               "a plane is malformed");
@@ -102,6 +103,8 @@ class Prepare final : public Operator {
       const int64_t last_sample = int64_t{(width - 1) / (n ? 2 : 1)} * plane.step;
       require(plane.offset + last_row + last_sample + (yuv ? 1 : plane.step) <= input().bytes(),
               "a plane reaches outside the frame");
+      const Range reach = columns.reach();
+      plane.used = {reach.begin / (n ? 2 : 1) * plane.step, (reach.end - 1) / (n ? 2 : 1) * plane.step + 1};
     }
     const std::vector<Index> channels = attributes.integers("channels");
     require(channels.size() == 3 || (!yuv && channels.size() == 1 && channels_ == 1), "wrong number of channels");
@@ -110,6 +113,7 @@ class Prepare final : public Operator {
       const auto* m = static_cast<const uint8_t*>(attributes.elements("matrix", DType::u8, 6));
       yuv_.emplace(columns, width, sources_[0].step, sources_[1].step, YuvMatrix{m[0], m[1], m[2], m[3], m[4], m[5]},
                    channels[0] == 2);
+      separate_planes_ = sources_[1].step == 1 ? 3 : sources_[0].step == 1 ? 2 : 1;
       traits_.kernels = {yuv_->kernel()};
     } else {
       traits_.kernels = packed_.emplace(columns, width, sources_[0].step, channels).kernels();
@@ -142,18 +146,26 @@ class Prepare final : public Operator {
 
   void sample(const uint8_t* frame, Index row, uint8_t* out) const {
     const Index top = rows_.index(row, 0), bottom = rows_.index(row, 1);
-    const auto& [y, u, v] = sources_;
-    if (packed_) return packed_->sample({y.row(frame, top), y.row(frame, bottom), rows_.shares(row)}, out);
+    Upcoming upcoming;
+    if (row + 1 < rows_.outputs) {
+      for (const Plane& plane : std::span(sources_, separate_planes_)) {
+        expect_rows(upcoming, plane.used, plane.row(frame, bottom), plane.row(frame, rows_.index(row + 1, 0)),
+                    plane.row(frame, rows_.index(row + 1, 1)));
+      }
+    }
+    const Plane &y = sources_[0], &u = sources_[1], &v = sources_[2];
+    if (packed_) return packed_->sample({y.row(frame, top), y.row(frame, bottom), rows_.shares[row], &upcoming}, out);
     const auto yuv_row = [&](Index n) { return YuvRow{y.row(frame, n), u.row(frame, n), v.row(frame, n)}; };
-    yuv_->sample(yuv_row(top), yuv_row(bottom), rows_.shares(row), out);
+    yuv_->sample(yuv_row(top), yuv_row(bottom), rows_.shares[row], upcoming, out);
   }
 
   Index height_;
-  Taps rows_;
+  BilinearTaps rows_;
   bool transposed_;
   Index planes_, channels_, pixel_bytes_, length_, first_line_, sampled_bytes_;
   Range picture_;  // along a line
   Plane sources_[3] = {};
+  size_t separate_planes_ = 1;  // the first ones; any others lie between their samples
   std::optional<PackedSampler> packed_;
   std::optional<YuvSampler> yuv_;
   const PixelsKernel* convert_ = nullptr;

@@ -17,8 +17,8 @@ class ResizeFilter final : public Resizing {
     const DType work = bytes_ ? DType::f32 : dtype;
     work_pixel_ = channels_ * size_of(work);
     across_ = &choose_kernel<AcrossKernel>(work);
-    read_ = &choose_variant<BlendKernel>(dtype, bytes_ ? "widen" : "same");
-    write_ = bytes_ ? &choose_variant<BlendKernel>(dtype, "narrow") : read_;
+    read_ = &choose_variant<ResizeBlendKernel>(dtype, bytes_ ? "widen" : "same");
+    write_ = bytes_ ? &choose_variant<ResizeBlendKernel>(dtype, "narrow") : read_;
     if (channels_ < across_->lanes) plan_lanes(size_of(work));
 
     // The pass along a row costs more for each pixel, the more so with few channels: give it the fewer rows.
@@ -33,6 +33,7 @@ class ResizeFilter final : public Resizing {
     out_bytes_ = round_up(columns_.outputs * work_pixel_, kCacheLine);
     traits_.scratch_bytes = header_bytes_ + in_bytes_ + out_bytes_ * std::max<Index>(kept_rows_, 1);
     traits_.strided = true;
+    traits_.tile_cycles = kept_rows_ * out_bytes_ / 8.0;
     traits_.kernels = {&across_->id, &read_->id};
     if (bytes_) traits_.kernels.push_back(&write_->id);
     const double vectors = static_cast<double>(output().rows()) * work_pixel_ / Gather::kBytes;
@@ -127,7 +128,7 @@ class ResizeFilter final : public Resizing {
   Index channels_, work_pixel_, kept_rows_ = 0, header_bytes_, in_bytes_, out_bytes_;
   bool bytes_;
   const AcrossKernel* across_;
-  const BlendKernel *read_, *write_;
+  const ResizeBlendKernel *read_, *write_;
   GatherTable gather_;
   std::vector<float> lane_weights_;
 };

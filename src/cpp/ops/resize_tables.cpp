@@ -1,6 +1,5 @@
 #include "resize_tables.hpp"
 
-#include <cmath>
 #include <cstring>
 
 namespace pineon {
@@ -43,16 +42,6 @@ Taps::Taps(const Attributes& attributes, const std::string& axis, Index inputs) 
   indices.assign(first_index, first_index + size);
   weights.assign(first_weight, first_weight + size);
   require(std::ranges::all_of(indices, [&](int32_t n) { return n >= 0 && n < inputs; }), "a tap is outside the image");
-}
-
-Shares Taps::shares(Index output) const {
-  const int second = static_cast<int>(std::lrint(weights[2 * output + 1] * 256));
-  if (second <= 0 || second >= 256) return {128, 128};  // 256 does not fit, so both taps must be the same sample
-  return {static_cast<uint8_t>(256 - second), static_cast<uint8_t>(second)};
-}
-
-int16_t Taps::tilt(Index output) const {
-  return static_cast<int16_t>(std::clamp(std::lrint((2 * weights[2 * output + 1] - 1) * 32768), -32767L, 32767L));
 }
 
 int GatherTable::registers_for(std::span<const int32_t> offsets, Index element_bytes, Index row_bytes) {

@@ -11,9 +11,6 @@ struct Taps {
   Taps(const Attributes& attributes, const std::string& axis, Index inputs);
 
   int32_t index(Index output, Index tap) const { return indices[output * count + tap]; }
-  // The two forms of the weights of a pair of taps.
-  Shares shares(Index output) const;
-  int16_t tilt(Index output) const;
 
   Index outputs, count;
   std::vector<int32_t> indices;

@@ -1,13 +1,16 @@
 #include "row_samplers.hpp"
 
+#include <cmath>
+
 namespace pineon {
 namespace {
 
 constexpr Index kLanes = Gather::kBytes / 2;
+constexpr int16_t kAllFirst = -32767;
 
 // The offsets of the left and right samples of some pixels' channels, in the order of a gather's entries.
 template <class Offset>
-std::vector<int32_t> tap_offsets(const Taps& columns, Range pixels, Index channels, Offset offset) {
+std::vector<int32_t> tap_offsets(const BilinearTaps& columns, Range pixels, Index channels, Offset offset) {
   std::vector<int32_t> offsets;
   for_each_lane(pixels, channels, kLanes, 2, [&](Index pixel, Index channel, Index tap) {
     offsets.push_back(static_cast<int32_t>(offset(columns.index(pixel, tap), channel)));
@@ -15,28 +18,42 @@ std::vector<int32_t> tap_offsets(const Taps& columns, Range pixels, Index channe
   return offsets;
 }
 
-std::vector<int16_t> lane_tilts(const Taps& columns, Range pixels, Index channels) {
+std::vector<int16_t> lane_tilts(const BilinearTaps& columns, Range pixels, Index channels) {
   std::vector<int16_t> tilts;
-  for_each_lane(pixels, channels, kLanes, 1, [&](Index pixel, Index, Index) { tilts.push_back(columns.tilt(pixel)); });
+  for_each_lane(pixels, channels, kLanes, 1, [&](Index pixel, Index, Index) { tilts.push_back(columns.tilts[pixel]); });
   return tilts;
 }
 
 }  // namespace
 
-Taps bilinear_taps(const Attributes& attributes, const std::string& axis, Index inputs, bool coarse) {
-  Taps taps(attributes, axis, inputs);
-  require(taps.count == 2, "bilinear takes two taps");
-  for (Index n = 0; n < taps.outputs; ++n) {
-    int32_t &first = taps.indices[2 * n], &second = taps.indices[2 * n + 1];
-    const float weight = taps.weights[2 * n + 1];
+BilinearTaps::BilinearTaps(const Attributes& attributes, const std::string& axis, Index inputs, Step step)
+    : Taps(attributes, axis, inputs) {
+  require(count == 2, "bilinear takes two taps");
+  for (Index n = 0; n < outputs; ++n) {
+    int32_t &first = indices[2 * n], &second = indices[2 * n + 1];
+    const float weight = weights[2 * n + 1];
     require(weight >= 0 && weight <= 1 && (second == first || second == first + 1), "the taps are not bilinear");
-    if (coarse && weight * 256 <= 0.5f) second = first;
-    if (coarse && weight * 256 >= 255.5f) first = second;
+    if (step == Step::second) {
+      tilts.push_back(static_cast<int16_t>(std::min(std::lrint((2 * weight - 1) * 32768), 32767L)));
+      tilts.back() = first == second ? kAllFirst : std::max(tilts.back(), kAllFirst);
+      continue;
+    }
+    long share = std::lrint(weight * 256);
+    if (share == 0 || share == 256) {  // 256 does not fit a byte, so one sample is taken twice
+      first = second = share ? second : first;
+      share = 128;
+    }
+    shares.push_back({static_cast<uint8_t>(256 - share), static_cast<uint8_t>(share)});
   }
-  return taps;
 }
 
-PackedSampler::PackedSampler(const Taps& columns, Index width, Index pixel_bytes, const std::vector<Index>& channels)
+Range BilinearTaps::reach() const {
+  const auto [low, high] = std::ranges::minmax(indices);
+  return {low, high + 1};
+}
+
+PackedSampler::PackedSampler(const BilinearTaps& columns, Index width, Index pixel_bytes,
+                             const std::vector<Index>& channels)
     : lanes_kernel_(choose_kernel<BilinearLanesKernel>(DType::u8)) {
   const Index count = std::ssize(channels), row_bytes = width * pixel_bytes;
   require(count > 0 && row_bytes <= INT32_MAX, "a row is too long to resize");
@@ -57,35 +74,35 @@ PackedSampler::PackedSampler(const Taps& columns, Index width, Index pixel_bytes
   }
 }
 
-// Returns the pixels that the pixel kernel takes: those whose loads stay in the row, short of the last two, which its
-// last store may run over.
-Range PackedSampler::plan_pixels(const Taps& columns, Index width, Index pixel_bytes,
+// Returns the pixels that the pixel kernel takes: those whose loads stay in the row.
+Range PackedSampler::plan_pixels(const BilinearTaps& columns, Index width, Index pixel_bytes,
                                  const std::vector<Index>& channels) {
   const Index count = std::ssize(channels);
   if (pixel_bytes < 3 || pixel_bytes > 4 || count < 3 || count > 4) return {};
   const auto safe = [&](Index n) { return columns.index(n, 0) * pixel_bytes + 8 <= width * pixel_bytes; };
   Range range;
   while (range.begin < columns.outputs && !safe(range.begin)) ++range.begin;
-  for (range.end = range.begin; range.end < columns.outputs - (count == 3 ? 2 : 0) && safe(range.end);) ++range.end;
-  range.end -= range.size() % 4;
-  if (range.empty()) return {};
+  for (range.end = range.begin; range.end < columns.outputs && safe(range.end);) ++range.end;
+  if (range.size() < 4) return {};
   pixels_kernel_ = find_kernel<BilinearPixelsKernel>(DType::u8, [](const BilinearPixelsKernel&) { return true; });
   if (!pixels_kernel_) return {};
-  for (Index n = range.begin; n < range.end; ++n) {
-    offsets_.push_back(static_cast<uint32_t>(columns.index(n, 0) * pixel_bytes));
-    tilts_.insert(tilts_.end(), 4, columns.index(n, 0) == columns.index(n, 1) ? int16_t{-32767} : columns.tilt(n));
+  for (Index group = range.begin; group < range.end + 4; group += 4) {
+    for (Index first = std::min(group, range.end - 4), n = first; n < first + 4; ++n) {
+      offsets_.push_back(static_cast<uint32_t>(columns.index(n, 0) * pixel_bytes));
+      tilts_.insert(tilts_.end(), 4, columns.tilts[n]);
+    }
   }
-  pixels_ = {nullptr, nullptr, {}, range.size(), pixel_bytes, count};
+  pixels_ = {offsets_.data(), tilts_.data(), {}, range.size(), pixel_bytes, count};
   for (Index n = 0; n < 4 * count; ++n) pixels_.order[n] = static_cast<uint8_t>(n / count * 4 + channels[n % count]);
   first_pixel_ = range.begin;
   return range;
 }
 
 void PackedSampler::sample(RowPair rows, uint8_t* out) const {
+  static constexpr Upcoming kNothing{};
   if (pixels_kernel_) {
-    BilinearPixels job = pixels_;
-    job.offsets = offsets_.data(), job.tilts = tilts_.data();
-    pixels_kernel_->run(job, rows, out + first_pixel_ * job.out_bytes);
+    pixels_kernel_->run(pixels_, rows, out + first_pixel_ * pixels_.out_bytes);
+    rows.upcoming = &kNothing;
   }
   for (const Lanes& end : lanes_)
     lanes_kernel_.run(end.gather.view(), end.tilts.data(), rows, end.bytes.size(), out + end.bytes.begin);
@@ -98,7 +115,8 @@ std::vector<const Kernel*> PackedSampler::kernels() const {
   return kernels;
 }
 
-YuvSampler::YuvSampler(const Taps& columns, Index width, Index luma_step, Index chroma_step, YuvMatrix matrix, bool bgr)
+YuvSampler::YuvSampler(const BilinearTaps& columns, Index width, Index luma_step, Index chroma_step, YuvMatrix matrix,
+                       bool bgr)
     : kernel_(choose_kernel<YuvKernel>(DType::u8)),
       tilts_(lane_tilts(columns, {0, columns.outputs}, 1)),
       pixels_(columns.outputs),

@@ -137,13 +137,13 @@ void blend_bytes(const Blend& job, std::byte* bytes) {
 }
 #endif
 
-constexpr BlendKernel kBlend[] = {
-    {{BlendKernel::kFamily, "same", kIsa, kFloat}, blend_floats},
+constexpr ResizeBlendKernel kBlend[] = {
+    {{ResizeBlendKernel::kFamily, "same", kIsa, kFloat}, blend_floats},
 #if !defined(PINEON_TARGET_NEON_FP16)
-    {{BlendKernel::kFamily, "widen", kIsa, DType::u8}, blend_bytes<uint8_t, float>},
-    {{BlendKernel::kFamily, "widen", kIsa, DType::i8}, blend_bytes<int8_t, float>},
-    {{BlendKernel::kFamily, "narrow", kIsa, DType::u8}, blend_bytes<float, uint8_t>},
-    {{BlendKernel::kFamily, "narrow", kIsa, DType::i8}, blend_bytes<float, int8_t>},
+    {{ResizeBlendKernel::kFamily, "widen", kIsa, DType::u8}, blend_bytes<uint8_t, float>},
+    {{ResizeBlendKernel::kFamily, "widen", kIsa, DType::i8}, blend_bytes<int8_t, float>},
+    {{ResizeBlendKernel::kFamily, "narrow", kIsa, DType::u8}, blend_bytes<float, uint8_t>},
+    {{ResizeBlendKernel::kFamily, "narrow", kIsa, DType::i8}, blend_bytes<float, int8_t>},
 #endif
 };
 PINEON_KERNELS(kBlend);

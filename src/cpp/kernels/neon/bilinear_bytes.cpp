@@ -11,10 +11,14 @@ void sample_lanes(const Gather& table, const int16_t* tilts, RowPair rows, Index
     const auto sample = [&](Index entry) PINEON_INLINE_LAMBDA {
       const auto top = gathered<uint8x16_t, registers>(gather, entry, rows.top);
       const auto bottom = gathered<uint8x16_t, registers>(gather, entry, rows.bottom);
-      return second_step(step.low(top, bottom), step.high(top, bottom), vld1q_s16(tilts + 8 * entry));
+      return second_step(step.half<false>(top, bottom), step.half<true>(top, bottom), vld1q_s16(tilts + 8 * entry));
     };
     const Index whole = bytes / 8;
-    for (Index entry = 0; entry < whole; ++entry) vst1_u8(out + 8 * entry, sample(entry));
+    Lookahead lookahead(*rows.upcoming);
+    for (Index entry = 0; entry < whole; ++entry) {
+      lookahead.step();
+      vst1_u8(out + 8 * entry, sample(entry));
+    }
     if (bytes % 8 == 0) return;
     uint64_t last = vget_lane_u64(vreinterpret_u64_u8(sample(whole)), 0);
     for (Index at = 8 * whole; at < bytes; ++at, last >>= 8) out[at] = static_cast<uint8_t>(last);
@@ -32,29 +36,58 @@ PINEON_INLINE uint16x8_t halves(uint16x8_t a, uint16x8_t b) {
 #endif
 }
 
-// One load of 8 bytes holds both taps of a pixel, so the first step is one multiply and one multiply-add for it.
+// One load of 8 bytes holds both taps of a pixel, so the first step is one multiply and one multiply-add for it. Three
+// groups of four pixels are in flight, because a Cortex-A72 cannot look far enough ahead to overlap them by itself.
 template <int kInBytes>
 void sample_pixels_of(const BilinearPixels& job, RowPair rows, uint8_t* out) {
   const FirstStep step(rows.shares);
   const uint8x16_t order = vld1q_u8(job.order);
   const uint32_t* offsets = job.offsets;
   const int16_t* tilts = job.tilts;
-  const auto two_pixels = [&](int n) PINEON_INLINE_LAMBDA {
-    const uint16x8_t a = step(vld1_u8(rows.top + offsets[n]), vld1_u8(rows.bottom + offsets[n]));
-    const uint16x8_t b = step(vld1_u8(rows.top + offsets[n + 1]), vld1_u8(rows.bottom + offsets[n + 1]));
-    const uint16x8_t left = halves<0>(a, b);
-    const uint16x8_t right = kInBytes == 4 ? halves<1>(a, b) : halves<0>(vextq_u16(a, a, 3), vextq_u16(b, b, 3));
-    return second_step(left, right, vld1q_s16(tilts + 4 * n));
+  uint16x8_t taps[4];
+  Lean leans[2];
+  const auto load_group = [&]() PINEON_INLINE_LAMBDA {
+    uint8x8_t above[4], below[4];
+    unroll<4>([&](auto n) PINEON_INLINE_LAMBDA {
+      above[n] = vld1_u8(rows.top + offsets[n]), below[n] = vld1_u8(rows.bottom + offsets[n]);
+    });
+    unroll<4>([&](auto n) PINEON_INLINE_LAMBDA { taps[n] = step.in_place(above[n], below[n]); });
+    offsets += 4;
+  };
+  const auto lean_group = [&]() PINEON_INLINE_LAMBDA {
+    unroll<2>([&](auto n) PINEON_INLINE_LAMBDA {
+      const uint16x8_t a = taps[2 * n], b = taps[2 * n + 1];
+      const uint16x8_t right = kInBytes == 4 ? halves<1>(a, b) : halves<0>(vextq_u16(a, a, 3), vextq_u16(b, b, 3));
+      leans[n] = Lean(halves<0>(a, b), right, vld1q_s16(tilts + 8 * n));
+    });
+    tilts += 16;
+  };
+  const auto four_pixels = [&]() PINEON_INLINE_LAMBDA {
+    const uint8x8x2_t four = {{leans[0].rounded(), leans[1].rounded()}};
+#if defined(__aarch64__)
+    return vqtbl1q_u8(vcombine_u8(four.val[0], four.val[1]), order);
+#else
+    return vcombine_u8(vtbl2_u8(four, vget_low_u8(order)), vtbl2_u8(four, vget_high_u8(order)));
+#endif
+  };
+  const auto store_exactly = [&](uint8_t* to, uint8x16_t pixels) PINEON_INLINE_LAMBDA {
+    job.out_bytes == 4 ? std::memcpy(to, &pixels, 16) : std::memcpy(to, &pixels, 12);
   };
   const Index out_step = 4 * job.out_bytes;
-  for (const uint32_t* end = offsets + job.pixels; offsets < end; offsets += 4, tilts += 16, out += out_step) {
-    const uint8x8x2_t four = {{two_pixels(0), two_pixels(2)}};
-#if defined(__aarch64__)
-    vst1q_u8(out, vqtbl1q_u8(vcombine_u8(four.val[0], four.val[1]), order));
-#else
-    vst1q_u8(out, vcombine_u8(vtbl2_u8(four, vget_low_u8(order)), vtbl2_u8(four, vget_high_u8(order))));
-#endif
+  uint8_t* const last = out + (job.pixels - 4) * job.out_bytes;
+  Lookahead lookahead(*rows.upcoming);
+  load_group(), lean_group(), load_group();
+  // A whole vector is stored while what it runs over is still in the row.
+  for (const uint8_t* end = job.out_bytes == 4 ? last : last - 3; out < end; out += out_step) {
+    lookahead.step();
+    vst1q_u8(out, four_pixels());
+    lean_group(), load_group();
   }
+  if (out < last) {
+    store_exactly(out, four_pixels());
+    lean_group();
+  }
+  store_exactly(last, four_pixels());
 }
 
 void sample_pixels(const BilinearPixels& job, RowPair rows, uint8_t* out) {
@@ -77,6 +110,19 @@ void across(const int32_t* columns, const Shares* shares, Index pixels, Index ch
 }
 
 template <bool kSigned>
+void across_lanes(const Gather& table, const uint8_t* shares, Index entries, const uint8_t* row, uint16_t* out) {
+  const Gather gather = table;
+  with_registers(gather.registers, [&](auto registers) PINEON_INLINE_LAMBDA {
+    for (Index entry = 0; entry < entries; ++entry) {
+      uint8x16_t taps = gathered<uint8x16_t, registers>(gather, entry, row);
+      if (kSigned) taps = veorq_u8(taps, vdupq_n_u8(128));
+      const uint8x16_t weights = vld1q_u8(shares + entry * Gather::kBytes);
+      vst1q_u16(out + 8 * entry, plus_product<true>(product<false>(taps, weights), taps, weights));
+    }
+  });
+}
+
+template <bool kSigned>
 void down(const uint16_t* top, const uint16_t* bottom, int16_t tilt, Index pixels, Index channels, uint8_t* out,
           Index stride) {
   const int16x8_t tilts = vdupq_n_s16(tilt);
@@ -91,6 +137,11 @@ void down(const uint16_t* top, const uint16_t* bottom, int16_t tilt, Index pixel
         vst1q_u8(out + at + 16 * n, kSigned ? veorq_u8(bytes, vdupq_n_u8(128)) : bytes);
       });
     }
+    if (channels < 8) {  // the 16-bit rows are padded to whole vectors
+      const uint8x8_t bytes = kSigned ? veor_u8(eight(0), vdup_n_u8(128)) : eight(0);
+      std::memcpy(out, &bytes, channels);
+      continue;
+    }
     for (; at < channels; at += 8) {
       const Index start = std::min(at, channels - 8);
       vst1_u8(out + start, kSigned ? veor_u8(eight(start), vdup_n_u8(128)) : eight(start));
@@ -100,13 +151,13 @@ void down(const uint16_t* top, const uint16_t* bottom, int16_t tilt, Index pixel
 
 constexpr BilinearLanesKernel kLanesRows[] = {{{BilinearLanesKernel::kFamily, "8", kIsa, DType::u8}, sample_lanes}};
 constexpr BilinearPixelsKernel kPixels[] = {{{BilinearPixelsKernel::kFamily, "4", kIsa, DType::u8}, sample_pixels}};
-constexpr BilinearChannelsKernel kChannels[] = {
-    {{BilinearChannelsKernel::kFamily, "32", kIsa, DType::u8}, across<false>, down<false>},
-    {{BilinearChannelsKernel::kFamily, "32", kIsa, DType::i8}, across<true>, down<true>},
+constexpr BilinearPassesKernel kPasses[] = {
+    {{BilinearPassesKernel::kFamily, "32", kIsa, DType::u8}, across<false>, across_lanes<false>, down<false>},
+    {{BilinearPassesKernel::kFamily, "32", kIsa, DType::i8}, across<true>, across_lanes<true>, down<true>},
 };
 PINEON_KERNELS(kLanesRows);
 PINEON_KERNELS(kPixels);
-PINEON_KERNELS(kChannels);
+PINEON_KERNELS(kPasses);
 
 }  // namespace
 }  // namespace pineon::PINEON_TARGET

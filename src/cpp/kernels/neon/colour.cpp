@@ -6,22 +6,6 @@ namespace pineon::PINEON_TARGET {
 namespace {
 
 template <bool kHigh>
-PINEON_INLINE uint16x8_t product(uint8x16_t a, uint8x16_t b) {
-#if defined(__aarch64__)
-  if (kHigh) return vmull_high_u8(a, b);
-#endif
-  return kHigh ? vmull_u8(vget_high_u8(a), vget_high_u8(b)) : vmull_u8(vget_low_u8(a), vget_low_u8(b));
-}
-
-template <bool kHigh>
-PINEON_INLINE uint16x8_t plus_product(uint16x8_t sum, uint8x16_t a, uint8x16_t b) {
-#if defined(__aarch64__)
-  if (kHigh) return vmlal_high_u8(sum, a, b);
-#endif
-  return kHigh ? vmlal_u8(sum, vget_high_u8(a), vget_high_u8(b)) : vmlal_u8(sum, vget_low_u8(a), vget_low_u8(b));
-}
-
-template <bool kHigh>
 PINEON_INLINE uint16x8_t less_product(uint16x8_t sum, uint8x16_t a, uint8x16_t b) {
 #if defined(__aarch64__)
   if (kHigh) return vmlsl_high_u8(sum, a, b);
@@ -62,17 +46,20 @@ struct Converter {
 };
 
 template <int kLuma, int kChroma>
-void sample_yuv_with(const YuvSampling& sampling, YuvRow top, YuvRow bottom, Shares shares, uint8_t* out) {
+void sample_yuv_with(const YuvSampling& sampling, YuvRow top, YuvRow bottom, Shares shares, const Upcoming& upcoming,
+                     uint8_t* out) {
   const YuvSampling job = sampling;
   const Converter converter(job.matrix);
   const FirstStep step(shares);
   uint8_t last[24];
+  Lookahead lookahead(upcoming);
   for (Index entry = 0, left = job.pixels; left > 0; ++entry, left -= 8) {
     const auto taps_of = [&](const YuvRow& row) PINEON_INLINE_LAMBDA {
       return Yuv{vmaxq_u8(gathered<uint8x16_t, kLuma>(job.luma, entry, row.y), converter.black),
                  gathered<uint8x16_t, kChroma>(job.chroma, entry, row.u),
                  gathered<uint8x16_t, kChroma>(job.chroma, entry, row.v)};
     };
+    lookahead.step();
     const Yuv above = taps_of(top), below = taps_of(bottom);
     uint16x8_t sides[2][3];
     unroll<2>([&](auto side) PINEON_INLINE_LAMBDA {
@@ -92,7 +79,8 @@ void sample_yuv_with(const YuvSampling& sampling, YuvRow top, YuvRow bottom, Sha
   if (const Index rest = job.pixels % 8) std::memcpy(out + 3 * (job.pixels - rest), last, 3 * rest);
 }
 
-void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares, uint8_t* out) {
+void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares,
+                const Upcoming& upcoming, uint8_t* out) {
   auto* sample = sample_yuv_with<0, 0>;
 #if defined(PINEON_WIDE_LOOKUPS)
   unroll<std::size(YuvKernel::kRegisters)>([&](auto n) {
@@ -100,7 +88,7 @@ void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom,
     if (job.luma.registers == pair[0] && job.chroma.registers == pair[1]) sample = sample_yuv_with<pair[0], pair[1]>;
   });
 #endif
-  sample(job, top, bottom, shares, out);
+  sample(job, top, bottom, shares, upcoming, out);
 }
 
 // `convert` makes `kPlanes` vectors of 8 pixels. A short row goes through padded copies.

@@ -12,9 +12,8 @@ uint8_t second_step(int a, int b, int tilt) {
   return static_cast<uint8_t>((((a + b) >> 1) + ((((b - a) >> 1) * tilt + (1 << 14)) >> 15) + 128) >> 8);
 }
 
-int32_t offset_of(const Gather& gather, Index n, Index tap) {
-  return gather.offsets[n / kLanes * Gather::kBytes + tap * kLanes + n % kLanes];
-}
+Index lane_of(Index n, Index tap) { return n / kLanes * Gather::kBytes + tap * kLanes + n % kLanes; }
+int32_t offset_of(const Gather& gather, Index n, Index tap) { return gather.offsets[lane_of(n, tap)]; }
 
 void sample_lanes(const Gather& gather, const int16_t* tilts, RowPair rows, Index bytes, uint8_t* out) {
   for (Index n = 0; n < bytes; ++n) {
@@ -31,6 +30,15 @@ void across(const int32_t* columns, const Shares* shares, Index pixels, Index ch
     const uint8_t *left = row + columns[2 * x] * stride, *right = row + columns[2 * x + 1] * stride;
     for (Index c = 0; c < channels; ++c)
       *out++ = static_cast<uint16_t>(first_step(left[c] ^ kFlip, right[c] ^ kFlip, shares[x]));
+  }
+}
+
+template <uint8_t kFlip>
+void across_lanes(const Gather& gather, const uint8_t* shares, Index entries, const uint8_t* row, uint16_t* out) {
+  for (Index n = 0; n < entries * kLanes; ++n) {
+    const Index left = lane_of(n, 0), right = lane_of(n, 1);
+    out[n] = static_cast<uint16_t>(first_step(row[gather.offsets[left]] ^ kFlip, row[gather.offsets[right]] ^ kFlip,
+                                              {shares[left], shares[right]}));
   }
 }
 
@@ -55,7 +63,8 @@ Colour colour_at(const YuvSampling& job, const YuvRow& row, Index n, Index tap) 
            level(luma + m.blue_bias() + m.blue_u * u)}};
 }
 
-void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares, uint8_t* out) {
+void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares, const Upcoming&,
+                uint8_t* out) {
   for (Index n = 0; n < job.pixels; ++n, out += 3) {
     const Colour above[] = {colour_at(job, top, n, 0), colour_at(job, top, n, 1)};
     const Colour below[] = {colour_at(job, bottom, n, 0), colour_at(job, bottom, n, 1)};
@@ -80,9 +89,9 @@ void grey(const uint8_t* in, Index pixels, uint8_t* out) {
 
 constexpr BilinearLanesKernel kLanesRows[] = {
     {{BilinearLanesKernel::kFamily, "8", Isa::scalar, DType::u8}, sample_lanes}};
-constexpr BilinearChannelsKernel kChannels[] = {
-    {{BilinearChannelsKernel::kFamily, "1", Isa::scalar, DType::u8}, across<0>, down<0>},
-    {{BilinearChannelsKernel::kFamily, "1", Isa::scalar, DType::i8}, across<128>, down<128>},
+constexpr BilinearPassesKernel kPasses[] = {
+    {{BilinearPassesKernel::kFamily, "1", Isa::scalar, DType::u8}, across<0>, across_lanes<0>, down<0>},
+    {{BilinearPassesKernel::kFamily, "1", Isa::scalar, DType::i8}, across<128>, across_lanes<128>, down<128>},
 };
 constexpr YuvKernel kYuv[] = {{{YuvKernel::kFamily, "1", Isa::scalar, DType::u8}, sample_yuv}};
 constexpr PixelsKernel kPixels[] = {
@@ -90,7 +99,7 @@ constexpr PixelsKernel kPixels[] = {
     {{PixelsKernel::kFamily, "grey", Isa::scalar, DType::u8}, grey},
 };
 PINEON_KERNELS(kLanesRows);
-PINEON_KERNELS(kChannels);
+PINEON_KERNELS(kPasses);
 PINEON_KERNELS(kYuv);
 PINEON_KERNELS(kPixels);
 

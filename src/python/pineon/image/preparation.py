@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pineon.graph.ir import TensorSpec
     from pineon.ops.quantization import Quantization
 
-_BYTES = (np.dtype(np.uint8),)
+_UINT8 = np.dtype(np.uint8)
 _ANY_FRAME = (2**62, 2**62)
 
 Levels = float | Sequence[float] | Array
@@ -92,23 +92,13 @@ def _region(roi: ShapeLike | None) -> Region | None:
     return None if roi is None else region_of(OP, "roi", roi, _ANY_FRAME)
 
 
-_remembered_settings = functools.lru_cache(maxsize=32, typed=True)(settings_of)
-
-
-def _settings(*options: Any) -> Settings:
-    try:
-        return _remembered_settings(*options)
-    except TypeError:  # a list or an array among them; a DTypeError is raised again below
-        return settings_of(*options)
-
-
 class Preparer:
     """`prepare` with its options checked once. Tables are kept for the frame sizes and regions seen lately.
 
     Several threads may call it at once.
     """
 
-    __slots__ = ("_roi", "_settings", "_threads")
+    __slots__ = ("_roi", "_settings", "_threads", "_usual")
 
     def __init__(
         self,
@@ -132,21 +122,33 @@ class Preparer:
         layout: str = "NHWC",
         threads: int | None = None,
     ) -> None:
-        if size is not None and type(size) is not int:
-            size = pair(OP, "size", size)  # as a key, (224.0, 224) would pass for (224, 224)
         frame, tensor = (format, to, width, matrix, full_range), (fill, mean, std, dtype, quantization, layout)
-        self._settings = _settings(size, like, *frame, rotate, mirror, fit, *tensor)
+        self._settings = settings_of(size, like, *frame, rotate, mirror, fit, *tensor)
         self._roi, self._threads = _region(roi), thread_count(OP, threads)
+        self._usual: tuple[Shape, Routine, Placement] | None = None  # for dense frames of the last size
 
     def __call__(self, frame: Array, roi: ShapeLike | None = None, out: Array | None = None) -> tuple[Array, Placement]:
         """`roi` replaces the one given at the start, for this frame."""
-        frame = as_array(OP, "frame", frame, _BYTES)
+        usual = self._usual if roi is None and type(frame) is np.ndarray else None
+        if usual and frame.shape == usual[0] and frame.dtype is _UINT8 and frame.flags.c_contiguous:
+            return usual[1].run_one(frame, out), usual[2]
+        frame = as_array(OP, "frame", frame, (_UINT8,))
         memory, stride = frames.bytes_of(frame, self._settings.format)
         part = self._roi if roi is None else _region(roi)
         routine, placement = _plan(self._settings, frame.shape, stride, part, self._threads, _native.cpu())
-        if out is not None and memory is not frame:
+        if memory is frame and roi is None:
+            self._usual = frame.shape, routine, placement
+        if memory is not frame and out is not None:
             check_out(OP, out, routine.result, [frame])
-        return routine(memory, out=out), placement
+        return routine.run_one(memory, out), placement
+
+    def __getstate__(self) -> object:
+        return None, {name: getattr(self, name) for name in self.__slots__} | {"_usual": None}
+
+
+@functools.lru_cache(maxsize=16, typed=True)
+def _preparer(_cpu: object, size: PairLike | None, **options: Any) -> Preparer:
+    return Preparer(size, **options)
 
 
 def prepare(
@@ -182,9 +184,15 @@ def prepare(
     `to` is "RGB", "BGR" or "GRAY". Give `width` where rows are padded. `like=model.inputs[0]` supplies the size,
     dtype, layout and quantisation, but not `mean` and `std`.
     """
-    preparer = Preparer(
-        size, like=like, format=format, to=to, width=width, matrix=matrix, full_range=full_range, roi=roi,
-        rotate=rotate, mirror=mirror, fit=fit, fill=fill, mean=mean, std=std, dtype=dtype, quantization=quantization,
-        layout=layout, threads=threads,
+    if size is not None and type(size) is not int:
+        size = pair(OP, "size", size)  # as a key, (224.0, 224) would pass for (224, 224)
+    options: dict[str, Any] = dict(
+        like=like, format=format, to=to, width=width, matrix=matrix, full_range=full_range, rotate=rotate,
+        mirror=mirror, fit=fit, fill=fill, mean=mean, std=std, dtype=dtype, quantization=quantization, layout=layout,
+        threads=thread_count(OP, threads),
     )  # fmt: skip
-    return preparer(frame, None, out)
+    try:
+        preparer = _preparer(_native.cpu(), size, **options)
+    except TypeError:  # a list or an array cannot be a key; a DTypeError is simply raised again
+        preparer = None
+    return (preparer or Preparer(size, **options))(frame, roi, out)

@@ -27,11 +27,11 @@ def tables(rows: Taps, columns: Taps) -> dict[str, Array]:
 
 def resize(x: TensorType, rows: Taps, columns: Taps) -> Operator:
     """Any dtype where both axes have one tap, and otherwise float32, float16, uint8 or int8. It is banded."""
-    name, many_channels = "resize_filter", x.shape[3] >= _MANY_CHANNELS
+    name = "resize_filter"
     if rows.indices.shape[1] == columns.indices.shape[1] == 1:
         name = "resize_nearest"
-    elif (
-        (x.dtype == np.uint8 or (x.dtype == np.int8 and many_channels)) and rows.is_bilinear() and columns.is_bilinear()
-    ):
-        name, rows, columns = "resize_channels" if many_channels else "resize_picture", rows.paired(), columns.paired()
+    elif x.dtype.itemsize == 1 and rows.is_bilinear() and columns.is_bilinear():
+        direct = x.dtype == np.uint8 and x.shape[3] < _MANY_CHANNELS and len(rows.indices) < x.shape[1]
+        name = "resize_bytes_direct" if direct else "resize_bytes_in_passes"
+        rows, columns = rows.paired(), columns.paired()
     return make(name, [x], [resized_type(x, rows, columns)], **tables(rows, columns))

@@ -113,4 +113,4 @@ def resize(
     plain = type(mode) is type(coordinates) is type(border) is type(layout) is str and type(value) in (int, float)
     plan = _routine if plain else _routine.__wrapped__  # anything else may not be hashable
     options = mode, coordinates, border, value, layout, thread_count(op, threads)
-    return plan(x.shape, x.dtype, pair(op, "size", size), *options, _native.cpu())(x, out=out)
+    return plan(x.shape, x.dtype, pair(op, "size", size), *options, _native.cpu()).run_one(x, out)
