@@ -52,6 +52,8 @@ def test_any_permutation():
         ((30, 70, 50), (2, 1, 0)),
         ((2, 3, 131, 150), (0, 2, 3, 1)),
         ((2, 131, 50, 9), (0, 3, 1, 2)),
+        ((1, 261, 33, 35), (0, 2, 3, 1)),
+        ((1, 70, 57, 69), (0, 3, 1, 2)),
     ],
 )
 def test_large_transposes_are_shared_between_threads(shape, order):

@@ -5,6 +5,7 @@ namespace pineon {
 namespace {
 
 constexpr Index kStageBytes = 16384;
+constexpr Index kMostCache = 2 << 20;  // a larger one is shared with other programs
 
 enum class Direction { to_pixels, to_planes };
 
@@ -26,7 +27,8 @@ class ChangeLayout final : public Operator {
     traits_.strided = traits_.banded = true;
     traits_.writes_whole_output = !kToPixels;
     traits_.cycles = 1.5 * move_cycles(pixels.bytes(), 0);
-    if (channels_ > 4 && 2 * pixels.bytes() > cpu().shared_cache_bytes) traits_.scratch_bytes = kStageBytes;
+    if (channels_ > 4 && 2 * pixels.bytes() > std::min(cpu().shared_cache_bytes, kMostCache))
+      traits_.scratch_bytes = kStageBytes;
     traits_.kernels = {&kernel_->id};
   }
 

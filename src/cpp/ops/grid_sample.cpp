@@ -54,6 +54,17 @@ class GridSample final : public Operator {
   // Each axis multiplies the list by its taps. Those on a constant border are left out, so they add exactly 0.
   Index list_pixels(const float* image, Index pitch, const GridTaps* taps, Index point, WeightedPixel* pixels) const {
     const Index* sizes = signature().inputs[0].shape.data() + 1;
+    if (axes_ == 2 && grid_.taps == 2) {  // by far the commonest case, when it is clear of the border
+      const auto y = static_cast<Index>(taps[0].first[point]), x = static_cast<Index>(taps[1].first[point]);
+      if (y >= 0 && y + 1 < sizes[0] && x >= 0 && x + 1 < sizes[1]) {
+#pragma GCC unroll 4
+        for (int n = 0; n < 4; ++n) {
+          pixels[n] = {image + ((y + n / 2) * sizes[1] + x + n % 2) * pitch,
+                       taps[1].weights[n % 2][point] * taps[0].weights[n / 2][point]};
+        }
+        return 4;
+      }
+    }
     pixels[0] = {image, 1};
     Index count = 1;
     for (Index axis = axes_; axis-- > 0; pitch *= sizes[axis]) {

@@ -101,6 +101,7 @@ def test_split(lengths, attributes, ends):
         ("Reshape", [X, ints(7, -1)], {}, "no single size"),
         ("Reshape", [X, ints(1, 1, 1, 120, 0)], {}, "does not have"),
         ("Reshape", [X, np.ones(65, np.int64)], {}, "too many"),
+        ("Expand", [X, np.array([True])], {}, "must be integers"),
         ("Flatten", [X], {"axis": 5}, "axis 5"),
         ("Squeeze", [X, ints(1)], {}, "not 1"),
         ("Unsqueeze", [X, ints(0, -6)], {}, "repeated"),

@@ -32,6 +32,8 @@ def numbers(b: Builder, name: str, x: Tensor, count: int | None = None) -> list[
         raise ShapeError(f"{name} must have {count} values, not {x.size}")
     if count is None and x.size > _MOST_AXES:
         raise ShapeError(f"{name} has {x.size} values, which is too many for a list of sizes or axes")
+    if x.dtype.kind not in "iu" and x.size:
+        raise DTypeError(f"{name} must be integers, not {x.dtype}")
     return b.ints(x)
 
 
