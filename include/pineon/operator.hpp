@@ -11,6 +11,7 @@ namespace pineon {
 
 struct Tile {
   Range rows, channels;
+  Range columns = {};  // of the output; empty means all, and it always is unless the operator `splits_columns`
 };
 
 // The first bad value that a run met, such as an index out of range.
@@ -52,6 +53,11 @@ class Operator {
     bool writes_whole_output = false;
     // Output channels [a, b) are made from the same channels of the inputs.
     bool channelwise = false;
+    // `channels` counts equal parts of a tile's pixels instead.
+    bool channels_are_parts = false;
+    // It honours a tile's columns and reads only `input_columns`, so its tensors may be held a strip at a time.
+    bool splits_columns = false;
+    Index rows_together = 1;  // it takes about a third longer over bands that are not a multiple of this
     Index scratch_bytes = 0;
     Index scratch_input_rows = 0;  // after those bytes: room for rows of the first input, at its real pixel stride
     Index weight_bytes = 0;        // read again by every tile of rows
@@ -71,6 +77,8 @@ class Operator {
 
   // The rows of an input that some output rows need. Neither end may fall as `rows` moves down.
   virtual Range input_rows(size_t n, Range /*rows*/) const { return {0, input(n).rows()}; }
+
+  virtual Range input_columns(size_t /*n*/, Range columns) const { return columns; }
 
   // Never allocates or throws. The bytes that it writes do not depend on how the work was cut into tiles.
   virtual void run(const Tile& tile, const Call& call) const = 0;

@@ -12,7 +12,8 @@ struct ScheduledStep {
 // Joins the runs that are estimated to be quicker so. Buffers in `keep` exist whole. The results do not change.
 std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std::vector<size_t>& keep, int threads);
 
-// All the steps as one, each going `band_rows` at a time. Throws std::invalid_argument if they cannot be joined.
-Step fuse_chain(const std::vector<Step>& steps, Index band_rows);
+// All the steps as one, each going `band_rows` at a time, and perhaps in slabs of channels and strips of columns.
+// Throws std::invalid_argument if they cannot be joined so.
+Step fuse_chain(const std::vector<Step>& steps, Index band_rows, bool slabs, Index strips);
 
 }  // namespace pineon

@@ -47,7 +47,8 @@ struct TensorType {
   Index bytes() const { return elements() * size_of(dtype); }
 };
 
-// Where a tensor's rows are. Strides are in bytes, and `row_stride` is always the width times `pixel_stride`.
+// Where a tensor's rows are. Strides are in bytes, and `row_stride` is the width times `pixel_stride`,
+// except in a tile of some of the columns.
 struct View {
   std::byte* base = nullptr;
   Index row_stride = 0, pixel_stride = 0;

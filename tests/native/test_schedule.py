@@ -1,5 +1,7 @@
 """Steps that go band by band give the bytes that they give whole, and those are the right ones."""
 
+import itertools
+
 import numpy as np
 import pytest
 from pineon.native.base import Operand, Plan, Step
@@ -33,13 +35,14 @@ def run(steps, x, threads):
     return y
 
 
-def check(steps, x, expected, bands, threads=(1, 2, 3, 4)):
+def check(steps, x, expected, bands, threads=(1, 2, 3, 4), slabs=False, strips=(1, 3)):
     whole = run(steps, x, 1)
     assert np.abs(whole - expected).max() <= 1e-4 * np.abs(expected).max()
     for count in threads:
         assert run(steps, x, count).tobytes() == whole.tobytes()
-        for band in bands:
-            assert run([fuse_chain(steps, band)], x, count).tobytes() == whole.tobytes(), (band, count)
+        for band, across in itertools.product(bands, strips):
+            chain = fuse_chain(steps, band, slabs=slabs, strips=min(across, whole.shape[2]))
+            assert run([chain], x, count).tobytes() == whole.tobytes(), (band, across, count)
 
 
 def check_layers(layers, bands, **options):
@@ -64,7 +67,17 @@ def test_inverted_block_at_every_band_height_and_thread_count(isa, stride):
 def test_winograd_tiles_are_anchored_at_each_image(tile):
     winograd = {"kernel": (3, 3), "stride": (1, 1), "outputs": 8, "algorithm": tile}
     recipes = [("pointwise", {"outputs": 8}), ("dense", {**winograd}), ("dense", {**winograd}), ("pointwise", {})]
-    check_layers(sequence(np.random.default_rng(1), (9, 18), 8, recipes, batch=2), (1, 3, 8))
+    check_layers(sequence(np.random.default_rng(1), (9, 18), 8, recipes, batch=2), (1, 3, 8), strips=(1,))
+
+
+@pytest.mark.parametrize("channels", [48, 150])
+def test_slabs_of_channels(isa, channels):
+    recipes = [
+        ("pointwise", {"outputs": channels, "function": "prelu"}),
+        ("depthwise", {"kernel": (3, 3)}),
+        ("depthwise", {}),
+    ]
+    check_layers(sequence(np.random.default_rng(channels), (9, 8), 8, recipes), (1, 4), threads=(1, 4), slabs=True)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -229,8 +229,9 @@ void define(py::module_& m) {
                                      own.covers.begin, own.covers.end));
     return schedule;
   });
-  m.def("fuse_chain",
-        [](const py::sequence& steps, Index band_rows) { return from_step(fuse_chain(to_steps(steps), band_rows)); });
+  m.def("fuse_chain", [](const py::sequence& steps, Index band_rows, bool slabs, Index strips) {
+    return from_step(fuse_chain(to_steps(steps), band_rows, slabs, strips));
+  });
 
   m.def("cpu", [] { return describe(cpu()); });
   m.def("detected_cpu", [] { return describe(detected_cpu()); });

@@ -37,7 +37,13 @@ class Convolution : public Operator {
  public:
   Range input_rows(size_t n, Range rows) const override { return n == 0 ? shape_.input_rows(rows) : rows; }
 
+  Range input_columns(size_t n, Range columns) const override {
+    return n == 0 ? shape_.x.reach(columns, shape_.transposed) : columns;
+  }
+
  protected:
+  Range columns_of(const Tile& tile) const { return tile.columns.empty() ? Range{0, shape_.x.output} : tile.columns; }
+
   Convolution(Signature signature, const ConvolutionShape& shape);
 
   const ConvolutionShape shape_;

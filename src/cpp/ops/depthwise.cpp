@@ -45,7 +45,8 @@ class Depthwise final : public Convolution {
     traits_.scratch_input_rows = 1;
 
     traits_.kernels = {&kernel_->id};
-    traits_.channelwise = true;
+    traits_.channelwise = traits_.splits_columns = true;
+    traits_.rows_together = rows_together_ > 1 ? rows_together_ * row_step_ : 1;
     traits_.channel_grain = round_up(kCacheLine / size_of(shape.dtype), panel);
     traits_.weight_bytes = packed_->size();
     traits_.cycles = traits_.multiply_adds / kernel_->multiply_adds_per_cycle;
@@ -55,51 +56,59 @@ class Depthwise final : public Convolution {
 
   void run(const Tile& tile, const Call& call) const override {
     Epilogue::Batch finished(epilogue_, call, tile.channels);
-    bool padding_filled = false;
+    const Range columns = columns_of(tile);
+    Area area{columns, shape_.x.reach(columns, false), tile.channels};
     for (Index row = tile.rows.begin; row < tile.rows.end;) {
       const Index image = row / shape_.y.output;
       const Index end = std::min({row + rows_together_ * row_step_, (image + 1) * shape_.y.output, tile.rows.end});
       for (Index first = row; first < std::min(row + row_step_, end); ++first) {
-        run_rows(call, image, first, ceil_div(end - first, row_step_), tile.channels, padding_filled);
-        for (Index done = first; done < end; done += row_step_) finished.add(done, 0, shape_.x.output);
+        run_rows(call, area, image, first, ceil_div(end - first, row_step_));
+        for (Index done = first; done < end; done += row_step_) finished.add(done, columns.begin, columns.size());
       }
       row = end;
     }
   }
 
  private:
-  const std::byte* padding_row(const Call& call, Range channels, bool& filled) const {
+  struct Area {
+    Range columns, input_columns, channels;
+    bool padding_filled = false;
+  };
+
+  // At the area's first input column and channel.
+  const std::byte* padding_row(const Call& call, Area& area) const {
     std::byte* row = call.scratch + traits_.scratch_bytes;
-    if (std::exchange(filled, true)) return row;
-    const Index stride = call.inputs[0].pixel_stride, element = size_of(shape_.dtype),
-                bytes = channels.size() * element;
-    const int zero = epilogue_.kernel_range().input_zero;
-    if (bytes == stride) return static_cast<std::byte*>(std::memset(row, zero, shape_.x.input * stride));
-    for (Index x = 0; x < shape_.x.input; ++x) std::memset(row + x * stride + channels.begin * element, zero, bytes);
+    if (std::exchange(area.padding_filled, true)) return row;
+    const Index stride = call.inputs[0].pixel_stride, bytes = area.channels.size() * size_of(shape_.dtype);
+    const Index pixels = area.input_columns.size(), runs = bytes == stride ? 1 : pixels;
+    for (Index n = 0; n < runs; ++n)
+      std::memset(row + n * stride, epilogue_.kernel_range().input_zero, bytes * (pixels / runs));
     return row;
   }
 
-  void run_rows(const Call& call, Index image, Index first, Index rows, Range channels, bool& padding_filled) const {
+  void run_rows(const Call& call, Area& area, Index image, Index first, Index rows) const {
     const View &in = call.inputs[0], &out = call.outputs[0];
     const std::byte** inputs = inputs_.in(call);
     std::byte** outputs = outputs_.in(call);
     const Index top = (first - image * shape_.y.output) * shape_.y.stride - shape_.y.before, step = column_step_;
-    for (Index phase = 0; phase < std::min(step, shape_.x.output); ++phase) {
-      const Index column = step == 1 ? 0 : ((phase - shape_.x.before) % step + step) % step;
-      const Index width = std::max<Index>(0, ceil_div(shape_.x.input - column, step));
-      const Index offset = (width ? column : 0) * in.pixel_stride + channels.begin * size_of(shape_.dtype);
+    const Index channel = area.channels.begin, origin = area.input_columns.begin;
+    for (Index x = area.columns.begin; x < std::min(area.columns.begin + step, area.columns.end); ++x) {
+      const Index first_tap = x * shape_.x.stride - shape_.x.before - origin;
+      const Index column = step == 1 ? 0 : (first_tap % step + step) % step;
+      const Index width = std::max<Index>(0, ceil_div(area.input_columns.size() - column, step));
       for (Index n = 0; n < (rows - 1) * shape_.y.stride + shape_.y.kernel; ++n) {
         const Index y = top + n * shape_.y.dilation;
         const bool inside = y >= 0 && y < shape_.y.input;
-        inputs[n] =
-            (inside ? in.row(image * shape_.y.input + y) : padding_row(call, channels, padding_filled)) + offset;
+        inputs[n] = inside ? in.pixel(image * shape_.y.input + y, origin) + channel * size_of(shape_.dtype)
+                           : padding_row(call, area);
+        if (width) inputs[n] += column * in.pixel_stride;
       }
       for (Index n = 0; n < rows; ++n)
-        outputs[n] = out.pixel(first + n * row_step_, phase) + channels.begin * size_of(output().dtype);
+        outputs[n] = out.pixel(first + n * row_step_, x) + channel * size_of(output().dtype);
       kernel_->run({&window_, inputs, outputs, in.pixel_stride * step, out.pixel_stride * step, width,
-                    ceil_div(shape_.x.output - phase, step), (column + shape_.x.before - phase) / step, rows,
-                    channels.size(), packed_->data() + channels.begin / kernel_->tile_channels * panel_bytes_,
-                    &epilogue_.kernel_range(), kernel_scratch_.in(call)});
+                    ceil_div(area.columns.end - x, step), (column - first_tap) / step, rows, area.channels.size(),
+                    packed_->data() + channel / kernel_->tile_channels * panel_bytes_, &epilogue_.kernel_range(),
+                    kernel_scratch_.in(call)});
     }
   }
 

@@ -4,6 +4,7 @@
 #include "ops/convolution.hpp"
 #include "ops/epilogue.hpp"
 #include "ops/phases.hpp"
+#include "ops/prefetcher.hpp"
 #include "ops/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
 
@@ -48,8 +49,11 @@ class GemmConvolution final : public Convolution {
       const Index band = shape_.transposed ? band_rows_ : tile.rows.size();
       for (Index row = tile.rows.begin; row < tile.rows.end; row += band)
         for (Index py = 0; py < std::min(rows_.output_step, shape_.y.output); ++py)
-          for (Index px = 0; px < std::min(columns_.output_step, shape_.x.output); ++px)
-            Pass(*this, call, py, px, group, channels).run({row, std::min(row + band, tile.rows.end)});
+          for (Index px = 0; px < std::min(columns_.output_step, shape_.x.output); ++px) {
+            Pass pass(*this, call, py, px, group, channels, columns_of(tile));
+            if (streams_weights_ && channels.end < tile.channels.end) pass.fetch_next_chunk_during(tile.rows);
+            pass.run({row, std::min(row + band, tile.rows.end)});
+          }
       channel = channels.end;
     }
   }
@@ -116,8 +120,13 @@ class GemmConvolution final : public Convolution {
   void describe(Index taps) {
     const Index pixels = kernel_->tile_pixels, panel = kernel_->tile_channels;
     const Index line = round_up(kCacheLine / size_of(output().dtype), panel);
-    // The weights of a chunk of channels stay in this thread's part of the cache while every pixel passes by.
-    chunk_ = std::max(panel, cache_share(4) / 3 / kernel_->panel_bytes(taps, depth_) * panel / line * line);
+    // The weights of a chunk of channels stay in this thread's part of the cache while every pixel passes by. If few
+    // pixels do, DRAM is the limit: the chunks are then small, and each is fetched while the one before it is in use.
+    const Index tiles = ceil_div(output().rows() * output().width(), pixels),
+                panel_bytes = kernel_->panel_bytes(taps, depth_);
+    streams_weights_ = !shape_.transposed && tiles > 2 && tiles <= 32 && packed_->size() > cache_share(4) / 2;
+    chunk_ = std::max(panel,
+                      (streams_weights_ ? cpu().l1_bytes / 2 : cache_share(4) / 3) / panel_bytes * panel / line * line);
     band_rows_ = rows_.output_step * ceil_div(4 * pixels, std::max<Index>(1, shape_.x.input));
 
     inputs_ = {traits_, taps * pixels};
@@ -129,6 +138,7 @@ class GemmConvolution final : public Convolution {
     kernel_scratch_ = {traits_, kernel_->scratch_bytes ? kernel_->scratch_bytes(taps, depth_) : 0};
 
     traits_.kernels = {&kernel_->id};
+    traits_.splits_columns = true;
     traits_.channel_grain = shape_.groups > 1                    ? shape_.group_outputs()
                             : shape_.output_channels >= 8 * line ? line
                                                                  : panel;
@@ -146,12 +156,14 @@ class GemmConvolution final : public Convolution {
   // One phase of one chunk of channels: gathers pixels into tiles, across the ends of rows.
   class Pass {
    public:
-    Pass(const GemmConvolution& op, const Call& call, Index py, Index px, Index group, Range channels)
+    Pass(const GemmConvolution& op, const Call& call, Index py, Index px, Index group, Range channels, Range columns)
         : op_(op),
           shape_(op.shape_),
           call_(call),
           py_(py),
           px_(px),
+          columns_{ceil_div(columns.begin - px, op.columns_.output_step),
+                   ceil_div(columns.end - px, op.columns_.output_step)},
           tile_pixels_(op.kernel_->tile_pixels),
           row_taps_(op.rows_.taps(py)),
           column_taps_(op.separate(op.columns_.taps(px))),
@@ -178,6 +190,14 @@ class GemmConvolution final : public Convolution {
                op.kernel_scratch_.in(call)};
     }
 
+    void fetch_next_chunk_during(Range rows) {
+      const Index bytes =
+          ceil_div(gemm_.channels, op_.kernel_->tile_channels) * op_.kernel_->panel_bytes(gemm_.taps, gemm_.depth);
+      const Index room = op_.packed_->data() + op_.packed_->size() - (gemm_.panels + bytes);
+      next_chunk_ =
+          Prefetcher(gemm_.panels + bytes, std::min(bytes, room), rows.size() * columns_.size() / tile_pixels_ - 1);
+    }
+
     void run(Range rows) {
       if (op_.pointwise_) {
         run_pointwise(rows);
@@ -191,11 +211,11 @@ class GemmConvolution final : public Convolution {
     // Rows that follow one another in memory are one long row.
     void run_pointwise(Range rows) {
       for (Index adjacent; !rows.empty(); rows.begin += adjacent) {
-        adjacent = call_.outputs[0].adjacent_rows(rows);
+        adjacent = columns_.size() == shape_.x.output ? call_.outputs[0].adjacent_rows(rows) : 1;
         for (const View& view : call_.inputs) adjacent = std::min(adjacent, view.adjacent_rows(rows));
         const std::byte* in = call_.inputs[0].row(rows.begin) + input_offset_;
         const Index stride = call_.inputs[0].pixel_stride;
-        add_pixels(rows.begin, adjacent * shape_.x.output, [&](Index first, Index count) {
+        add_pixels(rows.begin, (adjacent - 1) * shape_.x.output + columns_.end, [&](Index first, Index count) {
           point(inputs_ + gemm_.pixels, in + first * stride, stride, count);
         });
       }
@@ -211,7 +231,7 @@ class GemmConvolution final : public Convolution {
         const bool inside = input_y >= 0 && input_y < shape_.y.input;
         input_rows[n] = inside ? call_.inputs[0].row(image * shape_.y.input + input_y) + input_offset_ : nullptr;
       }
-      add_pixels(row, ceil_div(shape_.x.output - px_, op_.columns_.output_step), [&](Index first, Index count) {
+      add_pixels(row, columns_.end, [&](Index first, Index count) {
         const std::byte** to = inputs_ + gemm_.pixels;
         for (size_t n = 0; n < row_taps_.size(); ++n)
           for (const Phases::Tap& tap : column_taps_) {
@@ -223,13 +243,13 @@ class GemmConvolution final : public Convolution {
     }
 
     template <class PointAtInputs>
-    void add_pixels(Index row, Index pixels, PointAtInputs point_at_inputs) {
+    void add_pixels(Index row, Index end, PointAtInputs point_at_inputs) {
       const Index step = op_.columns_.output_step, out_stride = call_.outputs[0].pixel_stride * step;
       const Index residual_stride = residuals_ ? call_.inputs[1].pixel_stride * step : 0;
       std::byte* out = call_.outputs[0].pixel(row, px_) + output_offset_;
       const std::byte* residual = residuals_ ? call_.inputs[1].pixel(row, px_) + output_offset_ : nullptr;
-      for (Index first = 0, count; first < pixels; first += count) {
-        count = std::min(pixels - first, tile_pixels_ - gemm_.pixels);
+      for (Index first = columns_.begin, count; first < end; first += count) {
+        count = std::min(end - first, tile_pixels_ - gemm_.pixels);
         point_at_inputs(first, count);
         point(outputs_ + gemm_.pixels, out + first * out_stride, out_stride, count);
         if (residuals_) point(residuals_ + gemm_.pixels, residual + first * residual_stride, residual_stride, count);
@@ -282,6 +302,7 @@ class GemmConvolution final : public Convolution {
         if (residuals_) repeat_last(residuals_);
       }
       op_.kernel_->run(gemm_);
+      next_chunk_.step();
       for (const Segment& segment : std::span(segments_, segment_count_))
         finished_.add(segment.row, segment.x, segment.pixels);
       gemm_.pixels = segment_count_ = 0;
@@ -290,7 +311,9 @@ class GemmConvolution final : public Convolution {
     const GemmConvolution& op_;
     const ConvolutionShape& shape_;
     const Call& call_;
-    const Index py_, px_, tile_pixels_;
+    const Index py_, px_;
+    const Range columns_;  // counted within the phase
+    const Index tile_pixels_;
     const Taps row_taps_, column_taps_;
     const Index input_offset_, output_offset_;
     const std::byte** const inputs_;
@@ -299,6 +322,7 @@ class GemmConvolution final : public Convolution {
     Segment* const segments_;
     Index segment_count_ = 0;
     GemmCall gemm_;
+    Prefetcher next_chunk_;
     Epilogue::Batch finished_;
   };
 
@@ -313,6 +337,7 @@ class GemmConvolution final : public Convolution {
   std::shared_ptr<const Bytes> packed_;
   std::map<Phase, Index> phase_offsets_;
   Index chunk_, band_rows_;
+  bool streams_weights_;
   Scratch<const std::byte*> inputs_, residuals_, input_rows_;
   Scratch<std::byte*> outputs_;
   Scratch<Segment> segments_;

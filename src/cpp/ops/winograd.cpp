@@ -43,10 +43,11 @@ struct Blocking {
     for (Index candidate = group; candidate <= 8 * group && candidate < share + group; candidate += group) {
       const double in_block = std::min<double>(candidate, share), blocks = std::ceil(share / candidate);
       const double held = double(kTypicalThreads) * positions * in_block * (inputs + chunk) * element;
-      // Threads that stream the same weights keep roughly in step, and share each line.
-      const double weights = weight_bytes * (1 + (1.5 * blocks - 1) * miss_rate(weight_bytes + held));
+      // Threads that stream the same weights are often enough in step to share a line.
+      const double misses = std::min(0.65, miss_rate(weight_bytes + held));
+      const double weights = weight_bytes * (blocks == 1 ? 2 : kTypicalThreads * blocks);
       const double transformed = tiles * positions * (inputs * (1.0 + ceil_div(outputs, chunk)) + outputs) * element;
-      const double traffic = weights + 0.5 * transformed * miss_rate(held + std::min<double>(weight_bytes, held) / 2);
+      const double traffic = weight_bytes + (weights + transformed) * misses;
       const double cost =
           cycles * (std::ceil(share) + 0.5) / share / kTypicalThreads + traffic * dram_cycles_per_byte();
       if (cost < typical_cycles) typical_cycles = cost, block = candidate;
@@ -112,7 +113,7 @@ class Winograd final : public Convolution {
     // Threads take equal parts of the list of tiles, in place of channels: there are too few rows of tiles to be fair.
     traits_.channels = kParts;
     traits_.channel_grain = 1;
-    traits_.channelwise = true;
+    traits_.channels_are_parts = true;
     traits_.row_grain = height_;
     traits_.weight_bytes = b_.weight_bytes;
     traits_.cycles = b_.cycles;

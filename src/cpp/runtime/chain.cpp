@@ -1,5 +1,9 @@
 #include "runtime/chain.hpp"
 
+#include <numeric>
+
+#include "runtime/memory_cost.hpp"
+
 namespace pineon {
 namespace {
 
@@ -20,6 +24,10 @@ bool fits(const ChainLayout::Ring& ring, const TensorType& type, const Operand& 
          operand.offset >= 0 && operand.offset + type.pixel_bytes() <= ring.pixel_stride;
 }
 
+void widen(Range& range, Range more) {
+  range = range.empty() ? more : Range{std::min(range.begin, more.begin), std::max(range.end, more.end)};
+}
+
 class Chain final : public Operator {
  public:
   Chain(ChainLayout layout, Signature signature) : Operator(std::move(signature)), layout_(std::move(layout)) {
@@ -38,10 +46,11 @@ class Chain final : public Operator {
       first_places_.push_back(places_.size());
       const auto place = [&](Operand& operand, bool output, size_t& outer) {
         const ChainLayout::Ring* ring = layout_.ring_of(operand);
-        if (!ring) return places_.push_back({{}, 0, output, outer++});
+        if (!ring) return places_.push_back({{}, 0, 0, output, outer++});
         operand.pixel_stride = ring->held_pixel_stride();
-        const View view{nullptr, ring->width * operand.pixel_stride, operand.pixel_stride, ring->held_rows};
-        places_.push_back({view, ring_offsets[ring - layout_.rings.data()] + operand.offset, output, 0});
+        const View view{nullptr, ring->held_width * operand.pixel_stride, operand.pixel_stride, ring->held_rows};
+        places_.push_back({view, ring_offsets[ring - layout_.rings.data()] + operand.offset, ring->element_bytes,
+                           output, size_t(ring - layout_.rings.data())});
       };
       size_t outer_outputs = 0;
       for (Operand& operand : step.inputs) place(operand, false, outer_inputs);
@@ -55,29 +64,43 @@ class Chain final : public Operator {
   }
 
   void run(const Tile& tile, const Call& call) const override {
+    const Index slab = layout_.slab_channels;
+    for (Index strip = 0; strip < layout_.strips; ++strip) {
+      const ChainLayout::Rows columns = layout_.strips > 1 ? layout_.columns_for(strip) : ChainLayout::Rows{};
+      if (!slab) run_bands(tile.rows, columns, {}, call);
+      for (Index channel = tile.channels.begin; slab && channel < tile.channels.end; channel += slab)
+        run_bands(tile.rows, columns, {channel, std::min(channel + slab, tile.channels.end)}, call);
+    }
+  }
+
+ private:
+  // An empty range of columns or channels stands for all of a step's.
+  void run_bands(Range last_rows, const ChainLayout::Rows& columns, Range slab, const Call& call) const {
     View* views = reinterpret_cast<View*>(call.scratch + views_offset_);
     for (size_t n = 0; n < places_.size(); ++n) {
       const Place& place = places_[n];
-      views[n] = place.ring.ring_rows ? place.ring : (place.output ? call.outputs : call.inputs)[place.outer];
-      if (place.ring.ring_rows) views[n].base = call.scratch + place.ring_offset;
+      views[n] = place.ring.ring_rows ? place.ring : (place.output ? call.outputs : call.inputs)[place.number];
+      if (!place.ring.ring_rows) continue;
+      const Index first_column = layout_.strips > 1 ? layout_.held_columns(place.number, columns).begin : 0;
+      views[n].base = call.scratch +
+                      (place.ring_offset - first_column * place.ring.pixel_stride - slab.begin * place.element_bytes);
     }
-    ChainLayout::Rows left = layout_.rows_for(tile.rows);
-    layout_.pull(steps_.size() - 1, tile.rows.end, left, [&](size_t link, Range rows) {
+    ChainLayout::Rows left = layout_.rows_for(last_rows);
+    layout_.pull(steps_.size() - 1, last_rows.end, left, [&](size_t link, Range rows) {
       const Step& step = steps_[link];
       const std::span<const View> inputs(views + first_places_[link], step.inputs.size());
       const std::span<const View> outputs(inputs.data() + inputs.size(), step.outputs.size());
-      step.op->run({rows, {0, step.op->traits().channels}},
+      step.op->run({rows, slab.empty() ? Range{0, step.op->traits().channels} : slab, columns[link]},
                    {inputs, outputs, call.scratch + step_scratch_offset_, call.fault});
     });
   }
 
- private:
   // Where a step's operand is: in a ring, or else one of the chain's own.
   struct Place {
     View ring;
-    Index ring_offset;
+    Index ring_offset, element_bytes;
     bool output;
-    size_t outer;
+    size_t number;  // of the ring, or of the input or output
   };
 
   ChainLayout layout_;
@@ -91,6 +114,7 @@ class Chain final : public Operator {
 
 // Pixels a large power of two apart would all fall in a few of the first-level cache's sets.
 Index ChainLayout::Ring::held_pixel_stride() const {
+  if (slab_channels) return slab_channels * element_bytes;
   return strided && pixel_stride % (8 * kCacheLine) == 0 ? pixel_stride + kCacheLine : pixel_stride;
 }
 
@@ -107,8 +131,8 @@ std::optional<ChainLayout> ChainLayout::of(std::span<const Step> steps) {
     const TensorType& type = step.op->output();
     if (step.op->traits().rows != type.rows()) return {};
     if (!layout.ring_of(step.outputs[0]))
-      layout.rings.push_back(
-          {step.outputs[0].buffer, type.rows(), type.width(), stride_of(type, step.outputs[0]), true});
+      layout.rings.push_back({step.outputs[0].buffer, type.rows(), type.width(), stride_of(type, step.outputs[0]), true,
+                              size_of(type.dtype), 0, type.width()});
   }
   for (const Step& step : steps)
     if (!layout.add_link(step, &step == &steps.back())) return {};
@@ -150,6 +174,61 @@ bool ChainLayout::add_link(const Step& step, bool last) {
   return true;
 }
 
+bool ChainLayout::cut_into_slabs() {
+  const Index channels = links.back().step->op->traits().channels;
+  Index grain = 1;
+  for (const Link& link : links) {
+    const Operator& op = *link.step->op;
+    const Operator::Traits& t = op.traits();
+    if (!t.strided || !t.channel_grain || t.channels_are_parts || (!t.channelwise && !link.feeds.empty())) return false;
+    if (t.channels != channels || op.output().channels() != channels) return false;
+    for (const Feed& feed : link.feeds)
+      if (op.input(feed.input).channels() != channels) return false;
+    grain = std::lcm(grain, t.channel_grain);
+  }
+  if (std::ranges::any_of(rings, [&](const Ring& ring) { return ring.pixel_stride != channels * ring.element_bytes; }))
+    return false;
+  const Index slab = round_up(2 * kCacheLine / size_of(links[0].step->op->output().dtype), grain);
+  if (slab >= channels) return false;
+  channel_grain = grain, slab_channels = slab;
+  for (Ring& ring : rings) ring.slab_channels = slab;
+  return true;
+}
+
+bool ChainLayout::cut_into_strips(Index count) {
+  const auto splits = [](const Link& link) { return link.step->op->traits().splits_columns; };
+  if (!std::ranges::all_of(links, splits) || count > links.back().step->op->output().width()) return false;
+  strips = count;
+  for (Ring& ring : rings) ring.held_width = 1;
+  for (Link& link : links) link.repeats = 0;
+  for (Index strip = 0; strip < strips; ++strip) {
+    const Rows columns = columns_for(strip);
+    for (size_t n = 0; n < rings.size(); ++n)
+      rings[n].held_width = std::max(rings[n].held_width, held_columns(n, columns).size());
+    for (size_t n = 0; n < links.size(); ++n)
+      links[n].repeats += double(columns[n].size()) / links[n].step->op->output().width();
+  }
+  return true;
+}
+
+ChainLayout::Rows ChainLayout::columns_for(Index strip) const {
+  const int64_t width = links.back().step->op->output().width();
+  Rows columns{};
+  columns[links.size() - 1] = {Index(width * strip / strips), Index(width * (strip + 1) / strips)};
+  for (size_t link = links.size(); link-- > 0;)
+    for (const Feed& feed : links[link].feeds)
+      if (!columns[link].empty())
+        widen(columns[feed.producer], links[link].step->op->input_columns(feed.input, columns[link]));
+  return columns;
+}
+
+Range ChainLayout::held_columns(size_t ring, const Rows& columns) const {
+  Range held;
+  for (size_t link = 0; link + 1 < links.size(); ++link)
+    if (links[link].ring == ring && !columns[link].empty()) widen(held, columns[link]);
+  return held;
+}
+
 ChainLayout::Rows ChainLayout::rows_for(Range last) const {
   Rows rows{};
   rows[links.size() - 1] = last;
@@ -157,11 +236,7 @@ ChainLayout::Rows ChainLayout::rows_for(Range last) const {
     if (rows[link].empty()) continue;
     const Operator& op = *links[link].step->op;
     rows[link].begin -= rows[link].begin % op.traits().row_grain;
-    for (const Feed& feed : links[link].feeds) {
-      const Range needed = op.input_rows(feed.input, rows[link]);
-      Range& made = rows[feed.producer];
-      made = made.empty() ? needed : Range{std::min(made.begin, needed.begin), std::max(made.end, needed.end)};
-    }
+    for (const Feed& feed : links[link].feeds) widen(rows[feed.producer], op.input_rows(feed.input, rows[link]));
   }
   return rows;
 }
@@ -181,11 +256,17 @@ Operator::Traits ChainLayout::traits() const {
   chain.rows = last_rows();
   chain.row_grain = links.back().step->op->traits().row_grain;
   chain.strided = true;
+  if (slab_channels) chain.channels = links.back().step->op->traits().channels, chain.channel_grain = channel_grain;
+  chain.channelwise = true;  // each slab reads the input again wherever it runs, so sharing them out adds nothing
   const Index middle = chain.rows / 2 / chain.row_grain * chain.row_grain;
   const Rows upper = rows_for({0, middle}), lower = rows_for({middle, chain.rows});
   for (size_t link = 0; link < links.size(); ++link) {
     const Operator::Traits& own = links[link].step->op->traits();
-    chain.cycles += own.cycles + own.tile_cycles * ceil_div(own.rows, links[link].band_rows);
+    const Index band = links[link].band_rows;
+    chain.cycles += own.cycles * links[link].repeats * (band % own.rows_together && band < own.rows ? 4 / 3.0 : 1) +
+                    band_cycles(own) * ceil_div(own.rows, band);
+    if (slab_channels && !own.channelwise)
+      chain.cycles += slabs() * links[link].step->op->input().bytes() * kCyclesPerCachedByte;
     chain.tile_cycles +=
         own.tile_cycles + own.cycles / own.rows * std::max<Index>(0, upper[link].end - lower[link].begin);
     chain.weight_bytes += own.weight_bytes;

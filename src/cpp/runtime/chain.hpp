@@ -2,6 +2,10 @@
 //
 // The last step pulls: before a step runs a band, the steps that it reads run as many of their own bands as it needs.
 // Each thread starts its own rings, so the rows that two threads both need are computed twice.
+//
+// Where no step after the first mixes channels, the chain can also go a slab of channels at a time. Its rings are then
+// narrow, and threads can share it out by channel, with nothing computed twice. Where even a few whole rows are too
+// much for the cache, it goes a strip of columns at a time, and computes the columns between two strips twice.
 #pragma once
 #include <optional>
 
@@ -18,10 +22,11 @@ class ChainLayout {
     size_t buffer;
     Index rows, width, pixel_stride;  // of the whole tensor
     bool strided;                     // every step that uses it takes any pixel stride
-    Index held_rows = 0;
+    Index element_bytes;
+    Index held_rows = 0, held_width = 0, slab_channels = 0;
 
     Index held_pixel_stride() const;
-    Index held_bytes() const { return round_up(held_rows * width * held_pixel_stride(), kCacheLine); }
+    Index held_bytes() const { return round_up(held_rows * held_width * held_pixel_stride(), kCacheLine); }
   };
   // Step `producer` writes some of the channels that are another step's `input`.
   struct Feed {
@@ -32,11 +37,21 @@ class ChainLayout {
     std::vector<Feed> feeds;
     size_t ring = 0;  // that it writes, unless it is the last
     Index band_rows = 1;
+    double repeats = 1;  // the columns that all the strips compute, over those that it has
   };
   using Rows = std::array<Range, kLongestChain>;  // for each link
 
   // Nothing if the steps cannot be joined. Only the last step's outputs may be used afterwards.
   static std::optional<ChainLayout> of(std::span<const Step> steps);
+
+  // Returns false, and changes nothing, if the steps mix channels or have too few.
+  bool cut_into_slabs();
+
+  // Likewise if a step cannot split its columns.
+  bool cut_into_strips(Index count);
+  Rows columns_for(Index strip) const;
+  // The columns of a ring that are held while the links compute these.
+  Range held_columns(size_t ring, const Rows& columns) const;
 
   // The rows of each link that some rows of the last one need.
   Rows rows_for(Range last) const;
@@ -59,10 +74,15 @@ class ChainLayout {
 
   const Ring* ring_of(const Operand& operand) const;
   Index last_rows() const { return links.back().step->op->traits().rows; }
+  Index slabs() const { return slab_channels ? ceil_div(links.back().step->op->traits().channels, slab_channels) : 1; }
+  // What one more band of a step costs, over all the slabs and strips.
+  double band_cycles(const Operator::Traits& step) const { return strips * (step.tile_cycles + 300.0 * slabs() - 200); }
   Operator::Traits traits() const;
 
   std::vector<Link> links;
   std::vector<Ring> rings;
+  Index strips = 1;
+  Index slab_channels = 0, channel_grain = 0;  // 0 unless it goes by slabs
 
  private:
   bool add_link(const Step& step, bool last);

@@ -4,11 +4,14 @@
 
 namespace pineon {
 
+// From the shared cache.
+constexpr double kCyclesPerCachedByte = 0.12;
+
 // The share of accesses that go to DRAM when this many bytes are in use, by all the threads together.
 inline double miss_rate(double bytes_in_use) {
   const Cpu machine = cpu();
   const double fill = bytes_in_use / (machine.shared_cache_bytes + machine.own_l2_bytes);
-  return fill * fill / (1 + fill * fill);
+  return 1 - 1 / (1 + fill * fill * fill);
 }
 
 // All the cores share the one channel.

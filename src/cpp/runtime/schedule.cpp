@@ -14,17 +14,16 @@ namespace {
 // Tall bands waste less on each call, and short ones need less cache.
 struct BandRule {
   double affordable_overhead;
-  Index rows_multiple;
+  bool keeps_rows_together;
 };
-constexpr BandRule kBandRules[] = {{0.025, 2}, {0.1, 1}};
+constexpr BandRule kBandRules[] = {{0.025, true}, {0.1, true}, {0.15, false}};
 
 void choose_bands(ChainLayout& layout, const BandRule& rule) {
   for (ChainLayout::Link& link : layout.links) {
     const Operator::Traits& t = link.step->op->traits();
-    constexpr double kCallCycles = 100;
-    const double rows = (t.tile_cycles + kCallCycles) * t.rows / (rule.affordable_overhead * t.cycles + 1);
-    link.band_rows =
-        round_up(std::clamp(std::ceil(rows), 1.0, 8.0), t.row_grain > 1 ? t.row_grain : rule.rows_multiple);
+    const double rows = layout.band_cycles(t) * t.rows / (rule.affordable_overhead * t.cycles + 1);
+    const Index multiple = round_up(rule.keeps_rows_together ? t.rows_together : 1, t.row_grain);
+    link.band_rows = round_up(std::clamp(std::ceil(rows), 1.0, 16.0), multiple);
   }
   for (ChainLayout::Ring& ring : layout.rings) ring.held_rows = 0;
   const Index middle = layout.last_rows() / 2;
@@ -57,21 +56,39 @@ struct Estimate final : Operator {
 double cycles_joined(const ChainLayout& layout, int threads) {
   const Estimate chain(layout.traits());
   const Tiling tiling(chain, threads);
-  double read = 0, through_rings = 0, held = 0, step_scratch = 0, weights_again = 0;
+  double read = 0, read_by_slabs = 0, through_rings = 0, held = 0, step_scratch = 0, weights_again = 0;
   for (const ChainLayout::Ring& ring : layout.rings) held += ring.held_bytes();
   for (const ChainLayout::Link& link : layout.links) {
     const Operator& op = *link.step->op;
     for (size_t n = 0; n < link.step->inputs.size(); ++n)
       (layout.ring_of(link.step->inputs[n]) ? through_rings : read) += op.input(n).bytes();
+    if (layout.slab_channels && !op.traits().channelwise) read_by_slabs += op.input().bytes();
     if (&link != &layout.links.back()) through_rings += kWriteCost * op.output().bytes();
     step_scratch = std::max<double>(step_scratch, op.traits().scratch_bytes);
-    weights_again += double(op.traits().weight_bytes) * (ceil_div(op.traits().rows, link.band_rows) - 1);
+    weights_again +=
+        double(op.traits().weight_bytes) * (layout.strips * ceil_div(op.traits().rows, link.band_rows) - 1);
   }
   const double written = bytes_of(layout.links.back().step->op->signature().outputs);
-  const double resident = tiling.threads() * (held + step_scratch) + chain.traits().weight_bytes;
-  const double traffic = (read + kWriteCost * written) * miss_rate(read + written + resident) +
-                         (through_rings + weights_again) * miss_rate(0.8 * resident);
+  const double weights = chain.traits().weight_bytes, all_held = tiling.threads() * (held + step_scratch);
+  const double resident = all_held + read_by_slabs + std::min(weights, weights * tiling.threads() / layout.slabs());
+  const double again = through_rings + weights_again + read_by_slabs * (layout.slabs() - 1);
+  const double traffic = (read + kWriteCost * written) * miss_rate(read + written + all_held + weights) +
+                         again * miss_rate(0.9 * resident);
   return tiling.cycles() + traffic * dram_cycles_per_byte();
+}
+
+// Whole rows, slabs of channels, and ever narrower strips for as long as the rings crowd the cache.
+template <class Consider>
+void each_cut(ChainLayout layout, int threads, Consider consider) {
+  constexpr Index kNarrowestStrip = 12;
+  if (ChainLayout slabs = layout; slabs.cut_into_slabs()) consider(slabs);
+  const Index width = layout.links.back().step->op->output().width();
+  for (Index strips = 2;; strips *= 2) {
+    consider(layout);
+    Index held = 0;
+    for (const ChainLayout::Ring& ring : layout.rings) held += ring.held_bytes();
+    if (held < cache_share(threads) / 8 || width < strips * kNarrowestStrip || !layout.cut_into_strips(strips)) return;
+  }
 }
 
 // The first and the last step that use each buffer; one that must be kept is used before and after them all.
@@ -108,11 +125,13 @@ std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std
       if (first_use < begin) continue;
       std::optional<ChainLayout> layout = ChainLayout::of(std::span(steps).subspan(begin, end - begin));
       if (!layout) break;
-      for (const BandRule& rule : kBandRules) {
-        choose_bands(*layout, rule);
-        const double cycles = best[begin].cycles + cycles_joined(*layout, threads);
-        if (cycles < choice.cycles) choice = {cycles, begin, layout};
-      }
+      each_cut(std::move(*layout), threads, [&](ChainLayout& cut) {
+        for (const BandRule& rule : kBandRules) {
+          choose_bands(cut, rule);
+          const double cycles = best[begin].cycles + cycles_joined(cut, threads);
+          if (cycles < choice.cycles) choice = {cycles, begin, cut};
+        }
+      });
     }
     best.push_back(std::move(choice));
   }
@@ -127,9 +146,11 @@ std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std
   return schedule;
 }
 
-Step fuse_chain(const std::vector<Step>& steps, Index band_rows) {
+Step fuse_chain(const std::vector<Step>& steps, Index band_rows, bool slabs, Index strips) {
   std::optional<ChainLayout> layout = ChainLayout::of(steps);
-  require(layout && band_rows >= 1, "these steps cannot go band by band");
+  require(layout && band_rows >= 1 && (!slabs || layout->cut_into_slabs()) &&
+              (strips <= 1 || layout->cut_into_strips(strips)),
+          "these steps cannot go band by band");
   for (ChainLayout::Link& link : layout->links) link.band_rows = round_up(band_rows, link.step->op->traits().row_grain);
   return make_chain(std::move(*layout));
 }

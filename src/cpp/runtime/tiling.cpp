@@ -1,9 +1,10 @@
 #include "runtime/tiling.hpp"
 
+#include "runtime/memory_cost.hpp"
+
 namespace pineon {
 namespace {
 
-constexpr double kCyclesPerSharedByte = 0.12;  // from the shared cache
 constexpr double kBarrierCycles = 2500;
 constexpr double kLeastPieceCycles = 12000;
 constexpr double kAffordableOverhead = 0.01;
@@ -26,9 +27,9 @@ Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), cycles_
   const Index row_grains = ceil_div(t.rows, t.row_grain);
   const Index channel_grains = t.channel_grain ? ceil_div(t.channels, t.channel_grain) : 1;
   double shared_input = 0;  // what every tile of channels reads again
-  if (!t.channelwise && !op.signature().inputs.empty()) shared_input = op.input().bytes();
-  const double row_overhead = t.tile_cycles + t.weight_bytes * kCyclesPerSharedByte;
-  const double channel_overhead = shared_input * kCyclesPerSharedByte + 0.03 * t.cycles;
+  if (!t.channelwise && !t.channels_are_parts && !op.signature().inputs.empty()) shared_input = op.input().bytes();
+  const double row_overhead = t.tile_cycles + t.weight_bytes * kCyclesPerCachedByte;
+  const double channel_overhead = shared_input * kCyclesPerCachedByte + 0.03 * t.cycles;
 
   double best = t.cycles + row_overhead + channel_overhead;
   for (int rows = std::min<Index>(threads, row_grains); rows >= 1; --rows) {

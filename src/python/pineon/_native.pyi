@@ -61,7 +61,7 @@ class Plan:
 def fuse_chains(steps: Sequence[_Step], keep: Iterable[int], threads: int) -> list[tuple[_Step | None, int, int]]:
     """Each new step, or None for one that is left alone, with the first step that it covers and the end of them."""
 
-def fuse_chain(steps: Sequence[_Step], band_rows: int) -> _Step: ...
+def fuse_chain(steps: Sequence[_Step], band_rows: int, slabs: bool, strips: int) -> _Step: ...
 def cpu() -> tuple[str, str]:
     """The instruction set and the core that operators are planned for."""
 

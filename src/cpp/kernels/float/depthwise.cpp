@@ -74,7 +74,8 @@ void run_any_from(const DepthwiseCall& call, Index first_channel) {
 
 void run_any(const DepthwiseCall& call) { run_any_from(call, 0); }
 
-template <int K, int Stride, int Rows, bool Clamped>
+// `Ahead` is how many bytes beyond each load to fetch: the next line of channels, or a few narrow pixels on.
+template <int K, int Stride, int Rows, bool Clamped, int Ahead>
 class Slider {
  public:
   // Output columns `xs` of every whole vector of channels.
@@ -134,7 +135,7 @@ class Slider {
       Vec x[kInputRows];
       PINEON_UNROLLED for (int r = 0; r < kInputRows; ++r) {
         x[r] = load(reinterpret_cast<const Float*>(in_[r]));
-        prefetch<kCacheLineBytes>(reinterpret_cast<const Float*>(in_[r]));
+        prefetch<Ahead>(reinterpret_cast<const Float*>(in_[r]));
       }
       if constexpr (!kHoldsWeights) pin(panel_);  // or the compiler loads them all ahead, and spills
       PINEON_UNROLLED for (int ky = 0; ky < K; ++ky) {
@@ -149,7 +150,6 @@ class Slider {
     PINEON_UNROLLED for (int r = 0; r < kInputRows; ++r) in_[r] += in_stride_, pin(in_[r]);
   }
 
-  static constexpr int kCacheLineBytes = 64;
   Vec low_, high_, bias_, held_[K * K], sums_[kOpen][Rows];
   const Float* panel_;
   uintptr_t in_[kInputRows];  // not pointers, since they pass over padding that lies outside any array
@@ -165,12 +165,19 @@ Index columns_together(const DepthwiseCall& call, int input_rows) {
   return std::max<Index>(7, lines / (input_rows * call.shape->stride_x));
 }
 
+template <int K, int Stride, int Ahead>
+auto slider_for(const DepthwiseCall& call) {
+  if (call.rows == 1) return Slider<K, Stride, 1, true, Ahead>::run;
+  const bool clamped = call.range->low > -__builtin_inff() || call.range->high < __builtin_inff();
+  return clamped ? Slider<K, Stride, kRowsTogether, true, Ahead>::run
+                 : Slider<K, Stride, kRowsTogether, (K > 3), Ahead>::run;
+}
+
 template <int K, int Stride>
 void run_square(const DepthwiseCall& call) {
-  const bool clamped = K > 3 || call.range->low > -__builtin_inff() || call.range->high < __builtin_inff();
-  const auto slide = call.rows == 1 ? Slider<K, Stride, 1, true>::run
-                     : clamped      ? Slider<K, Stride, kRowsTogether, true>::run
-                                    : Slider<K, Stride, kRowsTogether, (K > 3)>::run;
+  constexpr int kNextLine = 64, kFewPixels = K == 3 && kIsa != Isa::scalar ? 448 : kNextLine;
+  const auto slide =
+      call.input_pixel_stride <= 128 ? slider_for<K, Stride, kFewPixels>(call) : slider_for<K, Stride, kNextLine>(call);
   const Index blocks = ceil_div(call.output_width, columns_together(call, (call.rows - 1) * Stride + K));
   const Index block = ceil_div(call.output_width, blocks);
   for (Index x = 0; x < call.output_width; x += block) slide(call, {x, std::min(x + block, call.output_width)});
@@ -188,7 +195,7 @@ constexpr DepthwiseKernel square(const char* name) {
   return {{DepthwiseKernel::kFamily, name, kIsa, kFloat},
           kRowsTogether,
           kLanes,
-          0.6f * kLanes,
+          (kFloat == DType::f16 ? 1.1f : 0.55f) * kLanes,
           panel_bytes,
           pack,
           run_square<K, Stride>,

@@ -18,9 +18,9 @@ def fuse_chains(steps: Sequence[Step], keep: Collection[int], threads: int) -> l
     ]
 
 
-def fuse_chain(steps: Sequence[Step], band_rows: int) -> Step:
+def fuse_chain(steps: Sequence[Step], band_rows: int, *, slabs: bool = False, strips: int = 1) -> Step:
     """All the steps as one, whatever that costs. Only the last one's outputs are written."""
-    return _step(*_native.fuse_chain(steps, band_rows))
+    return _step(*_native.fuse_chain(steps, band_rows, slabs, strips))
 
 
 def _step(operator: Operator, inputs: _Operands, outputs: _Operands) -> Step:
