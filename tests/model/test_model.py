@@ -32,14 +32,20 @@ def test_results_are_never_overwritten():
 def test_out_is_filled_even_if_unaligned(offset):
     model, x, y = doubling(4)
     out = np.zeros(17, np.uint8)[offset : offset + 16].view(np.float32)
-    assert model.run({"x0": x}, out={y: out})[y] is out
-    np.testing.assert_array_equal(out, 2 * x)
+    for given in (x, -x):  # the second run takes the shortcut if it can
+        assert model.run({"x0": given}, out={y: out})[y] is out
+        np.testing.assert_array_equal(out, 2 * given)
 
 
-def test_unusable_out():
+@pytest.mark.parametrize("runs_before", [0, 1])
+def test_unusable_out(runs_before):
     model, x, y = doubling(4)
+    for _ in range(runs_before):
+        model(x)
     for out, error, words in [
         ({y: x}, pineon.ArgumentError, "overlaps"),
+        ({y: x[:]}, pineon.ArgumentError, "overlaps"),
+        ({y: np.frombuffer(bytes(16), np.float32)}, pineon.ArgumentError, "read-only"),
         ({y: np.zeros(8, np.float32)[::2]}, pineon.ArgumentError, "contiguous"),
         ({y: np.zeros(5, np.float32)}, pineon.ShapeError, r"\(4,\)"),
         ({y: np.zeros(4)}, pineon.DTypeError, "float32"),

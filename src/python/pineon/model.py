@@ -13,12 +13,13 @@ import numpy as np
 from pineon import _native
 from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
 from pineon.graph.inference import Work, infer
-from pineon.graph.inputs import check_names, check_shape, checked_input, fits
+from pineon.graph.inputs import check_names, check_shape, checked_input
 from pineon.graph.ir import Graph, TensorSpec
 from pineon.graph.limits import Budget, Limits, checked_limits
 from pineon.graph.lowering import Layer
 from pineon.graph.planner import Options, PackedWeights, Segment, Stage
 from pineon.graph.problems import Problems, quoted
+from pineon.graph.shortcut import Shortcut
 from pineon.graph.validation import live_nodes, supported_nodes
 from pineon.native.base import Array, TensorType
 from pineon.ops.checks import check_out, dense, thread_count
@@ -104,6 +105,7 @@ class Model:
         self.inputs = [spec for spec in graph.inputs if spec.name not in graph.constants]
         self.outputs = list(graph.outputs)
         self._specs = tuple(self.inputs)
+        self._shortcut: Shortcut | None = None
         self._output_names = [spec.name for spec in self.outputs]
         self._settings = threads, precision, options.limits
 
@@ -130,12 +132,16 @@ class Model:
 
     def run(self, inputs: Mapping[str, Array], out: Mapping[str, Array] | None = None) -> dict[str, Array]:
         """Takes and gives arrays by name. Outputs named in `out` are written there, and the others are new arrays."""
+        if (shortcut := self._shortcut) and (results := shortcut.run(inputs, out)) is not None:
+            return results
         values = self._checked(inputs)
-        if out is not None and not (type(out) is dict and all(name in self._output_names for name in out)):
+        if out is not None:
             check_names("output", out, self.outputs, complete=False)
         waiting = dict(out) if out else {}  # arrays that are filled by a copy, at the end
         busy = [inputs[spec.name] for spec in self._specs] if out else []
         for segment in self._segments(values):
+            if segment.makes_all(self._output_names):
+                self._shortcut = Shortcut(segment, [TensorType.of(values[name]) for name in segment.inputs])
             direct = {}
             if waiting and not segment.lowered.trims:
                 for name, result in zip(segment.results, segment.lowered.outputs, strict=True):
@@ -203,20 +209,8 @@ class Model:
         return f"<pineon.Model {inputs} -> {outputs}>"
 
     def _checked(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        if type(inputs) is not dict or len(inputs) != len(self._specs):
-            check_names("input", inputs, self._specs, complete=True)
-        values = {}
-        for spec in self._specs:
-            array = inputs.get(spec.name)
-            if (
-                type(array) is not np.ndarray
-                or array.dtype != spec.dtype
-                or (array.shape != spec.shape and spec.shape is not None and not fits(array.shape, spec.shape))
-            ):
-                check_names("input", inputs, self._specs, complete=True)
-                array = checked_input(spec, array)
-            values[spec.name] = dense(array)
-        return values
+        check_names("input", inputs, self._specs, complete=True)
+        return {spec.name: dense(checked_input(spec, inputs[spec.name])) for spec in self._specs}
 
     def _planned(self, values: Mapping[str, Array | TensorType]) -> Segment:
         return self._first if isinstance(self._first, Segment) else self._first.segment(values)
@@ -256,7 +250,7 @@ def _try_out(work: Work, specs: Sequence[TensorSpec], limits: Limits, problems: 
     budget = Budget(limits)
     for spec in specs:
         budget.check(TensorType(tuple(1 if n is None else n for n in spec.shape or ()), spec.dtype))
-    with contextlib.suppress(Error):
+    with contextlib.suppress(Error), np.errstate(all="ignore"):
         infer(work, types, budget, problems)
     if problems:
         raise problems.error()

@@ -48,6 +48,8 @@ def work(seeds, first, outcomes, folder):
         if outcome in ("raised", "slow"):
             (folder / f"{number}.bin").write_bytes(data)
         outcomes[position] = OUTCOMES.index(outcome)
+        if (position + 1) % 5000 == 0:
+            print(position + 1, np.bincount(outcomes[: position + 1]), flush=True)
 
 
 def mutate(seeds, first, count, folder):

@@ -28,7 +28,7 @@ class Editor:
         self._builder = Builder(budget)
         self._by_op: dict[str, dict[Node, None]] = {}
         self._producers: dict[str, Node] = {}
-        self._readers: dict[str, dict[Node, None]] = {}
+        self._readers: dict[str, dict[Node, list[int]]] = {}  # with the positions at which they read
         self._sink = Node("", (), ())  # reads the outputs
 
     @property
@@ -189,10 +189,11 @@ class Editor:
         """Everything that reads `old`, the graph's outputs included, reads `new` instead."""
         if old == new:
             return
-        readers = self._readers.pop(old, {})
-        for node in readers:
-            node.inputs = [new if name == old else name for name in node.inputs]
-        self._readers.setdefault(new, {}).update(readers)
+        readers = self._readers.setdefault(new, {})
+        for node, positions in self._readers.pop(old, {}).items():
+            for position in positions:
+                node.inputs[position] = new
+            readers.setdefault(node, []).extend(positions)
         self._sweep([old])
 
     def sweep(self) -> None:
@@ -214,8 +215,9 @@ class Editor:
         return builder.value(y)
 
     def _read(self, node: Node) -> None:
-        for name in filter(None, node.inputs):
-            self._readers.setdefault(name, {})[node] = None
+        for position, name in enumerate(node.inputs):
+            if name:
+                self._readers.setdefault(name, {}).setdefault(node, []).append(position)
 
     def _remove(self, node: Node) -> None:
         del self._by_op[node.op][node]

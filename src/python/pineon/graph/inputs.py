@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from pineon.errors import ArgumentError, ShapeError
 from pineon.graph.ir import TensorSpec
 from pineon.graph.problems import printable, quoted
@@ -14,22 +16,25 @@ Declared = tuple[int | None, ...]
 
 
 def check_names(what: str, given: object, specs: Sequence[TensorSpec], complete: bool) -> None:
-    known = ", ".join(quoted(spec.name) for spec in specs) or "none"
+    def known() -> str:
+        return ", ".join(quoted(spec.name) for spec in specs) or "none"
+
     if not isinstance(given, Mapping):
-        raise ArgumentError(f"{what}s must be a dict by name, not a {type(given).__name__}; the model's are {known}")
+        raise ArgumentError(f"{what}s must be a dict by name, not a {type(given).__name__}; the model's are {known()}")
     names = {spec.name for spec in specs}
     for name in given:
         if name not in names:
-            raise ArgumentError(f"the model has no {what} {printable(repr(name))}; it has {known}")
+            raise ArgumentError(f"the model has no {what} {printable(repr(name))}; it has {known()}")
     for spec in specs:
         if complete and spec.name not in given:
             raise ArgumentError(f"{what} {quoted(spec.name)} is missing: {_expected(spec)}")
 
 
 def checked_input(spec: TensorSpec, value: object) -> Array:
-    array = as_array(f"input {quoted(spec.name)} ({_expected(spec)})", "x", value, [spec.dtype])
-    check_shape(spec, array.shape)
-    return array
+    if type(value) is not np.ndarray or value.dtype != spec.dtype:
+        value = as_array(f"input {quoted(spec.name)} ({_expected(spec)})", "x", value, [spec.dtype])
+    check_shape(spec, value.shape)
+    return value
 
 
 def check_shape(spec: TensorSpec, shape: tuple[int, ...]) -> None:

@@ -10,11 +10,12 @@ from __future__ import annotations
 import functools
 import itertools
 import weakref
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from pineon.errors import Error, ModelError
 from pineon.graph.builder import fault_error
 from pineon.graph.editor import Editor
 from pineon.graph.inference import Work, infer
@@ -22,7 +23,7 @@ from pineon.graph.ir import Node
 from pineon.graph.limits import Budget, Limits, over_limit
 from pineon.graph.lowering import lower
 from pineon.graph.passes import optimize
-from pineon.graph.problems import Problems, printable, quoted
+from pineon.graph.problems import MALFORMED, Problems, printable, quoted
 from pineon.native.base import Array, RunFault, TensorType, WeightCache
 
 PLANS_KEPT = 8
@@ -79,6 +80,18 @@ class Stage:
 
 class Segment:
     def __init__(self, stage: Stage, inputs: Mapping[str, Array | TensorType], share_weights: bool) -> None:
+        self.used = 0
+        self.is_first = not stage.depth
+        self._packed: list[_Packed] = []
+        try:
+            with np.errstate(all="ignore"):  # a file may hold any number at all
+                self._plan(stage, inputs, share_weights)
+        except Error:
+            raise
+        except MALFORMED as error:
+            raise ModelError(f"the model is malformed: {printable(str(error), 1000)}") from error
+
+    def _plan(self, stage: Stage, inputs: Mapping[str, Array | TensorType], share_weights: bool) -> None:
         options, problems = stage.options, Problems()
         g, self.results, rest = infer(stage.work, inputs, Budget(options.limits), problems)
         if problems:
@@ -86,11 +99,13 @@ class Segment:
         optimize(g, options.half)
         arguments = {name: type for name, type in inputs.items() if isinstance(type, TensorType)}
         self.inputs = list(arguments)
-        self.used = 0
-        self._packed: list[_Packed] = []
         cache_of = functools.partial(self._cache_of, stage.packed, g) if share_weights else None
         self.lowered = lower(g, arguments, options.threads, cache_of)
         self.next = rest and Stage(_detached(rest), options, stage.packed, stage.depth + 1)
+
+    def makes_all(self, outputs: Sequence[str]) -> bool:
+        """Whether it takes the model from its inputs to these outputs alone, with their sizes known."""
+        return self.is_first and not self.lowered.trims and self.results == outputs
 
     def run(self, values: dict[str, Array], out: Mapping[str, Array], seconds: list[float] | None = None) -> None:
         """Adds its results to `values`, using the arrays in `out` where they fit."""

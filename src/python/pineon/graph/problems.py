@@ -8,7 +8,7 @@ from pineon.graph.ir import Node
 NODES_NAMED = 5
 LONGEST_NAME = 120
 # What Python, NumPy and the native constructors raise when an attribute or an input is not of the kind expected.
-MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 def printable(text: str, longest: int = LONGEST_NAME) -> str:
