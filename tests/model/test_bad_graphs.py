@@ -55,7 +55,7 @@ def chain(net, x, length):
         ("rank", 4, lambda net, x: net.Unsqueeze(x, [0])),
         ("memory", 1 << 30, lambda net, x: net.Expand(x, [1 << 40, 1, 1, 1, 1])),
         ("memory", 1 << 30, lambda net, x: net.ConstantOfShape([0, 1 << 62, 1 << 62])),
-        ("memory", 3000, lambda net, x: net.Sum(*(chain(net, x, 1) for _ in range(4)))),
+        ("memory", 3000, lambda net, x: net.Sum(*(net.Softmax(x, axis=axis) for axis in (1, 2, 3)))),
         ("multiply_adds", 1023, lambda net, x: net.conv(x, 4, 4)),
         ("multiply_adds", 10**4, lambda net, x: net.MaxPool(net.Tile(x, [1, 1, 99, 99]), kernel_shape=[400, 400])),
     ],
