@@ -88,3 +88,13 @@ def test_a_quantised_layer_takes_scales_along_its_own_output_axis(name, layout, 
     actual = pickle.loads(pickle.dumps(layer))(x)
     assert (actual.dtype, actual.shape) == (dtype, expected.shape)
     assert np.abs(actual - expected).max() <= 1
+
+
+def test_nchw_images_larger_than_the_cache():
+    cases = Cases(0)
+    x, w = cases.floats(2, 150, 130, 16), cases.floats(1, 2, 1, 16)
+    layer = pineon.DepthwiseConv2d(w, layout="NCHW", weight_layout="NHWC")
+    for threads in (1, 3):
+        assert_close(
+            layer(in_layout(x, "NCHW"), threads=threads), in_layout(x[:, :-1] * w[0, 0] + x[:, 1:] * w[0, 1], "NCHW")
+        )

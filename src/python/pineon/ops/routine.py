@@ -9,6 +9,7 @@ import numpy as np
 
 from pineon.native.base import Array, Operand, Operator, Plan, Step, TensorType
 from pineon.native.movement import transpose
+from pineon.native.schedule import fuse_chains
 from pineon.ops.checks import check_out, check_size, dense
 from pineon.shapes.arguments import Images
 
@@ -31,6 +32,8 @@ def _chain(operators: Sequence[Operator], threads: int) -> Plan:
             arena_bytes += -(-TensorType(shape, np.dtype(dtype)).nbytes // _CACHE_LINE) * _CACHE_LINE
         steps.append(Step(operator, tuple(map(Operand, (source, *others))), (Operand(target),)))
         source = target
+    if len(steps) > 1:
+        steps = [step for step, _ in fuse_chains(steps, range(arguments), threads)]
     return Plan(steps, arguments, [], offsets, arena_bytes, threads)
 
 
