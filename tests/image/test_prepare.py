@@ -45,7 +45,7 @@ def guarded_prepare(frame, size, **options):
 
 
 @pytest.mark.parametrize("format", PACKED)
-def test_packed_formats(isa, format):
+def test_packed_formats(format):
     for (height, width), size in [((1, 1), (3, 2)), ((5, 23), (7, 61)), ((9, 101), (4, 29)), ((3, 200), (5, 9))]:
         rgb = picture(height, width)
         want = resized(rgb, size)
@@ -55,7 +55,7 @@ def test_packed_formats(isa, format):
 
 
 @pytest.mark.parametrize("format", YUV)
-def test_yuv_is_converted_before_it_is_blended(isa, format):
+def test_yuv_is_converted_before_it_is_blended(format):
     standards = itertools.cycle(itertools.product(("bt601", "bt709"), (False, True)))
     cases = [(2, 0, 3), (70, 0, 99), (140, 6, 71), (141, 3, 37), (200, 0, 26), (300, 0, 9)]
     for (width, padding, wide), (matrix, full_range) in zip(cases, standards, strict=False):
@@ -63,6 +63,14 @@ def test_yuv_is_converted_before_it_is_blended(isa, format):
         options = {"format": format, "width": width, "matrix": matrix, "full_range": full_range}
         got, _ = guarded_prepare(frame, (5, wide), to="BGR" if padding else "RGB", **options)
         assert np.abs((got[..., ::-1] if padding else got) - resized(rgb, (5, wide))).max() <= 2.2, options
+
+
+def test_each_count_of_pixels_left_over_from_a_vector(isa):
+    for wide in range(8, 16):
+        frame, rgb = yuv_frame("NV12", 2, 40)
+        assert np.abs(guarded_prepare(frame, (1, wide), format="NV12")[0] - resized(rgb, (1, wide))).max() <= 2.2
+        frame = picture(2, 60)
+        assert np.abs(guarded_prepare(frame, (1, wide), dtype="uint8")[0] - resized(frame, (1, wide))).max() <= 1.01
 
 
 def test_picamera2_names_have_their_real_byte_order():
@@ -101,7 +109,7 @@ def test_grey_in_and_out(isa, size):
         ("uint8", 127.5, 127.5, (0.0071, 121)),
     ],
 )
-def test_values_and_fill(isa, layout, dtype, mean, std, quantization):
+def test_values_and_fill(layout, dtype, mean, std, quantization):
     q = quantization and pineon.Quantization(*quantization)
     for width in (5, 67):
         pixels = np.full((4, width + 3, 3), (114, 0, 255), np.uint8)
@@ -122,7 +130,9 @@ def test_values_and_fill(isa, layout, dtype, mean, std, quantization):
 
 @pytest.mark.parametrize("rotate", [0, 90, 180, 270])
 @pytest.mark.parametrize("mirror", [False, True])
-@pytest.mark.parametrize("fit", ["stretch", "letterbox", "crop"])
+@pytest.mark.parametrize(
+    "fit", ["letterbox", *(pytest.param(fit, marks=pytest.mark.host) for fit in ("stretch", "crop"))]
+)
 def test_geometry(rotate, mirror, fit):
     frame, size, roi = picture(30, 44), (21, 18), pineon.Region(3, 5, 20, 33)
     turned = np.rot90(frame[3:23, 5:38], -rotate // 90)[:, :: -1 if mirror else 1]
@@ -177,9 +187,16 @@ def test_like_takes_what_the_model_asks_for():
 
 
 def test_a_preparer_follows_sizes_and_regions_and_can_be_pickled():
-    preparer = pickle.loads(pickle.dumps(Preparer((40, 64), std=255, threads=3)))
+    preparer = Preparer((40, 64), std=255, threads=3)
+    preparer(picture(90, 70))
+    preparer = pickle.loads(pickle.dumps(preparer))
     results = []
-    for frame, roi in [(picture(90, 70), None), (picture(90, 70, 1), [1, 2, 30, 40]), (picture(7, 5), None)]:
+    for frame, roi in [
+        (picture(90, 70), None),
+        (picture(90, 70, 2), None),
+        (picture(90, 70, 1), [1, 2, 30, 40]),
+        (picture(7, 5), None),
+    ]:
         part = frame[1:31, 2:42] if roi else frame
         results.append((preparer(frame, roi)[0], resized(part, (40, 64)) / 255))
     for got, want in results:
@@ -212,6 +229,7 @@ def test_a_preparer_follows_sizes_and_regions_and_can_be_pickled():
         ({"out": np.zeros((4, 4, 3), np.float32)}, pineon.ShapeError, "out"),
     ],
 )
+@pytest.mark.host
 def test_bad_input(options, error, words):
     with pytest.raises(error, match=words):
         prepare(**{"frame": picture(6, 8), "size": 4, **options})

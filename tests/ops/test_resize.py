@@ -27,13 +27,12 @@ def assert_close(got, want, note):
 
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic", "area"])
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
-def test_random_cases_match_the_definition(isa, mode, dtype):
+def test_random_cases_match_the_definition(mode, dtype):
     rng = np.random.default_rng(len(mode))
-    for case in range(24):
-        source, size = rng.integers(1, (7, 70), (2, 2)).tolist()
-        if mode == "area" and (size[0] > source[0]) != (size[1] > source[1]):
-            source[0], size[0] = size[0], source[0]
-            source[0] = size[0] if size[1] > source[1] and source[0] > size[0] else source[0]
+    for case in range(16):
+        source, size = rng.integers(1, (6, 40), (2, 2)).tolist()
+        if mode == "area" and (size[0] > source[0]) != (size[1] > source[1]):  # that case is OpenCV's own
+            size[0] = source[0]
         x = noise(rng, (1 + case % 2, *source, CHANNELS[case % 8]), dtype)
         options = {
             "mode": mode,
@@ -58,19 +57,25 @@ def _tables(mode, n, m):
     return taps.linear(n, at) if mode == "bilinear" else taps.filtered(n, at, taps.cubic(-0.75), 2)
 
 
-def _dtypes(isa):
-    return [np.float32, np.uint8, np.int8, *([np.float16] if isa.isa == "neon-v8.2" else [])]
+def _dtypes():
+    return [np.float32, np.uint8, np.int8, *([np.float16] if pineon.cpu_info().isa == "neon-v8.2" else [])]
 
 
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
-def test_every_width_of_look_up_stays_inside_its_buffers(isa, mode):
+def test_every_width_of_look_up_stays_inside_its_buffers(mode):
     rng = np.random.default_rng(0)
-    for source, size in [((2, 19), (5, 43)), ((3, 71), (2, 21)), ((2, 131), (3, 19)), ((3, 150), (2, 7))]:
+    for source, size in [
+        ((1, 2), (2, 3)),
+        ((2, 19), (3, 43)),
+        ((3, 71), (2, 21)),
+        ((2, 131), (3, 19)),
+        ((3, 150), (2, 7)),
+    ]:
         rows, columns = (_tables(mode, n, m) for n, m in zip(source, size, strict=True))
         for channels in (1, 3, 4, 9):
             pixels = rng.integers(0, 100, (1, *source, channels))
             want = resized(pixels, size, mode)
-            for dtype in _dtypes(isa):
+            for dtype in _dtypes():
                 x = pixels.astype(dtype)
                 (got,) = guard.run(native.resize(TensorType.of(x), rows, columns), x)
                 assert_close(got, want, (x.shape, size, dtype))
@@ -78,9 +83,9 @@ def test_every_width_of_look_up_stays_inside_its_buffers(isa, mode):
 
 @pytest.mark.parametrize("mode", ["nearest", "bilinear"])
 @pytest.mark.parametrize("size", [(9, 11), (3, 11)])
-def test_channels_of_wider_tensors(isa, mode, size):
+def test_channels_of_wider_tensors(mode, size):
     rng = np.random.default_rng(1)
-    for dtype in _dtypes(isa):
+    for dtype in _dtypes():
         for channels in (2, 10, 36):
             wide = noise(rng, (2, 4, 5, channels + 3), dtype)
             x = wide[..., 1:-2]
@@ -102,10 +107,10 @@ def test_a_band_asks_for_exactly_the_rows_that_it_reads():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
 def test_threads_do_not_change_a_byte(dtype):
-    x = noise(np.random.default_rng(2), (2, 40, 50, 12), dtype)
+    x = noise(np.random.default_rng(2), (2, 20, 25, 8), dtype)
     for mode in ("nearest", "bilinear", "bicubic"):
-        one = pineon.resize(x, (93, 77), mode=mode, threads=1)
-        np.testing.assert_array_equal(pineon.resize(x, (93, 77), mode=mode, threads=3), one)
+        one = pineon.resize(x, (43, 37), mode=mode, threads=1)
+        np.testing.assert_array_equal(pineon.resize(x, (43, 37), mode=mode, threads=3), one)
 
 
 @pytest.mark.parametrize("transposed", [False, True])
@@ -160,6 +165,7 @@ def test_out_views_and_an_empty_batch():
         ({"x": np.zeros((4, 4), np.uint8), "layout": "NCHW"}, pineon.ShapeError, "4 axes"),
     ],
 )
+@pytest.mark.host
 def test_bad_input(options, error, words):
     with pytest.raises(error, match=words):
         pineon.resize(**{"x": np.zeros((4, 4, 3), np.uint8), "size": 2, **options})

@@ -1,5 +1,6 @@
-"""Resizing by its definition: one matrix for each axis, from exact fractions."""
+"""Resizing by its definition: one axis at a time, with positions as exact fractions."""
 
+import functools
 import math
 from fractions import Fraction
 
@@ -32,17 +33,21 @@ def _taps(i, n, m, mode, coordinates):
     return {j: _keys(float(abs(j - at))) for j in range(low - 1, low + 3)}
 
 
-def matrix(n, m, mode, coordinates, border):
-    weights = np.zeros((m, n))
-    for i in range(m):
-        for j, weight in _taps(i, n, m, mode, coordinates).items():
+@functools.cache
+def _table(n, m, mode, coordinates, border):
+    taps = [list(_taps(i, n, m, mode, coordinates).items()) for i in range(m)]
+    indices, weights = np.zeros((2, max(map(len, taps)), m))
+    for i, pairs in enumerate(taps):
+        for tap, (j, weight) in enumerate(pairs):
             if 0 <= j < n or border != "constant":
-                weights[i, min(max(j, 0), n - 1)] += float(weight)
-    return weights
+                indices[tap, i], weights[tap, i] = min(max(j, 0), n - 1), weight
+    return indices.astype(int), weights
 
 
 def resized(x, size, mode="bilinear", coordinates="half_pixel", border="replicate", value=0):
     """(..., H, W, C) in float64, not rounded."""
-    rows, columns = (matrix(n, m, mode, coordinates, border) for n, m in zip(x.shape[-3:-1], size, strict=True))
-    tall = np.einsum("ih,...hwc->...iwc", rows, x.astype(np.float64) - value)
-    return np.einsum("jw,...iwc->...ijc", columns, tall) + value
+    y = x.astype(np.float64) - value
+    for axis, m in zip((-3, -2), size, strict=True):
+        indices, weights = _table(y.shape[axis], m, mode, coordinates, border)
+        y = sum(y.take(j, axis) * w.reshape(-1, *[1] * (-1 - axis)) for j, w in zip(indices, weights, strict=True))
+    return y + value

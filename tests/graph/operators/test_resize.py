@@ -101,6 +101,7 @@ def test_against_onnx_reference(coordinates):
         ({"sizes": [2, 2], "axes": [1, -1]}, "distinct"),
     ],
 )
+@pytest.mark.host
 def test_inconsistent_nodes(options, words):
     with pytest.raises(pineon.Error, match=words):
         resize(np.zeros((2, 2), np.float32), **options)

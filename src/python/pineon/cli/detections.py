@@ -66,16 +66,16 @@ def _decoded_ssd(outputs: Sequence[Array], size: tuple[int, int]) -> Detections 
     return None
 
 
-def is_yolo_shape(shape: Sequence[int | None]) -> bool:
-    """One row or one column for each of many candidates."""
-    if len(shape) != 3 or shape[0] not in (1, None):
+def are_yolo_shapes(shapes: Sequence[Sequence[int | None]]) -> bool:
+    """One table, first, with a row or a column for each of many candidates."""
+    if not shapes or len(shapes[0]) != 3 or shapes[0][0] not in (1, None) or 3 in map(len, shapes[1:]):
         return False
-    sides = sorted(1 << 30 if n is None else n for n in shape[1:])
+    sides = sorted(1 << 30 if n is None else n for n in shapes[0][1:])
     return 5 <= sides[0] < sides[1] and sides[1] >= 100
 
 
 def _yolo(outputs: Sequence[Array], size: tuple[int, int]) -> Detections | None:
-    if not is_yolo_shape(outputs[0].shape):
+    if not are_yolo_shapes([y.shape for y in outputs]):
         return None
     table = outputs[0][0]
     if len(table) < table.shape[1]:  # from v8: a column is a centred box and its classes' scores

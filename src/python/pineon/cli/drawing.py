@@ -31,7 +31,7 @@ def _caption(image: Image.Image, finding: dict[str, Any], x: float, bottom: floa
         font = ImageFont.load_default(max(11, max(image.size) // 64))
     except (TypeError, ImportError):  # before Pillow 10.1, or without FreeType, there is one size
         font = ImageFont.load_default()
-    name = plain(finding["label"] or finding["class"]).split(",")[0][:_LONGEST_CAPTION]
+    name = plain(finding["label"] or f"class {finding['class']}").split(",")[0][:_LONGEST_CAPTION]
     text = f"{name} {finding['score']:.0%}".encode("latin-1", "replace").decode("latin-1")  # all that the font has
     width, height = int(font.getbbox(text)[2]) + 4, int(font.getbbox("Ag")[3]) + 2
     left, top = max(min(x, image.width - width), 0), max(bottom - height, 0)

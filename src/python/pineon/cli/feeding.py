@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pineon.cli.arguments import NORMALIZATIONS
 from pineon.cli.console import CommandError, shape_text
-from pineon.cli.detections import is_yolo_shape
+from pineon.cli.detections import are_yolo_shapes
 from pineon.graph.ir import TensorSpec
 from pineon.image import Placement, prepare
 from pineon.image.settings import image_layout
@@ -19,6 +19,7 @@ from pineon.native.base import Array
 _LONGEST_SIDE, _SIDE_STEP = 640, 32
 _YOLO_GREY = 114
 _IMAGENET_OUTPUTS = ((1000,), (1001,))
+_ONNX_PIXEL_RANGES = {"nominalrange_0_255": "none", "normalized_0_1": "unit", "normalized_1_1": "signed"}
 
 
 class Normalization(NamedTuple):
@@ -31,7 +32,13 @@ class Normalization(NamedTuple):
         return f"--mean {mean} --std {std}"
 
 
+def _onnx_property(model: Model, name: str) -> str:
+    return next((value.lower() for key, value in model.metadata.items() if key.lower() == name.lower()), "")
+
+
 def _from_metadata(model: Model) -> Normalization | None:
+    if name := _ONNX_PIXEL_RANGES.get(_onnx_property(model, "Image.NominalPixelRange")):
+        return Normalization(*NORMALIZATIONS[name], "metadata")
     try:
         mean, std = (tuple(map(float, model.metadata[key].split(","))) for key in ("mean", "std"))
     except (KeyError, ValueError):
@@ -46,8 +53,10 @@ def _guess(model: Model, spec: TensorSpec) -> Normalization:
         scale, zero = (q.scale, q.zero_point) if q is not None and q.axis is None else (1, 0)
         return Normalization((zero + 128 * (spec.dtype.kind == "i"),), (1 / scale,), "assumed")
     shapes = [output.shape or () for output in model.outputs]
-    if any(map(is_yolo_shape, shapes)):
+    if are_yolo_shapes(shapes):
         name = "unit"
+    elif "caffe" in _onnx_property(model, "onnx.producer_name"):
+        name = "none"
     elif image_layout(spec.shape) == "NHWC":  # from TensorFlow
         name = "signed"
     else:
@@ -71,9 +80,9 @@ class Feeder:
             raise CommandError(f"the model takes {shapes}, which is not a photo; give it a .npy file")
         self.spec, self._layout = images[0]
         self.normalization = _normalization(model, self.spec, options)
-        self._is_yolo = any(is_yolo_shape(output.shape or ()) for output in model.outputs)
+        self._is_yolo = are_yolo_shapes([output.shape or () for output in model.outputs])
         self.fit: str = options.fit or ("letterbox" if self._is_yolo else "stretch")
-        self.colours = "BGR" if options.bgr else "RGB"
+        self.colours = "BGR" if options.bgr or _onnx_property(model, "Image.BitmapPixelFormat") == "bgr8" else "RGB"
         self._size, self._threads = options.size, model.threads
 
     def size_for(self, photo: Array) -> tuple[int, int]:

@@ -80,7 +80,8 @@ def _layer_row(layer: dict[str, Any]) -> list[str]:
 def _print(report: dict[str, Any]) -> None:
     say(f"{report['model']}: {report['format']}" + (f", with {report['labels']} labels" if report["labels"] else ""))
     for key, value in report["metadata"].items():
-        say(f"  {key}: {value if len(value) <= 100 else value[:97] + '...'}")
+        if value:
+            say(f"  {key}: {value if len(value) <= 100 else value[:97] + '...'}")
     say()
     specs = [_spec_row(side, spec) for side in ("input", "output") for spec in report[side + "s"]]
     console.say_table(["", "name", "shape", "dtype", "quantisation"], specs)

@@ -1,0 +1,61 @@
+import json
+import runpy
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from support import corpus
+
+pytestmark = pytest.mark.host
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+FACE = [178, 60, 272, 173]  # in astronaut.png
+
+
+@pytest.fixture
+def example(monkeypatch, capsys):
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out.splitlines()
+
+    return run
+
+
+def test_classify(example):
+    lines = example("classify.py", corpus.model("mobilenet_v2_1.0_224_quant.tflite"), corpus.photo("chelsea.png"))
+    assert "cat" in lines[0]
+
+
+def test_detect_in_a_photo(example):
+    pytest.importorskip("cv2")
+    (line,) = example("detect.py", corpus.model("version-RFB-320.onnx"), corpus.photo("astronaut.png"))
+    np.testing.assert_allclose(json.loads(line.partition(":")[2]), [FACE], atol=12)
+
+
+def test_detect_with_a_mock_camera(example, monkeypatch, capsys):
+    cv2 = pytest.importorskip("cv2")
+    scene = np.zeros((720, 1280, 3), np.uint8)
+    scene[100:612, 400:912] = cv2.imread(str(corpus.photo("astronaut.png")))
+    module = mock.MagicMock()
+    camera = module.Picamera2.return_value.__enter__.return_value
+    camera.capture_array.side_effect = [cv2.cvtColor(scene, cv2.COLOR_BGR2YUV_I420), KeyboardInterrupt]
+    monkeypatch.setitem(sys.modules, "picamera2", module)
+    with pytest.raises(KeyboardInterrupt):
+        example("detect.py", corpus.model("version-RFB-320.onnx"))
+    boxes = json.loads(capsys.readouterr().out.partition(":")[2])
+    np.testing.assert_allclose(boxes, [np.add(FACE, [400, 100] * 2)], atol=16)
+
+
+def test_blur_background(example, tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    photo, result = corpus.photo("astronaut.png"), tmp_path / "blurred.png"
+    example("blur_background.py", corpus.model("selfie_segmentation.tflite"), photo, result)
+    change = np.abs(np.asarray(image.open(result), float) - np.asarray(image.open(photo).convert("RGB")))
+    assert change[80:160, 190:260].mean() < 0.5  # the face
+    assert change[20:200, 370:450].mean() > 10  # the rocket
+
+
+def test_small_network(example):
+    assert [line.split()[0] for line in example("small_network.py")] == ["upright", "level"]
