@@ -17,7 +17,7 @@ def multiply_add(*inputs, threads=1):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_a_tail_gets_the_same_bytes_as_a_whole_vector(isa, dtype):
+def test_a_tail_gets_the_same_bytes_as_a_whole_vector(dtype):
     x = sample(67, dtype)
 
     def silu(part):
@@ -31,7 +31,7 @@ def test_a_tail_gets_the_same_bytes_as_a_whole_vector(isa, dtype):
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 16, 31, 40])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.float64, np.int16])
-def test_broadcasts_over_images(isa, dtype, channels):
+def test_broadcasts_over_images(dtype, channels):
     x = sample((2, 9, 19, channels), dtype)
     for shape in [(), (channels,), (2, 1, 1, channels), (2, 9, 19, 1), (9, 1, 1), (19, channels)]:
         y = sample(shape, dtype, 1)
@@ -39,7 +39,7 @@ def test_broadcasts_over_images(isa, dtype, channels):
         assert guard.run(operator, y, x)[0].tobytes() == (y - x).tobytes(), shape
 
 
-def test_random_broadcasts_of_mixed_dtypes(isa):
+def test_random_broadcasts_of_mixed_dtypes():
     rng = np.random.default_rng(0)
     for seed in range(40):
         shape = rng.choice([1, 2, 3, 5], rng.integers(1, 6))
@@ -55,7 +55,7 @@ def test_threads_share_any_shape(shape):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
-def test_channels_of_wider_images(isa, dtype):
+def test_channels_of_wider_images(dtype):
     x, y = sample((1, 5, 6, 30), dtype), np.zeros((1, 5, 6, 25), dtype)
     part, size = TensorType((1, 5, 6, 19), x.dtype), x.itemsize
     operator = native.elementwise("max", [part, TensorType((1, 5, 6, 1), x.dtype)], part)

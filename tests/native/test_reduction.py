@@ -19,7 +19,7 @@ def softmax(x, axis):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize(("shape", "axis"), LINES + COLUMNS)
-def test_every_walk(isa, dtype, shape, axis):
+def test_every_walk(dtype, shape, axis):
     x = sample(shape, dtype)
     type = TensorType.of(x)
     assert_close(guard.run(native.softmax(type, axis), x)[0], softmax(x, axis), dtype)
@@ -32,7 +32,7 @@ def test_every_walk(isa, dtype, shape, axis):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 @pytest.mark.parametrize("extent", [2, 15, 16, 21, 33, 256, 257])
-def test_positions_of_bytes(isa, dtype, extent):
+def test_positions_of_bytes(dtype, extent):
     x = sample((19, extent), dtype) & ~dtype(15)
     for largest, definition in [(True, np.argmax), (False, np.argmin)]:
         first, last = (native.arg_extreme(TensorType.of(x), 1, largest=largest, last=last) for last in (False, True))
@@ -50,7 +50,7 @@ def test_threads_do_not_change_a_byte(shape, axis):
 
 @pytest.mark.parametrize("axis", [2, 3])
 @pytest.mark.parametrize("channels", [2, 7, 35])
-def test_channels_of_wider_images(isa, axis, channels):
+def test_channels_of_wider_images(axis, channels):
     x, y = sample((1, 5, 6, 40)), np.zeros((1, 5, 6, 38), np.float32)
     operator = native.softmax(TensorType((1, 5, 6, channels), x.dtype), axis)
     Plan([Step(operator, (Operand(0, 12, 160),), (Operand(1, 4, 152),))], 2, [], [], 0, 1).run(x, y)

@@ -32,11 +32,11 @@ DType halfway(DType from, DType to) {
   return is_float(from) ? DType::f64 : DType::i64;
 }
 
-// The narrowest dtype that has kernels and holds all the inputs.
+// The narrowest dtype that has kernels and holds all the inputs, and the output if it is a float.
 DType working_dtype(std::span<const TensorType> inputs, DType output) {
   const auto has = [&](DType dtype) { return std::ranges::count(inputs, dtype, &TensorType::dtype); };
   for (DType dtype : {DType::f64, DType::f32, DType::f16})
-    if (has(dtype)) return is_float(output) || output == DType::boolean ? dtype : DType::f64;
+    if (has(dtype) || output == dtype) return is_float(output) || output == DType::boolean ? dtype : DType::f64;
   if (has(DType::u64)) return DType::u64;
   return has(DType::boolean) == std::ssize(inputs) ? DType::boolean : DType::i64;
 }

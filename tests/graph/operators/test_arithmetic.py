@@ -31,7 +31,7 @@ def all_pairs(values, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_floats(isa, dtype):
+def test_floats(dtype):
     x, y = all_pairs([0, -0.0, 1, -1, 0.5, -2.5, 3, -3, 7.25, 40, -41, np.inf, -np.inf, np.nan], dtype)
     wide_x, wide_y = x.astype(np.float64), y.astype(np.float64)
     more = {"Div": np.divide, "FloorDiv": lambda x, y: np.floor(x / y), "Mod": np.mod}
@@ -86,7 +86,7 @@ def test_logic():
         assert_close(run_node(op, x, y), definition(x, y), bool)
 
 
-def test_whole_powers_are_exact(isa):
+def test_whole_powers_are_exact():
     exponents = np.arange(-10, 11, dtype=np.float32)
     np.testing.assert_array_equal(run_node("Pow", np.array(2, np.float32), exponents), 2.0**exponents)
     assert run_node("Pow", np.array(10, np.float32), np.arange(8)).tolist() == [10**n for n in range(8)]
@@ -111,7 +111,7 @@ def test_any_number_of_inputs():
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, np.int8, np.int64, np.uint64, np.bool_])
-def test_where(isa, dtype):
+def test_where(dtype):
     condition, x, y = sample((5, 1, 9), bool), sample((4, 9), dtype, 1), sample((5, 4, 1), dtype, 2)
     np.testing.assert_array_equal(run_node("Where", condition, x, y), np.where(condition, x, y), strict=True)
 

@@ -30,7 +30,7 @@ def planes(parameters):
 
 @each_float
 @each_layout
-def test_batch_norm(isa, dtype, layout):
+def test_batch_norm(dtype, layout):
     x, parameters = sample((2, 6, 5, 7), dtype), channel_parameters(4, 6, dtype)
     scale, bias, mean, variance = planes(parameters)
     expected = (x - mean) / np.sqrt(variance + 0.01) * scale + bias
@@ -50,7 +50,7 @@ def test_batch_norm_in_training():
 
 @each_float
 @each_layout
-def test_instance_and_group_norm(isa, dtype, layout):
+def test_instance_and_group_norm(dtype, layout):
     x, parameters = sample((2, 6, 5, 7), dtype), channel_parameters(2, 6, dtype)
     scale, bias = planes(parameters)
     assert_close(run_in(layout, "InstanceNormalization", x, *parameters), standardized(x, (2, 3)) * scale + bias, dtype)
@@ -66,7 +66,7 @@ def test_group_norm_with_parameters_for_each_group():
     assert_close(run_node("GroupNormalization", x, *parameters, num_groups=3), expected.reshape(x.shape), np.float32)
 
 
-def test_variance_is_taken_about_the_mean(isa):
+def test_variance_is_taken_about_the_mean():
     x, ones = sample((1, 2, 300)) + np.float32(1000), np.ones(300, np.float32)
     assert_close(run_node("LayerNormalization", x, ones), standardized(x, 2), np.float32, slack=10)
     assert_close(run_node("InstanceNormalization", x, ones[:2], 0 * ones[:2]), standardized(x, 2), np.float32, slack=10)
@@ -74,7 +74,7 @@ def test_variance_is_taken_about_the_mean(isa):
 
 @each_float
 @pytest.mark.parametrize(("axis", "weights"), [(-1, (19,)), (1, (5, 19)), (1, (5, 1)), (0, (19,)), (2, (3, 1, 19))])
-def test_layer_and_rms_norm(isa, dtype, axis, weights):
+def test_layer_and_rms_norm(dtype, axis, weights):
     x, scale, bias = sample((3, 5, 19), dtype), sample(weights, dtype, 1), sample(weights, dtype, 2)
     wide, axes = x.astype(np.float64), tuple(range(axis % 3, 3))
     y, mean, inverse = run_node("LayerNormalization", x, scale, bias, axis=axis, outputs=3)
@@ -98,7 +98,7 @@ def test_lp_and_mean_variance_norm(dtype):
 @each_float
 @each_layout
 @pytest.mark.parametrize("size", [1, 4, 5, 100])
-def test_local_response_norm(isa, dtype, layout, size):
+def test_local_response_norm(dtype, layout, size):
     x = sample((1, 23, 4, 5), dtype)
     squares = x.astype(np.float64) ** 2
     sums = np.stack([squares[:, max(0, c - (size - 1) // 2) : c + size // 2 + 1].sum(1) for c in range(23)], 1)

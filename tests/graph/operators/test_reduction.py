@@ -25,7 +25,7 @@ def reduce(op, x, axes, **attributes):
 
 
 @pytest.mark.parametrize("op", REDUCTIONS)
-def test_floats(isa, op):
+def test_floats(op):
     for dtype, axes in zip(itertools.cycle(FLOATS), [(0,), (1,), (-1,), (3,), (1, 2), (0, 2), (1, 3), (0, 1, 2, 3)]):
         x = 1 + sample((2, 3, 5, 37), dtype) / dtype(16)
         keep = len(axes) % 2
@@ -69,7 +69,7 @@ def test_large_sums_are_the_same_on_any_number_of_threads(shape, axes):
     assert_close(one, np.square(x, dtype=np.float64).sum(axes, keepdims=True), np.float32)
 
 
-def test_long_sums_do_not_drift_or_overflow(isa):
+def test_long_sums_do_not_drift_or_overflow():
     assert reduce("ReduceMean", np.full((1, 112, 112, 2), 100, np.float16), (1, 2)).ravel().tolist() == [100, 100]
     assert_close(reduce("ReduceMean", np.full((100_003, 2), 0.1, np.float32), [0]), [[0.1, 0.1]], np.float32)
 
@@ -91,7 +91,7 @@ def test_reducing_nothing():
     assert reduce("ReduceSum", x, [0]).shape == (1, 0)
 
 
-def test_infinities_and_nan(isa):
+def test_infinities_and_nan():
     x = np.array([[-np.inf, -np.inf], [np.inf, 1], [1000, 1000], [np.nan, 1]], np.float32)
     assert_close(reduce("ReduceLogSumExp", x, [1], keepdims=0), [-np.inf, np.inf, 1000 + np.log(2), np.nan], x.dtype)
     assert_close(reduce("ReduceMax", x, [1], keepdims=0), x.max(axis=1), x.dtype)
@@ -99,7 +99,7 @@ def test_infinities_and_nan(isa):
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, np.int8, np.uint8, np.int32, np.uint64])
-def test_positions(isa, dtype):
+def test_positions(dtype):
     x = sample(5, dtype)[np.random.default_rng(0).integers(5, size=(2, 3, 21))]
     for axis, (op, definition) in itertools.product((0, -1), [("ArgMax", np.argmax), ("ArgMin", np.argmin)]):
         assert_close(run_node(op, x, axis=axis), definition(x, axis, keepdims=True), np.int64)
@@ -115,7 +115,7 @@ def test_a_position_that_float32_cannot_count():
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
-def test_softmax_family(isa, axis):
+def test_softmax_family(axis):
     for dtype in FLOATS:
         x = sample((3, 35, 5), dtype) + dtype(200)
         x[1, 1, 1] = -np.inf
@@ -128,8 +128,14 @@ def test_softmax_family(isa, axis):
         assert_close(run_node("Hardmax", x, axis=axis), best, dtype)
 
 
+def test_log_softmax_of_a_near_certainty():
+    x = np.array([[0, -18, -18], [5, 5, -90]], np.float32)
+    expected = x - x.max(1, keepdims=True) - np.log1p([[2 * np.exp(-18)], [1]])
+    assert_close(run_node("LogSoftmax", x), expected, np.float32, floor=0)
+
+
 @pytest.mark.parametrize("dtype", [*FLOATS, np.int32, np.uint64])
-def test_running_totals(isa, dtype):
+def test_running_totals(dtype):
     x = np.random.default_rng(0).integers(1, 3, (3, 18)).astype(dtype)
     for axis, reverse, exclusive in itertools.product((0, 1), repeat=3):
         lines = np.moveaxis(x.astype(np.float64), axis, 0)[:: -1 if reverse else 1]
@@ -140,7 +146,7 @@ def test_running_totals(isa, dtype):
             assert_close(actual, expected, dtype, floor=0)
 
 
-def test_running_log_sum_exp(isa):
+def test_running_log_sum_exp():
     for dtype, axis in itertools.product(FLOATS, (0, 1)):
         x = np.array([[-np.inf, -np.inf, 1, 2, 1000], [0, np.inf, np.inf, np.nan, 3]], dtype)
         with np.errstate(invalid="ignore"):

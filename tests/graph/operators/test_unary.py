@@ -74,7 +74,7 @@ def every_size(dtype):
 
 
 @pytest.mark.parametrize("op", FUNCTIONS)
-def test_function_over_the_whole_range(isa, op):
+def test_function_over_the_whole_range(op):
     for dtype in FLOATS:
         x = every_size(dtype)
         with np.errstate(all="ignore"):
@@ -83,11 +83,16 @@ def test_function_over_the_whole_range(isa, op):
 
 
 @pytest.mark.parametrize(("op", "attributes", "definition"), ACTIVATIONS)
-def test_activation(isa, op, attributes, definition):
+def test_activation(op, attributes, definition):
     for dtype in FLOATS:
         x = np.array([*np.linspace(-20, 20, 321), -100, 100, -1e4, 1e4, np.nan], dtype)
         with np.errstate(all="ignore"):
             assert_close(run_node(op, x, **attributes), definition(x.astype(np.float64)), dtype, floor=0.25)
+
+
+def test_gelu_keeps_its_digits_in_the_negative_tail():
+    x = np.linspace(-5.5, -2, 36, dtype=np.float32)
+    assert_close(run_node("Gelu", x), x / 2 * erfc(-x / math.sqrt(2)), np.float32, floor=0, slack=10)
 
 
 def test_gated_activations():
@@ -109,7 +114,7 @@ def test_integers(dtype):
 
 @pytest.mark.parametrize("constant", [(), (1, 2)])
 @pytest.mark.parametrize("dtype", [*FLOATS, np.int8, np.int64])
-def test_clip(isa, dtype, constant):
+def test_clip(dtype, constant):
     x = np.arange(-9, 10).astype(dtype)
     for low, high in [(-2, 3), (None, 3), (-2, None), (None, None), (4, 1)]:
         bounds = [None if bound is None else np.array(bound, dtype) for bound in (low, high)]
@@ -122,13 +127,13 @@ def test_clip_keeps_every_bit_of_an_int64():
     assert run_node("Clip", x, None, np.array(2**62 + 3), constant=(2,)).tolist() == [2**62 + 1, 2**62 + 3]
 
 
-def test_prelu(isa):
+def test_prelu():
     for dtype in FLOATS:
         x, slope = sample((1, 5, 6, 7), dtype), sample(7, dtype, seed=1)
         assert_close(run_node("PRelu", x, slope), np.where(x < 0, x.astype(np.float64) * slope, x), dtype)
 
 
-def test_predicates(isa):
+def test_predicates():
     for dtype in FLOATS:
         x = np.array([0, np.inf, -np.inf, np.nan, 6e4], dtype)
         assert_close(run_node("IsNaN", x), np.isnan(x), bool)
@@ -144,7 +149,7 @@ def saturate(value, dtype):
 
 
 @pytest.mark.parametrize("source", [*FLOATS, *INTEGERS, np.bool_])
-def test_cast(isa, source):
+def test_cast(source):
     x = sample(23, source)
     with np.errstate(over="ignore"):
         if x.dtype.kind == "f":
@@ -158,7 +163,7 @@ def test_cast(isa, source):
             np.testing.assert_array_equal(y, expected, err_msg=f"to {to}")
 
 
-def test_every_float16_survives_and_every_tie_goes_to_even(isa):
+def test_every_float16_survives_and_every_tie_goes_to_even():
     halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16)
     for wide in (np.float32, np.float64):
         np.testing.assert_array_equal(run_node("CastLike", -halves, np.zeros(1, wide)), -halves.astype(wide))

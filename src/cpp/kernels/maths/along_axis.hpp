@@ -26,7 +26,7 @@ PINEON_INLINE Each for_each_group(Each each, auto function) {
 template <class Join, auto kTerm = kItself>
 struct Reduce : Algorithm<true> {
   static void run(const auto& w) {
-    auto totals = w.template pass<Join>(kTerm);
+    auto totals = w.template pass<Join, Pass::read, kFetching>(kTerm);
     const double divisor = w.slab.parameters[0];
     if (divisor != 1) totals = for_each_group(totals, [&](auto total) { return total / divisor; });
     w.put(totals);
@@ -45,7 +45,7 @@ struct Position : Algorithm<true> {
     const Value none = w.slab.extent, end = none - 1, step = last ? -Value(W::kAdvance) : Value(W::kAdvance);
     const auto key_of = [&](Value position) { return last ? end - position : position; };
     Value key = key_of(w.first_positions());
-    const auto keys = w.template pass<Smallest>([&](Value x, At at) {
+    const auto keys = w.template pass<Smallest, Pass::read, kFetching>([&](Value x, At at) {
       const Value found = select(x == x, select(x == extreme[at.group], key, none), key);
       if (at.group == W::kGroups - 1) key = key + step;
       return found;
@@ -57,17 +57,25 @@ struct Position : Algorithm<true> {
 struct Softmax : Algorithm<false> {
   static void run(const auto& w) {
     const auto top = w.template pass<Largest>(kItself);
-    const auto sums = w.template pass<Sum, Pass::write>([&](auto x, At at) { return exp(x - top[at.group]); });
+    const auto sums =
+        w.template pass<Sum, Pass::write, kFetching>([&](auto x, At at) { return exp(x - top[at.group]); });
     const auto scale = for_each_group(sums, [](auto sum) { return reciprocal(sum); });
     w.template pass<Sum, Pass::rewrite>([&](auto y, At at) { return y * scale[at.group]; });
   }
 };
 
+// The largest term, which is 1, stays out of the sum, so that a probability near 1 keeps its digits.
 struct LogSoftmax : Algorithm<false> {
-  static void run(const auto& w) {
+  template <class W>
+  static void run(const W& w) {
+    using Value = typename W::Value;
     const auto top = w.template pass<Largest>(kItself);
-    const auto sums = w.template pass<Sum>([&](auto x, At at) { return exp(x - top[at.group]); });
-    const auto shift = for_each_group(sums, [](auto sum) { return log(sum); });
+    const auto ties = w.template pass<Sum>([&](Value x, At at) { return select(x == top[at.group], Value(1), 0); });
+    auto shift = w.template pass<Sum, Pass::read, kFetching>([&](Value x, At at) {
+      const Value below = x - top[at.group];
+      return select(below == 0, Value(0), exp(below));
+    });
+    unroll<W::kGroups>([&](auto u) { shift[u] = log1p(shift[u] + (ties[u] - 1)); });
     w.template pass<Sum, Pass::write>([&](auto x, At at) { return x - top[at.group] - shift[at.group]; });
   }
 };
@@ -83,7 +91,7 @@ struct LayerNorm : Algorithm<false, true> {
       mean = for_each_group(w.template pass<Sum>(kItself), [&](Value sum) { return sum / count; });
     const auto squares = w.template pass<Sum>([&](Value x, At at) { return kSquare(x - mean[at.group], at); });
     const auto gain = for_each_group(squares, [&](Value sum) { return 1 / sqrt(sum / count + epsilon); });
-    w.template pass<Sum, Pass::write>([&](Value x, At at) {
+    w.template pass<Sum, Pass::write, kFetching>([&](Value x, At at) {
       return fma(w.weight(w.slab.bias, at), (x - mean[at.group]) * gain[at.group], w.weight(w.slab.scale, at));
     });
   }

@@ -101,11 +101,11 @@ PINEON_INLINE Floats power(Floats x, Floats y) {
 }
 
 PINEON_INLINE Floats log_erfc_of_positive(Floats x) {
-  return x * polynomial(min(x, 4), 5.51128105e-5, -2.92368815e-4, -1.52271276e-3, 2.01954208e-2, -0.103073858,
-                        -0.636589468, -1.12837958);
+  return x * polynomial(min(x, 4), -9.42224142e-06, 0.000119823759, -0.00041698548, -0.00148026308, 0.0202710535,
+                        -0.10313075, -0.636579692, -1.12837982);
 }
 PINEON_INLINE Floats erf(Floats x) { return with_sign_of(expm1(log_erfc_of_positive(abs(x))), x); }
-// To 4e-7 absolute.
+// To 1e-4 of the value up to 4, where it is 2e-8.
 PINEON_INLINE Floats erfc_of_positive(Floats x) { return exp(log_erfc_of_positive(x)); }
 
 PINEON_INLINE Floats tanh(Floats x) {

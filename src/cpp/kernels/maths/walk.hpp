@@ -54,6 +54,16 @@ enum class Pass {
   rewrite,  // from y to y
 };
 
+// An algorithm fetches what comes next during its slowest pass, since the hardware follows neither many columns nor
+// reads that come in bursts.
+constexpr bool kFetching = true;
+constexpr Index kLinesAheadBytes = 2048, kCacheLineBytes = 64;
+
+PINEON_INLINE void fetch_two(const std::byte* from) {
+  __builtin_prefetch(from);
+  __builtin_prefetch(from + kCacheLineBytes);
+}
+
 template <class Access>
 PINEON_INLINE auto load_at(const std::byte* data, Index element, Index count) {
   return Access::load(reinterpret_cast<const typename Access::Element*>(data) + element, count);
@@ -101,7 +111,7 @@ struct Line : Walker<In, Out> {
   }
   void put(const Each& result) const { store_at<Out>(slab.y, 0, result[0], 1); }
 
-  template <class Join, Pass kPass = Pass::read>
+  template <class Join, Pass kPass = Pass::read, bool kFetch = false>
   Each pass(auto function) const {
     constexpr Index kStep = kUnroll * kWidth;
     const Value start = Join::template start<Value>();
@@ -112,6 +122,7 @@ struct Line : Walker<In, Out> {
       unroll<kUnroll>([&](auto u) { chunk[u] = start; });
       for (const Index last = std::min(slab.extent, at + kChunk * kStep) - kStep; at <= last; at += kStep)
         Base::template step<Join, kPass, kUnroll>(slab.x, slab.y, at, kWidth, chunk, [&](Value x, int u) {
+          if (kFetch && u == 0) __builtin_prefetch(slab.x + at * sizeof(typename In::Element) + kLinesAheadBytes);
           return function(x, At{0, at + u * kWidth, kWidth});
         });
       unroll<kUnroll>([&](auto u) { total = Join::join(total, chunk[u]); });
@@ -150,7 +161,7 @@ struct Columns : Walker<In, Out> {
     unroll<kGroups>([&](auto u) { store_at<Out>(slab.y, u * kWidth, result[u], count()); });
   }
 
-  template <class Join, Pass kPass = Pass::read>
+  template <class Join, Pass kPass = Pass::read, bool kFetch = false>
   Each pass(auto function) const {
     Each totals, chunk;
     unroll<kGroups>([&](auto u) { totals[u] = Join::template start<Value>(); });
@@ -161,6 +172,7 @@ struct Columns : Walker<In, Out> {
       for (const Index end = std::min(slab.extent, at + kChunk); at < end; ++at) {
         Base::template step<Join, kPass, kGroups>(x, y, 0, count(), chunk.data(),
                                                   [&](Value value, int u) { return function(value, At{u, at, 1}); });
+        if constexpr (kFetch) fetch_two(x + kCacheLineBytes);
         x += slab.x_stride;
         if constexpr (kPass != Pass::read) y += slab.y_stride;
       }
@@ -208,7 +220,8 @@ PINEON_INLINE void for_blocks(Index lines, Index extent, Index stride, auto move
       move(offsets, line, 0, extent);
       continue;
     }
-    for (Index at = 0; at < extent; at += 4) move(offsets, line, std::min(at, extent - 4), 4);
+    move(offsets, line, 0, 4);
+    for (Index at = 4; at < extent; at += 4) move(offsets, line, std::min(at, extent - 4), 4);
   }
 }
 
@@ -227,7 +240,11 @@ template <class In>
     });
   for_blocks(lines, extent, stride, [&](const Index* offsets, Index line, Index at, Index count) {
     F32x4 block[4];
-    unroll<4>([&](auto n) { block[n] = load_at<In>(x + offsets[n], at, count).v; });
+    unroll<4>([&](auto n) {
+      const std::byte* from = x + offsets[n] + at * sizeof(typename In::Element);
+      block[n] = load_at<In>(from, 0, count).v;
+      if (at == 0) fetch_two(from + kLinesAheadBytes);
+    });
     transpose(block);
     unroll<4>([&](auto n) { store(&to[at + n][line], block[n]); });
   });

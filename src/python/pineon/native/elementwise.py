@@ -18,8 +18,8 @@ def elementwise(
     """`function` names a variant of the "map" kernels: "add", "sigmoid", "less", "select", "multiply_add" and so on.
 
     The inputs broadcast to `y`, and may differ from it and each other in dtype: the function is computed in the widest
-    float among them, or else in 64-bit integers, and converted as by `cast`. `parameters` are the function's own, such
-    as the bounds of "clip". Only "add", "subtract", "multiply" and "divide" on floats take a `clamp`.
+    float among them all, or else in 64-bit integers, and converted as by `cast`. `parameters` are the function's own,
+    such as the bounds of "clip". Only "add", "subtract", "multiply" and "divide" on floats take a `clamp`.
     """
     if clamp is not None:
         function, parameters = f"{function}_clamp", clamp
