@@ -100,7 +100,7 @@ def _add_run(run: argparse.ArgumentParser) -> None:
     answers.add_argument("--task", choices=TASKS, default="auto", help="default: tell from the outputs")
     answers.add_argument("--labels", metavar="FILE", help="one name to a line; default: the model's own")
     answers.add_argument("--top", type=_whole(1), default=5, metavar="N", help="classes to print; default 5")
-    answers.add_argument("--min-score", type=_fraction, default=0.25, metavar="S", help="for boxes; default 0.25")
+    answers.add_argument("--min-score", type=_fraction, default=0.3, metavar="S", help="for boxes; default 0.3")
     answers.add_argument("--iou", type=_fraction, default=0.45, help="overlap at which boxes merge; default 0.45")
 
 

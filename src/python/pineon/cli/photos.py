@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from pineon.cli.console import CommandError
 from pineon.cli.files import PICTURES, write_whole
@@ -40,7 +40,7 @@ def read_photo(path: Path) -> Array:
         try:
             image = Image.open(file, formats=sorted(_FORMATS.intersection(Image.OPEN)))
             return np.asarray(_as_rgb(ImageOps.exif_transpose(image) or image))
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise CommandError("this is not a photo in a format that Pillow reads") from None
         except _DAMAGE as error:
             raise CommandError(f"cannot read this photo: {error}") from None

@@ -26,7 +26,7 @@ class Span(NamedTuple):
     flipped: bool
 
     def to_source(self, at: Array) -> Array:
-        along = (at - self.origin) * self.length / self.scaled
+        along: Array = (at - self.origin) * self.length / self.scaled
         return self.start + (self.length - along if self.flipped else along)
 
     def taps(self, first: int, count: int) -> taps.Taps:

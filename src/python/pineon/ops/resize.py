@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -47,9 +47,9 @@ def _border_value(value: object, dtype: np.dtype[Any]) -> float:
         raise ArgumentError(f"resize: value must be a number, not {shown(value)}")
     if dtype == np.uint8 and not (0 <= value <= 255 and value == int(value)):
         raise ArgumentError(f"resize: value must be a whole number from 0 to 255 for uint8, not {shown(value)}")
-    if float(np.finfo(FLOAT32).max) < abs(value) < np.inf:
+    if float(np.finfo(FLOAT32).max) < abs(number := cast(float, value)) < np.inf:
         raise ArgumentError(f"resize: value {shown(value)} does not fit in float32")
-    return float(value)
+    return float(number)
 
 
 @functools.lru_cache(maxsize=16, typed=True)

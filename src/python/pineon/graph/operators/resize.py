@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from pineon.native.resize import resize as native_resize
 _FLOAT32 = np.dtype(np.float32)
 _CROP = "tf_crop_and_resize"
 _LONGEST_AXIS = 2**31 - 1  # tap tables are int32
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
     "round_prefer_ceil": lambda at: np.floor(at + 0.5),
     "floor": np.floor,
@@ -71,7 +71,8 @@ class _Method(NamedTuple):
         else:
             # Nearest divides in float32, as ONNX Runtime does: a scale such as 0.6 then meets its ties as was meant.
             dtype = np.float32 if self.mode == "nearest" else np.float64
-            at = ((np.arange(m, dtype=dtype) + dtype(half)) / dtype(scale)).astype(np.float64) - half
+            centres, divisor = (np.arange(m) + half).astype(dtype), np.array(scale, dtype)
+            at = (centres / divisor).astype(np.float64) - half
             if self.coordinates == "half_pixel_symmetric":
                 at += (n - m / scale) / 2
         return at + 0.5 if self.coordinates == "tf_half_pixel_for_nn" else at
