@@ -46,6 +46,13 @@ def test_sliding_depthwise_over_several_blocks_of_columns(isa, kernel, stride):
         check(layer, dtype, tolerance)
 
 
+def test_depthwise_larger_than_the_cache(isa):
+    layer = random_layer(
+        np.random.default_rng(5), "depthwise", size=(90, 30), kernel=(3, 3), stride=(1, 1), channels=40, batch=2
+    )
+    check(layer, np.float32, 1e-4)
+
+
 @pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4"])
 def test_winograd(isa, tile):
     random = np.random.default_rng(4)

@@ -5,13 +5,15 @@
 
 namespace pineon {
 
+constexpr Index kPixelGroup = 8;
+
 struct GemmCall {
   // `inputs[tap * tile_pixels + pixel]` points at `depth` elements, all that may be read there. Where a tap is padding
-  // they hold zero, or the zero point. Entries past `pixels` repeat the last pixel's.
+  // they hold zero, or the zero point. Entries past `pixels` repeat the last pixel's, to a multiple of kPixelGroup.
   const std::byte* const* inputs;
   Index taps, depth;
   const std::byte* panels;  // one after another, each for `tile_channels` output channels
-  // `tile_pixels` pointers, each at `channels` elements; they too repeat the last pixel's.
+  // A pointer for each pixel, at `channels` elements; they too repeat the last pixel's.
   std::byte* const* outputs;
   const std::byte* const* residuals;  // likewise, or null: added before the clamp, by float kernels only
   Index pixels, channels;
@@ -31,6 +33,7 @@ struct GemmKernel {
   Index (*scratch_bytes)(Index taps, Index depth) = nullptr;
   // Whether it suits a layer with this many output channels; the first row that does is taken. Null suits all.
   bool (*suits)(const Filter& filter, Index channels) = nullptr;
+  bool groups_stand_alone = false;  // a call on one group of pixels loses only the call's own overhead
 };
 
 }  // namespace pineon

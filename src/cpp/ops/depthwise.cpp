@@ -7,7 +7,9 @@
 
 #include "ops/convolution.hpp"
 #include "ops/epilogue.hpp"
+#include "ops/prefetcher.hpp"
 #include "ops/scratch.hpp"
+#include "runtime/memory_cost.hpp"
 
 namespace pineon {
 namespace {
@@ -43,6 +45,11 @@ class Depthwise final : public Convolution {
     outputs_ = {traits_, rows_together_};
     kernel_scratch_ = {traits_, kernel_->scratch_bytes ? kernel_->scratch_bytes(window_, shape.x.input) : 0};
     traits_.scratch_input_rows = 1;
+    // The kernels write a piece of each line at a time, so lines that are not in cache would be read first. Rows that
+    // are put together in scratch and then copied in order are not.
+    const Index staged_bytes = rows_together_ * shape.x.output * output().pixel_bytes();
+    stages_rows_ = staged_bytes <= cpu().l1_bytes && miss_rate(input().bytes() + output().bytes()) > 0.2;
+    staged_rows_ = {traits_, stages_rows_ ? staged_bytes : 0};
 
     traits_.kernels = {&kernel_->id};
     traits_.channelwise = traits_.splits_columns = true;
@@ -57,11 +64,15 @@ class Depthwise final : public Convolution {
   void run(const Tile& tile, const Call& call) const override {
     Epilogue::Batch finished(epilogue_, call, tile.channels);
     const Range columns = columns_of(tile);
-    Area area{columns, shape_.x.reach(columns, false), tile.channels};
+    const View& out = call.outputs[0];
+    const bool staged = stages_rows_ && !out.ring_rows && tile.channels.size() == shape_.output_channels &&
+                        out.pixel_stride == output().pixel_bytes();
+    Area area{columns, shape_.x.reach(columns, false), tile.channels, staged};
     for (Index row = tile.rows.begin; row < tile.rows.end;) {
       const Index image = row / shape_.y.output;
       const Index end = std::min({row + rows_together_ * row_step_, (image + 1) * shape_.y.output, tile.rows.end});
       for (Index first = row; first < std::min(row + row_step_, end); ++first) {
+        fetch_ahead(call, area, image, first + 1 < row + row_step_ ? first + 1 : end);
         run_rows(call, area, image, first, ceil_div(end - first, row_step_));
         for (Index done = first; done < end; done += row_step_) finished.add(done, columns.begin, columns.size());
       }
@@ -72,8 +83,29 @@ class Depthwise final : public Convolution {
  private:
   struct Area {
     Range columns, input_columns, channels;
-    bool padding_filled = false;
+    bool staged, padding_filled = false;
   };
+
+  // The kernels hop from pixel to pixel, which no hardware prefetcher follows for long, so the rows of whole tensors
+  // that the next call adds are fetched in order. Rings are in cache already.
+  void fetch_ahead(const Call& call, const Area& area, Index image, Index next) const {
+    if (area.channels.size() < shape_.output_channels) return;
+    const auto fetch = [&](const View& view, Index first_row, Index rows, Index y, Range columns, Index pixel_bytes) {
+      if (view.ring_rows || y < 1 || y >= rows || view.pixel_stride > 2 * pixel_bytes) return;
+      Prefetcher(view.pixel(first_row + y, columns.begin), (columns.size() - 1) * view.pixel_stride + pixel_bytes, 1)
+          .step();
+    };
+    const ConvolutionAxis& y = shape_.y;
+    const Index next_y = next - image * y.output, lowest = next_y * y.stride - y.before + (y.kernel - 1) * y.dilation;
+    for (Index n = 0; n < rows_together_; ++n) {
+      for (Index k = 0; k < std::min(y.stride, y.kernel); ++k)
+        fetch(call.inputs[0], image * y.input, y.input, lowest + n * row_step_ * y.stride - k, area.input_columns,
+              input().pixel_bytes());
+      if (!area.staged)
+        fetch(call.outputs[0], image * y.output, y.output, next_y + n * row_step_, area.columns,
+              output().pixel_bytes());
+    }
+  }
 
   // At the area's first input column and channel.
   const std::byte* padding_row(const Call& call, Area& area) const {
@@ -88,6 +120,7 @@ class Depthwise final : public Convolution {
 
   void run_rows(const Call& call, Area& area, Index image, Index first, Index rows) const {
     const View &in = call.inputs[0], &out = call.outputs[0];
+    const View staged{staged_rows_.in(call), out.row_stride, out.pixel_stride};
     const std::byte** inputs = inputs_.in(call);
     std::byte** outputs = outputs_.in(call);
     const Index top = (first - image * shape_.y.output) * shape_.y.stride - shape_.y.before, step = column_step_;
@@ -104,12 +137,16 @@ class Depthwise final : public Convolution {
         if (width) inputs[n] += column * in.pixel_stride;
       }
       for (Index n = 0; n < rows; ++n)
-        outputs[n] = out.pixel(first + n * row_step_, x) + channel * size_of(output().dtype);
+        outputs[n] = (area.staged ? staged.pixel(n, x) : out.pixel(first + n * row_step_, x)) +
+                     channel * size_of(output().dtype);
       kernel_->run({&window_, inputs, outputs, in.pixel_stride * step, out.pixel_stride * step, width,
                     ceil_div(area.columns.end - x, step), (column - first_tap) / step, rows, area.channels.size(),
                     packed_->data() + channel / kernel_->tile_channels * panel_bytes_, &epilogue_.kernel_range(),
                     kernel_scratch_.in(call)});
     }
+    for (Index n = 0; area.staged && n < rows; ++n)
+      std::memcpy(out.pixel(first + n * row_step_, area.columns.begin), staged.pixel(n, area.columns.begin),
+                  area.columns.size() * out.pixel_stride);
   }
 
   const Epilogue epilogue_;
@@ -120,7 +157,8 @@ class Depthwise final : public Convolution {
   Index panel_bytes_, rows_together_;
   Scratch<const std::byte*> inputs_;
   Scratch<std::byte*> outputs_;
-  Scratch<std::byte> kernel_scratch_;
+  Scratch<std::byte> kernel_scratch_, staged_rows_;
+  bool stages_rows_;
 };
 
 }  // namespace

@@ -41,13 +41,13 @@ void Epilogue::add_to(Operator::Traits& traits, const TensorType& output) const 
   traits.cycles += double(kernel_->cycles_per_element) * output.elements();
 }
 
-Epilogue::Batch::Batch(const Epilogue& epilogue, const Call& call, Range channels, Index step)
+Epilogue::Batch::Batch(const Epilogue& epilogue, const Call& call, Range channels)
     : epilogue_(epilogue),
       call_(call),
       pending_{nullptr,
                nullptr,
-               call.outputs[0].pixel_stride * step,
-               epilogue.has_residual_ ? call.inputs[1].pixel_stride * step : 0,
+               call.outputs[0].pixel_stride,
+               epilogue.has_residual_ ? call.inputs[1].pixel_stride : 0,
                0,
                channels.size(),
                epilogue.slopes_.empty() ? nullptr : epilogue.slopes_.data() + channels.begin,

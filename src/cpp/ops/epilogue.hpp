@@ -18,8 +18,7 @@ class Epilogue {
   // Gathers runs of finished pixels that follow one another, so that the kernel is called on long ones.
   class Batch {
    public:
-    // Pixels are `step` apart in the call's output.
-    Batch(const Epilogue& epilogue, const Call& call, Range channels, Index step = 1);
+    Batch(const Epilogue& epilogue, const Call& call, Range channels);
     ~Batch() { flush(); }
 
     void add(Index row, Index x, Index pixels) {

@@ -47,13 +47,18 @@ class GemmConvolution final : public Convolution {
       const Range channels{channel, std::min({channel + chunk_, (group + 1) * group_outputs, tile.channels.end})};
       // The phases of a few rows at a time, while their inputs and their outputs' lines are in cache.
       const Index band = shape_.transposed ? band_rows_ : tile.rows.size();
-      for (Index row = tile.rows.begin; row < tile.rows.end; row += band)
+      Epilogue::Batch finished(epilogue_, call, channels);
+      for (Index row = tile.rows.begin; row < tile.rows.end; row += band) {
+        const Range rows{row, std::min(row + band, tile.rows.end)}, columns = columns_of(tile);
         for (Index py = 0; py < std::min(rows_.output_step, shape_.y.output); ++py)
           for (Index px = 0; px < std::min(columns_.output_step, shape_.x.output); ++px) {
-            Pass pass(*this, call, py, px, group, channels, columns_of(tile));
-            if (streams_weights_ && channels.end < tile.channels.end) pass.fetch_next_chunk_during(tile.rows);
-            pass.run({row, std::min(row + band, tile.rows.end)});
+            Pass pass(*this, call, py, px, group, channels, columns, shape_.transposed ? nullptr : &finished);
+            if (streams_weights_ && channels.end < tile.channels.end) pass.fetch_next_chunk_during(rows);
+            pass.run(rows);
           }
+        for (Index done = row; shape_.transposed && done < rows.end; ++done)
+          finished.add(done, columns.begin, columns.size());
+      }
       channel = channels.end;
     }
   }
@@ -122,12 +127,18 @@ class GemmConvolution final : public Convolution {
     const Index line = round_up(kCacheLine / size_of(output().dtype), panel);
     // The weights of a chunk of channels stay in this thread's part of the cache while every pixel passes by. If few
     // pixels do, DRAM is the limit: the chunks are then small, and each is fetched while the one before it is in use.
-    const Index tiles = ceil_div(output().rows() * output().width(), pixels),
+    const Index groups = ceil_div(output().rows() * output().width(), kPixelGroup),
                 panel_bytes = kernel_->panel_bytes(taps, depth_);
-    streams_weights_ = !shape_.transposed && tiles > 2 && tiles <= 32 && packed_->size() > cache_share(4) / 2;
+    streams_weights_ = !shape_.transposed && groups > 2 && groups <= 32 && packed_->size() > cache_share(4) / 2 &&
+                       kernel_->groups_stand_alone && panel_bytes <= cpu().l1_bytes / 3;
+    // Short calls, where their overhead is nothing, keep the epilogue and the prefetches close to the work.
+    constexpr Index kLongCallBytes = 4096;
+    call_pixels_ = kernel_->groups_stand_alone && packed_->size() > kLongCallBytes ? kPixelGroup : pixels;
+    // A tile writes a piece of many lines, so they are read first, unless one line after another is filled.
+    fetches_outputs_ = !shape_.transposed && output().pixel_bytes() > kCacheLine && output().bytes() > cache_share(4);
     chunk_ = std::max(panel,
                       (streams_weights_ ? cpu().l1_bytes / 2 : cache_share(4) / 3) / panel_bytes * panel / line * line);
-    band_rows_ = rows_.output_step * ceil_div(4 * pixels, std::max<Index>(1, shape_.x.input));
+    band_rows_ = rows_.output_step * ceil_div(pixels, std::max<Index>(1, shape_.x.input));
 
     inputs_ = {traits_, taps * pixels};
     outputs_ = {traits_, pixels};
@@ -156,7 +167,8 @@ class GemmConvolution final : public Convolution {
   // One phase of one chunk of channels: gathers pixels into tiles, across the ends of rows.
   class Pass {
    public:
-    Pass(const GemmConvolution& op, const Call& call, Index py, Index px, Index group, Range channels, Range columns)
+    Pass(const GemmConvolution& op, const Call& call, Index py, Index px, Index group, Range channels, Range columns,
+         Epilogue::Batch* finished)
         : op_(op),
           shape_(op.shape_),
           call_(call),
@@ -173,7 +185,9 @@ class GemmConvolution final : public Convolution {
           outputs_(op.outputs_.in(call)),
           residuals_(op.epilogue_.kernel_adds_residual() ? op.residuals_.in(call) : nullptr),
           segments_(op.segments_.in(call)),
-          finished_(op.epilogue_, call, channels, op.columns_.output_step) {
+          finished_(finished),
+          fetches_outputs_(op.fetches_outputs_ && !call.outputs[0].ring_rows &&
+                           channels.size() == shape_.output_channels) {
       const Index taps = row_taps_.size() * column_taps_.size();
       const Index panel =
           group * op.panels_in_group() + (channels.begin - group * shape_.group_outputs()) / op.kernel_->tile_channels;
@@ -195,7 +209,7 @@ class GemmConvolution final : public Convolution {
           ceil_div(gemm_.channels, op_.kernel_->tile_channels) * op_.kernel_->panel_bytes(gemm_.taps, gemm_.depth);
       const Index room = op_.packed_->data() + op_.packed_->size() - (gemm_.panels + bytes);
       next_chunk_ =
-          Prefetcher(gemm_.panels + bytes, std::min(bytes, room), rows.size() * columns_.size() / tile_pixels_ - 1);
+          Prefetcher(gemm_.panels + bytes, std::min(bytes, room), rows.size() * columns_.size() / op_.call_pixels_ - 1);
     }
 
     void run(Range rows) {
@@ -249,12 +263,15 @@ class GemmConvolution final : public Convolution {
       std::byte* out = call_.outputs[0].pixel(row, px_) + output_offset_;
       const std::byte* residual = residuals_ ? call_.inputs[1].pixel(row, px_) + output_offset_ : nullptr;
       for (Index first = columns_.begin, count; first < end; first += count) {
-        count = std::min(end - first, tile_pixels_ - gemm_.pixels);
+        count = std::min(end - first, op_.call_pixels_ - gemm_.pixels);
         point_at_inputs(first, count);
         point(outputs_ + gemm_.pixels, out + first * out_stride, out_stride, count);
         if (residuals_) point(residuals_ + gemm_.pixels, residual + first * residual_stride, residual_stride, count);
         segments_[segment_count_++] = {row, px_ + first * step, count};
-        if ((gemm_.pixels += count) == tile_pixels_) multiply();
+        const bool full = (gemm_.pixels += count) == op_.call_pixels_;
+        if (full) multiply();
+        if (const Index next = first + count; full && fetches_outputs_ && next < end)
+          Prefetcher(out + next * out_stride, std::min(end - next, op_.call_pixels_) * out_stride, 1).step();
       }
     }
 
@@ -271,15 +288,13 @@ class GemmConvolution final : public Convolution {
       const Index stride = call_.inputs[0].pixel_stride, step = op_.columns_.input_step, width = shape_.x.input;
       const Index span = op_.joins_columns_ ? shape_.x.kernel : 1;
       const bool in_place = row && (span == 1 || stride == shape_.input_channels * op_.element_bytes_);
-      if (in_place && column >= 0 && column + (count - 1) * step + span <= width)
-        return point(to, row + column * stride, step * stride, count);
-      for (Index n = 0; n < count; ++n, column += step) {
-        if (in_place && column >= 0 && column + span <= width) {
-          to[n] = row + column * stride;
-        } else {
-          to[n] = row && span > 1 ? copy_window_row(to + n - inputs_, row, column) : op_.zeros_.data();
-        }
-      }
+      const auto point_outside = [&](Index n) {
+        to[n] = row && span > 1 ? copy_window_row(to + n - inputs_, row, column + n * step) : op_.zeros_.data();
+      };
+      Index first = 0;
+      while (first < count && (!in_place || column + first * step < 0)) point_outside(first++);
+      while (first < count && column + (count - 1) * step + span > width) point_outside(--count);
+      if (first < count) point(to + first, row + (column + first * step) * stride, step * stride, count - first);
     }
 
     const std::byte* copy_window_row(Index slot, const std::byte* row, Index column) {
@@ -293,9 +308,9 @@ class GemmConvolution final : public Convolution {
     }
 
     void multiply() {
-      if (const Index used = gemm_.pixels; used < tile_pixels_) {
+      if (const Index used = gemm_.pixels; used % kPixelGroup) {
         const auto repeat_last = [&](auto* pointers) {
-          std::fill(pointers + used, pointers + tile_pixels_, pointers[used - 1]);
+          std::fill(pointers + used, pointers + round_up(used, kPixelGroup), pointers[used - 1]);
         };
         for (Index tap = 0; tap < gemm_.taps; ++tap) repeat_last(inputs_ + tap * tile_pixels_);
         repeat_last(outputs_);
@@ -303,8 +318,8 @@ class GemmConvolution final : public Convolution {
       }
       op_.kernel_->run(gemm_);
       next_chunk_.step();
-      for (const Segment& segment : std::span(segments_, segment_count_))
-        finished_.add(segment.row, segment.x, segment.pixels);
+      for (const Segment& segment : std::span(segments_, finished_ ? segment_count_ : 0))
+        finished_->add(segment.row, segment.x, segment.pixels);
       gemm_.pixels = segment_count_ = 0;
     }
 
@@ -323,7 +338,8 @@ class GemmConvolution final : public Convolution {
     Index segment_count_ = 0;
     GemmCall gemm_;
     Prefetcher next_chunk_;
-    Epilogue::Batch finished_;
+    Epilogue::Batch* const finished_;
+    const bool fetches_outputs_;
   };
 
   const Epilogue epilogue_;
@@ -336,8 +352,8 @@ class GemmConvolution final : public Convolution {
   const GemmKernel* kernel_;
   std::shared_ptr<const Bytes> packed_;
   std::map<Phase, Index> phase_offsets_;
-  Index chunk_, band_rows_;
-  bool streams_weights_;
+  Index chunk_, band_rows_, call_pixels_;
+  bool streams_weights_, fetches_outputs_;
   Scratch<const std::byte*> inputs_, residuals_, input_rows_;
   Scratch<std::byte*> outputs_;
   Scratch<Segment> segments_;

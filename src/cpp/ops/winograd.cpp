@@ -16,7 +16,7 @@ namespace {
 
 // The choice must not depend on the thread count, so it is made for a Pi's.
 constexpr int kTypicalThreads = 4;
-constexpr int kMostPixels = 36;
+constexpr int kMostPixels = 36, kLargestBlock = 32;
 
 // The sizes that a layer would have with one kernel, and its estimated cost.
 struct Blocking {
@@ -29,7 +29,7 @@ struct Blocking {
         element(size_of(shape.dtype)),
         panel_bytes(gemm.panel_bytes(1, shape.input_channels)),
         weight_bytes(positions * ceil_div(shape.output_channels, gemm.tile_channels) * panel_bytes) {
-    const Index inputs = shape.input_channels, outputs = shape.output_channels, group = gemm.tile_pixels;
+    const Index inputs = shape.input_channels, outputs = shape.output_channels, group = kPixelGroup;
     const double tiles = double(shape.batch) * tiles_down * tiles_across, share = tiles / kTypicalThreads;
     chunk = std::min(round_up(outputs, gemm.tile_channels), round_up(2 * kCacheLine / element, gemm.tile_channels));
     const double vector_cycles = transform.lanes / gemm.multiply_adds_per_cycle;
@@ -40,14 +40,16 @@ struct Blocking {
         (double(inputs + 3) * round_up(outputs, gemm.tile_channels) / gemm.multiply_adds_per_cycle + transforms + 8);
 
     // A larger block reads the weights less often, and fills more of the cache.
-    for (Index candidate = group; candidate <= 8 * group && candidate < share + group; candidate += group) {
+    for (Index candidate = group;
+         candidate <= std::min<Index>(kLargestBlock, gemm.tile_pixels) && candidate < share + group;
+         candidate += group) {
       const double in_block = std::min<double>(candidate, share), blocks = std::ceil(share / candidate);
       const double held = double(kTypicalThreads) * positions * in_block * (inputs + chunk) * element;
       // Threads that stream the same weights are often enough in step to share a line.
-      const double misses = std::min(0.65, miss_rate(weight_bytes + held));
+      const double misses = miss_rate(weight_bytes + held);
       const double weights = weight_bytes * (blocks == 1 ? 2 : kTypicalThreads * blocks);
       const double transformed = tiles * positions * (inputs * (1.0 + ceil_div(outputs, chunk)) + outputs) * element;
-      const double traffic = weight_bytes + (weights + transformed) * misses;
+      const double traffic = weight_bytes + weights * std::min(0.65, misses) + 2 * transformed * misses;
       const double cost =
           cycles * (std::ceil(share) + 0.5) / share / kTypicalThreads + traffic * dram_cycles_per_byte();
       if (cost < typical_cycles) typical_cycles = cost, block = candidate;
@@ -178,25 +180,22 @@ class Winograd final : public Convolution {
 
   // Returns the panels that follow the ones that it used.
   const std::byte* multiply(const Call& call, Index tiles, Index channels, const std::byte* panels) const {
-    constexpr Index kMostTogether = 8;
-    const std::byte* from[kMostTogether];
-    std::byte* to[kMostTogether];
+    const std::byte* from[kLargestBlock];
+    std::byte* to[kLargestBlock];
     const OutputRange unclamped{-INFINITY, INFINITY};
-    const Index together = b_.gemm->tile_pixels, in_stride = input().pixel_bytes(), out_stride = b_.chunk * b_.element;
-    GemmCall gemm{from, 1, shape_.input_channels, panels, to, nullptr, 0, channels, &unclamped, nullptr};
-    for (Index position = 0; position < b_.positions; ++position) {
-      for (Index first = 0; first < tiles; first += together) {
-        gemm.pixels = std::min(together, tiles - first);
-        const std::byte* in = inputs_.in(call) + position * input_position_stride_ + first * in_stride;
-        std::byte* out = products_.in(call) + position * product_position_stride_ + first * out_stride;
+    for (Index n = 0; n < round_up(tiles, kPixelGroup); ++n) {
+      from[n] = inputs_.in(call) + std::min(n, tiles - 1) * input().pixel_bytes();
+      to[n] = products_.in(call) + std::min(n, tiles - 1) * b_.chunk * b_.element;
+    }
+    const Index panel_step = ceil_div(channels, b_.gemm->tile_channels) * b_.panel_bytes;
+    const Index in_step = input_position_stride_, out_step = product_position_stride_;
+    GemmCall gemm{from, 1, shape_.input_channels, panels, to, nullptr, tiles, channels, &unclamped, nullptr};
+    for (Index position = b_.positions; position > 0; --position, gemm.panels += panel_step) {
+      b_.gemm->run(gemm);
+      for (Index first = 0; first < tiles && position > 1; first += kPixelGroup) {
 #pragma GCC unroll 8
-        for (Index n = 0; n < kMostTogether; ++n) {
-          from[n] = in, to[n] = out;
-          if (n + 1 < gemm.pixels) in += in_stride, out += out_stride;
-        }
-        b_.gemm->run(gemm);
+        for (Index n = 0; n < kPixelGroup; ++n) from[first + n] += in_step, to[first + n] += out_step;
       }
-      gemm.panels += ceil_div(channels, b_.gemm->tile_channels) * b_.panel_bytes;
     }
     return gemm.panels;
   }
@@ -256,8 +255,6 @@ std::unique_ptr<Operator> try_winograd(const Signature& signature, const Convolu
     if (forced.empty() ? blocking.typical_cycles < best : forced == kernel->variant)
       best = blocking.typical_cycles, choice = blocking;
   }
-  if (choice && getenv("WB")) choice->block = atoi(getenv("WB"));
-  if (choice && getenv("WC")) choice->chunk = atoi(getenv("WC"));
   return choice ? std::make_unique<Winograd>(signature, shape, attributes, *choice) : nullptr;
 }
 

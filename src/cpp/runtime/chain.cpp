@@ -257,7 +257,6 @@ Operator::Traits ChainLayout::traits() const {
   chain.row_grain = links.back().step->op->traits().row_grain;
   chain.strided = true;
   if (slab_channels) chain.channels = links.back().step->op->traits().channels, chain.channel_grain = channel_grain;
-  chain.channelwise = true;  // each slab reads the input again wherever it runs, so sharing them out adds nothing
   const Index middle = chain.rows / 2 / chain.row_grain * chain.row_grain;
   const Rows upper = rows_for({0, middle}), lower = rows_for({middle, chain.rows});
   for (size_t link = 0; link < links.size(); ++link) {

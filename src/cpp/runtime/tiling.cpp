@@ -26,8 +26,8 @@ Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), cycles_
   const Operator::Traits& t = *traits_;
   const Index row_grains = ceil_div(t.rows, t.row_grain);
   const Index channel_grains = t.channel_grain ? ceil_div(t.channels, t.channel_grain) : 1;
-  double shared_input = 0;  // what every tile of channels reads again
-  if (!t.channelwise && !t.channels_are_parts && !op.signature().inputs.empty()) shared_input = op.input().bytes();
+  double shared_input = 0;  // every tile of channels reads it again, or reads scattered pieces of it
+  if (!t.channels_are_parts && !op.signature().inputs.empty()) shared_input = op.input().bytes();
   const double row_overhead = t.tile_cycles + t.weight_bytes * kCyclesPerCachedByte;
   const double channel_overhead = shared_input * kCyclesPerCachedByte + 0.03 * t.cycles;
 

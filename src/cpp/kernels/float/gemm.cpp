@@ -13,7 +13,7 @@ constexpr int kPixels = 8;
 #else
 constexpr int kPixels = 4;
 #endif
-constexpr int kChannels = 2 * kLanes;
+constexpr int kChannels = 2 * kLanes, kCallPixels = 32;
 
 Index panel_bytes(Index taps, Index depth) { return (1 + taps * depth) * kChannels * sizeof(Float); }
 
@@ -62,94 +62,119 @@ PINEON_INLINE Vec load_first_lane(const Float* from) {
 #endif
 }
 
+// A clamp costs as much as a step of the depth, so a bound that is infinite is skipped.
+struct Clamp {
+  explicit Clamp(const OutputRange& range)
+      : range(&range), has_low(range.low > -__builtin_inff()), has_high(range.high < __builtin_inff()) {}
+  const OutputRange* range;
+  bool has_low, has_high;
+};
+
 template <int Pixels, int Vectors>
-PINEON_INLINE void finish(Vec (&sums)[Pixels][Vectors], const GemmCall& call, Index channel, Index count) {
+PINEON_INLINE void finish(Vec (&sums)[Pixels][Vectors], std::byte* const* outputs, const std::byte* const* residuals,
+                          const Clamp& clamp, Index channel, Index count) {
   const auto each = [&](auto visit) PINEON_INLINE_LAMBDA {
-    unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA {
-      unroll<Vectors>([&](auto v) PINEON_INLINE_LAMBDA { visit(sums[n][v], n, v); });
-    });
+    PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) {
+      PINEON_UNROLLED for (int v = 0; v < Vectors; ++v) visit(sums[n][v], n, v);
+    }
   };
   const auto lanes = [&](int v) PINEON_INLINE_LAMBDA { return v + 1 < Vectors ? kLanes : count - v * kLanes; };
-  if (const std::byte* const* residuals = call.residuals)
+  if (residuals)
     each([&](Vec& sum, int n, int v) PINEON_INLINE_LAMBDA {
       sum = add(sum, load_part(reinterpret_cast<const Float*>(residuals[n]) + channel + v * kLanes, lanes(v)));
     });
-  if (const float low = call.range->low; low > -__builtin_inff())
-    each([bound = splat(low)](Vec& sum, int, int) PINEON_INLINE_LAMBDA { sum = max(sum, bound); });
-  if (const float high = call.range->high; high < __builtin_inff())
-    each([bound = splat(high)](Vec& sum, int, int) PINEON_INLINE_LAMBDA { sum = min(sum, bound); });
   Float* out[Pixels];
-  unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA { out[n] = reinterpret_cast<Float*>(call.outputs[n]); });
+  pin(outputs);
+  PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) out[n] = reinterpret_cast<Float*>(outputs[n]);
+  if (clamp.has_low)
+    each([bound = splat(clamp.range->low)](Vec& sum, int, int) PINEON_INLINE_LAMBDA { sum = max(sum, bound); });
+  if (clamp.has_high)
+    each([bound = splat(clamp.range->high)](Vec& sum, int, int) PINEON_INLINE_LAMBDA { sum = min(sum, bound); });
   each([&](Vec& sum, int n, int v) PINEON_INLINE_LAMBDA { store_part(out[n] + channel + v * kLanes, sum, lanes(v)); });
 }
 
 // The panels for `channels`. Only a Ragged tile may have fewer channels than its vectors hold.
-template <int Pixels, int Vectors, bool Ragged, class Steps = PlainSteps>
-void tile(const GemmCall& call, Range channels) {
+template <int Pixels, int Vectors, bool Ragged, class Steps>
+PINEON_INLINE void tile(const GemmCall& call, const Clamp& clamp, Index pixel, Range channels) {
   const Index taps = call.taps, steps = size_t(call.depth) / kLanes, rest = size_t(call.depth) % kLanes;
   const Float* weights = reinterpret_cast<const Float*>(call.panels) + channels.begin * (1 + taps * call.depth);
   for (Index channel = channels.begin; channel < channels.end; channel += kChannels) {
     Vec sums[Pixels][Vectors];
-    unroll<Vectors>([&](auto v) PINEON_INLINE_LAMBDA {
+    PINEON_UNROLLED for (int v = 0; v < Vectors; ++v) {
       const Vec bias = load(weights + v * kLanes);
-      unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA { sums[n][v] = bias; });
-    });
+      PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) sums[n][v] = bias;
+    }
     weights += kChannels;
-    for (const std::byte *const *inputs = call.inputs, *const *end = inputs + taps * kPixels; inputs != end;
-         inputs += kPixels) {
+    const std::byte* const* inputs = call.inputs + pixel;
+    for (Index tap = 0; tap < taps; ++tap, inputs += kCallPixels) {
       const Float* in[Pixels];
-      unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA { in[n] = reinterpret_cast<const Float*>(inputs[n]); });
+      PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) in[n] = reinterpret_cast<const Float*>(inputs[n]);
       if (steps) Steps::run(sums, in, weights, steps);
       for (Index k = 0; k < rest; ++k, weights += kChannels) {
         Vec x[Pixels];
-        unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA { x[n] = load_first_lane(in[n] + k); });
-        unroll<Vectors>([&](auto v) PINEON_INLINE_LAMBDA {
+        PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) x[n] = load_first_lane(in[n] + k);
+        PINEON_UNROLLED for (int v = 0; v < Vectors; ++v) {
           const Vec w = load(weights + v * kLanes);
-          unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA { sums[n][v] = fma_lane<0>(sums[n][v], w, x[n]); });
-        });
+          PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) sums[n][v] = fma_lane<0>(sums[n][v], w, x[n]);
+        }
       }
     }
-    finish(sums, call, channel, Ragged ? channels.end - channel : Vectors * kLanes);
+    finish(sums, call.outputs + pixel, call.residuals ? call.residuals + pixel : nullptr, clamp, channel,
+           Ragged ? channels.end - channel : Vectors * kLanes);
   }
+}
+
+template <int Pixels, int Vectors, bool Ragged, class Steps = PlainSteps>
+[[gnu::noinline]] void tiles(const GemmCall& call, Range pixels, Range channels) {
+  const Clamp clamp(*call.range);
+  for (Index pixel = pixels.begin; pixel < pixels.end; pixel += Pixels)
+    tile<Pixels, Vectors, Ragged, Steps>(call, clamp, pixel, channels);
 }
 
 template <bool InOrder>
 void whole_panels(const GemmCall& call, Range channels) {
-  if (call.pixels <= 1) return tile<1, 2, false>(call, channels);
-  if (call.pixels <= 2) return tile<2, 2, false>(call, channels);
+  Range pixels{0, call.pixels};
 #if defined(PINEON_SCHEDULED)
-  constexpr Index kShortInputBytes = 1024;
-  if (call.pixels > 4 && call.pixels <= 6 && !InOrder) return tile<6, 2, false>(call, channels);
-  if (call.pixels > 4 && call.depth * Index{sizeof(Float)} <= kShortInputBytes)
-    return tile<8, 2, false, GemmPipeline<InOrder, Lookahead::next_tile>>(call, channels);
-  if (call.pixels > 4) return tile<8, 2, false, GemmPipeline<InOrder, Lookahead::same_pixels>>(call, channels);
+  constexpr Index kShortInputBytes = 1024, kLongestTail = InOrder ? 4 : 6;
+  pixels.begin = size_t(call.pixels + 7 - kLongestTail) / 8 * 8;
+  if (pixels.begin && call.depth * Index{sizeof(Float)} <= kShortInputBytes) {
+    tiles<8, 2, false, GemmPipeline<InOrder, Lookahead::next_tile>>(call, {0, pixels.begin}, channels);
+  } else if (pixels.begin) {
+    tiles<8, 2, false, GemmPipeline<InOrder, Lookahead::same_pixels>>(call, {0, pixels.begin}, channels);
+  }
+  if (pixels.size() > 4) return tiles<6, 2, false>(call, pixels, channels);
 #endif
-  tile<4, 2, false>(call, channels);
+  if (pixels.size() > 2) return tiles<4, 2, false>(call, pixels, channels);
+  if (pixels.size() > 1) return tiles<2, 2, false>(call, pixels, channels);
+  if (pixels.size() > 0) tiles<1, 2, false>(call, pixels, channels);
 }
 
 template <bool InOrder>
 void run(const GemmCall& call) {
   const Index whole = size_t(call.channels) / kChannels * kChannels;
   if (whole) whole_panels<InOrder>(call, {0, whole});
-  const Range rest{whole, call.channels};
+  const Range pixels{0, call.pixels}, rest{whole, call.channels};
   if (rest.size() > kLanes) {
-    tile<kPixels, 2, true>(call, rest);
+    tiles<kPixels, 2, true>(call, pixels, rest);
   } else if (rest.size() == kLanes) {
-    tile<kPixels, 1, false>(call, rest);
+    tiles<kPixels, 1, false>(call, pixels, rest);
   } else if (!rest.empty()) {
-    tile<kPixels, 1, true>(call, rest);
+    tiles<kPixels, 1, true>(call, pixels, rest);
   }
 }
 
 template <bool InOrder>
 constexpr GemmKernel row(Core core, float vectors_per_cycle) {
   return {{GemmKernel::kFamily, "indirect", kIsa, kFloat, core},
-          kPixels,
+          kCallPixels,
           kChannels,
           vectors_per_cycle * kLanes,
           panel_bytes,
           pack,
-          run<InOrder>};
+          run<InOrder>,
+          nullptr,
+          nullptr,
+          true};
 }
 
 constexpr GemmKernel kRows[] = {
