@@ -236,14 +236,15 @@ def _taps(inputs, outputs, mode):
     return taps.linear(inputs, at) if mode == "bilinear" else taps.filtered(inputs, at, taps.cubic(-0.75), 2)
 
 
-def _resized(dtype, width, new_width, channels, mode):
-    return resize.resize(tensor(dtype, 1, 2, width, channels), _taps(2, 3, mode), _taps(width, new_width, mode))
+def _resized(dtype, width, new_width, channels, mode, heights=(2, 3)):
+    x = tensor(dtype, 1, heights[0], width, channels)
+    return resize.resize(x, _taps(*heights, mode), _taps(width, new_width, mode))
 
 
-def _resizes(dtype, n, mode, channel_counts):
+def _resizes(dtype, n, mode, channel_counts, heights=(2, 3)):
     for channels in channel_counts:
-        yield f"input pixels of {channels}", [_resized(dtype, n, 2 * n + 1, channels, mode)]
-        yield f"output pixels of {channels}", [_resized(dtype, n + n // 2 + 1, n, channels, mode)]
+        yield f"input pixels of {channels}", [_resized(dtype, n, 2 * n + 1, channels, mode, heights)]
+        yield f"output pixels of {channels}", [_resized(dtype, n + n // 2 + 1, n, channels, mode, heights)]
 
 
 @recipe("resize_blend", "resize_across", tile=32)
@@ -259,17 +260,18 @@ def _resize_gather(variant, dtype, n):
 
 @recipe("bilinear_lanes", tile=16)
 def _bilinear_lanes(variant, dtype, n):
-    yield from _resizes(dtype, n, "bilinear", (1, 3, 4))
+    yield from _resizes(dtype, n, "bilinear", (1, 3, 4), heights=(3, 2))
 
 
 @recipe("bilinear_pixels", tile=8)
 def _bilinear_pixels(variant, dtype, n):
     for channels in (3, 4):
-        yield f"pixels of {channels}", [_resized(dtype, 7 * n, n, channels, "bilinear")]
+        yield f"pixels of {channels}", [_resized(dtype, 7 * n, n, channels, "bilinear", heights=(3, 2))]
 
 
-@recipe("bilinear_channels", tile=32)
-def _bilinear_channels(variant, dtype, n):
+@recipe("bilinear_passes", tile=32)
+def _bilinear_passes(variant, dtype, n):
+    yield from _resizes(dtype, n, "bilinear", (1,))
     yield "channels", [_resized(dtype, 3, 4, n + 7, "bilinear")]
 
 
@@ -277,6 +279,7 @@ def _preparing(frame_shape, width, **options):
     """The operator behind a call of `prepare`."""
     made, real = [], preparation.native.prepare
     preparation._plan.cache_clear()
+    preparation._preparer.cache_clear()
     with mock.patch.object(preparation.native, "prepare", lambda *a, **k: made.append(real(*a, **k)) or made[0]):
         preparation.prepare(np.zeros(frame_shape, U8), (3, width), threads=1, **options)
     return made
