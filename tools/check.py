@@ -35,13 +35,18 @@ def _install(target: Target) -> str:
     return f"{wheel.name}: {wheel.stat().st_size / 1e6:.2f} MB"
 
 
+def _pytest_arguments(options: argparse.Namespace, slow: bool) -> list[str]:
+    """A test that hangs ends the run with its stack, unless the slow ones are on."""
+    patience = ["-o", "faulthandler_timeout=600", "-o", "faulthandler_exit_on_timeout=true"]
+    return [*(["--all"] if slow else patience), *options.pytest]
+
+
 def _emulated(target: Target, cpu: str, options: argparse.Namespace) -> str:
     arguments = ["-m", "not host"]
     if not (options.all and cpu == target.arch.cpus[0]):
         arguments.append("--widest-isa")
-    if options.all and target == BOOKWORM_64 and cpu == "cortex-a76":
-        arguments.append("--all")
-    return run(*host.pytest(target.interpreter), *arguments, *options.pytest, env={"QEMU_CPU": cpu})
+    arguments += _pytest_arguments(options, slow=options.all and (target, cpu) == (BOOKWORM_64, "cortex-a76"))
+    return run(*host.pytest(target.interpreter), *arguments, env={"QEMU_CPU": cpu})
 
 
 def _prepare_host(everything: bool) -> str:
@@ -55,7 +60,7 @@ def _native(options: argparse.Namespace) -> str:
     # The tests that inspect the Arm build need its symbols, which the wheel no longer has.
     built = sorted(Path(BUILD, BOOKWORM_64.arch.machine).glob("_native.*.so"))
     environment = host.environment() | ({"PINEON_AARCH64_EXTENSION": built[0]} if built else {})
-    return run(*host.pytest(host.BIN / "python"), *["--all"] * options.all, *options.pytest, env=environment)
+    return run(*host.pytest(host.BIN / "python"), *_pytest_arguments(options, slow=options.all), env=environment)
 
 
 def main(options: argparse.Namespace) -> None:

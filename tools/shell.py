@@ -32,14 +32,14 @@ def say(text: str) -> None:
     show(f"==> {text}")
 
 
-def run(*command: Word, env: Mapping[str, Word] | None = None, cwd: Path = TOP, live: bool = False) -> str:
+def run(*command: Word, env: Mapping[str, object] | None = None, cwd: Path = TOP, live: bool = False) -> str:
     """Returns what the command printed, so that commands may run side by side; a `live` one prints for itself."""
     # A path to the sources would hide the installed wheel that is to be tested.
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     done = subprocess.run(
         command,
         cwd=cwd,
-        env={**inherited, **(env or {})},
+        env=inherited | {name: str(value) for name, value in (env or {}).items()},
         stdout=None if live else subprocess.PIPE,
         stderr=None if live else subprocess.STDOUT,
         encoding="utf-8",
