@@ -1,69 +1,17 @@
 // 3x3 convolution by Winograd's method, a block of tiles at a time, so that the transformed data stays in cache.
 // Tiles are anchored at each image's origin, so the bits do not depend on how the rows were shared out.
-#include "pineon/kernels/winograd.hpp"
-
 #include <cmath>
-#include <optional>
 
-#include "ops/convolution.hpp"
 #include "ops/epilogue.hpp"
 #include "ops/scratch.hpp"
-#include "pineon/kernels/gemm.hpp"
-#include "runtime/memory_cost.hpp"
+#include "ops/winograd_blocking.hpp"
 
 namespace pineon {
 namespace {
 
-// The choice must not depend on the thread count, so it is made for a Pi's.
-constexpr int kTypicalThreads = 4;
-constexpr int kMostPixels = 36, kLargestBlock = 32;
+constexpr int kMostPixels = 36;
 
-// The sizes that a layer would have with one kernel, and its estimated cost.
-struct Blocking {
-  Blocking(const ConvolutionShape& shape, const WinogradKernel& transform, const GemmKernel& gemm)
-      : transform(&transform),
-        gemm(&gemm),
-        positions((transform.tile_height + 2) * (transform.tile_width + 2)),
-        tiles_down(ceil_div(shape.y.output, transform.tile_height)),
-        tiles_across(ceil_div(shape.x.output, transform.tile_width)),
-        element(size_of(shape.dtype)),
-        panel_bytes(gemm.panel_bytes(1, shape.input_channels)),
-        weight_bytes(positions * ceil_div(shape.output_channels, gemm.tile_channels) * panel_bytes) {
-    const Index inputs = shape.input_channels, outputs = shape.output_channels, group = kPixelGroup;
-    const double tiles = double(shape.batch) * tiles_down * tiles_across, share = tiles / kTypicalThreads;
-    chunk = std::min(round_up(outputs, gemm.tile_channels), round_up(2 * kCacheLine / element, gemm.tile_channels));
-    const double vector_cycles = transform.lanes / gemm.multiply_adds_per_cycle;
-    const double transforms =
-        (transform.tile_width == 4 ? 6.0 : 4.5) * (inputs + 0.8 * outputs) / transform.lanes * vector_cycles;
-    cycles =
-        tiles * positions *
-        (double(inputs + 3) * round_up(outputs, gemm.tile_channels) / gemm.multiply_adds_per_cycle + transforms + 8);
-
-    // A larger block reads the weights less often, and fills more of the cache.
-    for (Index candidate = group;
-         candidate <= std::min<Index>(kLargestBlock, gemm.tile_pixels) && candidate < share + group;
-         candidate += group) {
-      const double in_block = std::min<double>(candidate, share), blocks = std::ceil(share / candidate);
-      const double held = double(kTypicalThreads) * positions * in_block * (inputs + chunk) * element;
-      // Threads that stream the same weights are often enough in step to share a line.
-      const double misses = miss_rate(weight_bytes + held);
-      const double weights = weight_bytes * (blocks == 1 ? 2 : kTypicalThreads * blocks);
-      const double transformed = tiles * positions * (inputs * (1.0 + ceil_div(outputs, chunk)) + outputs) * element;
-      const double traffic = weight_bytes + weights * std::min(0.65, misses) + 2 * transformed * misses;
-      const double cost =
-          cycles * (std::ceil(share) + 0.5) / share / kTypicalThreads + traffic * dram_cycles_per_byte();
-      if (cost < typical_cycles) typical_cycles = cost, block = candidate;
-    }
-  }
-
-  const WinogradKernel* transform;
-  const GemmKernel* gemm;
-  Index positions, tiles_down, tiles_across, element, panel_bytes, weight_bytes;
-  Index block = 0, chunk;  // tiles, and output channels, at a time
-  double cycles, typical_cycles = INFINITY;
-};
-
-Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, const Blocking& b) {
+Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, const WinogradBlocking& b) {
   const Index depth = shape.input_channels, height = b.transform->tile_height + 2, tap = 0;
   const auto* bias = static_cast<const float*>(filter.bias);
   Bytes packed(b.weight_bytes + kCacheLine);  // a pipelined kernel may load a little ahead
@@ -94,15 +42,16 @@ Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, con
 class Winograd final : public Convolution {
  public:
   Winograd(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes,
-           const Blocking& blocking)
+           const WinogradBlocking& blocking)
       : Convolution(signature, shape),
         b_(blocking),
         height_(b_.transform->tile_height),
         width_(b_.transform->tile_width),
         epilogue_(signature, attributes, true),
+        largest_block_(std::max(b_.block_alone, b_.block_shared)),
         // An odd number of lines, so that the positions fall in different sets of the cache.
-        input_position_stride_(round_up(b_.block * input().pixel_bytes(), kCacheLine) | kCacheLine),
-        product_position_stride_(round_up(b_.block * b_.chunk * b_.element, kCacheLine) | kCacheLine),
+        input_position_stride_(round_up(largest_block_ * input().pixel_bytes(), kCacheLine) | kCacheLine),
+        product_position_stride_(round_up(largest_block_ * b_.chunk * b_.element, kCacheLine) | kCacheLine),
         zeros_(std::max(input().pixel_bytes(), b_.chunk * b_.element)) {
     const Filter filter = filter_of(shape, attributes);
     packed_ = attributes.cache()->get(name_of(b_.transform->id) + name_of(b_.gemm->id),
@@ -110,7 +59,7 @@ class Winograd final : public Convolution {
     inputs_ = {traits_, b_.positions * input_position_stride_};
     products_ = {traits_, b_.positions * product_position_stride_};
     discarded_ = {traits_, b_.chunk * b_.element};
-    corners_ = {traits_, b_.block};
+    corners_ = {traits_, largest_block_};
     traits_.kernels = {&b_.transform->id, &b_.gemm->id};
     // Threads take equal parts of the list of tiles, in place of channels: there are too few rows of tiles to be fair.
     traits_.channels = kParts;
@@ -137,9 +86,10 @@ class Winograd final : public Convolution {
     };
     const Index first = tile_row(tile.rows.begin) * b_.tiles_across;
     const int64_t count = (tile_row(tile.rows.end - 1) + 1) * b_.tiles_across - first;
+    const bool alone = tile.rows.size() == traits_.rows && tile.channels.size() == kParts;
     const Index end = first + (count * tile.channels.end + kParts - 1) / kParts;
     for (Index next = first + (count * tile.channels.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
-      tiles = std::min(b_.block, end - next);
+      tiles = std::min(alone ? b_.block_alone : b_.block_shared, end - next);
       Corner* corners = corners_.in(call);
       for (Index n = 0; n < tiles; ++n) {
         const Index down = (next + n) / b_.tiles_across;
@@ -180,8 +130,8 @@ class Winograd final : public Convolution {
 
   // Returns the panels that follow the ones that it used.
   const std::byte* multiply(const Call& call, Index tiles, Index channels, const std::byte* panels) const {
-    const std::byte* from[kLargestBlock];
-    std::byte* to[kLargestBlock];
+    const std::byte* from[kLargestWinogradBlock];
+    std::byte* to[kLargestWinogradBlock];
     const OutputRange unclamped{-INFINITY, INFINITY};
     for (Index n = 0; n < round_up(tiles, kPixelGroup); ++n) {
       from[n] = inputs_.in(call) + std::min(n, tiles - 1) * input().pixel_bytes();
@@ -222,10 +172,10 @@ class Winograd final : public Convolution {
     for (Index row = rows.begin; row < rows.end; ++row) finished.add(row, corner.x, width);
   }
 
-  const Blocking b_;
+  const WinogradBlocking b_;
   const Index height_, width_;
   const Epilogue epilogue_;
-  const Index input_position_stride_, product_position_stride_;
+  const Index largest_block_, input_position_stride_, product_position_stride_;
   const std::vector<std::byte> zeros_;
   std::shared_ptr<const Bytes> packed_;
   Scratch<std::byte> inputs_, products_, discarded_;
@@ -236,26 +186,8 @@ class Winograd final : public Convolution {
 
 std::unique_ptr<Operator> try_winograd(const Signature& signature, const ConvolutionShape& shape,
                                        const Attributes& attributes) {
-  const auto suits = [](const ConvolutionAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  if (!shape.is_float() || shape.groups != 1 || !suits(shape.y) || !suits(shape.x) || shape.multiply_adds() == 0)
-    return nullptr;
-  const GemmKernel& gemm = choose_kernel<GemmKernel>(shape.dtype);
-  const std::string forced = attributes.text("algorithm", "");
-  const double direct_weights = 9.0 * shape.input_channels * shape.output_channels * size_of(shape.dtype);
-  double best =
-      shape.multiply_adds() / gemm.multiply_adds_per_cycle / kTypicalThreads + direct_weights * dram_cycles_per_byte();
-  std::optional<Blocking> choice;
-  for (const Kernel* kernel : usable_kernels(WinogradKernel::kFamily, shape.dtype)) {
-    const auto& transform = reinterpret_cast<const WinogradKernel&>(*kernel);
-    if (kernel->isa != gemm.id.isa || shape.input_channels % transform.lanes || shape.output_channels % transform.lanes)
-      continue;
-    const Blocking blocking(shape, transform, gemm);
-    if (forced.empty() ? blocking.typical_cycles < best : forced == kernel->variant)
-      best = blocking.typical_cycles, choice = blocking;
-  }
-  return choice ? std::make_unique<Winograd>(signature, shape, attributes, *choice) : nullptr;
+  const std::optional<WinogradBlocking> blocking = choose_winograd(shape, attributes.text("algorithm", ""));
+  return blocking ? std::make_unique<Winograd>(signature, shape, attributes, *blocking) : nullptr;
 }
 
 }  // namespace pineon

@@ -1,0 +1,28 @@
+// Whether a 3x3 layer is quicker by Winograd's method, with which tile, and how many tiles at a time.
+#pragma once
+#include <optional>
+
+#include "ops/convolution.hpp"
+#include "pineon/kernels/gemm.hpp"
+#include "pineon/kernels/winograd.hpp"
+
+namespace pineon {
+
+constexpr Index kLargestWinogradBlock = 32;
+
+struct WinogradBlocking {
+  WinogradBlocking(const ConvolutionShape& shape, const WinogradKernel& transform, const GemmKernel& gemm);
+
+  const WinogradKernel* transform;
+  const GemmKernel* gemm;
+  Index positions, tiles_down, tiles_across, element, panel_bytes, weight_bytes;
+  Index chunk;                      // output channels at a time
+  Index block_alone, block_shared;  // tiles at a time, for a thread with the cache to itself and for one of several
+  double cycles;                    // on one core, data in cache
+  double score;                     // lower is better
+};
+
+// Nothing if the direct method is better. `forced` names a tile, or is empty.
+std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, std::string_view forced);
+
+}  // namespace pineon
