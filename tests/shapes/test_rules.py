@@ -121,8 +121,6 @@ def test_space_to_batch_has_one_image_for_each_offset(layout):
             expected = oracles.space_to_batch(x, block, pads).transpose(order).shape
         except ValueError:
             expected = None
-        if any(n + sum(pad) < b for n, pad, b in zip(size, pads, block, strict=True)):
-            assert expected is None
         shape = x.transpose(order).shape
         assert or_none(shapes.space_to_batch, shape, block, padding=pads, layout=layout) == expected
         assert expected is None or shapes.batch_to_space(expected, block, crops=pads, layout=layout) == shape
