@@ -13,6 +13,7 @@ from support.single_nodes import in_onnx_runtime
 CONSTANTS = pytest.mark.parametrize("constant", [(1, 2), (1,), ()], ids=["constant", "run-time bias", "run-time"])
 
 
+@pytest.mark.host
 @CONSTANTS
 @pytest.mark.parametrize(
     ("x", "w", "attributes", "expected"),

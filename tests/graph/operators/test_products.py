@@ -8,6 +8,8 @@ from support.array_cases import Cases
 from support.array_oracles import assert_close, assert_same
 from support.graphs import run_node
 
+pytestmark = pytest.mark.host  # these test the lowering; the kernels have their own tests
+
 
 @pytest.mark.parametrize("constant", [(), (1,), (1, 2)])
 @pytest.mark.parametrize("c_shape", [None, (), (5,), (1, 5), (3, 1), (3, 5)])
@@ -72,7 +74,6 @@ def test_einsum(equation, shapes):
     assert_close(run_node("Einsum", *arrays, equation=equation), expected)
 
 
-@pytest.mark.host
 @pytest.mark.parametrize("equation", ["ij", "ijk,jk", "ij,ij", "ii,jk", "ij,jk->iz", "ij,jk->ii", "i1,jk", "i..j,jk"])
 def test_a_bad_equation_is_refused(equation):
     with pytest.raises(pineon.Error):
