@@ -147,5 +147,8 @@ def test_a_failed_allocation_is_a_memory_error_and_the_model_still_works():
 
 @pytest.mark.host
 @unsanitized
-def test_runs_and_loads_do_not_grow_the_process():
-    assert max(map(int, in_child(grow, 100_000, 1000).split())) < 1 << 20
+@pytest.mark.parametrize("loads", [200, pytest.param(1000, marks=pytest.mark.slow)])
+def test_runs_and_loads_do_not_grow_the_process(loads):
+    growth = list(map(int, in_child(grow, 100_000, loads).split()))
+    print("bytes of growth:", growth)
+    assert max(growth) < 1 << 20

@@ -147,9 +147,9 @@ def _mutate_tflite(model, random):
     )
     if kind == "option" and operator.builtinOptions and vars(operator.builtinOptions):
         field, value = random.choice(list(vars(operator.builtinOptions).items()))
-        if value is None or isinstance(value, (list, np.ndarray)):
+        if field in ("newShape", "squeezeDims"):
             _mutate_field(operator.builtinOptions, field, INTEGERS, random)
-        else:
+        elif isinstance(value, (int, float)):
             is_size = field.startswith(("stride", "dilation", "filter", "depth", "axis", "num")) or "Mask" in field
             values = FLOATS if isinstance(value, float) else INTEGERS if is_size else range(7)
             setattr(operator.builtinOptions, field, type(value)(random.choice(values)))
