@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import pytest
 from pineon.native import movement
-from pineon.native.base import TensorType
+from pineon.native.base import Operand, Plan, Step, TensorType
 from pineon.native.movement import FILL, Loop
+from pineon.native.schedule import fuse_chain
 from support import guard
 from support.moves import SIZES, assert_same, noise, random_shape, run_on_channel_views, types
 
@@ -148,6 +149,23 @@ def test_a_shuffle_of_groups_is_a_transpose(groups):
     operator = movement.gather_channels(types(x), sources)
     assert [name.split("/")[0] for name in operator.kernels] == ["transpose"]
     check(operator, x[..., sources], x)
+
+
+@pytest.mark.parametrize(("back_to_planes", "strips"), [(True, 1), (False, 1), (False, 3)])
+def test_layouts_and_shuffles_run_band_by_band(back_to_planes, strips):
+    x, sources = noise(np.random.default_rng(13), (2, 10, 5, 13), "u4"), np.arange(10).reshape(2, -1).T.ravel()
+    pixels = x.transpose(0, 2, 3, 1)
+    operators = [movement.transpose(TensorType.of(x), (0, 2, 3, 1)), movement.gather_channels(types(pixels), sources)]
+    operators.append(
+        movement.transpose(*types(pixels), (0, 3, 1, 2)) if back_to_planes else movement.copy(*types(pixels))
+    )
+    buffers = [(Operand(n),) for n in (0, 2, 3, 1)]
+    steps = list(map(Step, operators, buffers, buffers[1:]))
+    expected = x[:, sources] if back_to_planes else pixels[..., sources]
+    for band, threads in itertools.product((1, 3, 7), (1, 3)):
+        y = np.zeros(expected.shape, x.dtype)
+        Plan([fuse_chain(steps, band, strips=strips)], 2, [], [], 0, threads).run(x, y)
+        assert_same(y, expected)
 
 
 def test_any_choice_of_channels():

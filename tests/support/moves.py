@@ -39,18 +39,3 @@ def run_on_channel_views(operator, *inputs):
     Plan([Step(operator, operands[:-1], operands[-1:])], len(wide), [], [], 0, 1).run(*wide)
     assert (wide[-1][..., [0, -2, -1]] == 77).all()
     return wide[-1][..., 1:-2]
-
-
-def run_in_onnx_runtime(op, *inputs, **attributes):
-    """The first output of one node."""
-    import onnxruntime
-    from onnx import helper
-
-    feed = {f"x{n}": x for n, x in enumerate(inputs)}
-    specs = [
-        helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for k, x in feed.items()
-    ]
-    node = helper.make_node(op, list(feed), ["y"], **attributes)
-    graph = helper.make_graph([node], op, specs, [helper.make_empty_tensor_value_info("y")])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)[0]

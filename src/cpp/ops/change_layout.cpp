@@ -25,6 +25,7 @@ class ChangeLayout final : public Operator {
     traits_.rows = pixels.rows();
     traits_.channels = channels_;
     traits_.strided = traits_.banded = true;
+    traits_.splits_columns = kToPixels;
     traits_.writes_whole_output = !kToPixels;
     traits_.cycles = 1.5 * move_cycles(pixels.bytes(), 0);
     if (channels_ > 4 && 2 * pixels.bytes() > std::min(cpu().shared_cache_bytes, kMostCache))
@@ -37,22 +38,26 @@ class ChangeLayout final : public Operator {
     return {rows.begin / height_ * channels_, ceil_div(rows.end, height_) * channels_};
   }
 
+  Range input_columns(size_t, Range) const override { return {0, input().width()}; }
+
   void run(const Tile& tile, const Call& call) const override {
     const View &pixels = (kToPixels ? call.outputs : call.inputs)[0],
                &planes = (kToPixels ? call.inputs : call.outputs)[0];
     std::byte* stage = traits_.scratch_bytes && !call.outputs[0].ring_rows ? call.scratch : nullptr;
     // To a View a plane is a row, and an image's row is a pixel.
-    const bool planes_are_dense = planes.pixel_stride == width_ * element_;
+    const bool rows_join = tile.columns.empty() && planes.pixel_stride == width_ * element_;
+    const Range columns = tile.columns.empty() ? Range{0, width_} : tile.columns;
     for (Index row = tile.rows.begin, rows; row < tile.rows.end; row += rows) {
       const Index y = row % height_, first_plane = row / height_ * channels_;
-      rows = planes_are_dense ? std::min(pixels.adjacent_rows({row, tile.rows.end}), height_ - y) : 1;
+      rows = rows_join ? std::min(pixels.adjacent_rows({row, tile.rows.end}), height_ - y) : 1;
       for (Index c = 0, count; c < channels_; c += count) {
         count = planes.adjacent_rows({first_plane + c, first_plane + channels_});
-        std::byte *pixel = pixels.row(row) + c * element_, *plane = planes.pixel(first_plane + c, y);
+        std::byte* pixel = pixels.pixel(row, columns.begin) + c * element_;
+        std::byte* plane = planes.pixel(first_plane + c, y) + columns.begin * element_;
         if (kToPixels) {
-          transpose({plane, planes.row_stride}, {pixel, pixels.pixel_stride}, count, rows * width_, stage);
+          transpose({plane, planes.row_stride}, {pixel, pixels.pixel_stride}, count, rows * columns.size(), stage);
         } else {
-          transpose({pixel, pixels.pixel_stride}, {plane, planes.row_stride}, rows * width_, count, stage);
+          transpose({pixel, pixels.pixel_stride}, {plane, planes.row_stride}, rows * columns.size(), count, stage);
         }
       }
     }

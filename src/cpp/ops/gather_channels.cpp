@@ -81,18 +81,20 @@ class GatherChannels final : public Operator {
     require(channels == y.channels(), "channels: the runs do not cover the output");
     traits_.rows = y.rows();
     traits_.channels = y.channels();
-    traits_.strided = traits_.banded = true;
+    traits_.strided = traits_.banded = traits_.splits_columns = true;
     traits_.cycles = move_cycles(y.bytes(), pieces * y.rows() * width_);
   }
 
   Range input_rows(size_t, Range rows) const override { return rows; }
 
   void run(const Tile& tile, const Call& call) const override {
+    const Range columns = tile.columns.empty() ? Range{0, width_} : tile.columns;
     for (Index row = tile.rows.begin, rows; row < tile.rows.end; row += rows) {
-      rows = call.outputs[0].adjacent_rows({row, tile.rows.end});
+      rows = tile.columns.empty() ? call.outputs[0].adjacent_rows({row, tile.rows.end}) : 1;
       for (const View& x : call.inputs) rows = x.adjacent_rows({row, row + rows});
-      const Index pixels = rows * width_, block = runs_.size() == 1 && runs_[0].step == 1 ? pixels : block_;
-      for (Index at = 0; at < pixels; at += block) move_pixels(call, row, at, std::min(block, pixels - at));
+      const Index pixels = rows * columns.size(), block = runs_.size() == 1 && runs_[0].step == 1 ? pixels : block_;
+      for (Index at = 0; at < pixels; at += block)
+        move_pixels(call, row, columns.begin + at, std::min(block, pixels - at));
     }
   }
 

@@ -6,7 +6,8 @@ from pineon import errors
 from pineon.native import detection
 from support import guard
 from support.graphs import run_node
-from support.moves import assert_same, noise, run_in_onnx_runtime
+from support.moves import assert_same, noise
+from support.single_nodes import in_onnx_runtime
 
 
 def scene(rng, *shape):
@@ -60,7 +61,7 @@ def test_every_class_of_every_image(limit):
 @pytest.mark.parametrize("given", [3, 4, 5])
 def test_onnx_runtime_agrees(centred, given):
     inputs = onnx_inputs()[:given]
-    expected = run_in_onnx_runtime("NonMaxSuppression", *inputs, center_point_box=centred)
+    expected = in_onnx_runtime("NonMaxSuppression", *inputs, center_point_box=centred)
     assert_same(run_node("NonMaxSuppression", *inputs, center_point_box=centred), expected)
 
 

@@ -8,6 +8,7 @@ import pytest
 from pineon import errors
 from support.graphs import run_node
 from support.moves import noise
+from support.single_nodes import in_onnx_runtime
 
 MODES, BORDERS = ("nearest", "linear", "cubic"), ("zeros", "border", "reflection")
 
@@ -91,8 +92,6 @@ def test_a_bad_region_is_refused(corner, image, message):
 
 @pytest.mark.host
 def test_onnx_runtime_agrees():
-    from support.moves import run_in_onnx_runtime
-
     rng = np.random.default_rng(2)
     x, grid = noise(rng, (2, 5, 8, 9), "f4"), rng.uniform(-2, 2, (2, 6, 7, 2)).astype("f4")
     cases = [
@@ -103,5 +102,5 @@ def test_onnx_runtime_agrees():
         options = {"mode": mode, "sampling_ratio": ratio, "coordinate_transformation_mode": coordinates}
         cases.append(("RoiAlign", [x, REGIONS, np.array([1, 0, 1])], {"output_height": 3, **options}))
     for op, inputs, attributes in cases:
-        expected = run_in_onnx_runtime(op, *inputs, **attributes)
+        expected = in_onnx_runtime(op, *inputs, **attributes)
         np.testing.assert_allclose(run_node(op, *inputs, **attributes), expected, atol=3e-5, err_msg=str(attributes))
