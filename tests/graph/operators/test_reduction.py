@@ -162,5 +162,5 @@ def test_bad_input():
         run_node("Softmax", x, axis=-3)
     with pytest.raises(ShapeError, match="no elements"):
         run_node("ArgMax", x[:0])
-    with pytest.raises(ShapeError, match="one number"):
+    with pytest.raises(ShapeError, match="not 2"):
         run_node("CumSum", x, np.array([0, 1]))

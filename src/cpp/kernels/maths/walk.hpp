@@ -242,6 +242,7 @@ template <class In>
     F32x4 block[4];
     unroll<4>([&](auto n) {
       const std::byte* from = x + offsets[n] + at * sizeof(typename In::Element);
+      asm("" : "+r"(from));  // or GCC works out a separate address for the load and for each prefetch
       block[n] = load_at<In>(from, 0, count).v;
       if (at == 0) fetch_two(from + kLinesAheadBytes);
     });

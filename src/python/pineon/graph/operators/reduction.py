@@ -8,6 +8,7 @@ import numpy as np
 
 from pineon.errors import ShapeError
 from pineon.graph.definition import ALL, Builder, Tensor, define
+from pineon.graph.operators._arguments import numbers
 from pineon.graph.operators._maths import (
     ANY,
     FLOATS,
@@ -59,7 +60,7 @@ def reduce(
     b: Builder, x: Tensor, axes: Tensor | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
     check_dtypes(b, ANY if b.op in ("ReduceMax", "ReduceMin") else NUMBERS, x)
-    chosen = [] if axes is None else axes_of(b, x, b.ints(axes))
+    chosen = [] if axes is None else axes_of(b, x, numbers(b, "axes", axes))
     if not chosen and not noop_with_empty_axes:
         chosen = list(range(x.rank))
     if b.op == "ReduceMean":
@@ -125,10 +126,8 @@ def _running(b: Builder, function: str, x: Tensor, axis: int, *, reverse: int = 
 @define("CumSum", "CumProd")
 def cumulative(b: Builder, x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
     check_dtypes(b, NUMBERS, x)
-    if axis.size != 1:
-        raise ShapeError(f"{b.op}: the axis must be one number, not of shape {axis.shape}")
     function = "sum" if b.op == "CumSum" else "product"
-    return _running(b, function, x, b.ints(axis)[0], reverse=reverse, exclusive=exclusive)
+    return _running(b, function, x, numbers(b, "axis", axis, 1)[0], reverse=reverse, exclusive=exclusive)
 
 
 @define("LogCumSumExp")

@@ -1,4 +1,4 @@
-// The vector kernels along an axis. They compute in float32 whatever is stored, so the fp16 target adds nothing.
+// The vector reductions. They compute in float32 whatever is stored, so the fp16 target adds nothing.
 #if !defined(PINEON_TARGET_NEON_FP16)
 #include "kernels/maths/along_axis.hpp"
 
@@ -44,7 +44,7 @@ constexpr auto kBytePositions = kPositions<AsFloats<T>, Positions>;
 #endif
 
 template <class A>
-constexpr auto kAll = joined(kReductions<A>, kPositions<A, Positions>, kForFloats<A>);
+constexpr auto kAll = joined(kReductions<A>, kPositions<A, Positions>);
 
 constexpr auto kRows =
     joined(kAll<AsFloats<float>>, kAll<AsFloats<Float16>>, kBytePositions<uint8_t>, kBytePositions<int8_t>);
