@@ -21,7 +21,9 @@ def check(layer, dtype, tolerance):
     return operator
 
 
-@pytest.mark.parametrize("kind", ["dense", "pointwise", "first", "grouped", "depthwise", "transposed"])
+@pytest.mark.parametrize(
+    "kind", ["dense", "pointwise", "first", "grouped", "depthwise", "transposed", "depthwise transposed"]
+)
 def test_random_layers(isa, kind):
     random = np.random.default_rng(len(kind))
     for dtype, tolerance in float_types():

@@ -88,6 +88,12 @@ def test_random_chains(seed):
     check_layers(layers, (1, 2, 5), threads=(1, 4))
 
 
+@pytest.mark.parametrize("kind", ["dense", "depthwise", "transposed"])
+def test_one_long_row_is_shared_by_columns(kind):
+    recipes = [(kind, {"kernel": (1, 5), "stride": (1, 2), "outputs": 8, "function": "silu"})]
+    check_layers(sequence(np.random.default_rng(4), (1, 9001), 8, recipes), bands=())
+
+
 def test_branches_that_meet_in_one_tensor():
     random = np.random.default_rng(2)
     size = {"size": (17, 16), "batch": 1}

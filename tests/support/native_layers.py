@@ -84,11 +84,12 @@ def random_layer(
     )
     channels = channels or groups * (number(1, 4) if kind == "first" else number(2, 36 // groups))
     outputs = outputs or groups * number(1, 36 // groups)
-    if kind == "depthwise":
+    transposed = kind.endswith("transposed")
+    if kind.startswith("depthwise"):
         groups = outputs = channels
     spans = [d * (k - 1) for d, k in zip(dilation, kernel, strict=True)]
     before = tuple(number(span // 2, span) for span in spans)
-    if kind == "transposed":
+    if transposed:
         sizes = [(n - 1) * s + span + 1 - p for n, s, span, p in zip(size, stride, spans, before, strict=True)]
     else:
         sizes = [(n + p - 1) // s + 1 for n, s, p in zip(size, stride, before, strict=True)]
@@ -101,5 +102,5 @@ def random_layer(
     sizes = [max(1, n) for n in sizes]
     return Layer(
         (batch, *size, channels), (batch, *sizes, outputs), weights, bias, stride, dilation, before, groups,
-        Epilogue(low=low, high=high, slopes=slopes, **affine, **finish), kind == "transposed",
+        Epilogue(low=low, high=high, slopes=slopes, **affine, **finish), transposed,
     )  # fmt: skip

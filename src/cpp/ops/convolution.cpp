@@ -21,7 +21,9 @@ std::unique_ptr<Operator> make_convolution(Signature signature, const Attributes
 }
 
 std::unique_ptr<Operator> make_transposed(Signature signature, const Attributes& attributes) {
-  return make_gemm_convolution(signature, ConvolutionShape(signature, attributes, true), attributes);
+  const ConvolutionShape shape(signature, attributes, true);
+  if (auto depthwise = try_depthwise_transposed(signature, shape, attributes)) return depthwise;
+  return make_gemm_convolution(signature, shape, attributes);
 }
 
 const Registration convolution("conv2d", make_convolution), transposed("conv_transpose2d", make_transposed);

@@ -23,6 +23,7 @@ struct ConvolutionShape {
 
   Index group_inputs() const { return input_channels / groups; }
   Index group_outputs() const { return output_channels / groups; }
+  bool is_depthwise() const { return groups > 1 && group_inputs() == 1 && group_outputs() == 1; }
   bool is_float() const { return dtype == DType::f32 || dtype == DType::f16; }
   int64_t multiply_adds() const;
   // With the batch folded into both.
@@ -51,6 +52,7 @@ class Convolution : public Operator {
 
 // Each returns null for a layer that it does not suit.
 std::unique_ptr<Operator> try_depthwise(const Signature&, const ConvolutionShape&, const Attributes&);
+std::unique_ptr<Operator> try_depthwise_transposed(const Signature&, const ConvolutionShape&, const Attributes&);
 std::unique_ptr<Operator> try_winograd(const Signature&, const ConvolutionShape&, const Attributes&);
 
 std::unique_ptr<Operator> make_gemm_convolution(const Signature&, const ConvolutionShape&, const Attributes&);

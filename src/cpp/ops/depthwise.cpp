@@ -165,8 +165,7 @@ class Depthwise final : public Convolution {
 
 std::unique_ptr<Operator> try_depthwise(const Signature& signature, const ConvolutionShape& shape,
                                         const Attributes& attributes) {
-  if (shape.groups < 2 || shape.group_inputs() != 1 || shape.group_outputs() != 1) return nullptr;
-  return std::make_unique<Depthwise>(signature, shape, attributes);
+  return shape.is_depthwise() ? std::make_unique<Depthwise>(signature, shape, attributes) : nullptr;
 }
 
 }  // namespace pineon

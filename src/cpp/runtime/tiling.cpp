@@ -7,6 +7,8 @@ namespace {
 
 constexpr double kBarrierCycles = 2500;
 constexpr double kLeastPieceCycles = 12000;
+constexpr double kColumnsOverhead = 0.15;
+constexpr Index kNarrowestShare = 16;
 constexpr double kAffordableOverhead = 0.01;
 constexpr int kPiecesForBalance = 4, kMostPieces = 1024;
 
@@ -22,7 +24,8 @@ Range part(Range whole, Index grain, int n, int parts) {
 
 }  // namespace
 
-Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), cycles_(traits_->cycles) {
+Tiling::Tiling(const Operator& op, int threads)
+    : traits_(&op.traits()), width_(traits_->splits_columns ? op.output().width() : 0), cycles_(traits_->cycles) {
   const Operator::Traits& t = *traits_;
   const Index row_grains = ceil_div(t.rows, t.row_grain);
   const Index channel_grains = t.channel_grain ? ceil_div(t.channels, t.channel_grain) : 1;
@@ -32,13 +35,20 @@ Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), cycles_
   const double channel_overhead = shared_input * kCyclesPerCachedByte + 0.03 * t.cycles;
 
   double best = t.cycles + row_overhead + channel_overhead;
+  const auto share = [](Index size, Index grain, int parts) {
+    return parts > 1 ? double(part({0, size}, grain, 0, parts).size()) / size : 1;
+  };
   for (int rows = std::min<Index>(threads, row_grains); rows >= 1; --rows) {
-    const int channels = std::min<Index>(threads / rows, channel_grains);
-    const double row_share = double(part({0, t.rows}, t.row_grain, 0, rows).size()) / t.rows;
-    const double channel_share = double(part({0, t.channels}, t.channel_grain, 0, channels).size()) / t.channels;
-    const double work = t.cycles * row_share * channel_share + (rows > 1) * t.tile_cycles + kBarrierCycles;
-    const double cost = work + row_overhead * channel_share + channel_overhead * row_share;
-    if (cost < best) best = cost, cycles_ = work, row_shares_ = rows, channel_shares_ = channels;
+    for (int columns = 1; columns <= std::clamp<Index>(width_ / kNarrowestShare, 1, threads / rows); ++columns) {
+      const int channels = std::min<Index>(threads / rows / columns, channel_grains);
+      const double pixel_share = share(t.rows, t.row_grain, rows) * share(width_, 1, columns);
+      const double channel_share = share(t.channels, t.channel_grain, channels);
+      const double edges = (rows > 1) * t.tile_cycles + (columns > 1) * kColumnsOverhead * t.cycles / threads;
+      const double work = t.cycles * pixel_share * channel_share + edges + kBarrierCycles;
+      const double cost = work + row_overhead * channel_share + channel_overhead * pixel_share;
+      if (cost < best)
+        best = cost, cycles_ = work, row_shares_ = rows, column_shares_ = columns, channel_shares_ = channels;
+    }
   }
 
   const double for_balance = this->threads() > 1 ? std::min<double>(kPiecesForBalance, cycles_ / kLeastPieceCycles) : 1;
@@ -58,9 +68,11 @@ Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), cycles_
 
 Tile Tiling::tile(int share, int piece) const {
   const Operator::Traits& t = *traits_;
-  const Range rows = part({0, t.rows}, t.row_grain, share / channel_shares_, row_shares_);
+  const Range rows = part({0, t.rows}, t.row_grain, share / channel_shares_ / column_shares_, row_shares_);
+  const Range columns = part({0, width_}, 1, share / channel_shares_ % column_shares_, column_shares_);
   const Range channels = part({0, t.channels}, t.channel_grain, share % channel_shares_, channel_shares_);
-  return {part(rows, t.row_grain, piece, row_pieces_), part(channels, t.channel_grain, piece, channel_pieces_)};
+  return {part(rows, t.row_grain, piece, row_pieces_), part(channels, t.channel_grain, piece, channel_pieces_),
+          columns};
 }
 
 }  // namespace pineon

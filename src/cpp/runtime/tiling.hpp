@@ -9,7 +9,7 @@ class Tiling {
  public:
   Tiling(const Operator& op, int threads);
 
-  int threads() const { return row_shares_ * channel_shares_; }
+  int threads() const { return row_shares_ * column_shares_ * channel_shares_; }
   int pieces() const { return row_pieces_ * channel_pieces_; }
   Tile tile(int share, int piece) const;
 
@@ -18,7 +18,8 @@ class Tiling {
 
  private:
   const Operator::Traits* traits_;
-  int row_shares_ = 1, channel_shares_ = 1, row_pieces_ = 1, channel_pieces_ = 1;
+  Index width_;  // 0 unless the columns may be shared out
+  int row_shares_ = 1, column_shares_ = 1, channel_shares_ = 1, row_pieces_ = 1, channel_pieces_ = 1;
   double cycles_;
 };
 
