@@ -24,6 +24,11 @@ def test_it_is_greedy_and_stable(by_class):
     assert nms(boxes, scores, limit=3, **options).tolist() == kept[:3]
 
 
+@pytest.mark.filterwarnings("error")
+def test_numbers_beyond_float32():
+    assert nms([[0, 0, 1, 1]] * 2, [1, 1e300], min_score=-(10**400)).tolist() == [1]
+
+
 def test_nothing_in_gives_nothing_out():
     for result in (nms([], []), nms(np.zeros((0, 4)), [], classes=[]), nms([[0, 0, 1, 1]], [1], limit=0)):
         assert result.shape == (0,)

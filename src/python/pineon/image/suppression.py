@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +29,7 @@ def _threshold(name: str, value: object, low: float, high: float) -> float:
         raise ArgumentError(f"{_OP}: {name} must be a number, not {shown(value)}")
     if not low <= value <= high:
         raise ArgumentError(f"{_OP}: {name} must be from {low} to {high}, not {shown(value)}")
-    return float(value)
+    return float(min(max(value, -sys.float_info.max), sys.float_info.max) if isinstance(value, int) else value)
 
 
 def _class_numbers(classes: object, count: int) -> Array:
@@ -69,6 +70,7 @@ def nms(
     kept, filled = np.empty(most, np.int64), np.zeros(1, np.int64)
     if most:
         operator = native.nms(count, by_class=bool(labels), iou=overlap, min_score=least, limit=most)
-        floats = (dense(array.astype(np.float32, copy=False)) for array in (corners, values))
+        with np.errstate(over="ignore"):
+            floats = [dense(array.astype(np.float32, copy=False)) for array in (corners, values)]
         plan_one(operator).run(*floats, *labels, kept, filled)
     return kept[: filled[0]].copy()
