@@ -17,6 +17,7 @@ FORMS = {
     "symmetric": (np.int8, np.int8, "none"),
     "full_range": (np.int8, np.int8, "extreme"),
     "uint8": (np.uint8, np.uint8, "one"),
+    "uint8_small": (np.uint8, np.uint8, "near"),
     "mixed": (np.uint8, np.int8, "none"),
     "uint8_weights": (np.int8, np.uint8, "each"),
     "uint8_by_channel": (np.uint8, np.uint8, "each"),
@@ -65,6 +66,8 @@ def case(kind, form, finish):
         weights = np.maximum(weights, weight_dtype(np.iinfo(weight_dtype).min + 1))
     weight_zeros = integers(random, outputs if zeros == "each" else 1, weight_dtype) * (zeros in ("one", "each"))
     weight_zeros = np.resize(weight_zeros, outputs).astype(np.int32)
+    if zeros == "near":
+        weights, weight_zeros = weights // 2 + 50, weight_zeros + 117
     input_zero, output_zero = integers(random, 2, dtype).tolist()
     bias = random.integers(-20000, 20000, outputs).astype(np.int32)
     centred = dataclasses.replace(

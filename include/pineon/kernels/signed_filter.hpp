@@ -11,6 +11,10 @@ struct SignedChannel {
   Rescale rescale;
 };
 
+// Whether all the weights of some channels lie within 127 of their zero points. Most do, even with one zero point for a
+// whole layer, since few of its channels reach the ends of its range.
+bool centered_weights_fit(const Filter& filter, Range channels);
+
 // Writes the channel's `taps * depth` weights, less 128 if they are uint8.
 SignedChannel read_channel(const Filter& filter, Index channel, int input_offset, int8_t* weights);
 

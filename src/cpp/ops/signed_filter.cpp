@@ -50,6 +50,18 @@ SignedChannel read_channel(const Filter& filter, Index channel, int input_offset
           filter.multipliers ? rescale_for(filter.multipliers[channel]) : Rescale{}};
 }
 
+bool centered_weights_fit(const Filter& filter, Range channels) {
+  for (Index channel = channels.begin; channel < channels.end; ++channel) {
+    int8_t least = INT8_MAX, most = INT8_MIN;
+    for_weights(filter, channel, [&](const int8_t* block, auto count) {
+      for (Index n = 0; n < count; ++n) least = std::min(least, block[n]), most = std::max(most, block[n]);
+    });
+    const int32_t zero = signed_zero(filter, channel);
+    if (least - zero < -127 || most - zero > 127) return false;
+  }
+  return true;
+}
+
 bool zeros_are(const Filter& filter, Index channels, int32_t signed_value) {
   for (Index channel = 0; channel < channels; ++channel)
     if (signed_zero(filter, channel) != signed_value) return false;

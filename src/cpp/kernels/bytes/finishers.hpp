@@ -20,9 +20,9 @@ template <class T>
 class PlainFinisher {
  public:
   // The stages that run before the first `take` write 8 bytes at `spare`.
-  PlainFinisher(const PanelHead<8>& head, ByteRange range, int8_t* spare)
+  PlainFinisher(const PanelHead<8>& head, int32_t zero, int8_t* spare)
       : multipliers_{vld1q_s32(head.multiplier), vld1q_s32(head.multiplier + 4)},
-        zero_(vdupq_n_s16(static_cast<int16_t>(range.zero))),
+        zero_(vdupq_n_s16(static_cast<int16_t>(zero))),
         to_{spare, spare} {}
 
   void take(Sums sums, std::byte* pixel0, std::byte* pixel1) {
@@ -96,17 +96,12 @@ struct GeneralFinisher {
   void drain() const {}
 };
 
-// Calls `work(finisher)` with the quickest one that suits the panel.
-template <class T, class Work>
-void with_finisher(const PanelHead<8>& head, Index count, ByteRange range, Work work) {
-  if (is_plain(head, count, range)) [[likely]] {
-    int8_t spare[8];
-    PlainFinisher<T> finisher(head, range, spare);
-    work(finisher);
-    finisher.drain();
+template <class T, bool kPlain>
+auto finisher_for(const PanelHead<8>& head, Index count, const OutputRange& range, std::byte* spare) {
+  if constexpr (kPlain) {
+    return PlainFinisher<T>(head, range.output_zero, reinterpret_cast<int8_t*>(spare));
   } else {
-    GeneralFinisher<T> finisher{head, count, range};
-    work(finisher);
+    return GeneralFinisher<T>{head, count, byte_range(range)};
   }
 }
 

@@ -48,6 +48,28 @@ void unrolled(Body&& body) {
   }(std::make_integer_sequence<int, kCount>());
 }
 
+// Asks for the memory after a panel, kBytes at a time, so that the next panel arrives while this one is in use.
+template <int kBytes>
+class NextPanel {
+ public:
+  NextPanel(const int8_t* panel_end, Index bytes) : at_(panel_end - 1), end_(at_ + bytes) {
+#if defined(__aarch64__)
+    // pisim sees a prefetch only once a load has gone through the same register.
+    asm volatile("ldrb wzr, [%0]" : "+r"(at_));
+#endif
+  }
+
+  void advance() {
+    if (at_ >= end_) return;
+#if defined(__aarch64__)
+    asm volatile("prfm pldl1keep, [%0, #64]\n\tadd %0, %0, %1" : "+r"(at_) : "I"(kBytes));
+#endif
+  }
+
+ private:
+  const int8_t *at_, *end_;
+};
+
 // Sixteen values in order.
 struct Halves {
   int16x8_t low, high;

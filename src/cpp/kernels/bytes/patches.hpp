@@ -54,6 +54,7 @@ class Patches {
   }
   Patches(const Patches&) = delete;
 
+  const std::byte* const* runs() const { return runs_; }
   const int8_t* operator[](Index pixel) const { return reinterpret_cast<const int8_t*>(runs_[pixel]); }
 
  private:

@@ -39,40 +39,38 @@ struct NoFinisher {
 struct Crossed {
   static constexpr bool kCrossed = true;
 
-  void begin(const Operands&) {}
+  void begin(const Operands& at) {
+    unrolled<2>([&]<int p> { x[p] = vld1q_s8(at.x[p]); });
+    weights = vld1q_s8(at.weights);
+  }
 
   template <bool kFirst, class Finisher>
-  void step(Partials& sums, const Operands& at, const Operands&, Finisher& finisher) {
-    const int8x16_t x[2] = {here(vld1q_s8(at.x[0])), here(vld1q_s8(at.x[1]))};
-    int8x16_t weights = here(vld1q_s8(at.weights)), next = weights;
+  void step(Partials& sums, const Operands& at, const Operands& following, Finisher& finisher) {
     int16x8_t low[2], high[2];
-    const auto add_products = [&]<int n, int p, int kHalf>(int16x8_t a, int16x8_t b) {
-      int32x4_t& sum = sums.of[p][n];
-      if constexpr (kHalf == 1) {
-        sum = here(vmlal_high_s16(sum, a, b));
-      } else {
-        sum = here(kFirst ? vmull_s16(vget_low_s16(a), vget_low_s16(b))
-                          : vmlal_s16(sum, vget_low_s16(a), vget_low_s16(b)));
-      }
-    };
     // Each channel's multiplies go between the additions of the next.
     unrolled<kChannels + 1>([&]<int n> {
-      if constexpr (n + 1 < kChannels) next = here(vld1q_s8(at.weights + (n + 1) * kStep));
+      [[maybe_unused]] const int8x16_t own = weights;
+      if constexpr (n < kChannels)
+        weights = here(vld1q_s8(n + 1 < kChannels ? at.weights + (n + 1) * kStep : following.weights));
       unrolled<2>([&]<int p> {
         [[maybe_unused]] int16x8_t a, b;
         if constexpr (n > 0) a = low[p], b = high[p];
-        if constexpr (n < kChannels) low[p] = here(vaddl_s8(vget_low_s8(x[p]), vget_low_s8(weights)));
-        if constexpr (n > 0) add_products.template operator()<n - 1, p, 0>(a, b);
-        if constexpr (n < kChannels) high[p] = here(vaddl_high_s8(x[p], weights));
-        if constexpr (n > 0) add_products.template operator()<n - 1, p, 1>(a, b);
+        if constexpr (n < kChannels) low[p] = here(vaddl_s8(vget_low_s8(x[p]), vget_low_s8(own)));
+        if constexpr (n > 0)
+          sums.of[p][n - 1] =
+              here(kFirst ? vmull_s16(vget_low_s16(a), vget_low_s16(b)) : add_low_products(sums.of[p][n - 1], a, b));
+        if constexpr (n < kChannels) high[p] = here(vaddl_high_s8(x[p], own));
+        if constexpr (n + 1 == kChannels) x[p] = here(vld1q_s8(following.x[p]));
+        if constexpr (n > 0) sums.of[p][n - 1] = here(add_high_products(sums.of[p][n - 1], a, b));
         spread<n, p>(finisher);
       });
-      weights = next;
     });
   }
 
   void after_half_step() {}
   void end(Partials&) {}
+
+  int8x16_t x[2], weights;
 };
 
 // For the in-order Cortex-A53: two products in 16 bits, then a pairwise accumulate; 3 operations for 16 products.
@@ -93,9 +91,9 @@ struct Paired {
     }
     void load(const int8_t* at, uint64_t upper) {
       int8x8_t new_low;
-      int8x16_t new_high;
+      int8x16_t new_high = high;  // an insert waits for its register's last writer, so it keeps to one of its own
       asm volatile("ldr %d0, %2\n\tins %1.d[1], %3"
-                   : "=w"(new_low), "=w"(new_high)
+                   : "=w"(new_low), "+w"(new_high)
                    : "m"(*reinterpret_cast<const int8_t (*)[8]>(at)), "r"(upper));
       low = new_low, high = new_high;
     }
@@ -104,7 +102,7 @@ struct Paired {
   void begin(const Operands& at) {
     x[0].load(at.x[0], Operand::request(at.x[0]));
     x[1].load(at.x[1], Operand::request(at.x[1]));
-    weights.load(at.weights, Operand::request(at.weights));
+    weights[0].load(at.weights, Operand::request(at.weights));
   }
 
   // Loads run one channel ahead, into `following` at the end, and accumulates one behind.
@@ -113,11 +111,12 @@ struct Paired {
     unrolled<kChannels>([&]<int n> {
       constexpr bool kLast = n + 1 == kChannels;
       const int8_t* next = kLast ? following.weights : at.weights + (n + 1) * kStep;
+      Operand &own = weights[n % 2], &ahead = weights[1 - n % 2];
       int16x8_t started[2];
       [[maybe_unused]] uint64_t x_upper[2];
-      started[0] = here(vmull_s8(x[0].low, weights.low));
+      started[0] = here(vmull_s8(x[0].low, own.low));
       const uint64_t upper = Operand::request(next);
-      started[1] = here(vmull_s8(x[1].low, weights.low));
+      started[1] = here(vmull_s8(x[1].low, own.low));
       unrolled<2>([&]<int p> {
         if constexpr (kLast) x_upper[p] = Operand::request(following.x[p]);
         int32x4_t& sum = sums.of[p][(n + kChannels - 1) % kChannels];
@@ -127,14 +126,12 @@ struct Paired {
           sum = here(vpaddlq_s16(products[p]));
         }
       });
-      Operand ahead;
       if constexpr (!kLast) ahead.load(next, upper);
       unrolled<2>([&]<int p> {
-        products[p] = here(vmlal_high_s8(started[p], x[p].high, weights.high));
+        products[p] = here(vmlal_high_s8(started[p], x[p].high, own.high));
         if constexpr (kLast && p == 0) ahead.load(next, upper);
         if constexpr (kLast) x[p].load(following.x[p], x_upper[p]);
       });
-      weights.low = ahead.low, weights.high = ahead.high;
       spread<n, 0>(finisher);
       spread<n, 1>(finisher);
     });
@@ -146,7 +143,7 @@ struct Paired {
     unrolled<2>([&]<int p> { sums.of[p][kChannels - 1] = vpadalq_s16(sums.of[p][kChannels - 1], products[p]); });
   }
 
-  Operand x[2], weights;
+  Operand x[2] = {}, weights[2] = {};
   int16x8_t products[2];
 };
 
@@ -215,31 +212,31 @@ void pack(const Filter& filter, Range channels, std::byte* panel) {
 }
 
 // All the pixels by one panel. `excess` is null if there is none.
-template <class Method, class Finisher>
-void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index offset, Index length,
-           const int32x4_t* excess, Finisher& finisher) {
-  const Index half = length % kStep, pixels = call.pixels;
+template <class Method, class T, bool kPlain>
+[[gnu::flatten, gnu::noinline]] void sweep(const GemmCall& call, const std::byte* const* runs, const Head& head,
+                                           Range channels, Index length, const int32x4_t* excess) {
+  const Index half = length % kStep, pixels = call.pixels, offset = channels.begin * (kPlain ? 1 : head.output_size());
   const int8_t *const start = head.weights() + half * kChannels, *const end = head.weights() + length * kChannels;
   std::byte* const* outputs = call.outputs;
-  const auto tile_at = [&](Index pixel) { return Operands{{patches[pixel] + half, patches[pixel + 1] + half}, start}; };
-  // Each tile asks for its share of the next panel, so that memory works while the core does.
-  const Index share = ceil_div(sizeof(Head) + length * kChannels, (pixels + 1) / 2 * kCacheLine) * kCacheLine;
-  const int8_t* wanted = end;
+  const auto tile_at = [&](Index pixel) {
+    const auto run = [&](Index n) { return reinterpret_cast<const int8_t*>(runs[n]) + half; };
+    return Operands{{run(pixel), run(pixel + 1)}, start};
+  };
+  std::byte spare[kChannels];
+  auto finisher = finisher_for<T, kPlain>(head, channels.size(), *call.range, spare);
+  NextPanel<16> next_panel(end, sizeof head + length * kChannels);
 
   Method method;
   Operands at = tile_at(0);
   method.begin(at);
   for (Index pixel = 0; pixel < pixels; pixel += 2) {
-    const Operands next_tile = tile_at(pixel + 2 < pixels ? pixel + 2 : pixel);
-    const int8_t* const wanted_end = wanted + share;
     Partials sums;
     const auto step = [&]<bool kFirst>(auto& stages) {
       Operands next = {{at.x[0] + kStep, at.x[1] + kStep}, at.weights + kStepBytes};
       const bool more = next.weights != end;
-      if constexpr (!Method::kCrossed)
-        next = {{more ? next.x[0] : next_tile.x[0], more ? next.x[1] : next_tile.x[1]}, more ? next.weights : start};
-      __builtin_prefetch(wanted);
-      wanted += wanted < wanted_end ? kCacheLine : 0;
+      if (!more) next = tile_at(pixel + 2 < pixels ? pixel + 2 : pixel);
+      if constexpr (!kFirst) unrolled<2>([&]<int p> { __builtin_prefetch(at.x[p] + 2 * kCacheLine); });
+      next_panel.advance();
       method.template step<kFirst>(sums, at, next, stages);
       at = next;
       return more;
@@ -253,7 +250,6 @@ void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index
     }
     for (NoFinisher none; more;) more = step.template operator()<false>(none);
     method.end(sums);
-    at = next_tile;
 
     Sums tile = reduce(sums);
     const Sums bias = bias_of_two_pixels(head);
@@ -262,6 +258,7 @@ void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index
       unrolled<4>([&]<int n> { tile.part[n] = vsubq_s32(tile.part[n], excess[pixel + n / 2]); });
     finisher.take(tile, outputs[pixel] + offset, outputs[pixel + 1] + offset);
   }
+  finisher.drain();
 }
 
 template <class Method, class T>
@@ -277,10 +274,8 @@ template <class Method, class T>
     find_excess<true, false>(patches, call.pixels, length, zero, excess);
   }
   const auto panel = [&](const Head& head, Index first, Index count) {
-    with_finisher<T>(head, count, range, [&](auto& finisher) {
-      sweep<Method>(call, patches, head, first * head.output_size(), length,
-                    zero || Method::kCrossed ? excess : nullptr, finisher);
-    });
+    const auto run = is_plain(head, count, range) ? sweep<Method, T, true> : sweep<Method, T, false>;
+    run(call, patches.runs(), head, {first, first + count}, length, zero || Method::kCrossed ? excess : nullptr);
   };
   for_panels<kChannels>(call.panels, panel_bytes(call.taps, call.depth), call.channels, panel);
 }

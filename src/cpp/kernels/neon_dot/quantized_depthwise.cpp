@@ -3,7 +3,8 @@
 // Four input rows are interleaved so that each 32-bit lane holds a column of one channel; one instruction then does a
 // column of the kernel. An interleaved column is used by every output that it lies under. With 3x3 and a stride of 1
 // the four rows serve two output rows, the second with its weights moved up a byte.
-// The weights' zero point is a second kernel, all of whose taps hold its negative.
+// Where the weights do not fit in int8 without it, their zero point is a second kernel, all of whose taps hold its
+// negative.
 #include "kernels/bytes/sixteen.hpp"
 #include "pineon/kernels/depthwise.hpp"
 
@@ -31,11 +32,15 @@ Index panel_bytes(const DepthwiseShape& shape) {
 
 template <class T>
 void pack(const Filter& filter, const DepthwiseShape& shape, Range channels, std::byte* panel) {
+  const bool centered = centered_weights_fit(filter, channels);
   const auto place = [&](Head& head, Index lane, const int8_t* weights) {
+    const int taken_off = centered ? head.weight_zero[lane] : 0;
+    head.has_weight_zeros &= !centered;
     for (Index ky = 0; ky < shape.kernel_height; ++ky) {
       int8_t* band = head.weights() + ky / 4 * (1 + shape.kernel_width) * sizeof(Column) + lane * 4 + ky % 4;
       *band = static_cast<int8_t>(-head.weight_zero[lane]);
-      for (Index kx = 0; kx < shape.kernel_width; ++kx) band[(1 + kx) * sizeof(Column)] = *weights++;
+      for (Index kx = 0; kx < shape.kernel_width; ++kx)
+        band[(1 + kx) * sizeof(Column)] = static_cast<int8_t>(*weights++ - taken_off);
     }
   };
   pack_panel<kChannels>(filter, channels, kSignFlip<T>, panel, panel_bytes(shape), place);

@@ -42,9 +42,7 @@ void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index
   std::byte* const* outputs = call.outputs;
   const bool has_zeros = head.has_weight_zeros, zeros_differ = head.weight_zeros_differ;
   const int32_t zero = head.weight_zero[0];
-  // The next panel is fetched a line for each step, so that memory works while the core does.
-  const int8_t *wanted = head.weights() + length * kChannels, *const wanted_end =
-                                                                  wanted + length * kChannels + sizeof head;
+  NextPanel<48> next_panel(head.weights() + length * kChannels, sizeof head + length * kChannels);
   for (Index pixel = 0; pixel < pixels; pixel += kPixels) {
     Sums sums[kPixels];
     const int8_t* x[kPixels];
@@ -82,8 +80,7 @@ void sweep(const GemmCall& call, const Patches& patches, const Head& head, Index
     };
     Index k = 0;
     do {
-      __builtin_prefetch(wanted);
-      wanted += wanted < wanted_end ? kCacheLine : 0;
+      next_panel.advance();
       step.template operator()<16>(k);
     } while ((k += 16) + 16 <= length);
     if (k < length) step.template operator()<8>(k);

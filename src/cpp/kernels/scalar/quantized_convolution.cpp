@@ -8,7 +8,7 @@ namespace {
 constexpr int kChannels = 16;
 using Head = PanelHead<kChannels>;
 using Matrix = WideWeights<kChannels>;
-using Taps = TapWeights<int16_t, kChannels>;
+using Taps = TapWeights<kChannels>;
 
 void finish(const Head& head, const uint32_t* sums, Index first, Index count, ByteRange range, std::byte* pixel) {
   for (Index lane = 0; lane < count; ++lane) {
@@ -81,7 +81,7 @@ constexpr DepthwiseKernel kDepthwise = {{DepthwiseKernel::kFamily, "plain", Isa:
                                         kChannels,
                                         1,
                                         Taps::panel_bytes,
-                                        Taps::pack,
+                                        Taps::pack<T, false>,
                                         depthwise<T>};
 
 constexpr GemmKernel kGemms[] = {kGemm<int8_t>, kGemm<uint8_t>};
