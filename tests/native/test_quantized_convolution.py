@@ -25,6 +25,7 @@ FORMS = {
 KINDS = {
     "pointwise": ("pointwise", {}),
     "deep": ("pointwise", {"size": (9, 8), "channels": 72, "outputs": 40, "batch": 1}),
+    "deeper": ("pointwise", {"size": (1, 5), "channels": 280, "outputs": 19, "batch": 1}),
     "dense": ("dense", {}),
     "first": ("first", {}),
     "grouped": ("grouped", {}),
@@ -120,7 +121,7 @@ def test_the_formula_rounds_the_real_product(finish):
 
 
 @pytest.mark.parametrize("dtype", BYTES)
-@pytest.mark.parametrize("depth", [8, 16, 24, 32, 33, 4104])
+@pytest.mark.parametrize("depth", [8, 16, 24, 33, 4096, 4104])
 def test_the_largest_products_do_not_overflow(isa, dtype, depth):
     limits = np.iinfo(dtype)
     x = np.array([limits.min, limits.max, limits.min], dtype).repeat(depth).reshape(1, 1, 3, depth)

@@ -48,7 +48,22 @@ class Patches {
     for (Index pixel = 0; pixel < pixels; ++pixel, run += length) {
       copies_[pixel] = run;
       if (taps * depth < length) std::memset(run + length - 16, 0, 16);
-      for (Index tap = 0; tap < taps; ++tap) copy_signed<T>(run + tap * depth, inputs[tap * kPatches + pixel], depth);
+    }
+    // A tap at a time, so that the choice of how to copy is made outside the inner loop.
+    for (Index tap = 0; tap < taps; ++tap, inputs += kPatches) {
+      const auto copy_tap = [&](auto copy) {
+        std::byte* to = call.scratch + tap * depth;
+        for (Index pixel = 0; pixel < pixels; pixel += 2, to += 2 * length) {
+          const std::byte *first = inputs[pixel], *second = inputs[pixel + 1];
+          copy(to, first);
+          copy(to + length, second);
+        }
+      };
+      if (depth >= 8 && depth <= 16) {
+        copy_tap([&](std::byte* to, const std::byte* from) { copy_few<kSignFlip<T>>(to, from, depth); });
+      } else {
+        copy_tap([&](std::byte* to, const std::byte* from) { copy_signed<T>(to, from, depth); });
+      }
     }
     runs_ = copies_;
   }
@@ -61,6 +76,12 @@ class Patches {
   const std::byte* const* runs_;
   const std::byte* copies_[kPatches];
 };
+
+// Whether a layer's weights are so few that holding them as int16 costs little memory traffic.
+inline bool is_small(const Filter& filter, Index channels) {
+  const Index depth = filter.depth * static_cast<Index>(filter.taps.size());
+  return depth <= 256 && depth * channels <= 256 * 256;
+}
 
 // The plain layout: each channel's weights in a row, as int16 with their zero point taken off.
 template <int kChannels>

@@ -38,6 +38,7 @@ struct NoFinisher {
 // Registers: 16 sums, 2 inputs, 2 weights and 6 factors.
 struct Crossed {
   static constexpr bool kCrossed = true;
+  static constexpr int kGrain = 8;
 
   void begin(const Operands& at) {
     unrolled<2>([&]<int p> { x[p] = vld1q_s8(at.x[p]); });
@@ -67,84 +68,65 @@ struct Crossed {
     });
   }
 
-  void after_half_step() {}
-  void end(Partials&) {}
-
   int8x16_t x[2], weights;
 };
 
-// For the in-order Cortex-A53: two products in 16 bits, then a pairwise accumulate; 3 operations for 16 products.
+// For the in-order Cortex-A53: two products summed in 16 bits, then a pairwise accumulate, which takes two cycles.
 // A vector load cannot issue beside them, so half of each operand comes through an integer register, whose load can,
-// and its insert shares a cycle with the load of the other half. A step is 48 + 10 cycles.
-// Registers: 16 sums, 4 for inputs, 4 for weights and 4 products.
+// and its insert shares a cycle with the load of the other half. A step is 64 + 11 cycles.
 struct Paired {
   static constexpr bool kCrossed = false;
+  static constexpr int kGrain = 16;
 
-  struct Operand {
-    int8x8_t low;
-    int8x16_t high;  // only its upper half counts
-
-    static uint64_t request(const int8_t* at) {
-      uint64_t upper;
-      asm volatile("ldr %0, %1" : "=r"(upper) : "m"(*reinterpret_cast<const int8_t (*)[8]>(at + 8)));
-      return upper;
-    }
-    void load(const int8_t* at, uint64_t upper) {
-      int8x8_t new_low;
-      int8x16_t new_high = high;  // an insert waits for its register's last writer, so it keeps to one of its own
-      asm volatile("ldr %d0, %2\n\tins %1.d[1], %3"
-                   : "=w"(new_low), "+w"(new_high)
-                   : "m"(*reinterpret_cast<const int8_t (*)[8]>(at)), "r"(upper));
-      low = new_low, high = new_high;
-    }
-  };
-
-  void begin(const Operands& at) {
-    x[0].load(at.x[0], Operand::request(at.x[0]));
-    x[1].load(at.x[1], Operand::request(at.x[1]));
-    weights[0].load(at.weights, Operand::request(at.weights));
+  // Registers: v0-v3 inputs, v4-v7 weights, v8-v11 products. Loads run a channel ahead, and accumulates one behind.
+  static Partials tile(Operands at, Index steps) {
+    int32x4_t a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6, b7;
+    const int8_t *x0 = at.x[0], *x1 = at.x[1], *weights = at.weights;
+    uint64_t upper, upper0, upper1, advance;
+    // clang-format off
+#define PINEON_BEGIN(low, p0, p1, next) \
+    "smull v" #p0 ".8h, v0.8b, v" #low ".8b\n ldr %[upper], [%[w], #" #next " + 8]\n" \
+    "smull v" #p1 ".8h, v2.8b, v" #low ".8b\n"
+#define PINEON_ACCUMULATE(n, p0, p1, also0, also1) \
+    "sadalp %[a" #n "].4s, v" #p0 ".8h\n" also0 "sadalp %[b" #n "].4s, v" #p1 ".8h\n" also1
+#define PINEON_LOAD(low, high, from, upper) "ldr d" #low ", " from "\n ins v" #high ".d[1], %[" #upper "]\n"
+#define PINEON_END(p, x, high) "smlal2 v" #p ".8h, v" #x ".16b, v" #high ".16b\n"
+#define PINEON_EVEN(before, next, also0, also1) \
+    PINEON_BEGIN(4, 8, 9, next) PINEON_ACCUMULATE(before, 10, 11, also0, also1) \
+    PINEON_LOAD(6, 7, "[%[w], #" #next "]", upper) PINEON_END(8, 1, 5) PINEON_END(9, 3, 5)
+#define PINEON_ODD(before, next, also0, also1) \
+    PINEON_BEGIN(6, 10, 11, next) PINEON_ACCUMULATE(before, 8, 9, also0, also1) \
+    PINEON_LOAD(4, 5, "[%[w], #" #next "]", upper) PINEON_END(10, 1, 7) PINEON_END(11, 3, 7)
+#define PINEON_SUMS(n) [a##n] "=&w"(a##n), [b##n] "=&w"(b##n)
+#define PINEON_CLEAR(n) "movi %[a" #n "].2d, #0\n movi %[b" #n "].2d, #0\n"
+    asm volatile(
+        "ldr %[upper], [%[w], #8]\n" PINEON_CLEAR(0) "ldr %[upper0], [%[x0], #8]\n" PINEON_CLEAR(1)
+        "ldr %[upper1], [%[x1], #8]\n" PINEON_CLEAR(2) PINEON_CLEAR(3) PINEON_CLEAR(4) PINEON_CLEAR(5)
+        PINEON_LOAD(4, 5, "[%[w]]", upper) PINEON_LOAD(0, 1, "[%[x0]]", upper0) PINEON_LOAD(2, 3, "[%[x1]]", upper1)
+        PINEON_CLEAR(6) PINEON_CLEAR(7) "movi v10.2d, #0\n movi v11.2d, #0\n"
+        "1:\n"
+        // The last step loads its own inputs again, since what follows them may not be read.
+        PINEON_EVEN(7, 16, "subs %[steps], %[steps], #1\n", "cset %[advance], ne\n")
+        PINEON_ODD(0, 32, "prfm pldl1keep, [%[x0], #128]\n", "prfm pldl1keep, [%[x1], #128]\n")
+        PINEON_EVEN(1, 48, "add %[x0], %[x0], %[advance], lsl #4\n", "add %[x1], %[x1], %[advance], lsl #4\n")
+        PINEON_ODD(2, 64, "prfm pldl1keep, [%[w], #512]\n", "prfm pldl1keep, [%[w], #576]\n")
+        PINEON_EVEN(3, 80, "", "")
+        PINEON_ODD(4, 96, "", "")
+        PINEON_EVEN(5, 112, "ldr %[upper0], [%[x0], #8]\n", "ldr %[upper1], [%[x1], #8]\n")
+        PINEON_BEGIN(6, 10, 11, 128) PINEON_ACCUMULATE(6, 8, 9, "add %[w], %[w], #128\n", "")
+        PINEON_LOAD(4, 5, "[%[w]]", upper)
+        PINEON_END(10, 1, 7) PINEON_LOAD(0, 1, "[%[x0]]", upper0)
+        "ldr d2, [%[x1]]\n" PINEON_END(11, 3, 7) "ins v3.d[1], %[upper1]\n"
+        "b.ne 1b\n"
+        PINEON_ACCUMULATE(7, 10, 11, "", "")
+        : PINEON_SUMS(0), PINEON_SUMS(1), PINEON_SUMS(2), PINEON_SUMS(3), PINEON_SUMS(4), PINEON_SUMS(5),
+          PINEON_SUMS(6), PINEON_SUMS(7), [upper] "=&r"(upper), [upper0] "=&r"(upper0), [upper1] "=&r"(upper1),
+          [advance] "=&r"(advance), [x0] "+r"(x0), [x1] "+r"(x1), [w] "+r"(weights), [steps] "+r"(steps)
+        :
+        : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "cc", "memory");
+    // clang-format on
+    return {{{a0, a1, a2, a3, a4, a5, a6, a7}, {b0, b1, b2, b3, b4, b5, b6, b7}}};
   }
-
-  // Loads run one channel ahead, into `following` at the end, and accumulates one behind.
-  template <bool kFirst, class Finisher>
-  void step(Partials& sums, const Operands& at, const Operands& following, Finisher& finisher) {
-    unrolled<kChannels>([&]<int n> {
-      constexpr bool kLast = n + 1 == kChannels;
-      const int8_t* next = kLast ? following.weights : at.weights + (n + 1) * kStep;
-      Operand &own = weights[n % 2], &ahead = weights[1 - n % 2];
-      int16x8_t started[2];
-      [[maybe_unused]] uint64_t x_upper[2];
-      started[0] = here(vmull_s8(x[0].low, own.low));
-      const uint64_t upper = Operand::request(next);
-      started[1] = here(vmull_s8(x[1].low, own.low));
-      unrolled<2>([&]<int p> {
-        if constexpr (kLast) x_upper[p] = Operand::request(following.x[p]);
-        int32x4_t& sum = sums.of[p][(n + kChannels - 1) % kChannels];
-        if constexpr (!kFirst) {
-          sum = here(vpadalq_s16(sum, products[p]));
-        } else if constexpr (n > 0) {
-          sum = here(vpaddlq_s16(products[p]));
-        }
-      });
-      if constexpr (!kLast) ahead.load(next, upper);
-      unrolled<2>([&]<int p> {
-        products[p] = here(vmlal_high_s8(started[p], x[p].high, own.high));
-        if constexpr (kLast && p == 0) ahead.load(next, upper);
-        if constexpr (kLast) x[p].load(following.x[p], x_upper[p]);
-      });
-      spread<n, 0>(finisher);
-      spread<n, 1>(finisher);
-    });
-    if constexpr (kFirst) unrolled<2>([&]<int p> { sums.of[p][kChannels - 1] = here(vdupq_n_s32(0)); });
-  }
-
-  void after_half_step() { products[0] = products[1] = vdupq_n_s16(0); }
-  void end(Partials& sums) {
-    unrolled<2>([&]<int p> { sums.of[p][kChannels - 1] = vpadalq_s16(sums.of[p][kChannels - 1], products[p]); });
-  }
-
-  Operand x[2] = {}, weights[2] = {};
-  int16x8_t products[2];
 };
 
 template <class Finisher>
@@ -192,11 +174,14 @@ void find_excess(const Patches& patches, Index pixels, Index length, int zero, i
   }
 }
 
-Index panel_bytes(Index taps, Index depth) { return sizeof(Head) + kChannels * padded_depth<8>(taps, depth); }
+template <class Method>
+Index panel_bytes(Index taps, Index depth) {
+  return sizeof(Head) + kChannels * padded_depth<Method::kGrain>(taps, depth);
+}
 
 template <class Method, class T>
 void pack(const Filter& filter, Range channels, std::byte* panel) {
-  const Index length = padded_depth<8>(filter.taps.size(), filter.depth), half = length % kStep;
+  const Index length = padded_depth<Method::kGrain>(filter.taps.size(), filter.depth), half = length % kStep;
   const auto place = [&](Head& head, Index lane, const int8_t* weights) {
     if (half) vst1_s8(head.weights() + lane * half, vld1_s8(weights));
     int32x4_t own_products = vdupq_n_s32(0);
@@ -208,14 +193,16 @@ void pack(const Filter& filter, Range channels, std::byte* panel) {
     }
     head.bias[lane] = static_cast<int32_t>(int64_t{head.bias[lane]} - vaddvq_s32(own_products));
   };
-  pack_panel<kChannels>(filter, channels, kSignFlip<T>, panel, panel_bytes(filter.taps.size(), filter.depth), place);
+  pack_panel<kChannels>(filter, channels, kSignFlip<T>, panel, panel_bytes<Method>(filter.taps.size(), filter.depth),
+                        place);
 }
 
 // All the pixels by one panel. `excess` is null if there is none.
-template <class Method, class T, bool kPlain>
+template <class Method, class T, bool kPlain, bool kHalfStep>
 [[gnu::flatten, gnu::noinline]] void sweep(const GemmCall& call, const std::byte* const* runs, const Head& head,
                                            Range channels, Index length, const int32x4_t* excess) {
-  const Index half = length % kStep, pixels = call.pixels, offset = channels.begin * (kPlain ? 1 : head.output_size());
+  const Index half = kHalfStep ? kStep / 2 : 0, pixels = call.pixels,
+              offset = channels.begin * (kPlain ? 1 : head.output_size());
   const int8_t *const start = head.weights() + half * kChannels, *const end = head.weights() + length * kChannels;
   std::byte* const* outputs = call.outputs;
   const auto tile_at = [&](Index pixel) {
@@ -224,32 +211,37 @@ template <class Method, class T, bool kPlain>
   };
   std::byte spare[kChannels];
   auto finisher = finisher_for<T, kPlain>(head, channels.size(), *call.range, spare);
-  NextPanel<16> next_panel(end, sizeof head + length * kChannels);
+  NextPanel<Method::kCrossed ? 16 : 64> next_panel(end, sizeof head + length * kChannels);
 
-  Method method;
-  Operands at = tile_at(0);
-  method.begin(at);
+  [[maybe_unused]] Method method;
+  [[maybe_unused]] Operands at = tile_at(0);
+  if constexpr (Method::kCrossed) method.begin(at);
   for (Index pixel = 0; pixel < pixels; pixel += 2) {
     Partials sums;
-    const auto step = [&]<bool kFirst>(auto& stages) {
-      Operands next = {{at.x[0] + kStep, at.x[1] + kStep}, at.weights + kStepBytes};
-      const bool more = next.weights != end;
-      if (!more) next = tile_at(pixel + 2 < pixels ? pixel + 2 : pixel);
-      if constexpr (!kFirst) unrolled<2>([&]<int p> { __builtin_prefetch(at.x[p] + 2 * kCacheLine); });
-      next_panel.advance();
-      method.template step<kFirst>(sums, at, next, stages);
-      at = next;
-      return more;
-    };
-    bool more = true;
-    if (half) {
-      half_step(sums, at.x[0] - half, at.x[1] - half, head.weights(), finisher);
-      method.after_half_step();
+    if constexpr (Method::kCrossed) {
+      const Operands next_tile = tile_at(std::min(pixel + 2, (pixels - 1) & -2));
+      const auto step = [&]<bool kFirst>(auto& stages) {
+        Operands next = {{at.x[0] + kStep, at.x[1] + kStep}, at.weights + kStepBytes};
+        const bool more = next.weights != end;
+        if (!more) next = next_tile;
+        if constexpr (!kFirst) unrolled<2>([&]<int p> { __builtin_prefetch(at.x[p] + 2 * kCacheLine); });
+        next_panel.advance();
+        method.template step<kFirst>(sums, at, next, stages);
+        at = next;
+        return more;
+      };
+      bool more = true;
+      if constexpr (kHalfStep) {
+        half_step(sums, at.x[0] - half, at.x[1] - half, head.weights(), finisher);
+      } else {
+        more = step.template operator()<true>(finisher);
+      }
+      for (NoFinisher none; more;) more = step.template operator()<false>(none);
     } else {
-      more = step.template operator()<true>(finisher);
+      finisher.drain();
+      for (Index k = 0; k < length; k += 8 * kStep) next_panel.advance();
+      sums = Method::tile(tile_at(pixel), length / kStep);
     }
-    for (NoFinisher none; more;) more = step.template operator()<false>(none);
-    method.end(sums);
 
     Sums tile = reduce(sums);
     const Sums bias = bias_of_two_pixels(head);
@@ -263,7 +255,7 @@ template <class Method, class T, bool kPlain>
 
 template <class Method, class T>
 [[gnu::flatten]] void gemm(const GemmCall& call) {
-  const Index length = padded_depth<8>(call.taps, call.depth);
+  const Index length = padded_depth<Method::kGrain>(call.taps, call.depth);
   const Patches patches(call, length, T{});
   const ByteRange range = byte_range(*call.range);
   const int zero = reinterpret_cast<const Head*>(call.panels)->weight_zero[0];
@@ -274,14 +266,19 @@ template <class Method, class T>
     find_excess<true, false>(patches, call.pixels, length, zero, excess);
   }
   const auto panel = [&](const Head& head, Index first, Index count) {
-    const auto run = is_plain(head, count, range) ? sweep<Method, T, true> : sweep<Method, T, false>;
+    const bool plain = is_plain(head, count, range);
+    auto run = plain ? sweep<Method, T, true, false> : sweep<Method, T, false, false>;
+    if constexpr (Method::kCrossed) {
+      if (length % kStep) run = plain ? sweep<Method, T, true, true> : sweep<Method, T, false, true>;
+    }
     run(call, patches.runs(), head, {first, first + count}, length, zero || Method::kCrossed ? excess : nullptr);
   };
-  for_panels<kChannels>(call.panels, panel_bytes(call.taps, call.depth), call.channels, panel);
+  for_panels<kChannels>(call.panels, panel_bytes<Method>(call.taps, call.depth), call.channels, panel);
 }
 
 template <class Method>
 bool suits(const Filter& filter, Index channels) {
+  if (!Method::kCrossed && is_small(filter, channels)) return false;
   return zeros_are(filter, channels, signed_zero(filter, 0)) &&
          (Method::kCrossed || pairs_fit_16_bits(filter, channels));
 }
@@ -292,10 +289,10 @@ constexpr GemmKernel row(const char* variant, Core core, float multiply_adds_per
           kPatches,
           kChannels,
           multiply_adds_per_cycle,
-          panel_bytes,
+          panel_bytes<Method>,
           pack<Method, T>,
           gemm<Method, T>,
-          patch_scratch_bytes<8>,
+          patch_scratch_bytes<Method::kGrain>,
           suits<Method>};
 }
 
@@ -353,8 +350,8 @@ constexpr GemmKernel kWide = {{GemmKernel::kFamily, "wide", Isa::neon, kByteType
 
 constexpr GemmKernel kRows[] = {
 #if defined(__aarch64__)
-    row<Paired, int8_t>("paired", Core::cortex_a53, 3.8f),
-    row<Paired, uint8_t>("paired", Core::cortex_a53, 3.7f),
+    row<Paired, int8_t>("paired", Core::cortex_a53, 3.1f),
+    row<Paired, uint8_t>("paired", Core::cortex_a53, 3.0f),
     row<Crossed, int8_t>("crossed", Core::any, 6.5f),
     row<Crossed, uint8_t>("crossed", Core::any, 6.3f),
 #endif

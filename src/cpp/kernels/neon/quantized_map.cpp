@@ -78,8 +78,12 @@ template <class T, class Steps>
 void binary(const void* const* in, void* y, Index count, const QuantizedMapParameters& p, Steps steps) {
   const int8x16_t a_zero = same_bytes(p.zeros[0]), b_zero = same_bytes(p.zeros[1]);
   const Narrower<T> narrow(p.range);
-  for_bytes([=](int8x16_t a, int8x16_t b) { return narrow(steps(difference<T>(a, a_zero), difference<T>(b, b_zero))); },
-            in[0], in[1], y, count);
+  const auto wide = [=](int8x16_t a, int8x16_t b) { return steps(difference<T>(a, a_zero), difference<T>(b, b_zero)); };
+  if (p.range.high - p.range.low == 255) {
+    for_bytes([=](int8x16_t a, int8x16_t b) { return narrow.unclamped(wide(a, b)); }, in[0], in[1], y, count);
+  } else {
+    for_bytes([=](int8x16_t a, int8x16_t b) { return narrow(wide(a, b)); }, in[0], in[1], y, count);
+  }
 }
 
 template <class T>
@@ -102,13 +106,14 @@ template <class T>
     const Sums other = widen(b);
     unrolled<4>(
         [&]<int n> { s.part[n] = vrshlq_s32(vmlaq_n_s32(vmulq_n_s32(s.part[n], of_a), other.part[n], of_b), shift); });
-    return s;
+    return saturate(s);
   });
 }
 
 template <class T>
 [[gnu::flatten]] void mul(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
-  binary<T>(in, y, count, p, [by = p.rescales[1]](Halves a, Halves b) { return rescale(multiply(a, b), by); });
+  binary<T>(in, y, count, p,
+            [by = p.rescales[1]](Halves a, Halves b) { return saturate(rescale(multiply(a, b), by)); });
 }
 
 template <class T>
