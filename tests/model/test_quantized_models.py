@@ -133,6 +133,7 @@ def test_whole_models_lie_within_the_spread_of_their_makers_kernels(name):
             assert distance <= 2 * spread + 0.5
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("name", SMALL + LARGE)
 def test_no_layer_multiplies_in_float(name):
     model = pineon.load(corpus.model(name))

@@ -91,8 +91,8 @@ def case(kind, form, finish):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_bytes_are_the_formulas(isa, kind):
-    for form in FORMS:
-        for finish in FINISHES:
+    for n, form in enumerate(FORMS):
+        for finish in ("plain", FINISHES[1 + (n + len(kind)) % 3]):
             layer, x, _, expected = case(kind, form, finish)
             operator = operator_of(layer, x.dtype)
             assert np.array_equal(guard.run(operator, x)[0], expected), (

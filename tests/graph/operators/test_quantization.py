@@ -8,6 +8,8 @@ from support.graphs import run_graph, run_node
 from support.native_layers import Layer
 from support.quantized import BYTES, integers, real, unrounded
 
+pytestmark = pytest.mark.host  # the kernels have tests of their own
+
 
 @pytest.mark.parametrize("constant", [(), (1, 2)])
 @pytest.mark.parametrize(
@@ -120,7 +122,6 @@ def float_network(path):
     onnx.save(model, path)
 
 
-@pytest.mark.host
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("form", ["dynamic", "QDQ", "QOperator"])
 def test_what_onnx_runtimes_quantiser_writes(tmp_path, form, per_channel):

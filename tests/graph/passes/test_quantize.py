@@ -7,6 +7,8 @@ from support.graphs import run_graph
 from support.native_layers import Layer
 from support.quantized import BYTES, QdqGraph, assert_rounds, integers, real, unrounded
 
+pytestmark = pytest.mark.host  # the kernels have tests of their own
+
 RANDOM = np.random.default_rng(0)
 IMAGE = (2, 6, 4, 5)
 
