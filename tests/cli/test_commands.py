@@ -51,7 +51,7 @@ def test_it_boxes_the_vehicles(command, model, tmp_path):
     assert "assuming" in report["notes"][0]
     changed = (np.asarray(Image.open(tmp_path / "boxes.png")) != np.asarray(Image.open(photo))).any(axis=2)
     assert changed[140:200].any()
-    assert not changed[:60].any()
+    assert not changed[:100, :150].any()  # the wall
 
 
 def test_it_cuts_out_the_astronaut(command, tmp_path):

@@ -40,6 +40,6 @@ def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     if path.suffix.lower() == ".npz":
         write_whole(path, write_archive)
     elif len(arrays) == 1:
-        write_whole(path, lambda file: np.save(file, *arrays.values()))
+        write_whole(path, lambda file: np.save(file, next(iter(arrays.values()))))
     else:
         raise CommandError(f"the model has {len(arrays)} outputs and a .npy file holds one; end -o in .npz")

@@ -27,7 +27,7 @@ class Span(NamedTuple):
 
     def to_source(self, at: Array) -> Array:
         along: Array = (at - self.origin) * self.length / self.scaled
-        return self.start + (self.length - along if self.flipped else along)
+        return np.asarray(self.start + (self.length - along if self.flipped else along))
 
     def taps(self, first: int, count: int) -> taps.Taps:
         """For `count` tensor pixels from `first`. They never reach outside the span's part of the frame."""

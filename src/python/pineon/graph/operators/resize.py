@@ -70,7 +70,7 @@ class _Method(NamedTuple):
             at = taps.positions(n, m, "half_pixel" if half else "asymmetric")
         else:
             # Nearest divides in float32, as ONNX Runtime does: a scale such as 0.6 then meets its ties as was meant.
-            dtype = np.float32 if self.mode == "nearest" else np.float64
+            dtype = "float32" if self.mode == "nearest" else "float64"
             centres, divisor = (np.arange(m) + half).astype(dtype), np.array(scale, dtype)
             at = (centres / divisor).astype(np.float64) - half
             if self.coordinates == "half_pixel_symmetric":
