@@ -1,5 +1,6 @@
 """Runs ONNX's own node conformance cases through a backend adapter."""
 
+import copy
 import functools
 import re
 import warnings
@@ -75,7 +76,7 @@ def _explained(reasons, text):
     return next((reason for pattern, reason in reasons.items() if re.search(pattern, text)), None)
 
 
-def _judge(case):
+def judge(case):
     try:
         misses = [pair for pair in _run(case) if not _matches(case, *pair)]
     except pineon.UnsupportedError as error:
@@ -98,7 +99,17 @@ def cases():
         return load_model_tests(kind="node")
 
 
+def with_stored_inputs(case):
+    """The case with all inputs but the first as weights, as real models have them, for the passes to pack and fold."""
+    inputs, outputs = case.data_sets[0]
+    stored = copy.copy(case)
+    stored.model, stored.data_sets = copy.deepcopy(case.model), [(inputs[:1], outputs)]
+    for spec, value in list(zip(stored.model.graph.input, inputs, strict=True))[1:]:
+        stored.model.graph.initializer.append(numpy_helper.from_array(_array(value), spec.name))
+    return stored
+
+
 @functools.cache
 def outcomes():
     """Each case's name, with "passed", "refused", "rounded" or "wrong", and the reason."""
-    return {case.name: _judge(case) for case in cases()}
+    return {case.name: judge(case) for case in cases()}

@@ -24,7 +24,7 @@ def _attributes(op):
     if found is None:  # the importer rewrites it
         return _names(sorted(schemas.find(op).attributes))
     for name in sorted(found.attributes & schemas.find(op).attributes.keys()):
-        values = [str(value) for value in found.choices.get(name, ()) if not str(value).startswith("TF_")]
+        values = [str(value) for value in found.choices.get(name, ()) if str(value)[:3] not in ("", "TF_")]
         listed.append(f"`{name}` ({', '.join(sorted(values))})" if values else f"`{name}`")
     return ", ".join(listed)
 
@@ -67,7 +67,7 @@ SECTIONS = {"onnx": onnx_table, "tflite": tflite_list, "conformance": conformanc
 
 def with_section(page, name):
     pattern = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-    page, count = re.subn(pattern, lambda _: SECTIONS[name]() + "\n", page)
+    page, count = re.subn(pattern, lambda _: SECTIONS[name]() + "\n", page, count=1)
     assert count == 1
     return page
 

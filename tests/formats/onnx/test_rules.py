@@ -119,11 +119,14 @@ def quantized_rows():
         yield "com.microsoft.QLinearWhere", normal(5, 6) > 0, [rows, *own, values(6), *other, *other], {}
 
 
-@pytest.mark.parametrize("row", quantized_rows(), ids=lambda row: f"{row[0]}-")
-def test_quantized_operators(row):
-    op, x, constants, attributes = row
+def quantized_model(op, x, constants, attributes):
     dtype = next(c.dtype for c in (x, *constants) if c is not None and c.dtype in (np.int8, np.uint8))
-    check(single(op, 13, np.asarray(x), constants, attributes, [dtype]), np.asarray(x))
+    return single(op, 13, np.asarray(x), constants, attributes, [dtype])
+
+
+@pytest.mark.parametrize("row", list(quantized_rows()), ids=lambda row: f"{row[0]}-")
+def test_quantized_operators(row):
+    check(quantized_model(*row), np.asarray(row[1]))
 
 
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
@@ -156,7 +159,7 @@ def test_fused_gemm():
     check(single("com.microsoft.FusedGemm", 13, IMAGE[0, 0], [normal(3, 6), normal(3)], attributes), IMAGE[0, 0])
 
 
-def test_a_float16_transposed_convolution_adds_its_bias():
+def test_float16_weights_and_inputs():
     x, constants = IMAGE.astype("f2"), [normal(4, 3, 2, 2).astype("f2"), np.float16([10, 20, 30])]
     check(single("ConvTranspose", 17, x, constants, {"strides": [2, 2]}, ["f2"]), x)
 

@@ -165,6 +165,13 @@ def test_indices_out_of_range(fields, message):
         formats.read(pack(model))
 
 
+def test_widened_weights_that_belie_their_shape():
+    weights, options = out(shape=(1, 1, 1, 4)), table("DepthwiseConv2DOptions", strideH=1, strideW=1)
+    layer = Op("DEPTHWISE_CONV_2D", [fed(ONES.reshape(1, 1, 1, 4)), weights], [out()], options)
+    with pytest.raises(pineon.ModelError):
+        pineon.load(pack(model_of(Op("DEQUANTIZE", [const(ONES, "f2")], [weights]), layer)[0]))
+
+
 def test_tables_that_share_one_long_vector_run_out_of_allowance():
     count = 2000
     offsets = b"".join(struct.pack("<I", 4 * (count - n)) for n in range(count))

@@ -69,7 +69,7 @@ def _depthwise(op: Operation) -> None:
     w, tensor, value = op.w, op.input(1), op.value(1)
     if _ranked(tensor, 4)[0] != 1:
         raise ModelError(f"its weights should be (1, kh, kw, channels), and are {tensor.shape}")
-    if value is None or axis_of(tensor).get("axis", 3) != 3:
+    if value is None or value.shape != tensor.shape or axis_of(tensor).get("axis", 3) != 3:
         weights = w.apply("Transpose", op.real(1), perm=(3, 1, 2, 0))
     else:
         weights = w.constant(value.transpose(3, 1, 2, 0))

@@ -13,7 +13,7 @@ from pineon.native.base import TensorType
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _ACTIVATIONS = {"RNN": ("Tanh",), "GRU": ("Sigmoid", "Tanh"), "LSTM": ("Sigmoid", "Tanh", "Tanh")}
 _PLAIN = ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")
-_PLAN_BYTES_PER_STEP = 1 << 17  # a generous price for a step's operators, so that the memory limit bounds unrolling
+_NODES_PER_STEP = 16  # at most, but for peepholes and clipping
 
 
 def _pieces(b: Builder, x: Tensor, count: int, axis: int = -1) -> list[Tensor]:
@@ -45,7 +45,7 @@ def recurrence(
     Every product has the same weights, so all share one packed copy.
     """
     steps = projected.shape[0]
-    b.reserve(TensorType((steps, _PLAN_BYTES_PER_STEP), np.dtype(np.uint8)))
+    b.repeat(steps * _NODES_PER_STEP)
     bounds = [] if clip is None else [b.constant(np.array(bound, state.dtype)) for bound in (-clip, clip)]
 
     def recur(h: Tensor) -> Tensor:
