@@ -8,7 +8,7 @@ namespace pineon {
 namespace {
 
 constexpr Index kFewestRows = 4, kFewestColumns = 4;  // of an image that is worth running in bands
-constexpr Index kLongLine = 2048, kLineGrain = 512;
+constexpr Index kLongLine = 2048, kLineGrain = 512, kImageGrain = 32;
 
 // The output is pixels of channels. An image keeps its own; any other tensor is dense, and its channels are as many of
 // the last axes as broadcast alike.
@@ -25,12 +25,13 @@ class Map : public Operator {
       std::ranges::copy(parameters, parameters_);
     }
     const TensorType& y = output();
-    traits_.banded = traits_.strided = y.rank() == 4 && y.rows() >= kFewestRows && y.width() >= kFewestColumns;
+    traits_.banded = traits_.strided = traits_.splits_columns =
+        y.rank() == 4 && y.rows() >= kFewestRows && y.width() >= kFewestColumns;
     fold_axes();
 
     traits_.channels = channels_.size;
     traits_.rows = traits_.banded ? y.rows() : y.elements() / std::max<Index>(1, channels_.size);
-    traits_.channel_grain = channels_.size >= kLongLine ? kLineGrain : 0;
+    traits_.channel_grain = traits_.banded ? kImageGrain : channels_.size >= kLongLine ? kLineGrain : 0;
     traits_.channelwise =
         std::ranges::all_of(channels_.moves.begin(), channels_.moves.begin() + inputs_, std::identity());
     traits_.scratch_bytes = Mapping::scratch_bytes();
@@ -42,27 +43,13 @@ class Map : public Operator {
     return traits_.banded && input(n).rows() == output().rows() ? rows : Operator::input_rows(n, rows);
   }
 
+  Range input_columns(size_t n, Range columns) const override { return input(n).width() == 1 ? Range{0, 1} : columns; }
+
   void run(const Tile& tile, const Call& call) const override {
-    const Index scale = traits_.banded ? output().width() : 1, end = tile.rows.end * scale;
-    const Axis& innermost = pixel_axes_.front();
-    MapBlock block{};
-    block.length = tile.channels.size();
-    block.parameters = parameters_;
-    for (Index pixel = tile.rows.begin * scale; pixel < end; pixel += block.lines) {
-      block.lines = std::min(end - pixel, innermost.size - pixel % innermost.size);
-      const std::array<Index, kMostMapInputs> pixels = input_pixels(pixel);
-      for (size_t n = 0; n < inputs_; ++n) {
-        const bool repeated = !channels_.moves[n];
-        const Place place = find(call.inputs[n], input(n), repeated, pixels[n], tile.channels.begin);
-        block.inputs[n] = {place.data, innermost.moves[n] ? place.stride : 0, repeated};
-        if (innermost.moves[n]) block.lines = std::min(block.lines, place.adjacent);
-      }
-      const Place place = find(call.outputs[0], output(), false, pixel, tile.channels.begin);
-      block.output = place.data;
-      block.output_stride = place.stride;
-      block.lines = std::min(block.lines, place.adjacent);
-      mapping_.run(block, call.scratch);
-    }
+    const Index width = traits_.banded ? output().width() : 1;
+    if (tile.columns.empty()) return run_pixels({tile.rows.begin * width, tile.rows.end * width}, tile.channels, call);
+    for (Index row = tile.rows.begin; row < tile.rows.end; ++row)
+      run_pixels({row * width + tile.columns.begin, row * width + tile.columns.end}, tile.channels, call);
   }
 
  private:
@@ -75,6 +62,28 @@ class Map : public Operator {
     std::byte* data;
     Index stride, adjacent;  // pixels, before a ring wraps
   };
+
+  void run_pixels(Range range, Range channels, const Call& call) const {
+    const Axis& innermost = pixel_axes_.front();
+    MapBlock block{};
+    block.length = channels.size();
+    block.parameters = parameters_;
+    for (Index pixel = range.begin; pixel < range.end; pixel += block.lines) {
+      block.lines = std::min(range.end - pixel, innermost.size - pixel % innermost.size);
+      const std::array<Index, kMostMapInputs> pixels = input_pixels(pixel);
+      for (size_t n = 0; n < inputs_; ++n) {
+        const bool repeated = !channels_.moves[n];
+        const Place place = find(call.inputs[n], input(n), repeated, pixels[n], channels.begin);
+        block.inputs[n] = {place.data, innermost.moves[n] ? place.stride : 0, repeated};
+        if (innermost.moves[n]) block.lines = std::min(block.lines, place.adjacent);
+      }
+      const Place place = find(call.outputs[0], output(), false, pixel, channels.begin);
+      block.output = place.data;
+      block.output_stride = place.stride;
+      block.lines = std::min(block.lines, place.adjacent);
+      mapping_.run(block, call.scratch);
+    }
+  }
 
   Axis axis_from_end(Index back) const {
     const auto size = [&](const TensorType& type) { return back < type.rank() ? type.shape.rbegin()[back] : 1; };
@@ -116,9 +125,10 @@ class Map : public Operator {
   Place find(const View& view, const TensorType& type, bool repeated, Index pixel, Index channel) const {
     const Index size = size_of(type.dtype), offset = repeated ? 0 : channel * size;
     const Index stride = traits_.strided ? view.pixel_stride : repeated ? size : channels_.size * size;
-    const Index held = view.ring_rows ? view.ring_rows * type.width() : PTRDIFF_MAX;
-    if (view.ring_rows) pixel %= held;
-    return {view.base + pixel * stride + offset, stride, held - pixel};
+    if (!view.ring_rows) return {view.base + pixel * stride + offset, stride, PTRDIFF_MAX};
+    const Index width = type.width(), slot = pixel / width % view.ring_rows, column = pixel % width;
+    return {view.base + slot * view.row_stride + column * stride + offset, stride,
+            (view.ring_rows - slot) * width - column};
   }
 
   Mapping mapping_;
