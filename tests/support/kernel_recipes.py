@@ -254,7 +254,7 @@ def _resize_filter(variant, dtype, n):
     yield "channels", [_resized(dtype, 3, 4, n, "bicubic")]
 
 
-@recipe("resize_gather", tile=16)
+@recipe("resize_gather", tile=32)
 def _resize_gather(variant, dtype, n):
     yield from _resizes(dtype, n, "nearest", (1, 3))
 
