@@ -18,10 +18,14 @@ class Timing(NamedTuple):
     profile: Callable[[], str] = lambda: "a profile needs pisim"
 
 
-def _modelled(call: Callable[[], object], warm: int) -> Timing:
+def _modelled(call: Callable[[], object], warm: int, threads: int = 1, attempts: int = 1) -> Timing:
+    """On a busy host, spinning workers may miss the timed call altogether; then it is timed again."""
     import pisim
 
     timing = pisim.measure(call, warm=warm)
+    for _ in range(attempts - 1):
+        if timing.threads < threads:
+            timing = max(timing, pisim.measure(call, warm=warm), key=lambda each: each.threads)
     return Timing(timing.ms, round((timing.dram_read + timing.dram_written) / 1e6, 1), timing.profile)
 
 
@@ -33,10 +37,10 @@ def once(call: Callable[[], object]) -> Timing:
     return Timing(1000 * (time.perf_counter() - start))
 
 
-def steady(call: Callable[[], object], fits_in_cache: bool) -> Timing:
+def steady(call: Callable[[], object], threads: int, fits_in_cache: bool) -> Timing:
     """The model is repeatable, so one call serves, after another where it would leave data in the caches."""
     if MODELLED:
-        return _modelled(call, warm=int(fits_in_cache))
+        return _modelled(call, int(fits_in_cache), threads, attempts=6 if fits_in_cache else 2)
     times: list[float] = []
     end = time.perf_counter() + _SECONDS
     while len(times) < _LEAST_RUNS or time.perf_counter() < end:

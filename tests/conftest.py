@@ -1,5 +1,6 @@
 """Fixtures and options that every test shares."""
 
+import re
 import sys
 
 import pytest
@@ -13,6 +14,13 @@ def pytest_addoption(parser):
         action="store_true",
         help="leave out the narrower instruction sets, which the native run and those on older CPUs cover",
     )
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A module that is wholly for the host is not even imported elsewhere, where its imports may be missing."""
+    if config.getoption("markexpr") == "not host" and collection_path.match("test_*.py"):
+        return bool(re.search(rb"(?m)^pytestmark = .*mark\.host", collection_path.read_bytes())) or None
+    return None
 
 
 def pytest_generate_tests(metafunc):

@@ -51,8 +51,8 @@ def _emulated(target: Target, cpu: str, options: argparse.Namespace) -> str:
 
 def _prepare_host(everything: bool) -> str:
     """Also saves the other runtimes' answers, which the emulated runs cannot work out for themselves."""
-    note = host.install_tools()
-    run(host.BIN / "python", "tests/support/references.py", *["--all"] * everything)
+    note = host.install_tools(everything)
+    run(host.BIN / "python", "-m", "support.references", *["--all"] * everything, env={"PYTHONPATH": "tests"})
     return note
 
 

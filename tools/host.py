@@ -11,8 +11,8 @@ from tools.shell import TOP, Failure, Word, run
 BIN = TOP / ".venv/bin"
 
 
-def install_tools() -> str:
-    provision.venv(BIN.parent, "pytest", "test", "formats", "oracles-no-deps")
+def install_tools(everything: bool) -> str:
+    provision.venv(BIN.parent, "pytest", "test", "formats", *["rapidocr-no-deps"] * everything)
     try:
         provision.venv(BIN.parent, "torch")
     except Failure:

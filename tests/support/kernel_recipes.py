@@ -125,6 +125,15 @@ def _depthwise(variant, dtype, n):
     yield "height", _convolutions(dtype, 5, 19, 19, windows, height=n, groups=19)
 
 
+@recipe("winograd", tile=12)
+def _winograd(variant, dtype, n):
+    """It takes only whole vectors of channels."""
+    finish = convolution.Epilogue(residual="before")
+    for name, (height, width) in {"height": (n, 3), "width": (3, n)}.items():
+        x, weights = tensor(dtype, 1, height, width, 8), np.ones((8, 3, 3, 8), F32)
+        yield name, [convolution.conv2d(x, x, weights, None, before=(1, 1), finish=finish, algorithm=variant)]
+
+
 @recipe("epilogue", tile=32)
 def _epilogue(variant, dtype, n):
     def layer(width, channels, residual):
