@@ -111,7 +111,7 @@ root() {
   if ! cmp -s "$requirements/pytest.txt" "$folder/pytest/pytest.txt"; then
     venv "$cache/build-tools" build
     rm -rf "$folder/pytest"
-    "$cache/build-tools/bin/pip" install -qq --disable-pip-version-check --target "$folder/pytest" -r "$requirements/pytest.txt"
+    retry "$cache/build-tools/bin/pip" install -qq --disable-pip-version-check --target "$folder/pytest" -r "$requirements/pytest.txt"
     cp "$requirements/pytest.txt" "$folder/pytest/"
   fi
 }
