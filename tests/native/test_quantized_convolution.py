@@ -132,6 +132,20 @@ def test_the_largest_products_do_not_overflow(isa, dtype, depth):
         assert np.array_equal(guard.run(operator, x)[0][0, 0], np.outer([-255, 0, -255], values) * depth)
 
 
+@pytest.mark.parametrize("depth", [128, 144, 200, 416])
+def test_a_few_large_weights_among_small_ones(isa, depth):
+    """Sums of four products reach both sides of what 16 bits hold, at every place in a tile."""
+    random = np.random.default_rng(depth)
+    x, weights = integers(random, (1, 1, 5, depth), np.int8), integers(random, (35, 1, 1, depth), np.int8) // 4
+    x[0, 0, :2] = -128
+    for channel, row in enumerate(weights[:, 0, 0]):
+        start = channel % (depth // 32) * 32 + channel // 5
+        row[start : start + 32 : 8] = [(-64, -64, -64, -64), (-64, -64, -64, -63), (127, 127, 127, 127)][channel % 3]
+    finish = Requantization(None, 0, np.zeros(35, np.int32), 0, 0, 0)
+    operator = conv2d(TensorType.of(x), TensorType((1, 1, 5, 35), np.dtype(np.int32)), weights, None, finish=finish)
+    assert np.array_equal(guard.run(operator, x)[0], x.astype(np.int32) @ weights[:, 0, 0].T)
+
+
 @pytest.mark.parametrize("kind", ["pointwise", "depthwise"])
 def test_threads_give_the_same_bytes(isa, kind):
     random = np.random.default_rng(1)

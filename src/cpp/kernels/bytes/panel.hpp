@@ -26,7 +26,8 @@ struct alignas(16) PanelHead {
   int8_t shift[kChannels], weight_zero[kChannels];
   bool raw;  // the output is the int32 sums themselves
   bool shifts, has_weight_zeros, weight_zeros_differ;
-  bool wide;  // depthwise weights are int16
+  bool single_steps;  // GEMM weights are too large to sum four products in 16 bits
+  bool wide;          // depthwise weights are int16
 
   template <class W = int8_t>
   W* weights() const {

@@ -80,7 +80,7 @@ class Patches {
 // Whether a layer's weights are so few that holding them as int16 costs little memory traffic.
 inline bool is_small(const Filter& filter, Index channels) {
   const Index depth = filter.depth * static_cast<Index>(filter.taps.size());
-  return depth <= 256 && depth * channels <= 256 * 256;
+  return depth < 128 && depth * channels <= 256 * 256;
 }
 
 // The plain layout: each channel's weights in a row, as int16 with their zero point taken off.

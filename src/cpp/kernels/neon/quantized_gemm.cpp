@@ -71,59 +71,91 @@ struct Crossed {
   int8x16_t x[2], weights;
 };
 
-// For the in-order Cortex-A53: two products summed in 16 bits, then a pairwise accumulate, which takes two cycles.
-// A vector load cannot issue beside them, so half of each operand comes through an integer register, whose load can,
-// and its insert shares a cycle with the load of the other half. A step is 64 + 11 cycles.
+// For the in-order Cortex-A53: products are summed in 16 bits, then accumulated pairwise, which takes two cycles.
+// Two products always fit. Four do when their weights' magnitudes total under 256, as trained weights' mostly do, so
+// steps go in twos, and a flag marks each channel that must accumulate halfway: 96 + 20 cycles for two steps, against
+// 64 + 11 for one. A vector load cannot issue beside a multiply, so half of each operand comes through an integer
+// register, whose load can, and its insert shares a cycle with the load of the other half.
 struct Paired {
   static constexpr bool kCrossed = false;
   static constexpr int kGrain = 16;
 
-  // Registers: v0-v3 inputs, v4-v7 weights, v8-v11 products. Loads run a channel ahead, and accumulates one behind.
-  static Partials tile(Operands at, Index steps) {
+  // Registers: v0-v3 and v12-v15 inputs, v4-v7 weights, v8-v11 products. Loads run ahead, and accumulates a channel
+  // behind. `flags` has a byte for each of the first `doubles` pairs of steps.
+  static Partials tile(Operands at, Index steps, Index doubles, const int8_t* flags) {
     int32x4_t a0, a1, a2, a3, a4, a5, a6, a7, b0, b1, b2, b3, b4, b5, b6, b7;
     const int8_t *x0 = at.x[0], *x1 = at.x[1], *weights = at.weights;
-    uint64_t upper, upper0, upper1, advance;
     // clang-format off
 #define PINEON_BEGIN(low, p0, p1, next) \
-    "smull v" #p0 ".8h, v0.8b, v" #low ".8b\n ldr %[upper], [%[w], #" #next " + 8]\n" \
+    "smull v" #p0 ".8h, v0.8b, v" #low ".8b\n ldr x9, [%[w], #" #next " + 8]\n" \
     "smull v" #p1 ".8h, v2.8b, v" #low ".8b\n"
 #define PINEON_ACCUMULATE(n, p0, p1, also0, also1) \
     "sadalp %[a" #n "].4s, v" #p0 ".8h\n" also0 "sadalp %[b" #n "].4s, v" #p1 ".8h\n" also1
-#define PINEON_LOAD(low, high, from, upper) "ldr d" #low ", " from "\n ins v" #high ".d[1], %[" #upper "]\n"
+#define PINEON_LOAD(low, high, from, rest) "ldr d" #low ", " from "\n ins v" #high ".d[1], " #rest "\n"
 #define PINEON_END(p, x, high) "smlal2 v" #p ".8h, v" #x ".16b, v" #high ".16b\n"
 #define PINEON_EVEN(before, next, also0, also1) \
     PINEON_BEGIN(4, 8, 9, next) PINEON_ACCUMULATE(before, 10, 11, also0, also1) \
-    PINEON_LOAD(6, 7, "[%[w], #" #next "]", upper) PINEON_END(8, 1, 5) PINEON_END(9, 3, 5)
+    PINEON_LOAD(6, 7, "[%[w], #" #next "]", x9) PINEON_END(8, 1, 5) PINEON_END(9, 3, 5)
 #define PINEON_ODD(before, next, also0, also1) \
     PINEON_BEGIN(6, 10, 11, next) PINEON_ACCUMULATE(before, 8, 9, also0, also1) \
-    PINEON_LOAD(4, 5, "[%[w], #" #next "]", upper) PINEON_END(10, 1, 7) PINEON_END(11, 3, 7)
+    PINEON_LOAD(4, 5, "[%[w], #" #next "]", x9) PINEON_END(10, 1, 7) PINEON_END(11, 3, 7)
+#define PINEON_FIRST_OF_TWO(n, before, p0, p1, q0, q1, also0, also1) \
+    PINEON_BEGIN(4, p0, p1, 128 + 16 * n) PINEON_ACCUMULATE(before, q0, q1, also0, also1) \
+    PINEON_LOAD(6, 7, "[%[w], #128 + 16 * " #n "]", x9) PINEON_END(p0, 1, 5) "tbnz w13, #" #n ", 2" #n "f\n" \
+    PINEON_END(p1, 3, 5) "3" #n ":\n"
+#define PINEON_SECOND_OF_TWO(p0, p1, next, also) \
+    "ldr x9, [%[w], #" #next " + 8]\n smlal v" #p0 ".8h, v12.8b, v6.8b\n" also "smlal v" #p1 ".8h, v14.8b, v6.8b\n" \
+    PINEON_LOAD(4, 5, "[%[w], #" #next "]", x9) PINEON_END(p0, 13, 7) PINEON_END(p1, 15, 7)
+#define PINEON_TWO(n, before, p0, p1, q0, q1, also0, also1) \
+    PINEON_FIRST_OF_TWO(n, before, p0, p1, q0, q1, also0, also1) PINEON_SECOND_OF_TWO(p0, p1, 16 + 16 * n, "")
+#define PINEON_HALFWAY(n, p0, p1) \
+    "2" #n ":\n" PINEON_END(p1, 3, 5) PINEON_ACCUMULATE(n, p0, p1, "", "") \
+    "movi v" #p0 ".2d, #0\n movi v" #p1 ".2d, #0\n b 3" #n "b\n"
 #define PINEON_SUMS(n) [a##n] "=&w"(a##n), [b##n] "=&w"(b##n)
 #define PINEON_CLEAR(n) "movi %[a" #n "].2d, #0\n movi %[b" #n "].2d, #0\n"
     asm volatile(
-        "ldr %[upper], [%[w], #8]\n" PINEON_CLEAR(0) "ldr %[upper0], [%[x0], #8]\n" PINEON_CLEAR(1)
-        "ldr %[upper1], [%[x1], #8]\n" PINEON_CLEAR(2) PINEON_CLEAR(3) PINEON_CLEAR(4) PINEON_CLEAR(5)
-        PINEON_LOAD(4, 5, "[%[w]]", upper) PINEON_LOAD(0, 1, "[%[x0]]", upper0) PINEON_LOAD(2, 3, "[%[x1]]", upper1)
+        "ldr x9, [%[w], #8]\n" PINEON_CLEAR(0) "ldr x10, [%[x0], #8]\n" PINEON_CLEAR(1)
+        "ldr x11, [%[x1], #8]\n" PINEON_CLEAR(2) PINEON_CLEAR(3) PINEON_CLEAR(4) PINEON_CLEAR(5)
+        PINEON_LOAD(4, 5, "[%[w]]", x9) PINEON_LOAD(0, 1, "[%[x0]]", x10) PINEON_LOAD(2, 3, "[%[x1]]", x11)
         PINEON_CLEAR(6) PINEON_CLEAR(7) "movi v10.2d, #0\n movi v11.2d, #0\n"
+        "cbz %[doubles], 1f\n ldrb w13, [%[flags]], #1\n"
+        "4:\n"
+        PINEON_FIRST_OF_TWO(0, 7, 8, 9, 10, 11, "ldr x10, [%[x0], #24]\n", "ldr x11, [%[x1], #24]\n")
+        PINEON_LOAD(12, 13, "[%[x0], #16]", x10) PINEON_LOAD(14, 15, "[%[x1], #16]", x11)
+        PINEON_SECOND_OF_TWO(8, 9, 16, "")
+        PINEON_TWO(1, 0, 10, 11, 8, 9, "subs %[steps], %[steps], #2\n", "cset x12, ne\n")
+        PINEON_TWO(2, 1, 8, 9, 10, 11, "prfm pldl1keep, [%[x0], #128]\n", "prfm pldl1keep, [%[x1], #128]\n")
+        PINEON_TWO(3, 2, 10, 11, 8, 9, "prfm pldl1keep, [%[w], #512]\n", "prfm pldl1keep, [%[w], #576]\n")
+        PINEON_TWO(4, 3, 8, 9, 10, 11, "prfm pldl1keep, [%[w], #640]\n", "prfm pldl1keep, [%[w], #704]\n")
+        PINEON_TWO(5, 4, 10, 11, 8, 9, "add %[x0], %[x0], x12, lsl #5\n", "add %[x1], %[x1], x12, lsl #5\n")
+        PINEON_TWO(6, 5, 8, 9, 10, 11, "subs %[doubles], %[doubles], #1\n", "")
+        PINEON_FIRST_OF_TWO(7, 6, 10, 11, 8, 9, "ldr x10, [%[x0], #8]\n", "ldr x11, [%[x1], #8]\n")
+        PINEON_LOAD(0, 1, "[%[x0]]", x10) PINEON_LOAD(2, 3, "[%[x1]]", x11)
+        PINEON_SECOND_OF_TWO(10, 11, 256, "ldrb w13, [%[flags]], #1\n")
+        "add %[w], %[w], #256\n b.ne 4b\n cbnz %[steps], 1f\n b 5f\n"
+        PINEON_HALFWAY(0, 8, 9) PINEON_HALFWAY(1, 10, 11) PINEON_HALFWAY(2, 8, 9) PINEON_HALFWAY(3, 10, 11)
+        PINEON_HALFWAY(4, 8, 9) PINEON_HALFWAY(5, 10, 11) PINEON_HALFWAY(6, 8, 9) PINEON_HALFWAY(7, 10, 11)
         "1:\n"
         // The last step loads its own inputs again, since what follows them may not be read.
-        PINEON_EVEN(7, 16, "subs %[steps], %[steps], #1\n", "cset %[advance], ne\n")
+        PINEON_EVEN(7, 16, "subs %[steps], %[steps], #1\n", "cset x12, ne\n")
         PINEON_ODD(0, 32, "prfm pldl1keep, [%[x0], #128]\n", "prfm pldl1keep, [%[x1], #128]\n")
-        PINEON_EVEN(1, 48, "add %[x0], %[x0], %[advance], lsl #4\n", "add %[x1], %[x1], %[advance], lsl #4\n")
+        PINEON_EVEN(1, 48, "add %[x0], %[x0], x12, lsl #4\n", "add %[x1], %[x1], x12, lsl #4\n")
         PINEON_ODD(2, 64, "prfm pldl1keep, [%[w], #512]\n", "prfm pldl1keep, [%[w], #576]\n")
         PINEON_EVEN(3, 80, "", "")
         PINEON_ODD(4, 96, "", "")
-        PINEON_EVEN(5, 112, "ldr %[upper0], [%[x0], #8]\n", "ldr %[upper1], [%[x1], #8]\n")
+        PINEON_EVEN(5, 112, "ldr x10, [%[x0], #8]\n", "ldr x11, [%[x1], #8]\n")
         PINEON_BEGIN(6, 10, 11, 128) PINEON_ACCUMULATE(6, 8, 9, "add %[w], %[w], #128\n", "")
-        PINEON_LOAD(4, 5, "[%[w]]", upper)
-        PINEON_END(10, 1, 7) PINEON_LOAD(0, 1, "[%[x0]]", upper0)
-        "ldr d2, [%[x1]]\n" PINEON_END(11, 3, 7) "ins v3.d[1], %[upper1]\n"
-        "b.ne 1b\n"
+        PINEON_LOAD(4, 5, "[%[w]]", x9)
+        PINEON_END(10, 1, 7) PINEON_LOAD(0, 1, "[%[x0]]", x10)
+        "ldr d2, [%[x1]]\n" PINEON_END(11, 3, 7) "ins v3.d[1], x11\n"
+        "b.ne 1b\n 5:\n"
         PINEON_ACCUMULATE(7, 10, 11, "", "")
         : PINEON_SUMS(0), PINEON_SUMS(1), PINEON_SUMS(2), PINEON_SUMS(3), PINEON_SUMS(4), PINEON_SUMS(5),
-          PINEON_SUMS(6), PINEON_SUMS(7), [upper] "=&r"(upper), [upper0] "=&r"(upper0), [upper1] "=&r"(upper1),
-          [advance] "=&r"(advance), [x0] "+r"(x0), [x1] "+r"(x1), [w] "+r"(weights), [steps] "+r"(steps)
+          PINEON_SUMS(6), PINEON_SUMS(7), [doubles] "+r"(doubles), [flags] "+r"(flags),
+          [x0] "+r"(x0), [x1] "+r"(x1), [w] "+r"(weights), [steps] "+r"(steps)
         :
-        : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "cc", "memory");
+        : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14", "v15",
+          "x9", "x10", "x11", "x12", "x13", "cc", "memory");
     // clang-format on
     return {{{a0, a1, a2, a3, a4, a5, a6, a7}, {b0, b1, b2, b3, b4, b5, b6, b7}}};
   }
@@ -176,13 +208,23 @@ void find_excess(const Patches& patches, Index pixels, Index length, int zero, i
 
 template <class Method>
 Index panel_bytes(Index taps, Index depth) {
-  return sizeof(Head) + kChannels * padded_depth<Method::kGrain>(taps, depth);
+  const Index length = padded_depth<Method::kGrain>(taps, depth);
+  return sizeof(Head) + kChannels * length + (Method::kCrossed ? 0 : round_up(length / (2 * kStep) + 1, 16));
 }
 
 template <class Method, class T>
 void pack(const Filter& filter, Range channels, std::byte* panel) {
   const Index length = padded_depth<Method::kGrain>(filter.taps.size(), filter.depth), half = length % kStep;
+  Index flagged = 0;
   const auto place = [&](Head& head, Index lane, const int8_t* weights) {
+    for (Index n = 0; !Method::kCrossed && n < length / (2 * kStep); ++n) {
+      const auto magnitudes = [&](Index k) { return vreinterpretq_u8_s8(vabsq_s8(vld1q_s8(weights + k * kStep))); };
+      const uint8x16_t first = magnitudes(2 * n), second = magnitudes(2 * n + 1);
+      if (vmaxvq_u16(vaddl_u8(vget_low_u8(first), vget_low_u8(second)) + vaddl_high_u8(first, second)) < 256) continue;
+      head.weights<uint8_t>()[length * kChannels + n] |= 1 << lane;
+      head.single_steps =
+          ++flagged * 4 > length / (2 * kStep) * kChannels;  // the detours would cost more than is saved
+    }
     if (half) vst1_s8(head.weights() + lane * half, vld1_s8(weights));
     int32x4_t own_products = vdupq_n_s32(0);
     for (Index k = half; k < length; k += kStep) {
@@ -240,7 +282,7 @@ template <class Method, class T, bool kPlain, bool kHalfStep>
     } else {
       finisher.drain();
       for (Index k = 0; k < length; k += 8 * kStep) next_panel.advance();
-      sums = Method::tile(tile_at(pixel), length / kStep);
+      sums = Method::tile(tile_at(pixel), length / kStep, head.single_steps ? 0 : length / (2 * kStep), end);
     }
 
     Sums tile = reduce(sums);
