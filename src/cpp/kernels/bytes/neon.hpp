@@ -70,6 +70,12 @@ class NextPanel {
   const int8_t *at_, *end_;
 };
 
+// Asks for some bytes at once, of which the first may be read. An in-order core would wait for each line in turn.
+inline void fetch(const std::byte* from, Index bytes) {
+  NextPanel<kCacheLine> lines(reinterpret_cast<const int8_t*>(from) + 1, bytes);
+  for (; bytes > 0; bytes -= kCacheLine) lines.advance();
+}
+
 // Sixteen values in order.
 struct Halves {
   int16x8_t low, high;

@@ -20,16 +20,25 @@ Index patch_scratch_bytes(Index taps, Index depth) {
   return kPatches * padded_depth<kGrain>(taps, depth);
 }
 
+using Block [[gnu::vector_size(16)]] = uint8_t;
+
 template <class T>
 void copy_signed(std::byte* to, const std::byte* from, Index count) {
   if (count < 16) return copy_few<kSignFlip<T>>(to, from, count);
-  const auto copy = [&](Index at) {
-    [[gnu::vector_size(16)]] uint8_t block;
+  const auto load = [&](Index at) {
+    Block block;
     std::memcpy(&block, from + at, 16);
-    block ^= kSignFlip<T>;
-    std::memcpy(to + at, &block, 16);
+    return block ^ uint8_t{kSignFlip<T>};
   };
-  for (Index at = 0; at + 16 < count; at += 16) copy(at);
+  const auto store = [&](Index at, Block block) { std::memcpy(to + at, &block, 16); };
+  const auto copy = [&](Index at) { store(at, load(at)); };
+  Index at = 0;
+  for (; at + 64 <= count; at += 64) {
+    const Block a = load(at), b = load(at + 16), c = load(at + 32), d = load(at + 48);
+    store(at, a), store(at + 16, b), store(at + 32, c), store(at + 48, d);
+  }
+  if (at == count) return;
+  for (; at + 16 < count; at += 16) copy(at);
   copy(count - 16);
 }
 

@@ -203,6 +203,17 @@ template <class T, int kStride, bool kPlain>
   finisher.drain();
 }
 
+// The rows that a piece does not share with the one above it.
+void fetch_inputs(const DepthwiseCall& call, const Piece& piece) {
+  const DepthwiseShape& shape = *call.shape;
+  const Index begin = std::max<Index>(0, piece.pixels.begin * shape.stride_x - call.left);
+  const Index pixels = std::min(piece.pixels.size() * shape.stride_x + 1, call.input_width - begin);
+  const Index shared = std::max<Index>(0, shape.kernel_height - shape.stride_y);
+  const Index end = (piece.rows.end - 1) * shape.stride_y + shape.kernel_height;
+  for (Index row = piece.rows.begin * shape.stride_y + shared; row < end && pixels > 0; ++row)
+    fetch(call.inputs[row] + begin * call.input_pixel_stride, pixels * call.input_pixel_stride);
+}
+
 // A size of 0 stands for any.
 template <class T, int kHeight, int kWidth, int kStride>
 void depthwise(const DepthwiseCall& call) {
@@ -220,6 +231,7 @@ void depthwise(const DepthwiseCall& call) {
   for (Index row = 0; row < call.rows; row += rows) {
     for (Index x = 0; x < width; x += strip) {
       Piece piece = {{row, std::min(row + rows, call.rows)}, {x, std::min(x + strip, width)}, 0, 0};
+      if (stride <= 2 * channels) fetch_inputs(call, piece);
       for_panels<kChannels>(call.panels, panel_bytes, channels, [&](const Head& head, Index first, Index count) {
         piece.first_channel = first, piece.channels = count;
         if constexpr (kHeight == 3) {

@@ -216,7 +216,13 @@ template <class Method, class T>
 void pack(const Filter& filter, Range channels, std::byte* panel) {
   const Index length = padded_depth<Method::kGrain>(filter.taps.size(), filter.depth), half = length % kStep;
   Index flagged = 0;
-  const auto place = [&](Head& head, Index lane, const int8_t* weights) {
+  // Without a zero point, the paired form needs no totals.
+  const bool centered = !Method::kCrossed && signed_zero(filter, 0) != 0 && centered_weights_fit(filter, channels);
+  const auto place = [&](Head& head, Index lane, int8_t* weights) {
+    if (centered) {
+      for (Index k = 0; k < filter.depth * std::ssize(filter.taps); ++k) weights[k] -= head.weight_zero[lane];
+      head.has_weight_zeros = false;
+    }
     for (Index n = 0; !Method::kCrossed && n < length / (2 * kStep); ++n) {
       const auto magnitudes = [&](Index k) { return vreinterpretq_u8_s8(vabsq_s8(vld1q_s8(weights + k * kStep))); };
       const uint8x16_t first = magnitudes(2 * n), second = magnitudes(2 * n + 1);
@@ -302,18 +308,22 @@ template <class Method, class T>
   const ByteRange range = byte_range(*call.range);
   const int zero = reinterpret_cast<const Head*>(call.panels)->weight_zero[0];
   int32x4_t excess[kPatches];
-  if (zero) {
-    find_excess<Method::kCrossed, true>(patches, call.pixels, length, zero, excess);
-  } else if (Method::kCrossed) {
-    find_excess<true, false>(patches, call.pixels, length, zero, excess);
-  }
+  bool have_excess = false;
   const auto panel = [&](const Head& head, Index first, Index count) {
+    const bool has_excess = Method::kCrossed || head.has_weight_zeros;
+    if (has_excess && !std::exchange(have_excess, true)) {
+      if (zero) {
+        find_excess<Method::kCrossed, true>(patches, call.pixels, length, zero, excess);
+      } else {
+        find_excess<Method::kCrossed, false>(patches, call.pixels, length, zero, excess);
+      }
+    }
     const bool plain = is_plain(head, count, range);
     auto run = plain ? sweep<Method, T, true, false> : sweep<Method, T, false, false>;
     if constexpr (Method::kCrossed) {
       if (length % kStep) run = plain ? sweep<Method, T, true, true> : sweep<Method, T, false, true>;
     }
-    run(call, patches.runs(), head, {first, first + count}, length, zero || Method::kCrossed ? excess : nullptr);
+    run(call, patches.runs(), head, {first, first + count}, length, has_excess ? excess : nullptr);
   };
   for_panels<kChannels>(call.panels, panel_bytes<Method>(call.taps, call.depth), call.channels, panel);
 }

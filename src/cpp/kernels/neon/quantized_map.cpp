@@ -28,6 +28,7 @@ void for_bytes(Function function, const void* first, const void* second, void* o
   const auto *a = static_cast<const int8_t*>(first), *b = static_cast<const int8_t*>(second);
   auto* y = static_cast<int8_t*>(out);
   for (; count >= 32; count -= 32, a += 32, b += 32, y += 32) {
+    __builtin_prefetch(a + 256), __builtin_prefetch(b + 256);
     const int8x16_t low = function(load_bytes(a), load_bytes(b)),
                     high = function(load_bytes(a + 16), load_bytes(b + 16));
     store_bytes(y, low);
