@@ -34,7 +34,7 @@ def convolve(b: Builder, x: Tensor, w: Tensor, bias: Tensor | None, sizes: Geome
     """From an NHWC image to another, of int32 if there are no multipliers."""
 
     def make() -> Operator:
-        return sizes.operator(x.type, b.value(w), bias and dense(b.value(bias)), finish, b.cache)
+        return sizes.operator(x.type, b.value(w), None if bias is None else dense(b.value(bias)), finish, b.cache)
 
     check_bytes(x, w)
     return b.emit(make, [x], TensorType(sizes.result.nhwc, INT32 if finish.multipliers is None else x.dtype))

@@ -56,7 +56,7 @@ def _whole_tensor(g: Editor, node: Node, integers: str, floats: str) -> Quantize
 def source_of(g: Editor, name: str) -> Quantized | None:
     """The 8-bit tensor, with one scale, from which a float tensor is dequantised."""
     node = g.producer(name, "DequantizeLinear")
-    return node and _whole_tensor(g, node, node.inputs[0], name)
+    return None if node is None else _whole_tensor(g, node, node.inputs[0], name)
 
 
 def result_of(g: Editor, node: Node | None) -> Quantized | None:

@@ -78,7 +78,7 @@ class Tables:
             y = b.lower(node, require(node.op), inputs)[0]
         except Error:  # such as an integer division by a byte that may never turn up
             return None
-        return y and np.ascontiguousarray(b.value(y))
+        return None if y is None else np.ascontiguousarray(b.value(y))
 
 
 def _real(steps: Array, scale: float, zero: int) -> Array:
