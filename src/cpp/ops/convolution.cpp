@@ -68,6 +68,7 @@ int64_t ConvolutionShape::multiply_adds() const {
 }
 
 Range ConvolutionShape::input_rows(Range rows) const {
+  if (batch == 1) return y.reach(rows, transposed);
   const auto reach_of = [&](Index row) {
     const Index image = row / y.output, in_image = row - image * y.output;
     const Range reach = y.reach({in_image, in_image + 1}, transposed);

@@ -25,6 +25,9 @@ void choose_bands(ChainLayout& layout, const BandRule& rule) {
     const Index multiple = round_up(rule.keeps_rows_together ? t.rows_together : 1, t.row_grain);
     link.band_rows = round_up(std::clamp(std::ceil(rows), 1.0, 16.0), multiple);
   }
+}
+
+void estimate_rings(ChainLayout& layout) {
   for (ChainLayout::Ring& ring : layout.rings) ring.held_rows = 0;
   const Index middle = layout.last_rows() / 2;
   layout.hold_rings_for(middle, middle + layout.links.back().band_rows);
@@ -53,9 +56,12 @@ struct Estimate final : Operator {
   void run(const Tile&, const Call&) const override {}
 };
 
-double cycles_joined(const ChainLayout& layout, int threads) {
+// Infinite if the arithmetic alone takes `to_beat`, which saves working out the rings.
+double cycles_joined(ChainLayout& layout, int threads, double to_beat) {
   const Estimate chain(layout.traits());
   const Tiling tiling(chain, threads);
+  if (tiling.cycles() >= to_beat) return INFINITY;
+  estimate_rings(layout);
   double read = 0, read_by_slabs = 0, through_rings = 0, held = 0, step_scratch = 0, weights_again = 0;
   for (const ChainLayout::Ring& ring : layout.rings) held += ring.held_bytes();
   for (const ChainLayout::Link& link : layout.links) {
@@ -84,6 +90,7 @@ void each_cut(ChainLayout layout, int threads, Consider consider) {
   if (ChainLayout slabs = layout; slabs.cut_into_slabs()) consider(slabs);
   const Index width = layout.links.back().step->op->output().width();
   for (Index strips = 2;; strips *= 2) {
+    for (ChainLayout::Ring& ring : layout.rings) ring.held_rows = 0;
     consider(layout);
     Index held = 0;
     for (const ChainLayout::Ring& ring : layout.rings) held += ring.held_bytes();
@@ -128,7 +135,7 @@ std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std
       each_cut(std::move(*layout), threads, [&](ChainLayout& cut) {
         for (const BandRule& rule : kBandRules) {
           choose_bands(cut, rule);
-          const double cycles = best[begin].cycles + cycles_joined(cut, threads);
+          const double cycles = best[begin].cycles + cycles_joined(cut, threads, choice.cycles - best[begin].cycles);
           if (cycles < choice.cycles) choice = {cycles, begin, cut};
         }
       });
