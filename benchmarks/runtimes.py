@@ -25,7 +25,7 @@ def pineon(path: str, threads: int, fp16: bool, shape: Sequence[int]) -> Prepare
     import pineon
 
     model = pineon.load(path, threads=threads, precision="fp16" if fp16 else "exact")
-    feed = {x.name: _constant(shape or [size or 1 for size in x.shape], x.dtype) for x in model.inputs}
+    feed = {x.name: _constant(shape or [size or 1 for size in x.shape or ()], x.dtype) for x in model.inputs}
     out: dict[str, NDArray[Any]] | None = None
 
     def run() -> list[NDArray[Any]]:

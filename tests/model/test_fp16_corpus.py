@@ -1,9 +1,8 @@
 """The published float models in fp16 against float32. Run it with `-s` for the table in docs/fp16.md."""
 
 import numpy as np
-import pytest
-
 import pineon
+import pytest
 from support import corpus, references
 
 pytestmark = pytest.mark.slow
