@@ -176,10 +176,11 @@ def test_convolution_takes_its_padding_and_its_clamp(dtype, groups, form):
     g = QdqGraph()
     (x, values), (w, filters, scales) = operand(g, IMAGE, dtype), weights(g, (6, 6 // groups, 3, 3), 0)
     bias, offsets = bias_of(g, scales, form)
-    padded = g.node("Pad", x, ints(g, 0, 0, 1, 1, 0, 0, 1, 1))
+    inner = g.node("MaxPool", x, kernel_shape=(1, 1))  # at a model's NCHW input, a Pad stays before the Transpose
+    padded = g.node("Pad", inner, ints(g, 0, 0, 1, 1, 0, 0, 1, 1))
     y = g.node("Relu", g.node("Conv", padded, w, bias, group=groups))
     exact = np.maximum(convolved(values, filters, offsets, (4, 5), before=(1, 1), groups=groups), 0)
-    assert finish(g, y, exact, dtype) == ["QuantizedConv"]
+    assert finish(g, y, exact, dtype) == ["MaxPool", "QuantizedConv"]
 
 
 def test_grouped_transposed_convolution():
