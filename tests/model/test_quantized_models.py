@@ -8,7 +8,7 @@ from pineon.graph.ir import Graph, Node, TensorSpec
 from pineon.model import Model
 from support import corpus
 from support.quantized import assert_rounds, unrounded
-from support.quantized_models import DEFINITIONS, LARGE, SMALL, photo_for
+from support.quantized_models import DEFINITIONS, LARGE, SMALL, feed_for
 
 
 def with_outputs(graph, names, nodes=None, inputs=None):
@@ -27,7 +27,8 @@ def litert(content, feed, kernels, **options):
         model_content=content, experimental_op_resolver_type=module.OpResolverType[kernels], **options
     )
     interpreter.allocate_tensors()
-    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], *feed.values())
+    for details in interpreter.get_input_details():
+        interpreter.set_tensor(details["index"], feed[details["name"]])
     interpreter.invoke()
     return interpreter
 
@@ -64,14 +65,14 @@ def check_layers(graph, tensors):
 @pytest.mark.parametrize("name", [*SMALL, *(pytest.param(name, marks=pytest.mark.slow) for name in LARGE)])
 def test_each_layer_rounds_its_definition(name):
     graph = formats.read(corpus.model(name))
-    check_layers(graph, all_tensors(graph, {graph.inputs[0].name: photo_for(graph.inputs[0])}))
+    check_layers(graph, all_tensors(graph, feed_for(graph)))
 
 
 @pytest.mark.host
 @pytest.mark.parametrize("name", [*SMALL[:5], *(pytest.param(name, marks=pytest.mark.slow) for name in LARGE)])
 def test_each_layer_on_the_input_that_litert_gives_it(name):
     graph = formats.read(corpus.model(name))
-    feed = {graph.inputs[0].name: photo_for(graph.inputs[0])}
+    feed = feed_for(graph)
     tensors = all_tensors(graph, feed)
     reference = litert(corpus.model(name).read_bytes(), feed, "BUILTIN_REF", experimental_preserve_all_tensors=True)
     shared = [
@@ -122,7 +123,7 @@ def onnx_results(name, graph, feeds):
 @pytest.mark.parametrize("name", [*SMALL, *(pytest.param(name, marks=pytest.mark.slow) for name in LARGE)])
 def test_whole_models_lie_within_the_spread_of_their_makers_kernels(name):
     graph = formats.read(corpus.model(name))
-    feeds = [{graph.inputs[0].name: photo_for(graph.inputs[0], photo)} for photo in ("astronaut.png", "chelsea.png")]
+    feeds = [feed_for(graph, photo) for photo in ("astronaut.png", "chelsea.png")]
     names, results = (onnx_results if name.endswith(".onnx") else tflite_results)(name, graph, feeds)
     model = with_outputs(graph, names)
     for feed, (references, optimised) in zip(feeds, results, strict=True):

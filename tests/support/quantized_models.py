@@ -38,6 +38,13 @@ def photo_for(spec, name="astronaut.png"):
     return (pixels.astype(np.int16) + np.iinfo(spec.dtype).min).astype(spec.dtype)
 
 
+def feed_for(graph, name="astronaut.png"):
+    """The photo, and a real 0 for each further input, which is a recurrent state."""
+    first, *states = graph.inputs
+    zeros = {spec.name: np.full(spec.shape, spec.quantization.zero_point, spec.dtype) for spec in states}
+    return {first.name: photo_for(first, name), **zeros}
+
+
 def _dequantize(node, shape, x, scale, zero=0):
     along = np.where(np.arange(x.ndim) == node.attributes.get("axis", 1) % max(x.ndim, 1), -1, 1)
     scale, zero = (np.reshape(p, along) if np.size(p) > 1 else np.reshape(p, ()) for p in (scale, zero))
@@ -95,6 +102,7 @@ DEFINITIONS = {
     "Reshape": lambda node, shape, x, _: x.reshape(shape),
     "Transpose": lambda node, shape, x: x.transpose(node.attributes["perm"]),
     "Cast": _plain(lambda x: x.astype(np.float64)),
+    "Identity": _plain(np.asarray),
     "MatMul": _plain(np.matmul),
     "Add": _plain(np.add),
     "Sub": _plain(np.subtract),
