@@ -110,10 +110,11 @@ def _convolutions(dtype, width, inputs, outputs, windows, height=3, groups=1):
 @recipe("gemm", tile=24)
 def _gemm(variant, dtype, n):
     deep = 256 if variant == "paired" else 0  # shallower layers go to "lanes"
-    for name, window in (("1x1", ((1, 1), 1, 1)), ("3x3", ((3, 3), 2, 1))):
-        yield f"{name} pixels", _convolutions(dtype, n, deep + 9, 19, [window], height=1)
-        yield f"{name} input channels", _convolutions(dtype, 5, deep + n, 19, [window])
-        yield f"{name} output channels", _convolutions(dtype, 5, deep + 9, n, [window])
+    taps = (2, 1) if variant == "lanes" else (3, 3)
+    for name, window in (("one tap", ((1, 1), 1, 1)), ("several taps", (taps, 2, 1))):
+        yield f"{name}, pixels", _convolutions(dtype, n, deep + 9, 19, [window], height=1)
+        yield f"{name}, input channels", _convolutions(dtype, 5, deep + n, 19, [window])
+        yield f"{name}, output channels", _convolutions(dtype, 5, deep + 9, n, [window])
 
 
 @recipe("depthwise", tile=16)
