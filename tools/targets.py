@@ -76,9 +76,12 @@ def environment(target: Target, name: str) -> Path:
 def install(target: Target, wheel: Path, name: str = "") -> Path:
     """Installs the wheel with the release's own pip, which must be content with the release's own NumPy."""
     python = environment(target, name or target.name)
-    run(
-        python, "-m", "pip", "install", "--isolated", "--no-index", "--no-compile", "--disable-pip-version-check", wheel
-    )
+    pip = ["-m", "pip"]
+    if target.arch.machine == "armv7l":
+        # pip reads the float ABI from the interpreter's ELF header, and ours is a script.
+        real = f"{target.root()}/usr/bin/python{target.python}"
+        pip = ["-c", f"import runpy, sys; sys.executable = {real!r}; runpy.run_module('pip', run_name='__main__')"]
+    run(python, *pip, "install", "--isolated", "--no-index", "--no-compile", "--disable-pip-version-check", wheel)
     if strays := list(python.parent.parent.glob("lib/*/site-packages/numpy*")):
         raise Failure(f"pip installed {strays[0].name} over the system's NumPy")
     return python
