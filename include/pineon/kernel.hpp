@@ -25,7 +25,7 @@ struct alignas(32) KernelRows {
 };
 
 // Adds a constexpr array of one family's rows to the table.
-#define PINEON_KERNELS(rows)                                                                            \
+#define PINEON_KERNELS(rows)                                                                             \
   [[gnu::used, gnu::section("pineon_kernels")]] constinit const ::pineon::KernelRows rows##_in_table = { \
       &rows[0].id, std::size(rows), sizeof(rows[0])}
 

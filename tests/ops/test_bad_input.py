@@ -92,7 +92,7 @@ def test_moves_take_any_small_dtype(dtype):
     assert_same(y.ravel(), x.ravel()[[0, 2, 1, 3, 4, 6, 5, 7]])
 
 
-@pytest.mark.parametrize("far", [2**20, 2**30])
+@pytest.mark.parametrize("far", [2**20, 2**30 if np.intp is np.int64 else 2**22])
 def test_huge_strides_and_paddings_cost_no_more_than_their_result(far):
     x = X[:1, :1, :1]
     sparse = {"stride": far, "padding": far}

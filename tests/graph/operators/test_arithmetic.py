@@ -120,6 +120,6 @@ def test_bad_input():
     with pytest.raises(ShapeError, match=r"\(2, 3\) and \(4,\)"):
         run_node("Add", sample((2, 3)), sample(4))
     with pytest.raises(DTypeError, match="float32 and int64"):
-        run_node("Mul", sample(2), np.arange(2))
+        run_node("Mul", sample(2), np.arange(2, dtype=np.int64))
     with pytest.raises(DTypeError, match="booleans"):
         run_node("And", sample(2), sample(2))

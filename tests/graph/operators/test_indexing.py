@@ -35,7 +35,7 @@ def tuple_indices(rng, sizes, shape, dtype):
 def test_gather(constant):
     for rng, x, axis, dtype in cases(16):
         indices = np.asarray(rng.integers(-x.shape[axis], x.shape[axis], random_shape(rng, rng.integers(3), 15), dtype))
-        assert_same(run_node("Gather", x, indices, axis=axis, constant=constant), x.take(indices, axis))
+        assert_same(run_node("Gather", x, indices, axis=axis, constant=constant), x.take(indices.astype(np.intp), axis))
 
 
 def test_gather_elements():

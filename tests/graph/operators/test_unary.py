@@ -68,8 +68,9 @@ ACTIVATIONS = [
 
 
 def every_size(dtype):
+    least = 1e-44 if np.intp is np.int64 else 2e-38  # 32-bit NEON takes subnormal numbers for zero
     with np.errstate(over="ignore"):
-        sizes = [*np.geomspace(1e-44, 3e38, 150), *np.linspace(0, 12, 193), 0.999, 1.001, 88.7, 89.3, 8191, np.inf]
+        sizes = [*np.geomspace(least, 3e38, 150), *np.linspace(0, 12, 193), 0.999, 1.001, 88.7, 89.3, 8191, np.inf]
         return np.array([*sizes, *np.negative(sizes), np.nan], dtype)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pineon.errors import Error, ShapeError
 from pineon.native.base import Array, Operand, Operator, Plan, Step, TensorType
 from pineon.native.movement import transpose
 from pineon.native.schedule import fuse_chains
@@ -49,7 +50,12 @@ class Routine:
     def __init__(self, op: str, result: TensorType, threads: int, build: Callable[[], Sequence[Operator]]) -> None:
         self._op = op
         self.result = check_size(op, "the result", result)
-        self._run = _chain(build(), threads).run if result.size else None
+        try:
+            self._run = _chain(build(), threads).run if result.size else None
+        except Error:
+            raise
+        except ValueError as refusal:  # positions that pass the shape rules can still overflow a machine word
+            raise ShapeError(f"{op}: cannot make a result of shape {result.shape} on this machine: {refusal}") from None
 
     def __call__(self, *inputs: Array, out: Array | None = None) -> Array:
         """Takes any strided, read-only or unaligned inputs, and checks `out`."""
