@@ -2,6 +2,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
+#include <unistd.h>
 
 #include <set>
 
@@ -122,6 +123,16 @@ Buffer to_buffer(py::handle object) {
   return {const_cast<void*>(array.data()), array.nbytes(), array.writeable()};
 }
 
+// At exit, Python ends a daemon thread by unwinding it from this call. Our callers' destructors would then touch
+// Python objects without the GIL, so the thread waits here for the process to end.
+void take_gil(PyThreadState* state) {
+  try {
+    PyEval_RestoreThread(state);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
 class PlanHandle {
  public:
   PlanHandle(const py::sequence& steps, size_t arguments, const py::sequence& constants, std::vector<Index> offsets,
@@ -136,11 +147,9 @@ class PlanHandle {
     std::vector<Buffer> buffers;
     buffers.reserve(arguments.size());
     for (py::handle argument : arguments) buffers.push_back(to_buffer(argument));
-    // Not a scoped release: at exit Python ends a daemon thread by unwinding it from the call that takes the GIL,
-    // and a destructor would turn that into an abort.
     PyThreadState* state = PyEval_SaveThread();
     const auto interrupted = [&state] {
-      PyEval_RestoreThread(state);
+      take_gil(state);
       const bool raised = PyErr_CheckSignals() != 0;
       state = PyEval_SaveThread();
       return raised;
@@ -149,10 +158,10 @@ class PlanHandle {
     try {
       finished = plan_->run(buffers, {interrupted, seconds});
     } catch (const std::exception&) {
-      PyEval_RestoreThread(state);
+      take_gil(state);
       throw;
     }
-    PyEval_RestoreThread(state);
+    take_gil(state);
     if (!finished) throw py::error_already_set();
   }
 

@@ -35,7 +35,7 @@ class Pool {
     }
     try {
       job.work(0);
-    } catch (...) {  // an exiting interpreter unwinds a daemon thread that asks for the GIL
+    } catch (...) {  // from the caller's own look for an interrupt
       close();
       throw;
     }
