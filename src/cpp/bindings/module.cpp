@@ -2,10 +2,10 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
-#include <unistd.h>
 
 #include <set>
 
+#include "bindings/running.hpp"
 #include "pineon/schedule.hpp"
 
 namespace py = pybind11;
@@ -123,52 +123,22 @@ Buffer to_buffer(py::handle object) {
   return {const_cast<void*>(array.data()), array.nbytes(), array.writeable()};
 }
 
-// At exit, Python ends a daemon thread by unwinding it from this call. Our callers' destructors would then touch
-// Python objects without the GIL, so the thread waits here for the process to end.
-void take_gil(PyThreadState* state) {
-  try {
-    PyEval_RestoreThread(state);
-  } catch (...) {
-    for (;;) pause();
-  }
+std::shared_ptr<PlanHandle> new_plan(const py::sequence& steps, size_t arguments, const py::sequence& constants,
+                                     std::vector<Index> offsets, Index arena_bytes, int64_t threads) {
+  auto handle = std::make_shared<PlanHandle>();
+  Storage storage{arguments, {}, std::move(offsets), arena_bytes};
+  for (py::handle constant : constants)
+    storage.constants.push_back(to_buffer(handle->constants.emplace_back(dense(constant))));
+  handle->plan = std::make_unique<Plan>(to_steps(steps), std::move(storage), std::min<int64_t>(threads, INT_MAX));
+  return handle;
 }
 
-class PlanHandle {
- public:
-  PlanHandle(const py::sequence& steps, size_t arguments, const py::sequence& constants, std::vector<Index> offsets,
-             Index arena_bytes, int64_t threads) {
-    Storage storage{arguments, {}, std::move(offsets), arena_bytes};
-    for (py::handle constant : constants)
-      storage.constants.push_back(to_buffer(constants_.emplace_back(dense(constant))));
-    plan_ = std::make_unique<Plan>(to_steps(steps), std::move(storage), std::min<int64_t>(threads, INT_MAX));
-  }
-
-  void run(const py::args& arguments, std::vector<double>* seconds) const {
-    std::vector<Buffer> buffers;
-    buffers.reserve(arguments.size());
-    for (py::handle argument : arguments) buffers.push_back(to_buffer(argument));
-    PyThreadState* state = PyEval_SaveThread();
-    const auto interrupted = [&state] {
-      take_gil(state);
-      const bool raised = PyErr_CheckSignals() != 0;
-      state = PyEval_SaveThread();
-      return raised;
-    };
-    bool finished;
-    try {
-      finished = plan_->run(buffers, {interrupted, seconds});
-    } catch (const std::exception&) {
-      take_gil(state);
-      throw;
-    }
-    take_gil(state);
-    if (!finished) throw py::error_already_set();
-  }
-
- private:
-  std::vector<py::array> constants_;
-  std::unique_ptr<Plan> plan_;
-};
+void run(const PlanHandle& handle, const py::args& arguments, std::vector<double>* seconds) {
+  std::vector<Buffer> buffers;
+  buffers.reserve(arguments.size());
+  for (py::handle argument : arguments) buffers.push_back(to_buffer(argument));
+  run_without_gil(*handle.plan, buffers, seconds);
+}
 
 template <class Enum>
 Enum named(std::string_view name, Enum last) {
@@ -220,15 +190,16 @@ void define(py::module_& m) {
         return std::pair(rows.begin, rows.end);
       });
 
-  py::class_<PlanHandle>(m, "Plan", py::module_local())
-      .def(py::init<const py::sequence&, size_t, const py::sequence&, std::vector<Index>, Index, int64_t>(), "steps"_a,
-           "arguments"_a, "constants"_a, "arena_offsets"_a, "arena_bytes"_a, "threads"_a)
-      .def("run", [](const PlanHandle& plan, const py::args& arguments) { plan.run(arguments, nullptr); })
+  py::class_<PlanHandle, std::shared_ptr<PlanHandle>>(m, "Plan", py::module_local())
+      .def(py::init(&new_plan), "steps"_a, "arguments"_a, "constants"_a, "arena_offsets"_a, "arena_bytes"_a,
+           "threads"_a)
+      .def("run", [](const PlanHandle& plan, const py::args& arguments) { run(plan, arguments, nullptr); })
       .def("profile", [](const PlanHandle& plan, const py::args& arguments) {
         std::vector<double> seconds;
-        plan.run(arguments, &seconds);
+        run(plan, arguments, &seconds);
         return seconds;
       });
+  define_shortcut(m);
 
   m.def("fuse_chains", [](const py::sequence& steps, const py::object& keep, int64_t threads) {
     py::list schedule;

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 _Type: TypeAlias = tuple[Sequence[int], Any]  # shape, numpy.dtype
 _Operand: TypeAlias = tuple[int, int, int]  # buffer, offset in bytes, pixel stride in bytes or 0 for dense
+_Port: TypeAlias = tuple[str, Sequence[int], Any]  # name, shape, numpy.dtype
 _Step: TypeAlias = tuple[Operator, Sequence[_Operand], Sequence[_Operand]]
 
 class RunFault(Exception):
@@ -57,6 +58,15 @@ class Plan:
         """Arguments are C-contiguous, aligned and writable where a step writes; it raises ValueError otherwise."""
     def profile(self, *arguments: NDArray[Any]) -> list[float]:
         """Runs, and returns each step's seconds."""
+
+class Shortcut:
+    """A plan with its arguments' names and types. A call gives None, having written nothing, unless every array is a
+    plain, dense and aligned one of its type, and each output is writable and overlaps no other argument."""
+
+    def __init__(self, plan: Plan, inputs: Sequence[_Port], outputs: Sequence[_Port]) -> None: ...
+    def run(self, inputs: object, out: object) -> dict[str, NDArray[Any]] | None: ...
+    def run_one(self, x: NDArray[Any], out: object) -> NDArray[Any] | None:
+        """Does not look at the shape and dtype of `x`."""
 
 def fuse_chains(steps: Sequence[_Step], keep: Iterable[int], threads: int) -> list[tuple[_Step | None, int, int]]:
     """Each new step, or None for one that is left alone, with the first step that it covers and the end of them."""

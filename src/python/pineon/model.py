@@ -19,9 +19,8 @@ from pineon.graph.limits import Budget, Limits, checked_limits
 from pineon.graph.lowering import Layer
 from pineon.graph.planner import Options, PackedWeights, Segment, Stage
 from pineon.graph.problems import Problems, quoted
-from pineon.graph.shortcut import Shortcut
 from pineon.graph.validation import live_nodes, supported_nodes
-from pineon.native.base import Array, TensorType
+from pineon.native.base import Array, RunFault, Shortcut, TensorType
 from pineon.ops.checks import check_out, dense, thread_count
 from pineon.shapes.arguments import integer, option
 
@@ -105,7 +104,7 @@ class Model:
         self.inputs = [spec for spec in graph.inputs if spec.name not in graph.constants]
         self.outputs = list(graph.outputs)
         self._specs = tuple(self.inputs)
-        self._shortcut: Shortcut | None = None
+        self._usual: tuple[Shortcut, Segment] | None = None
         self._output_names = [spec.name for spec in self.outputs]
         self._settings = threads, precision, options.limits
 
@@ -132,8 +131,12 @@ class Model:
 
     def run(self, inputs: Mapping[str, Array], out: Mapping[str, Array] | None = None) -> dict[str, Array]:
         """Takes and gives arrays by name. Outputs named in `out` are written there, and the others are new arrays."""
-        if (shortcut := self._shortcut) and (results := shortcut.run(inputs, out)) is not None:
-            return results
+        if usual := self._usual:
+            try:
+                if (results := usual[0].run(inputs, out)) is not None:
+                    return results
+            except RunFault as fault:
+                raise usual[1].blamed(fault) from None
         values = self._checked(inputs)
         if out is not None:
             check_names("output", out, self.outputs, complete=False)
@@ -141,7 +144,7 @@ class Model:
         busy = [inputs[spec.name] for spec in self._specs] if out else []
         for segment in self._segments(values):
             if segment.makes_all(self._output_names):
-                self._shortcut = Shortcut(segment, [TensorType.of(values[name]) for name in segment.inputs])
+                self._usual = segment.shortcut(values), segment
             direct = {}
             if waiting and not segment.lowered.trims:
                 for name, result in zip(segment.results, segment.lowered.outputs, strict=True):

@@ -24,7 +24,7 @@ from pineon.graph.limits import Budget, Limits, over_limit
 from pineon.graph.lowering import lower
 from pineon.graph.passes import optimize
 from pineon.graph.problems import MALFORMED, Problems, printable, quoted
-from pineon.native.base import Array, RunFault, TensorType, WeightCache
+from pineon.native.base import Array, RunFault, Shortcut, TensorType, WeightCache
 
 PLANS_KEPT = 8
 
@@ -106,6 +106,11 @@ class Segment:
     def makes_all(self, outputs: Sequence[str]) -> bool:
         """Whether it takes the model from its inputs to these outputs alone, with their sizes known."""
         return self.is_first and not self.lowered.trims and self.results == outputs
+
+    def shortcut(self, values: Mapping[str, Array]) -> Shortcut:
+        inputs = [(name, values[name].shape, values[name].dtype) for name in self.inputs]
+        outputs = [(name, *type) for name, type in zip(self.results, self.lowered.outputs, strict=True)]
+        return Shortcut(self.lowered.plan, inputs, outputs)
 
     def run(self, values: dict[str, Array], out: Mapping[str, Array], seconds: list[float] | None = None) -> None:
         """Adds its results to `values`, using the arrays in `out` where they fit."""

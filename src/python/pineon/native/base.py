@@ -10,9 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pineon import machine  # noqa: F401  (applies PINEON_ISA before anything is planned)
-from pineon._native import Operator, Plan, RunFault, WeightCache
+from pineon._native import Operator, Plan, RunFault, Shortcut, WeightCache
 
-__all__ = ["Array", "Operand", "Operator", "Plan", "RunFault", "Step", "TensorType", "WeightCache", "make", "plan_one"]
+__all__ = [
+    "Array",
+    "Operand",
+    "Operator",
+    "Plan",
+    "RunFault",
+    "Shortcut",
+    "Step",
+    "TensorType",
+    "WeightCache",
+    "make",
+    "plan_one",
+]
 
 Array = NDArray[Any]
 

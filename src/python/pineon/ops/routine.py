@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pineon.errors import Error, ShapeError
-from pineon.native.base import Array, Operand, Operator, Plan, Step, TensorType
+from pineon.native.base import Array, Operand, Operator, Plan, Shortcut, Step, TensorType
 from pineon.native.movement import transpose
 from pineon.native.schedule import fuse_chains
 from pineon.ops.checks import check_out, check_size, dense
@@ -45,17 +45,18 @@ class Routine:
     operator may see an array or the result under another shape or dtype. `build` is not called for an empty result.
     """
 
-    __slots__ = ("_op", "_run", "result")
+    __slots__ = ("_op", "_plan", "_shortcut", "result")
 
     def __init__(self, op: str, result: TensorType, threads: int, build: Callable[[], Sequence[Operator]]) -> None:
         self._op = op
         self.result = check_size(op, "the result", result)
         try:
-            self._run = _chain(build(), threads).run if result.size else None
+            self._plan = _chain(build(), threads) if result.size else None
         except Error:
             raise
         except ValueError as refusal:  # positions that pass the shape rules can still overflow a machine word
             raise ShapeError(f"{op}: cannot make a result of shape {result.shape} on this machine: {refusal}") from None
+        self._shortcut = None if self._plan is None else Shortcut(self._plan, [], [("", *self.result)])
 
     def __call__(self, *inputs: Array, out: Array | None = None) -> Array:
         """Takes any strided, read-only or unaligned inputs, and checks `out`."""
@@ -66,26 +67,14 @@ class Routine:
             if not target.flags.aligned:
                 target[...] = self(*inputs)
                 return target
-        if self._run is not None:
-            self._run(*map(dense, inputs), target)
+        if self._plan is not None:
+            self._plan.run(*map(dense, inputs), target)
         return target
 
     def run_one(self, x: Array, out: Array | None) -> Array:
         """A call with one input. The usual cases skip all that they can, since small layers are bound by Python."""
-        flags, run = x.flags, self._run
-        if run is None or not (flags.c_contiguous and flags.aligned):
-            return self(x, out=out)
-        if out is None:
-            out = np.empty(*self.result)
-        elif not (
-            type(out) is np.ndarray
-            and (out.shape, out.dtype) == self.result
-            and out.flags.carray
-            and not np.may_share_memory(x, out)
-        ):
-            return self(x, out=out)
-        run(x, out)
-        return out
+        result = None if self._shortcut is None else self._shortcut.run_one(x, out)
+        return self(x, out=out) if result is None else result
 
 
 def image_routine(
