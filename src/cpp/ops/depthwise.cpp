@@ -48,8 +48,10 @@ class Depthwise final : public Convolution {
     // The kernels write a piece of each line at a time, so lines that are not in cache would be read first. Rows that
     // are put together in scratch and then copied in order are not.
     const Index staged_bytes = rows_together_ * shape.x.output * output().pixel_bytes();
-    stages_rows_ = staged_bytes <= cpu().l1_bytes && miss_rate(input().bytes() + output().bytes()) > 0.2;
-    staged_rows_ = {traits_, stages_rows_ ? staged_bytes : 0};
+    const bool fits = staged_bytes <= cpu().l1_bytes;
+    stages_rows_ = fits && miss_rate(input().bytes() + output().bytes()) > 0.2;
+    may_clash_ = fits && cpu().core == Core::cortex_a72 && output().pixel_bytes() % kClashBytes == 0;
+    staged_rows_ = {traits_, stages_rows_ || may_clash_ ? staged_bytes + kClashBytes : 0};
 
     traits_.kernels = {&kernel_->id};
     traits_.channelwise = traits_.splits_columns = true;
@@ -65,31 +67,49 @@ class Depthwise final : public Convolution {
     Epilogue::Batch finished(epilogue_, call, tile.channels);
     const Range columns = columns_of(tile);
     const View& out = call.outputs[0];
-    const bool staged = stages_rows_ && !out.ring_rows && tile.channels.size() == shape_.output_channels &&
-                        out.pixel_stride == output().pixel_bytes();
-    Area area{columns, shape_.x.reach(columns, false), tile.channels, staged};
-    for (Index row = tile.rows.begin; row < tile.rows.end;) {
+    const bool can_stage =
+        !out.ring_rows && tile.channels.size() == shape_.output_channels && out.pixel_stride == output().pixel_bytes();
+    std::byte* staging = staged_rows_.in(call);
+    if (clashes(call.inputs[0], staging)) staging += kClashBytes / 2;
+    Area area{columns, shape_.x.reach(columns, false), tile.channels,
+              can_stage && (stages_rows_ || clashes(call.inputs[0], out.base)) ? staging : nullptr};
+    const Index call_step = rows_together_ * row_step_;
+    for (Index row = tile.rows.begin, end; row < tile.rows.end; row = end) {
       const Index image = row / shape_.y.output;
-      const Index end = std::min({row + rows_together_ * row_step_, (image + 1) * shape_.y.output, tile.rows.end});
-      for (Index first = row; first < std::min(row + row_step_, end); ++first) {
-        fetch_ahead(call, area, image, first + 1 < row + row_step_ ? first + 1 : end);
-        run_rows(call, area, image, first, ceil_div(end - first, row_step_));
-        for (Index done = first; done < end; done += row_step_) finished.add(done, columns.begin, columns.size());
+      end = std::min((image + 1) * shape_.y.output, tile.rows.end);
+      for (Index phase = row; phase < std::min(row + row_step_, end); ++phase) {
+        fetch_rows(call, area, image, phase, true);
+        for (Index first = phase; first < end; first += call_step) {
+          if (first + call_step < end) fetch_rows(call, area, image, first + call_step, false);
+          const Index rows = std::min(rows_together_, ceil_div(end - first, row_step_));
+          run_rows(call, area, image, first, rows);
+          for (Index n = 0; n < rows; ++n) finished.add(first + n * row_step_, columns.begin, columns.size());
+        }
       }
-      row = end;
     }
   }
 
  private:
   struct Area {
     Range columns, input_columns, channels;
-    bool staged, padding_filled = false;
+    std::byte* staging;  // or null
+    bool padding_filled = false;
   };
 
+  // One vector of channels of pixels this far apart uses a quarter of the sets of the first-level cache. The A72 has
+  // only two ways, too few for the input and the output in the same quarter.
+  static constexpr Index kClashBytes = 4 * kCacheLine;
+
+  bool clashes(const View& in, const std::byte* out) const {
+    const uintptr_t apart = reinterpret_cast<uintptr_t>(out) - reinterpret_cast<uintptr_t>(in.base);
+    return may_clash_ && in.pixel_stride % kClashBytes == 0 && (apart + kCacheLine) % kClashBytes < 2 * kCacheLine;
+  }
+
   // The kernels hop from pixel to pixel, which no hardware prefetcher follows for long, so the rows of whole tensors
-  // that the next call adds are fetched in order. Rings are in cache already.
-  void fetch_ahead(const Call& call, const Area& area, Index image, Index next) const {
-    if (area.channels.size() < shape_.output_channels) return;
+  // are fetched in order: `all` that the call at row `next` reads, or those that it adds. Rings are in cache already.
+  void fetch_rows(const Call& call, const Area& area, Index image, Index next, bool all) const {
+    if (area.channels.size() < shape_.output_channels || (call.inputs[0].ring_rows && call.outputs[0].ring_rows))
+      return;
     const auto fetch = [&](const View& view, Index first_row, Index rows, Index y, Range columns, Index pixel_bytes) {
       if (view.ring_rows || y < 1 || y >= rows || view.pixel_stride > 2 * pixel_bytes) return;
       Prefetcher(view.pixel(first_row + y, columns.begin), (columns.size() - 1) * view.pixel_stride + pixel_bytes, 1)
@@ -98,10 +118,10 @@ class Depthwise final : public Convolution {
     const ConvolutionAxis& y = shape_.y;
     const Index next_y = next - image * y.output, lowest = next_y * y.stride - y.before + (y.kernel - 1) * y.dilation;
     for (Index n = 0; n < rows_together_; ++n) {
-      for (Index k = 0; k < std::min(y.stride, y.kernel); ++k)
-        fetch(call.inputs[0], image * y.input, y.input, lowest + n * row_step_ * y.stride - k, area.input_columns,
-              input().pixel_bytes());
-      if (!area.staged)
+      for (Index k = all && n == 0 ? y.kernel : std::min(y.stride, y.kernel); k-- > 0;)
+        fetch(call.inputs[0], image * y.input, y.input, lowest + n * row_step_ * y.stride - k * y.dilation,
+              area.input_columns, input().pixel_bytes());
+      if (!area.staging)
         fetch(call.outputs[0], image * y.output, y.output, next_y + n * row_step_, area.columns,
               output().pixel_bytes());
     }
@@ -120,7 +140,7 @@ class Depthwise final : public Convolution {
 
   void run_rows(const Call& call, Area& area, Index image, Index first, Index rows) const {
     const View &in = call.inputs[0], &out = call.outputs[0];
-    const View staged{staged_rows_.in(call), out.row_stride, out.pixel_stride};
+    const View staged{area.staging, out.row_stride, out.pixel_stride};
     const std::byte** inputs = inputs_.in(call);
     std::byte** outputs = outputs_.in(call);
     const Index top = (first - image * shape_.y.output) * shape_.y.stride - shape_.y.before, step = column_step_;
@@ -137,14 +157,14 @@ class Depthwise final : public Convolution {
         if (width) inputs[n] += column * in.pixel_stride;
       }
       for (Index n = 0; n < rows; ++n)
-        outputs[n] = (area.staged ? staged.pixel(n, x) : out.pixel(first + n * row_step_, x)) +
+        outputs[n] = (area.staging ? staged.pixel(n, x) : out.pixel(first + n * row_step_, x)) +
                      channel * size_of(output().dtype);
       kernel_->run({&window_, inputs, outputs, in.pixel_stride * step, out.pixel_stride * step, width,
                     ceil_div(area.columns.end - x, step), (column - first_tap) / step, rows, area.channels.size(),
                     packed_->data() + channel / kernel_->tile_channels * panel_bytes_, &epilogue_.kernel_range(),
                     kernel_scratch_.in(call)});
     }
-    for (Index n = 0; area.staged && n < rows; ++n)
+    for (Index n = 0; area.staging && n < rows; ++n)
       std::memcpy(out.pixel(first + n * row_step_, area.columns.begin), staged.pixel(n, area.columns.begin),
                   area.columns.size() * out.pixel_stride);
   }
@@ -158,7 +178,7 @@ class Depthwise final : public Convolution {
   Scratch<const std::byte*> inputs_;
   Scratch<std::byte*> outputs_;
   Scratch<std::byte> kernel_scratch_, staged_rows_;
-  bool stages_rows_;
+  bool stages_rows_, may_clash_;
 };
 
 }  // namespace

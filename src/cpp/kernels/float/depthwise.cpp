@@ -133,10 +133,10 @@ class Slider {
       unroll<Rows>([&](auto r) PINEON_INLINE_LAMBDA { sums_[Column / Stride % kOpen][r] = bias_; });
     if (__builtin_expect(size_t(column_++) < size_t(width_), true)) {
       Vec x[kInputRows];
-      PINEON_UNROLLED for (int r = 0; r < kInputRows; ++r) {
-        x[r] = load(reinterpret_cast<const Float*>(in_[r]));
-        prefetch<Ahead>(reinterpret_cast<const Float*>(in_[r]));
-      }
+      PINEON_UNROLLED for (int r = 0; r < kInputRows; ++r) { x[r] = load(reinterpret_cast<const Float*>(in_[r])); }
+      // Each row reaches the next line during a different one of this line's vectors, so the fetches do not queue.
+      unroll<kInputRows>(
+          [&](auto r) PINEON_INLINE_LAMBDA { prefetch<Ahead - r % 4 * 16>(reinterpret_cast<const Float*>(in_[r])); });
       if constexpr (!kHoldsWeights) pin(panel_);  // or the compiler loads them all ahead, and spills
       PINEON_UNROLLED for (int ky = 0; ky < K; ++ky) {
         PINEON_UNROLLED for (int output = Column / Stride - kOpen + 1; output <= Column / Stride; ++output) {
@@ -161,7 +161,7 @@ class Slider {
 // first-level cache. A pixel stride with a large power of two in it can use only some of that cache's sets.
 Index columns_together(const DepthwiseCall& call, int input_rows) {
   const Index alignment = call.input_pixel_stride & -call.input_pixel_stride;
-  const Index lines = alignment <= 128 ? 144 : 72;
+  const Index lines = alignment <= 128 ? 144 : 40;
   return std::max<Index>(7, lines / (input_rows * call.shape->stride_x));
 }
 

@@ -54,8 +54,17 @@ void blend_floats(const Blend& job, std::byte* out) {
   }
 }
 
+void across_two_taps(Across across, const std::byte* row, std::byte* out) {
+  for (Index x = across.pixels; x > 0; --x, out += across.out_stride, across.columns += 2, across.weights += 2) {
+    const auto* a = reinterpret_cast<const Float*>(row + across.columns[0] * across.in_stride);
+    const auto* b = reinterpret_cast<const Float*>(row + across.columns[1] * across.in_stride);
+    weigh_two(a, b, splat(across.weights[0]), splat(across.weights[1]), across.channels, reinterpret_cast<Float*>(out));
+  }
+}
+
 void across_channels(const Across& job, const std::byte* row, std::byte* out) {
   Across across = job;
+  if (across.taps == 2 && across.channels >= kLanes) return across_two_taps(across, row, out);
   for (Index x = 0; x < across.pixels; ++x, out += across.out_stride) {
     const auto source = [&](Index tap) {
       return reinterpret_cast<const Float*>(row + across.columns[tap] * across.in_stride);
