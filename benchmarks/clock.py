@@ -19,13 +19,16 @@ class Timing(NamedTuple):
 
 
 def _modelled(call: Callable[[], object], warm: int, threads: int = 1, attempts: int = 1) -> Timing:
-    """On a busy host, spinning workers may miss the timed call altogether; then it is timed again."""
+    """On a busy host, spinning workers may miss the timed call altogether; then it is timed again.
+
+    They miss it by being slow to leave the warm-up, so the last attempt takes the one before it as its warm-up.
+    """
     import pisim
 
     timing = pisim.measure(call, warm=warm)
-    for _ in range(attempts - 1):
+    for left in reversed(range(attempts - 1)):
         if timing.threads < threads:
-            timing = max(timing, pisim.measure(call, warm=warm), key=lambda each: each.threads)
+            timing = max(timing, pisim.measure(call, warm=warm if left else 0), key=lambda each: each.threads)
     return Timing(timing.ms, round((timing.dram_read + timing.dram_written) / 1e6, 1), timing.profile)
 
 

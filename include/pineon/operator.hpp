@@ -29,6 +29,7 @@ struct Call {
   std::span<const View> inputs, outputs;
   std::byte* scratch;  // this thread's, aligned to a cache line, holding anything
   Fault* fault;
+  std::byte* shared = nullptr;  // what one of an operator's `passes` leaves for the next; aligned to a cache line
 };
 
 // Thrown by operators' constructors: a size that Python should have refused must still never reach a kernel.
@@ -60,6 +61,7 @@ class Operator {
     Index rows_together = 1;  // it takes about a third longer over bands that are not a multiple of this
     Index scratch_bytes = 0;
     Index scratch_input_rows = 0;  // after those bytes: room for rows of the first input, at its real pixel stride
+    Index shared_bytes = 0;        // for one of `passes`
     Index weight_bytes = 0;        // read again by every tile of rows
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
     double tile_cycles = 0;  // what each further tile of rows adds to that
@@ -82,6 +84,10 @@ class Operator {
 
   // Never allocates or throws. The bytes that it writes do not depend on how the work was cut into tiles.
   virtual void run(const Tile& tile, const Call& call) const = 0;
+
+  // A quicker way for this many threads to make the same bytes from whole tensors, if there is one: operators on the
+  // same operands, each finished before the next begins. They must not outlive this one.
+  virtual std::vector<std::shared_ptr<const Operator>> passes(int /*threads*/) const { return {}; }
 
  protected:
   Traits traits_;

@@ -66,6 +66,7 @@ class Plan {
   struct Context;
   class Run;
 
+  void add_stage(const Step& step, std::shared_ptr<const Operator> pass, size_t number, int threads);
   void check(const Operator& op, const TensorType& type, Operand& operand, bool written);
   std::unique_ptr<Context> take_context() const;
   void keep_context(std::unique_ptr<Context> context) const;
@@ -75,7 +76,7 @@ class Plan {
   std::vector<Buffer> needs_;  // of each argument
   std::vector<Index> alignments_;
   size_t steps_ = 0, operands_ = 0;
-  Index scratch_bytes_ = 0;
+  Index scratch_bytes_ = 0, shared_bytes_ = 0;
   int threads_ = 1;
   mutable std::array<std::atomic<Context*>, 4> spare_contexts_{};  // no lock, so a fork at any moment is safe
 };

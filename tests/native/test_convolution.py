@@ -55,6 +55,13 @@ def test_depthwise_larger_than_the_cache(isa):
     check(layer, np.float32, 1e-4)
 
 
+def test_depthwise_whose_output_shares_cache_sets_with_its_input(isa):
+    """Both guarded arrays begin on a page, which makes the A72's plan put each row together in scratch."""
+    _native.assume_cpu(_native.cpu()[0], "cortex-a72")
+    layer = random_layer(np.random.default_rng(5), "depthwise", size=(9, 12), kernel=(3, 3), stride=(1, 1), channels=64)
+    check(layer, np.float32, 1e-4)
+
+
 @pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4"])
 def test_winograd(isa, tile):
     random = np.random.default_rng(4)
@@ -66,6 +73,22 @@ def test_winograd(isa, tile):
             )
             layer.algorithm = tile
             assert check(layer, dtype, tolerance).kernels[0].startswith(f"winograd/{tile}/")
+            layer.algorithm = f"{tile} in passes"
+            check(layer, dtype, tolerance)
+
+
+@pytest.mark.parametrize(("size", "channels", "outputs"), [((23, 30), 16, 40), ((6, 5), 264, 200)])
+def test_winograd_in_passes_gives_the_bits_of_blocks(isa, size, channels, outputs):
+    window = {"kernel": (3, 3), "stride": (1, 1), "function": "silu", "residual": "before"}
+    layer = random_layer(
+        np.random.default_rng(6), "dense", size=size, channels=channels, outputs=outputs, batch=2, **window
+    )
+    layer.algorithm = "2x4"
+    inputs = layer.inputs(np.float32)
+    (in_blocks,) = guard.run(check(layer, np.float32, 1e-4), *inputs)
+    layer.algorithm = "2x4 in passes"
+    for threads in (1, 4):
+        assert guard.run(layer.operator(np.float32), *inputs, threads=threads)[0].tobytes() == in_blocks.tobytes()
 
 
 def test_inputs_too_long_for_the_first_level_cache(isa):

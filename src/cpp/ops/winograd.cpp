@@ -1,61 +1,23 @@
 // 3x3 convolution by Winograd's method, a block of tiles at a time, so that the transformed data stays in cache.
-// Tiles are anchored at each image's origin, so the bits do not depend on how the rows were shared out.
 #include <cmath>
 
-#include "ops/epilogue.hpp"
 #include "ops/scratch.hpp"
-#include "ops/winograd_blocking.hpp"
+#include "ops/winograd_layer.hpp"
 
 namespace pineon {
 namespace {
-
-constexpr int kMostPixels = 36;
-
-Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, const WinogradBlocking& b) {
-  const Index depth = shape.input_channels, height = b.transform->tile_height + 2, tap = 0;
-  const auto* bias = static_cast<const float*>(filter.bias);
-  Bytes packed(b.weight_bytes + kCacheLine);  // a pipelined kernel may load a little ahead
-  std::byte* panel = packed.data();
-  std::vector<float> across(b.chunk * 3 * depth), both(b.chunk * depth), biases(b.chunk);
-  const auto mix = [depth](const float (&amounts)[3], const float* from, float* to) {
-    for (Index k = 0; k < depth; ++k)
-      to[k] = amounts[0] * from[k] + amounts[1] * from[depth + k] + amounts[2] * from[2 * depth + k];
-  };
-  for (Index first = 0; first < shape.output_channels; first += b.chunk) {
-    const Index count = std::min(b.chunk, shape.output_channels - first);
-    const float* weights = static_cast<const float*>(filter.weights) + first * filter.channel_stride;
-    for (Index position = 0; position < b.positions; ++position) {
-      const WinogradPoint &down = b.transform->row_points[position % height],
-                          &along = b.transform->column_points[position / height];
-      if (position % height == 0)
-        for (Index row = 0; row < 3 * count; ++row) mix(along.weights, weights + row * 3 * depth, &across[row * depth]);
-      for (Index o = 0; o < count; ++o) mix(down.weights, &across[o * 3 * depth], &both[o * depth]);
-      for (Index o = 0; bias && o < count; ++o) biases[o] = bias[first + o] * down.bias * along.bias;
-      const Filter transformed{both.data(), DType::f32, depth, 1, {&tap, 1}, depth, biases.data()};
-      for (Index o = 0; o < count; o += b.gemm->tile_channels, panel += b.panel_bytes)
-        b.gemm->pack(transformed, {o, std::min<Index>(o + b.gemm->tile_channels, count)}, panel);
-    }
-  }
-  return packed;
-}
 
 class Winograd final : public Convolution {
  public:
   Winograd(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes,
            const WinogradBlocking& blocking)
       : Convolution(signature, shape),
-        b_(blocking),
-        height_(b_.transform->tile_height),
-        width_(b_.transform->tile_width),
-        epilogue_(signature, attributes, true),
+        layer_(signature, shape, filter_of(shape, attributes), attributes, blocking),
+        b_(layer_.blocking),
+        height_(layer_.height),
         largest_block_(std::max(b_.block_alone, b_.block_shared)),
-        // An odd number of lines, so that the positions fall in different sets of the cache.
-        input_position_stride_(round_up(largest_block_ * input().pixel_bytes(), kCacheLine) | kCacheLine),
-        product_position_stride_(round_up(largest_block_ * b_.chunk * b_.element, kCacheLine) | kCacheLine),
-        zeros_(std::max(input().pixel_bytes(), b_.chunk * b_.element)) {
-    const Filter filter = filter_of(shape, attributes);
-    packed_ = attributes.cache()->get(name_of(b_.transform->id) + name_of(b_.gemm->id),
-                                      [&] { return transform_weights(shape, filter, b_); });
+        input_position_stride_(odd_lines(largest_block_ * input().pixel_bytes())),
+        product_position_stride_(odd_lines(largest_block_ * b_.chunk * b_.element)) {
     inputs_ = {traits_, b_.positions * input_position_stride_};
     products_ = {traits_, b_.positions * product_position_stride_};
     discarded_ = {traits_, b_.chunk * b_.element};
@@ -69,7 +31,7 @@ class Winograd final : public Convolution {
     traits_.weight_bytes = b_.weight_bytes;
     traits_.cycles = b_.cycles;
     traits_.tile_cycles = 300 + b_.cycles / (double(shape.batch) * b_.tiles_down * b_.tiles_across);
-    epilogue_.add_to(traits_, output());
+    layer_.epilogue.add_to(traits_, output());
   }
 
   Range input_rows(size_t n, Range rows) const override {
@@ -90,46 +52,33 @@ class Winograd final : public Convolution {
     const Index end = first + (count * tile.channels.end + kParts - 1) / kParts;
     for (Index next = first + (count * tile.channels.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
       tiles = std::min(alone ? b_.block_alone : b_.block_shared, end - next);
-      Corner* corners = corners_.in(call);
+      WinogradLayer::Corner* corners = corners_.in(call);
       for (Index n = 0; n < tiles; ++n) {
-        const Index down = (next + n) / b_.tiles_across;
-        corners[n] = {down / b_.tiles_down, down % b_.tiles_down * height_,
-                      (next + n - down * b_.tiles_across) * width_};
-        transform_input(call, corners[n], inputs_.in(call) + n * input().pixel_bytes());
+        corners[n] = layer_.corner_of(next + n);
+        layer_.transform_input(call, corners[n],
+                               {inputs_.in(call) + n * input().pixel_bytes(), input_position_stride_});
       }
-      const std::byte* panels = packed_->data();
       for (Index channel = 0; channel < shape_.output_channels; channel += b_.chunk) {
         const Range channels{channel, std::min(channel + b_.chunk, shape_.output_channels)};
-        panels = multiply(call, tiles, channels.size(), panels);
-        Epilogue::Batch finished(epilogue_, call, channels);
-        for (Index n = 0; n < tiles; ++n) transform_output(call, n, tile.rows, channels, finished);
+        multiply(call, tiles, channels.size(), layer_.panels(0, channel));
+        Epilogue::Batch finished(layer_.epilogue, call, channels);
+        for (Index n = 0; n < tiles; ++n)
+          layer_.transform_output(call, corners[n],
+                                  {products_.in(call) + n * b_.chunk * b_.element, product_position_stride_}, tile.rows,
+                                  channels, discarded_.in(call), finished);
       }
     }
+  }
+
+  std::vector<std::shared_ptr<const Operator>> passes(int threads) const override {
+    if (threads == 1 ? b_.passes_alone : b_.passes_shared) return winograd_passes(signature(), layer_);
+    return {};
   }
 
  private:
   static constexpr Index kParts = 12;
 
-  struct Corner {
-    Index image, y, x;
-  };
-
-  void transform_input(const Call& call, const Corner& corner, std::byte* to) const {
-    const std::byte* pixels[kMostPixels];
-    const std::byte** pixel = pixels;
-    const Index top = corner.y - shape_.y.before, left = corner.x - shape_.x.before,
-                stride = call.inputs[0].pixel_stride;
-    for (Index y = top; y < top + height_ + 2; ++y) {
-      const Index width = y >= 0 && y < shape_.y.input ? shape_.x.input : 0;
-      const std::byte* row = width ? call.inputs[0].row(corner.image * shape_.y.input + y) : nullptr;
-      for (Index x = left; x < left + width_ + 2; ++x)
-        *pixel++ = size_t(x) < size_t(width) ? row + x * stride : zeros_.data();
-    }
-    b_.transform->input({pixels, to, input_position_stride_, shape_.input_channels});
-  }
-
-  // Returns the panels that follow the ones that it used.
-  const std::byte* multiply(const Call& call, Index tiles, Index channels, const std::byte* panels) const {
+  void multiply(const Call& call, Index tiles, Index channels, const std::byte* panels) const {
     const std::byte* from[kLargestWinogradBlock];
     std::byte* to[kLargestWinogradBlock];
     const OutputRange unclamped{-INFINITY, INFINITY};
@@ -147,39 +96,13 @@ class Winograd final : public Convolution {
         for (Index n = 0; n < kPixelGroup; ++n) from[first + n] += in_step, to[first + n] += out_step;
       }
     }
-    return gemm.panels;
   }
 
-  void transform_output(const Call& call, Index n, Range rows, Range channels, Epilogue::Batch& finished) const {
-    const Corner& corner = corners_.in(call)[n];
-    const bool adds = epilogue_.kernel_adds_residual();
-    const Index offset = channels.begin * b_.element, width = std::min(width_, shape_.x.output - corner.x);
-    const Index top = corner.image * shape_.y.output + corner.y;
-    rows = {std::max(rows.begin, top), std::min(rows.end, top + std::min(height_, shape_.y.output - corner.y))};
-    const auto list = [&](auto** pixels, const View& view, auto* outside) {
-      for (Index row = top; row < top + height_; ++row) {
-        const Index inside = row >= rows.begin && row < rows.end ? width : 0;
-        std::byte* first = inside ? view.pixel(row, corner.x) + offset : nullptr;
-        for (Index x = 0; x < width_; ++x) *pixels++ = x < inside ? first + x * view.pixel_stride : outside;
-      }
-    };
-    std::byte* pixels[kMostPixels];
-    const std::byte* residuals[kMostPixels];
-    list(pixels, call.outputs[0], discarded_.in(call));
-    if (adds) list(residuals, call.inputs[1], zeros_.data());
-    b_.transform->output({products_.in(call) + n * b_.chunk * b_.element, product_position_stride_, channels.size(),
-                          pixels, adds ? residuals : nullptr, &epilogue_.kernel_range()});
-    for (Index row = rows.begin; row < rows.end; ++row) finished.add(row, corner.x, width);
-  }
-
-  const WinogradBlocking b_;
-  const Index height_, width_;
-  const Epilogue epilogue_;
-  const Index largest_block_, input_position_stride_, product_position_stride_;
-  const std::vector<std::byte> zeros_;
-  std::shared_ptr<const Bytes> packed_;
+  const WinogradLayer layer_;
+  const WinogradBlocking& b_;
+  const Index height_, largest_block_, input_position_stride_, product_position_stride_;
   Scratch<std::byte> inputs_, products_, discarded_;
-  Scratch<Corner> corners_;
+  Scratch<WinogradLayer::Corner> corners_;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ double score_of(double alone, double shared) { return alone * shared * shared; }
 
 // The best number of tiles at a time, and its time. A larger block reads the weights less often, and fills more cache.
 std::pair<Index, double> best_block(const ConvolutionShape& shape, const WinogradBlocking& b, int threads) {
-  const double tiles = double(shape.batch) * b.tiles_down * b.tiles_across, share = std::ceil(tiles / threads);
+  const double tiles = b.tiles, share = std::ceil(tiles / threads);
   const Index inputs = shape.input_channels, outputs = shape.output_channels;
   const double transformed = tiles * b.positions * (inputs * (2.0 + ceil_div(outputs, b.chunk)) + outputs) * b.element;
   std::pair<Index, double> best{0, INFINITY};
@@ -34,10 +34,23 @@ std::pair<Index, double> best_block(const ConvolutionShape& shape, const Winogra
         threads == 1 ? (blocks - 1) * misses : (blocks == 1 ? 2 : threads * blocks) * std::min(0.65, misses);
     const double traffic = b.weight_bytes * (1 + reads_again) +
                            1.15 * transformed * miss_rate(held + std::min<double>(b.weight_bytes, 2 * held));
-    const double time = elapsed(b.cycles * (share + 0.5) / tiles, traffic);
+    const double cycles = b.cycles * (share + 0.5) / tiles;
+    // An in-order core stops at each miss, and alone it has no other thread to use the time.
+    const bool stalls = threads == 1 && cpu().core == Core::cortex_a53;
+    const double time = stalls ? cycles + 0.75 * traffic * dram_cycles_per_byte() : elapsed(cycles, traffic);
     if (time < best.second) best = {block, time};
   }
   return best;
+}
+
+// The transformed tensor is written and read twice, and each weight is read once.
+double time_in_passes(const ConvolutionShape& shape, const WinogradBlocking& b, int threads) {
+  const double held = double(b.tiles) * b.positions * std::max(shape.input_channels, shape.output_channels) * b.element;
+  if (held > 4.0 * b.weight_bytes) return INFINITY;  // it would add too much memory
+  const double spilled = held * miss_rate(held + b.weight_bytes / 2);
+  const double products = b.cycles - b.input_cycles - b.output_cycles + 4 * held * kCyclesPerCachedByte;
+  return elapsed(b.input_cycles / threads, 2 * spilled) + elapsed(products / threads, b.weight_bytes + 2.5 * spilled) +
+         elapsed(b.output_cycles / threads, 1.5 * spilled);
 }
 
 }  // namespace
@@ -49,17 +62,23 @@ WinogradBlocking::WinogradBlocking(const ConvolutionShape& shape, const Winograd
       positions((transform.tile_height + 2) * (transform.tile_width + 2)),
       tiles_down(ceil_div(shape.y.output, transform.tile_height)),
       tiles_across(ceil_div(shape.x.output, transform.tile_width)),
+      tiles(shape.batch * tiles_down * tiles_across),
       element(size_of(shape.dtype)),
       panel_bytes(gemm.panel_bytes(1, shape.input_channels)),
       weight_bytes(positions * ceil_div(shape.output_channels, gemm.tile_channels) * panel_bytes) {
   const Index inputs = shape.input_channels, outputs = round_up(shape.output_channels, gemm.tile_channels);
   chunk = std::min(outputs, round_up(std::max(2 * kCacheLine / element, inputs / 4), gemm.tile_channels));
-  const double transforms = (transform.tile_width == 4 ? 6.0 : 4.5) * (inputs + 0.8 * outputs);  // as multiply-adds
-  const double position_cycles = (double(inputs + 3) * outputs + transforms) / gemm.multiply_adds_per_cycle + 8;
-  cycles = double(shape.batch) * tiles_down * tiles_across * positions * position_cycles;
+  const double transform_cost = transform.tile_width == 4 ? 6.0 : 4.5;  // for each value, as multiply-adds
+  const double all_positions = double(tiles) * positions, rate = gemm.multiply_adds_per_cycle;
+  input_cycles = all_positions * transform_cost * inputs / rate;
+  output_cycles = all_positions * 0.8 * transform_cost * outputs / rate;
+  cycles = input_cycles + output_cycles + all_positions * (double(inputs + 3) * outputs / rate + 8);
   const auto alone = best_block(shape, *this, 1), shared = best_block(shape, *this, kTypicalThreads);
+  const double alone_in_passes = time_in_passes(shape, *this, 1),
+               shared_in_passes = time_in_passes(shape, *this, kTypicalThreads);
   block_alone = alone.first, block_shared = shared.first;
-  score = score_of(alone.second, shared.second);
+  passes_alone = alone_in_passes < alone.second, passes_shared = shared_in_passes < shared.second;
+  score = score_of(std::min(alone.second, alone_in_passes), std::min(shared.second, shared_in_passes));
 }
 
 std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, std::string_view forced) {
@@ -77,8 +96,10 @@ std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, s
     const auto& transform = reinterpret_cast<const WinogradKernel&>(*kernel);
     if (kernel->isa != gemm.id.isa || shape.input_channels % transform.lanes || shape.output_channels % transform.lanes)
       continue;
-    const WinogradBlocking blocking(shape, transform, gemm);
-    if (forced.empty() ? blocking.score < best : forced == kernel->variant) best = blocking.score, choice = blocking;
+    WinogradBlocking blocking(shape, transform, gemm);
+    if (!forced.empty()) blocking.passes_alone = blocking.passes_shared = forced.ends_with(" in passes");
+    if (forced.empty() ? blocking.score < best : forced.starts_with(kernel->variant))
+      best = blocking.score, choice = blocking;
   }
   return choice;
 }

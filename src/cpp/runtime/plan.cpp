@@ -8,9 +8,10 @@
 
 namespace pineon {
 
-// A step, and its place among the run's tasks, which are numbered through all the steps.
+// A step or one of its passes, and its place among the run's tasks, which are numbered through all the stages.
 struct Plan::Stage {
   Step step;
+  std::shared_ptr<const Operator> pass;
   Tiling tiling;
   size_t number, first_view;
   uint32_t first_task;
@@ -27,6 +28,7 @@ struct Plan::Context {
   explicit Context(const Plan& plan)
       : arena(plan.storage_.arena_bytes),
         scratch(plan.scratch_bytes_ * plan.threads_),
+        shared(plan.shared_bytes_),
         views(plan.operands_),
         queues(plan.threads_) {
     View* view = views.data();
@@ -50,7 +52,7 @@ struct Plan::Context {
     }
   }
 
-  Bytes arena, scratch;
+  Bytes arena, scratch, shared;
   std::vector<View> views;
   std::vector<std::pair<View*, const Operand*>> in_arguments;
   std::vector<Queue> queues;
@@ -77,7 +79,7 @@ class Plan::Run final : public Job {
       if (!caller) continue;
       wait_for(stage.end_task());
       if (options_.seconds)
-        (*options_.seconds)[stage.number] = std::chrono::duration<double>(Clock::now() - began).count();
+        (*options_.seconds)[stage.number] += std::chrono::duration<double>(Clock::now() - began).count();
     }
   }
 
@@ -108,7 +110,8 @@ class Plan::Run final : public Job {
     const View* views = context_.views.data() + stage.first_view;
     const size_t inputs = stage.step.inputs.size();
     std::byte* scratch = context_.scratch.data() + thread * plan_.scratch_bytes_;
-    stage.step.op->run(tile, {{views, inputs}, {views + inputs, stage.step.outputs.size()}, scratch, &fault_});
+    stage.pass->run(
+        tile, {{views, inputs}, {views + inputs, stage.step.outputs.size()}, scratch, &fault_, context_.shared.data()});
     if (fault_.what.load(std::memory_order_relaxed) && !stopped_.exchange(true)) faulty_step_ = stage.number;
   }
 
@@ -142,13 +145,21 @@ Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
     const auto empty = [](const TensorType& type) { return type.elements() == 0; };
     if (std::ranges::all_of(op.signature().outputs, empty) || op.traits().rows < 1 || op.traits().channels < 1)
       continue;
-    const Tiling tiling(op, std::min(threads, kMaxThreads));
-    threads_ = std::max(threads_, tiling.threads());
-    scratch_bytes_ = std::max(scratch_bytes_, step.scratch_bytes());
-    const size_t first_view = std::exchange(operands_, operands_ + step.inputs.size() + step.outputs.size());
-    stages_.push_back({std::move(step), tiling, number, first_view, stages_.empty() ? 0 : stages_.back().end_task()});
+    const auto passes = op.passes(threads);
+    for (const auto& pass : passes) add_stage(step, pass, number, threads);
+    if (passes.empty()) add_stage(step, step.op, number, threads);
   }
   steps_ = steps.size();
+}
+
+void Plan::add_stage(const Step& step, std::shared_ptr<const Operator> pass, size_t number, int threads) {
+  const Tiling tiling(*pass, std::min(threads, kMaxThreads));
+  threads_ = std::max(threads_, tiling.threads());
+  scratch_bytes_ = std::max(scratch_bytes_, pass == step.op ? step.scratch_bytes() : pass->traits().scratch_bytes);
+  shared_bytes_ = std::max(shared_bytes_, pass->traits().shared_bytes);
+  const size_t first_view = std::exchange(operands_, operands_ + step.inputs.size() + step.outputs.size());
+  stages_.push_back(
+      {step, std::move(pass), tiling, number, first_view, stages_.empty() ? 0 : stages_.back().end_task()});
 }
 
 Plan::~Plan() {

@@ -60,7 +60,7 @@ def conv2d(
 
     `weights` is (O, kh, kw, C/G), and `before` the padding at the top and the left; the rest follows from `y`.
     Weights and bias are float32 for float32 and float16 images, and 8-bit and int32 for 8-bit ones.
-    `algorithm` overrides the cost estimate, for tests and tuning: a Winograd tile such as "4x4", or "direct".
+    `algorithm` overrides the cost estimate, for tests and tuning: "direct", or Winograd's "4x4" or "4x4 in passes".
     """
     finish = finish or Epilogue()
     has_residual = isinstance(finish, Epilogue) and finish.residual != "none"
