@@ -30,13 +30,13 @@ def pineon(name: str, threads: int) -> Pipeline:
         source, size = _RESIZES[name]
         image, resized = _frame(*source, 3), np.empty((*size, 3), np.uint8)
         return lambda: pineon.resize(image, size, out=resized, threads=threads)
-    if name == "i420_letterbox":
-        frame = _frame(720 * 3 // 2, 1280)
-        prepare = pineon.image.Preparer(320, format="I420", fit="letterbox", std=255.0, threads=threads)
+    if name.startswith("i420"):
+        frame, tensor = _frame(720 * 3 // 2, 1280), np.zeros((1, 320, 320, 3), np.float32)
+        fill = None if name == "i420_border_kept" else 114  # not 0: pisim charges nothing for clearing memory
+        prepare = pineon.image.Preparer(320, format="I420", fit="letterbox", fill=fill, std=255.0, threads=threads)
     else:
-        frame = _frame(480, 640, 4)
+        frame, tensor = _frame(480, 640, 4), np.empty((1, 224, 224, 3), np.uint8)
         prepare = pineon.image.Preparer(224, format="RGBX", dtype="uint8", threads=threads)
-    tensor, _ = prepare(frame)
     return lambda: prepare(frame, out=tensor)[0]
 
 
@@ -48,7 +48,7 @@ def opencv(name: str, threads: int) -> Pipeline:
         source, size = _RESIZES[name]
         image, resized = _frame(*source, 3), np.empty((*size, 3), np.uint8)
         return lambda: cv2.resize(image, size[::-1], resized)
-    if name == "i420_letterbox":
+    if name.startswith("i420"):
         return _opencv_letterbox()
     frame, small, rgb = _frame(480, 640, 4), np.empty((224, 224, 4), np.uint8), np.empty((224, 224, 3), np.uint8)
     return lambda: cv2.cvtColor(cv2.resize(frame, (224, 224), small), cv2.COLOR_RGBA2RGB, rgb)

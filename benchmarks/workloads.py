@@ -46,6 +46,7 @@ _ALL = [
     Workload("movenet_int8", "quantised", (), "movenet_single_pose_lightning_ptq.tflite"),
     Workload("palm_int8", "quantised", (), "palm_detection_builtin_256_integer_quant.tflite"),
     Workload("i420_letterbox", "frames"),
+    Workload("i420_border_kept", "frames"),
     Workload("rgbx_to_224", "frames"),
     Workload("resize_1080_to_360", "frames"),
     Workload("resize_1080_to_234", "frames"),

@@ -65,6 +65,14 @@ def test_yuv_is_converted_before_it_is_blended(format):
         assert np.abs((got[..., ::-1] if padding else got) - resized(rgb, (5, wide))).max() <= 2.2, options
 
 
+@pytest.mark.parametrize("format", YUV)
+def test_yuv_shrunk_by_even_whole_numbers(format):
+    frame, rgb = yuv_frame(format, 12, 132)
+    for size in [(6, 66), (3, 33), (2, 22), (5, 33)]:
+        got, _ = guarded_prepare(frame, size, format=format)
+        assert np.abs(got - resized(rgb, size)).max() <= 2.2, size
+
+
 def test_each_count_of_pixels_left_over_from_a_vector(isa):
     for wide in range(8, 16):
         frame, rgb = yuv_frame("NV12", 2, 40)
@@ -161,6 +169,33 @@ def test_geometry(rotate, mirror, fit):
         np.testing.assert_allclose(placement.to_source([box]), [[5, 3, 38, 23]])
 
 
+@pytest.mark.parametrize("rotate", [0, 90])
+@pytest.mark.parametrize("shape", [(9, 40), (40, 9)])
+@pytest.mark.parametrize(
+    ("dtype", "layout", "offset"), [("uint8", "NHWC", 0), ("float32", "NCHW", 0), ("float32", "NHWC", 1)]
+)
+def test_no_fill_keeps_the_border_of_out(rotate, shape, dtype, layout, offset):
+    frame = picture(*shape)
+    memory = np.zeros(offset + 20 * 20 * 3 * np.dtype(dtype).itemsize, np.uint8)
+    out = memory[offset:].view(dtype).reshape((1, 20, 20, 3) if layout == "NHWC" else (1, 3, 20, 20))
+    preparer = Preparer(20, fit="letterbox", fill=None, rotate=rotate, dtype=dtype, layout=layout)
+    for border in (77, 200):
+        out.fill(border)
+        top, left, height, width = preparer(frame, out=out)[1].region
+        want = np.full((20, 20, 3), border, float)
+        want[top : top + height, left : left + width] = resized(np.rot90(frame, -rotate // 90), (height, width))
+        assert np.abs((out[0] if layout == "NHWC" else out[0].transpose(1, 2, 0)) - want).max() <= 1.01
+
+
+@pytest.mark.parametrize("shape", [(9, 40), (40, 9)])
+def test_the_default_fill_clears_the_border_of_out(shape):
+    out = np.full((1, 20, 20, 3), 7, np.float32)
+    top, left, height, width = prepare(np.full((*shape, 3), 9, np.uint8), 20, fit="letterbox", out=out)[1].region
+    want = np.zeros_like(out)
+    want[0, top : top + height, left : left + width] = 9
+    np.testing.assert_array_equal(out, want)
+
+
 def test_padded_rows_and_views():
     frame = picture(8, 40)
     want, _ = prepare(frame[:, :33].copy(), (5, 21))
@@ -223,6 +258,7 @@ def test_a_preparer_follows_sizes_and_regions_and_can_be_pickled():
         ({"mean": (1, 2)}, pineon.ArgumentError, "3 channels"),
         ({"mean": np.nan}, pineon.ArgumentError, "finite"),
         ({"fill": 256}, pineon.ArgumentError, "0 to 255"),
+        ({"fill": None}, pineon.ArgumentError, "needs `out`"),
         ({"dtype": "int32"}, pineon.DTypeError, "dtype"),
         ({"quantization": pineon.Quantization(1.0)}, pineon.ArgumentError, "uint8"),
         ({"like": "model"}, pineon.ArgumentError, "like"),

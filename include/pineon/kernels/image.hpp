@@ -23,6 +23,7 @@ struct YuvSampling {
   Index pixels;
   YuvMatrix matrix;
   bool bgr;
+  bool halfway;  // every tilt is 0, as when shrinking by an even whole number
 };
 
 struct YuvRow {

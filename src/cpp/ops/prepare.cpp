@@ -43,6 +43,7 @@ class Prepare final : public Operator {
     for (Index line = tile.rows.begin; line < tile.rows.end; ++line) {
       const Index row = line - first_line_;
       const bool has_picture = row >= 0 && row < rows_.outputs, direct = !convert_ && !normalize_;
+      if (!has_picture && fill_.empty()) continue;
       if (has_picture && !direct) {
         sample(call.inputs[0].data<uint8_t>(), row, sampled);
         if (convert_) convert_->run(sampled, picture_.size(), converted);
@@ -50,12 +51,11 @@ class Prepare final : public Operator {
       for (Index plane = 0; plane < planes_; ++plane) {
         std::byte* first = call.outputs[0].data() + plane * traits_.rows * line_bytes;
         std::byte* out = transposed_ ? column : first + line * line_bytes;
-        const std::byte* fill = &fill_[plane * line_bytes];
         if (!has_picture) {
-          std::memcpy(out, fill, line_bytes);
+          draw_border(plane, out, line_bytes);
         } else {
           const uint8_t* bytes = (convert_ ? converted : sampled) + plane * values;
-          if (before) std::memcpy(out, fill, before);
+          draw_border(plane, out, before);
           if (direct) {
             sample(call.inputs[0].data<uint8_t>(), row, reinterpret_cast<uint8_t*>(out + before));
           } else if (normalize_) {
@@ -63,11 +63,13 @@ class Prepare final : public Operator {
           } else {
             std::memcpy(out + before, bytes, values);
           }
-          if (after < line_bytes) std::memcpy(out + after, fill, line_bytes - after);
+          draw_border(plane, out + after, line_bytes - after);
         }
         if (transposed_) {
-          copy_pixels(out, pixel_bytes_, nullptr, length_, pixel_bytes_, first + line * pixel_bytes_,
-                      traits_.rows * pixel_bytes_);
+          const Range made = fill_.empty() ? picture_ : Range{0, length_};
+          const Index stride = traits_.rows * pixel_bytes_;
+          copy_pixels(out + made.begin * pixel_bytes_, pixel_bytes_, nullptr, made.size(), pixel_bytes_,
+                      first + line * pixel_bytes_ + made.begin * stride, stride);
         }
       }
     }
@@ -125,9 +127,12 @@ class Prepare final : public Operator {
   }
 
   void plan_values(const Attributes& attributes) {
-    const auto* fill = static_cast<const std::byte*>(attributes.elements("fill", output().dtype, channels_));
-    for (Index plane = 0; plane < planes_; ++plane, fill += pixel_bytes_)
-      for (Index n = 0; n < length_; ++n) fill_.insert(fill_.end(), fill, fill + pixel_bytes_);
+    if (attributes.has("fill")) {
+      const auto* fill = static_cast<const std::byte*>(attributes.elements("fill", output().dtype, channels_));
+      for (Index plane = 0; plane < planes_; ++plane, fill += pixel_bytes_)
+        for (Index n = 0; n < length_; ++n) fill_.insert(fill_.end(), fill, fill + pixel_bytes_);
+      zero_fill_ = std::ranges::all_of(fill_, [](std::byte value) { return value == std::byte{0}; });
+    }
 
     const std::string variant = attributes.text("normalize");
     if (variant == "none") return require(output().dtype == DType::u8, "only uint8 needs no normalising");
@@ -141,6 +146,15 @@ class Prepare final : public Operator {
         affine.pivot[lane] = channel[0], affine.scale[lane] = channel[1], affine.bias[lane] = channel[2];
         affine.biased |= channel[2] != 0;
       }
+    }
+  }
+
+  void draw_border(Index plane, std::byte* out, Index bytes) const {
+    if (fill_.empty() || bytes == 0) return;
+    if (zero_fill_) {
+      std::memset(out, 0, bytes);  // clears whole cache lines without reading them
+    } else {
+      std::memcpy(out, &fill_[plane * length_ * pixel_bytes_], bytes);
     }
   }
 
@@ -171,7 +185,8 @@ class Prepare final : public Operator {
   const PixelsKernel* convert_ = nullptr;
   const NormalizeKernel* normalize_ = nullptr;
   Affine affine_[3] = {};
-  std::vector<std::byte> fill_;  // a line of it for each plane
+  std::vector<std::byte> fill_;  // a line of it for each plane; empty leaves the border as it is
+  bool zero_fill_ = false;
 };
 
 const Registration registration("prepare", construct<Prepare>);

@@ -121,7 +121,8 @@ YuvSampler::YuvSampler(const BilinearTaps& columns, Index width, Index luma_step
       tilts_(lane_tilts(columns, {0, columns.outputs}, 1)),
       pixels_(columns.outputs),
       matrix_(matrix),
-      bgr_(bgr) {
+      bgr_(bgr),
+      halfway_(std::ranges::all_of(columns.tilts, [](int16_t tilt) { return tilt == 0; })) {
   const Index luma_bytes = (width - 1) * luma_step + 1, chroma_bytes = (width - 1) / 2 * chroma_step + 1;
   auto luma = tap_offsets(columns, {0, pixels_}, 1, [&](Index x, Index) { return x * luma_step; });
   auto chroma = tap_offsets(columns, {0, pixels_}, 1, [&](Index x, Index) { return x / 2 * chroma_step; });

@@ -66,8 +66,8 @@ class YuvSampler {
   YuvSampler(const BilinearTaps& columns, Index width, Index luma_step, Index chroma_step, YuvMatrix matrix, bool bgr);
 
   void sample(const YuvRow& top, const YuvRow& bottom, Shares shares, const Upcoming& upcoming, uint8_t* out) const {
-    kernel_.run({luma_.view(), chroma_.view(), tilts_.data(), pixels_, matrix_, bgr_}, top, bottom, shares, upcoming,
-                out);
+    kernel_.run({luma_.view(), chroma_.view(), tilts_.data(), pixels_, matrix_, bgr_, halfway_}, top, bottom, shares,
+                upcoming, out);
   }
   const Kernel* kernel() const { return &kernel_.id; }
 
@@ -77,7 +77,7 @@ class YuvSampler {
   std::vector<int16_t> tilts_;
   Index pixels_;
   YuvMatrix matrix_;
-  bool bgr_;
+  bool bgr_, halfway_;
 };
 
 }  // namespace pineon

@@ -45,7 +45,8 @@ struct Converter {
   }
 };
 
-template <int kLuma, int kChroma>
+// With `kMean` the four taps weigh the same, and sums give the bits of the two steps with no multiplies.
+template <int kLuma, int kChroma, bool kMean = false>
 void sample_yuv_with(const YuvSampling& sampling, YuvRow top, YuvRow bottom, Shares shares, const Upcoming& upcoming,
                      uint8_t* out) {
   const YuvSampling job = sampling;
@@ -64,11 +65,16 @@ void sample_yuv_with(const YuvSampling& sampling, YuvRow top, YuvRow bottom, Sha
     uint16x8_t sides[2][3];
     unroll<2>([&](auto side) PINEON_INLINE_LAMBDA {
       const uint8x8x3_t upper = converter.rgb<side>(above), lower = converter.rgb<side>(below);
-      unroll<3>([&](auto c) PINEON_INLINE_LAMBDA { sides[side][c] = step(upper.val[c], lower.val[c]); });
+      unroll<3>([&](auto c) PINEON_INLINE_LAMBDA {
+        sides[side][c] = kMean ? vaddl_u8(upper.val[c], lower.val[c]) : step(upper.val[c], lower.val[c]);
+      });
     });
     const int16x8_t tilt = vld1q_s16(job.tilts + 8 * entry);
     uint8x8_t colour[3];
-    unroll<3>([&](auto c) PINEON_INLINE_LAMBDA { colour[c] = second_step(sides[0][c], sides[1][c], tilt); });
+    unroll<3>([&](auto c) PINEON_INLINE_LAMBDA {
+      colour[c] =
+          kMean ? vrshrn_n_u16(vaddq_u16(sides[0][c], sides[1][c]), 2) : second_step(sides[0][c], sides[1][c], tilt);
+    });
     uint8_t* to = left < 8 ? last : out + 24 * entry;
     if (job.bgr) {
       vst3_u8(to, (uint8x8x3_t{{colour[2], colour[1], colour[0]}}));
@@ -85,7 +91,9 @@ void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom,
 #if defined(PINEON_WIDE_LOOKUPS)
   unroll<std::size(YuvKernel::kRegisters)>([&](auto n) {
     constexpr auto& pair = YuvKernel::kRegisters[n];
-    if (job.luma.registers == pair[0] && job.chroma.registers == pair[1]) sample = sample_yuv_with<pair[0], pair[1]>;
+    if (job.luma.registers != pair[0] || job.chroma.registers != pair[1]) return;
+    sample = job.halfway && shares.first == shares.second ? sample_yuv_with<pair[0], pair[1], true>
+                                                          : sample_yuv_with<pair[0], pair[1]>;
   });
 #endif
   sample(job, top, bottom, shares, upcoming, out);

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pineon import _native
-from pineon.errors import ShapeError
+from pineon.errors import ArgumentError, ShapeError
 from pineon.image import frames
 from pineon.image.placement import Placement, frame_taps, place
 from pineon.image.settings import OP, Encoding, Settings, settings_of
@@ -54,7 +54,7 @@ def _values(encoding: Encoding) -> native.Values:
     pivot = np.where((mean >= 0) & (mean < 256) & (mean * 256 % 1 == 0), mean, 0)
     gain = 1 / (std * scale)
     affine = np.stack([pivot, gain, (pivot - mean) * gain + zero], axis=1)
-    return native.Values(normalize, affine.astype(np.float32), encoded(fill))
+    return native.Values(normalize, affine.astype(np.float32), encoded(fill) if encoding.fill else None)
 
 
 @functools.lru_cache(maxsize=32)
@@ -114,7 +114,7 @@ class Preparer:
         rotate: int = 0,
         mirror: bool = False,
         fit: str = "stretch",
-        fill: Levels = 0,
+        fill: Levels | None = 0,
         mean: Levels = 0.0,
         std: Levels = 1.0,
         dtype: DTypeLike = "float32",
@@ -129,6 +129,8 @@ class Preparer:
 
     def __call__(self, frame: Array, roi: ShapeLike | None = None, out: Array | None = None) -> tuple[Array, Placement]:
         """`roi` replaces the one given at the start, for this frame."""
+        if out is None and not self._settings.encoding.fill:
+            raise ArgumentError(f"{OP}: fill=None keeps the border that `out` has, so it needs `out`")
         usual = self._usual if roi is None and type(frame) is np.ndarray else None
         if usual and frame.shape == usual[0] and frame.dtype is _UINT8 and frame.flags.c_contiguous:
             return usual[1].run_one(frame, out), usual[2]
@@ -165,7 +167,7 @@ def prepare(
     rotate: int = 0,
     mirror: bool = False,
     fit: str = "stretch",
-    fill: Levels = 0,
+    fill: Levels | None = 0,
     mean: Levels = 0.0,
     std: Levels = 1.0,
     dtype: DTypeLike = "float32",
@@ -179,6 +181,7 @@ def prepare(
     It takes `roi` of the frame, turns it clockwise by `rotate`, mirrors it, and samples it bilinearly to `size`, which
     is (height, width), by `fit`: "stretch", "letterbox" (with `fill` around it) or "crop". The tensor holds
     `(pixel - mean) / std`, quantised if asked; `fill`, `mean` and `std` are in pixel units, 0 to 255.
+    `fill=None` leaves the border of `out` as it is.
 
     `format` is "RGB", "BGR", "RGBX", "BGRX", "GRAY", "I420", "NV12", "NV21", "YUYV" or one of picamera2's names, and
     `to` is "RGB", "BGR" or "GRAY". Give `width` where rows are padded. `like=model.inputs[0]` supplies the size,

@@ -27,7 +27,7 @@ class Encoding(NamedTuple):
     """A value is `(pixel - mean) / std / scale + zero_point`."""
 
     dtype: np.dtype[Any]
-    fill: PerChannel
+    fill: PerChannel  # empty leaves the border as it is
     mean: PerChannel
     std: PerChannel
     scale: PerChannel
@@ -95,8 +95,9 @@ def _encoding(tensor: TensorType, layout: str, fill: Any, mean: Any, std: Any, q
         scale, zero_point = parameters(OP, "quantization", quantization, tensor)
         if scale.ndim not in (0, 4 - axis):
             raise ArgumentError(f"{OP}: quantization must be for the whole tensor, or along the channels, axis {axis}")
-    named = {"fill": fill, "mean": mean, "std": std, "scale": scale, "zero_point": zero_point}
-    encoding = Encoding(tensor.dtype, *(_per_channel(name, value, count) for name, value in named.items()))
+    named = {"mean": mean, "std": std, "scale": scale, "zero_point": zero_point}
+    levels = () if fill is None else _per_channel("fill", fill, count)
+    encoding = Encoding(tensor.dtype, levels, *(_per_channel(name, value, count) for name, value in named.items()))
     if not all(0 <= level <= 255 for level in encoding.fill):
         raise ArgumentError(f"{OP}: fill is in pixel units, from 0 to 255, not {shown(fill)}")
     for centre, spread, step in zip(encoding.mean, encoding.std, encoding.scale, strict=True):

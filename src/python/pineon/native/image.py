@@ -33,7 +33,7 @@ class Values(NamedTuple):
 
     normalize: str  # "none", "shift" for int8's `byte - 128`, or "affine"
     affine: Array  # float32 (pivot, scale, bias) for each channel: `(byte - pivot) * scale + bias`
-    fill: Array  # for each channel, in the tensor's dtype
+    fill: Array | None  # for each channel, in the tensor's dtype; None leaves the border unwritten
 
 
 def prepare(

@@ -65,7 +65,7 @@ class Routine:
         else:
             target = check_out(self._op, out, self.result, inputs)
             if not target.flags.aligned:
-                target[...] = self(*inputs)
+                target[...] = self(*inputs, out=target.copy())  # an operator may leave part of it as it is
                 return target
         if self._plan is not None:
             self._plan.run(*map(dense, inputs), target)
