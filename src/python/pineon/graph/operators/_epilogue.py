@@ -11,6 +11,7 @@ from pineon.graph.definition import Builder, Tensor
 from pineon.graph.operators._windows import converted
 from pineon.native.base import Array
 from pineon.native.convolution import Epilogue
+from pineon.ops.checks import dense
 
 _FUNCTIONS = {"sigmoid": "Sigmoid", "silu": "Silu", "hard_swish": "HardSwish"}
 
@@ -24,7 +25,7 @@ def check_operands(epilogue: Epilogue | None, residual: Tensor | None, *weights:
 
 
 def float32_value(b: Builder, x: Tensor) -> Array:
-    return np.require(b.value(x), np.float32, ("C", "A"))
+    return dense(b.value(x).astype(np.float32, copy=False))
 
 
 def finish_apart(

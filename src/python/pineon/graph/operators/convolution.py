@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,10 +96,28 @@ def _transposed_pads(
     ]
 
 
-def geometry(
+def geometry(op: str, x: Tensor, w: Tensor, **attributes: Any) -> Geometry:
+    """Checks a node's attributes against its shapes. Each node is lowered twice, and networks repeat their layers."""
+    rank = spatial_rank(x)
+    if w.rank != x.rank:
+        raise ShapeError(f"the weights {w.shape} and the input {x.shape} must have the same rank")
+    if rank > 2:
+        raise UnsupportedError(f"rank {x.rank} is not supported, only 1-D and 2-D convolution")
+    measure = _remembered if all(map(_is_plain, attributes.values())) else _measured
+    return measure(op, x.shape, w.shape, **attributes)
+
+
+def _is_plain(value: object) -> bool:
+    """Whether it is safe as a key: a malformed model's (1.0, 1.0) must not pass for (1, 1)."""
+    if type(value) is tuple:
+        return len(value) <= 4 and {*map(type, value)} <= {int}
+    return value is None or type(value) in (str, int, bool)
+
+
+def _measured(
     op: str,
-    x: Tensor,
-    w: Tensor,
+    x: Shape,
+    w: Shape,
     *,
     transposed: bool = False,
     auto_pad: str = "NOTSET",
@@ -111,14 +130,9 @@ def geometry(
     strides: Ints = None,
     layout: str = "NCHW",
 ) -> Geometry:
-    """Checks a node's attributes against its shapes."""
-    rank = spatial_rank(x)
-    if w.rank != x.rank:
-        raise ShapeError(f"the weights {w.shape} and the input {x.shape} must have the same rank")
-    if rank > 2:
-        raise UnsupportedError(f"rank {x.rank} is not supported, only 1-D and 2-D convolution")
-    source = images(op, _four_axes(x.shape, layout), layout)
-    filters = (transposed_filters if transposed else dense_filters)(op, _four_axes(w.shape, layout), group, layout)
+    rank = len(x) - 2
+    source = images(op, _four_axes(x, layout), layout)
+    filters = (transposed_filters if transposed else dense_filters)(op, _four_axes(w, layout), group, layout)
     kernel = filters.kernel
     if kernel_shape and tuple(kernel_shape) != kernel[-rank:]:
         raise ShapeError(f"kernel_shape {tuple(kernel_shape)} is not the weights' {kernel[-rank:]}")
@@ -128,7 +142,7 @@ def geometry(
 
     if transposed:
         extra = as_2d(per_axis("output_padding", output_padding, rank, 0), 0)
-        if output_shape and len(output_shape) == x.rank:  # some exporters include the batch and the channels
+        if output_shape and len(output_shape) == len(x):  # some exporters include the batch and the channels
             output_shape = output_shape[1:-1] if layout == "NHWC" else output_shape[2:]
         wanted = as_2d(per_axis("output_shape", output_shape, rank, 1)) if output_shape else None
         if auto_pad not in _TENSORFLOW_RULES and (wanted or rule in ("same", "same_lower")):
@@ -147,6 +161,9 @@ def geometry(
     else:
         placed = window(op, source.size, kernel, stride=stride, padding=padding, dilation=dilation)
     return Geometry(source, convolved(op, source, filters, placed), filters, check_window(op, placed), transposed)
+
+
+_remembered = functools.lru_cache(maxsize=256, typed=True)(_measured)
 
 
 def _gathering(b: Builder, x: Tensor, w: Tensor, sizes: Geometry) -> Tensor:

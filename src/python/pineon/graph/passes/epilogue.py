@@ -52,7 +52,7 @@ class _Fusion:
             if reader.attributes.get("wide"):
                 layer.attributes["wide"] = True
             g.forward(reader.outputs[0], self.y)
-        if (self.scale != 1).any() or self.shift.any():
+        if np.count_nonzero(self.scale != 1) or np.count_nonzero(self.shift):
             scale_outputs(g, layer, self.scale, self.shift)
         if (self.function, self.residual, self.ramp) != ("none", "none", Ramp()):
             scale, shift, low, high = self.ramp

@@ -46,7 +46,7 @@ class Affine(NamedTuple):
     clamp: tuple[float, float] = UNBOUNDED
 
     def ramp(self) -> Ramp | None:
-        if self.scale.size > 1 or self.shift.size > 1 or not self.scale.all():
+        if self.scale.size > 1 or self.shift.size > 1 or not self.scale.item():
             return None
         return Ramp(self.scale.item(), self.shift.item(), *self.clamp)
 
@@ -72,6 +72,8 @@ def affine_of(g: Editor, node: Node | None) -> Affine | None:
         affine = read(g, node)
     if affine is None or g.types[affine.source] != g.types[node.outputs[0]] or not affine.clamp[0] < affine.clamp[1]:
         return None
+    if affine.scale is _ONE and affine.shift is _ZERO:
+        return affine
     numbers = np.concatenate([affine.scale, affine.shift])
     return affine if np.abs(numbers).max() < _WIDEST_SCALE else None
 
