@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Pipeline = Callable[[], Array]
 
+_GREY = 114  # the border; black would flatter us, since pisim charges nothing for clearing memory
 _RESIZES = {
     "resize_1080_to_360": ((1080, 1920), (360, 640)),
     "resize_1080_to_234": ((1080, 1920), (234, 416)),
@@ -31,8 +32,8 @@ def pineon(name: str, threads: int) -> Pipeline:
         image, resized = _frame(*source, 3), np.empty((*size, 3), np.uint8)
         return lambda: pineon.resize(image, size, out=resized, threads=threads)
     if name.startswith("i420"):
-        frame, tensor = _frame(720 * 3 // 2, 1280), np.zeros((1, 320, 320, 3), np.float32)
-        fill = None if name == "i420_border_kept" else 114  # not 0: pisim charges nothing for clearing memory
+        frame, tensor = _frame(720 * 3 // 2, 1280), np.full((1, 320, 320, 3), _GREY / 255, np.float32)
+        fill = None if name == "i420_border_kept" else _GREY
         prepare = pineon.image.Preparer(320, format="I420", fit="letterbox", fill=fill, std=255.0, threads=threads)
     else:
         frame, tensor = _frame(480, 640, 4), np.empty((1, 224, 224, 3), np.uint8)
@@ -64,7 +65,7 @@ def _opencv_letterbox() -> Pipeline:
 
     small = np.empty((180 * 3 // 2, 320), np.uint8)
     pairs = list(zip(planes(_frame(720 * 3 // 2, 1280)), planes(small), strict=True))
-    rgb, tensor = np.empty((180, 320, 3), np.uint8), np.zeros((320, 320, 3), np.float32)
+    rgb, tensor = np.empty((180, 320, 3), np.uint8), np.full((320, 320, 3), _GREY / 255, np.float32)
     scale, picture = np.arange(256, dtype=np.float32) / 255, tensor[70:250]
 
     def run() -> Array:
