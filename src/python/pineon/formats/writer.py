@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pineon.errors import LimitError, ModelError
 from pineon.graph.ir import Graph, Node, TensorSpec
 from pineon.graph.limits import Limits
+from pineon.graph.problems import quoted
 
 Array = NDArray[Any]
 FLOAT16, FLOAT32, INT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.int64)
@@ -23,11 +24,6 @@ _NUMPY_RANK = 32  # the most that NumPy 1 takes
 
 class Refusal(Exception):
     """Raised while importing a sound node that we cannot express. Its text completes "<operator> with ..."."""
-
-
-def quoted(name: str) -> str:
-    """A name from a file, made safe and short for a message."""
-    return repr(name if len(name) <= 80 else name[:77] + "...")
 
 
 @contextlib.contextmanager

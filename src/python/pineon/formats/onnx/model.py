@@ -12,9 +12,10 @@ from pineon.formats.onnx import contrib, quantized, schemas, upgrades
 from pineon.formats.onnx.nodes import Attribute, Body, FileNode, NodeReader, qualified
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of
-from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, quoted
+from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing
 from pineon.graph.ir import Graph, Node, TensorSpec
 from pineon.graph.limits import Limits
+from pineon.graph.problems import quoted
 
 RULES = upgrades.RULES | quantized.RULES | contrib.RULES
 

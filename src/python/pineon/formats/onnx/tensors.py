@@ -10,7 +10,8 @@ import numpy as np
 
 from pineon.errors import ModelError
 from pineon.formats.onnx.protobuf import Message
-from pineon.formats.writer import FLOAT16, Array, Refusal, Writer, quoted
+from pineon.formats.writer import FLOAT16, Array, Refusal, Writer
+from pineon.graph.problems import quoted
 
 _DTYPES = {
     code: np.dtype(name)

@@ -19,9 +19,10 @@ from pineon.formats.tflite.description import (
 from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
 from pineon.formats.tflite.operation import RULES, Operation, Subgraph
 from pineon.formats.tflite.tensors import INT4, FileTensor, buffer_bytes
-from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, quoted
+from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing
 from pineon.graph.ir import Graph, Signature, TensorSpec
 from pineon.graph.limits import Limits
+from pineon.graph.problems import quoted
 
 _CUSTOM = 32
 _EDGE_TPU = "custom operator edgetpu-custom-op"

@@ -12,7 +12,8 @@ import numpy as np
 
 from pineon.errors import ModelError
 from pineon.formats.tflite.flatbuffer import Table
-from pineon.formats.writer import Array, Writer, quoted
+from pineon.formats.writer import Array, Writer
+from pineon.graph.problems import quoted
 
 _INDEX_TYPES = {1: "<i4", 2: "<u2", 3: "u1"}
 

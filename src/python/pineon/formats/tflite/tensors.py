@@ -9,7 +9,8 @@ import numpy as np
 from pineon.errors import ModelError
 from pineon.formats.tflite.flatbuffer import Table
 from pineon.formats.tflite.sparsity import densify
-from pineon.formats.writer import Array, Refusal, Writer, quoted
+from pineon.formats.writer import Array, Refusal, Writer
+from pineon.graph.problems import quoted
 
 INT4 = 17
 _DTYPES = {
