@@ -6,7 +6,7 @@ from pineon import _native
 from pineon.native import convolution
 from pineon.native.base import TensorType
 from support import guard
-from support.native_layers import FUNCTIONS, random_layer
+from support.native_layers import FUNCTIONS, Layer, random_layer
 
 
 def float_types():
@@ -36,7 +36,7 @@ def test_random_layers(isa, kind):
 def test_epilogues(isa, function, residual):
     random = np.random.default_rng(1)
     for dtype, tolerance in float_types():
-        for kind in ("pointwise", "depthwise"):
+        for kind in ("pointwise", "grouped", "depthwise"):
             check(random_layer(random, kind, function=function, residual=residual), dtype, tolerance)
 
 
@@ -46,6 +46,14 @@ def test_sliding_depthwise_over_several_blocks_of_columns(isa, kernel, stride):
     for dtype, tolerance in float_types():
         layer = random_layer(random, "depthwise", size=(9, 45), kernel=(kernel,) * 2, stride=(stride,) * 2, channels=19)
         check(layer, dtype, tolerance)
+
+
+@pytest.mark.parametrize(("groups", "width"), [(40, 21), (2, 140)])
+def test_groups_whose_weights_take_several_chunks(isa, groups, width):
+    random = np.random.default_rng(groups)
+    weights = random.standard_normal((groups * width, 3, 3, width), np.float32) / width
+    shape = (1, 3, 7, groups * width)
+    check(Layer(shape, shape, weights, weights[:, 0, 0, 0].copy(), before=(1, 1), groups=groups), np.float32, 1e-4)
 
 
 def test_depthwise_larger_than_the_cache(isa):

@@ -29,7 +29,7 @@ class GemmConvolution final : public Convolution {
                        input().pixel_bytes() < 32),
         depth_(shape.group_inputs() * (joins_columns_ ? shape.x.kernel : 1)),
         pointwise_(is_identity(shape.y) && is_identity(shape.x)),
-        zeros_(depth_ * element_bytes_, static_cast<std::byte>(epilogue_.kernel_range().input_zero)) {
+        zeros_(depth_ * shape.groups * element_bytes_, static_cast<std::byte>(epilogue_.kernel_range().input_zero)) {
     Filter filter = filter_of(shape, attributes);
     filter.depth = depth_;
     const std::vector<Index> all_taps = weight_offsets(every_tap(shape.y), every_tap(shape.x));
@@ -44,7 +44,7 @@ class GemmConvolution final : public Convolution {
     const Index group_outputs = shape_.group_outputs();
     for (Index channel = tile.channels.begin; channel < tile.channels.end;) {
       const Index group = channel / group_outputs;
-      const Range channels{channel, std::min({channel + chunk_, (group + 1) * group_outputs, tile.channels.end})};
+      const Range channels{channel, chunk_end(channel, tile.channels.end)};
       // The phases of a few rows at a time, while their inputs and their outputs' lines are in cache.
       const Index band = shape_.transposed ? band_rows_ : tile.rows.size();
       Epilogue::Batch finished(epilogue_, call, channels);
@@ -90,6 +90,12 @@ class GemmConvolution final : public Convolution {
     return offsets;
   }
 
+  // A chunk is part of one group, or several whole ones, which then share the work of finding their pixels.
+  Index chunk_end(Index first, Index limit) const {
+    const Index size = shape_.group_outputs(), end = std::min(first + chunk_, limit);
+    return first % size == 0 && end - first >= size ? end / size * size : std::min(end, (first / size + 1) * size);
+  }
+
   Index panels_in_group() const { return ceil_div(shape_.group_outputs(), kernel_->tile_channels); }
 
   void pack(Filter filter, WeightCache& cache) {
@@ -133,11 +139,14 @@ class GemmConvolution final : public Convolution {
                        kernel_->groups_stand_alone && panel_bytes <= cpu().l1_bytes / 3;
     // Short calls, where their overhead is nothing, keep the epilogue and the prefetches close to the work.
     constexpr Index kLongCallBytes = 4096;
-    call_pixels_ = kernel_->groups_stand_alone && packed_->size() > kLongCallBytes ? kPixelGroup : pixels;
+    call_pixels_ =
+        kernel_->groups_stand_alone && packed_->size() / shape_.groups > kLongCallBytes ? kPixelGroup : pixels;
     // A tile writes a piece of many lines, so they are read first, unless one line after another is filled.
     fetches_outputs_ = !shape_.transposed && output().pixel_bytes() > kCacheLine && output().bytes() > cache_share(4);
-    chunk_ = std::max(panel,
-                      (streams_weights_ ? cpu().l1_bytes / 2 : cache_share(4) / 3) / panel_bytes * panel / line * line);
+    // Threads that share a cache and go by rows read the same weights, so a layer that fits it is one chunk.
+    const bool whole = !streams_weights_ && !cpu().own_l2_bytes && packed_->size() <= cache_share(1) / 3;
+    const Index chunk_bytes = streams_weights_ ? cpu().l1_bytes / 2 : cache_share(4) / 3;
+    chunk_ = std::max(panel, whole ? shape_.output_channels : chunk_bytes / panel_bytes * panel / line * line);
     band_rows_ = rows_.output_step * ceil_div(pixels, std::max<Index>(1, shape_.x.input));
 
     inputs_ = {traits_, taps * pixels};
@@ -156,7 +165,7 @@ class GemmConvolution final : public Convolution {
     traits_.weight_bytes = packed_->size();
     const double padding =
         double(round_up(shape_.group_outputs(), panel / 2 + panel % 2)) / std::max<Index>(1, shape_.group_outputs());
-    const double pixel_cycles = (3.0 + taps) * shape_.groups + 0.4 * output().pixel_bytes();
+    const double pixel_cycles = (3.0 + taps) * (0.5 + 0.5 * shape_.groups) + 0.4 * output().pixel_bytes();
     traits_.cycles = traits_.multiply_adds * padding / kernel_->multiply_adds_per_cycle +
                      pixel_cycles * output().rows() * output().width();
     traits_.tile_cycles =
@@ -185,6 +194,7 @@ class GemmConvolution final : public Convolution {
           outputs_(op.outputs_.in(call)),
           residuals_(op.epilogue_.kernel_adds_residual() ? op.residuals_.in(call) : nullptr),
           segments_(op.segments_.in(call)),
+          groups_(ceil_div(channels.size(), shape_.group_outputs())),
           finished_(finished),
           fetches_outputs_(op.fetches_outputs_ && !call.outputs[0].ring_rows &&
                            channels.size() == shape_.output_channels) {
@@ -199,14 +209,13 @@ class GemmConvolution final : public Convolution {
                outputs_,
                residuals_,
                0,
-               channels.size(),
+               std::min(channels.size(), shape_.group_outputs()),
                &op.epilogue_.kernel_range(),
                op.kernel_scratch_.in(call)};
     }
 
     void fetch_next_chunk_during(Range rows) {
-      const Index bytes =
-          ceil_div(gemm_.channels, op_.kernel_->tile_channels) * op_.kernel_->panel_bytes(gemm_.taps, gemm_.depth);
+      const Index bytes = groups_ * group_bytes();
       const Index room = op_.packed_->data() + op_.packed_->size() - (gemm_.panels + bytes);
       next_chunk_ =
           Prefetcher(gemm_.panels + bytes, std::min(bytes, room), rows.size() * columns_.size() / op_.call_pixels_ - 1);
@@ -222,6 +231,10 @@ class GemmConvolution final : public Convolution {
     }
 
    private:
+    Index group_bytes() const {
+      return ceil_div(gemm_.channels, op_.kernel_->tile_channels) * op_.kernel_->panel_bytes(gemm_.taps, gemm_.depth);
+    }
+
     // Rows that follow one another in memory are one long row.
     void run_pointwise(Range rows) {
       for (Index adjacent; !rows.empty(); rows.begin += adjacent) {
@@ -317,10 +330,30 @@ class GemmConvolution final : public Convolution {
         if (residuals_) repeat_last(residuals_);
       }
       op_.kernel_->run(gemm_);
+      if (groups_ > 1) multiply_later_groups();
       next_chunk_.step();
       for (const Segment& segment : std::span(segments_, finished_ ? segment_count_ : 0))
         finished_->add(segment.row, segment.x, segment.pixels);
       gemm_.pixels = segment_count_ = 0;
+    }
+
+    [[gnu::noinline]] void multiply_later_groups() {
+      const auto advance = [pixels = round_up(gemm_.pixels, kPixelGroup)](auto* pointers, Index bytes) {
+        for (auto* end = pointers + pixels; pointers < end; pointers += kPixelGroup) {
+#pragma GCC unroll 8
+          for (Index n = 0; n < kPixelGroup; ++n) pointers[n] += bytes;
+        }
+      };
+      const Index input_bytes = gemm_.depth * op_.element_bytes_, weight_bytes = group_bytes();
+      const Index output_bytes = gemm_.channels * size_of(op_.output().dtype);
+      GemmCall gemm = gemm_;
+      for (Index group = 1; group < groups_; ++group) {
+        for (Index tap = 0; tap < gemm.taps; ++tap) advance(inputs_ + tap * tile_pixels_, input_bytes);
+        advance(outputs_, output_bytes);
+        if (residuals_) advance(residuals_, output_bytes);
+        gemm.panels += weight_bytes;
+        op_.kernel_->run(gemm);
+      }
     }
 
     const GemmConvolution& op_;
@@ -338,6 +371,7 @@ class GemmConvolution final : public Convolution {
     Index segment_count_ = 0;
     GemmCall gemm_;
     Prefetcher next_chunk_;
+    const Index groups_;
     Epilogue::Batch* const finished_;
     const bool fetches_outputs_;
   };

@@ -54,6 +54,14 @@ def test_a_float16_transposed_convolution_adds_its_bias(isa):
     assert (y.dtype, y.ravel().tolist()) == (np.float16, [6, 1, 1, 11])
 
 
+@pytest.mark.parametrize("multiplier", [2, 3, 6, 8, 9])
+def test_a_depthwise_layer_with_a_multiplier(isa, multiplier):
+    cases = Cases(multiplier)
+    x, w, bias = cases.floats(2, 5, 6, 5), cases.floats(5 * multiplier, 3, 3, 1), cases.floats(5 * multiplier)
+    actual = run_node("Conv", x, w, bias, constant=(1, 2), layout="NHWC", group=5, pads=(1, 1, 1, 1))
+    assert_close(actual, oracles.conv(x, w, (1, 1), (1, 1), ((1, 1), (1, 1)), 5) + bias)
+
+
 @CONSTANTS
 @pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
 @pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])

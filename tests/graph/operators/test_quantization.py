@@ -55,13 +55,13 @@ def test_dynamic_quantisation(x, steps, scale, zero):
 
 
 @pytest.mark.parametrize("constant", [(1, 3), (1, 2, 3), ()])
-@pytest.mark.parametrize("groups", [1, 4])
-def test_conv_integer_pads_with_the_zero_point(isa, groups, constant):
+@pytest.mark.parametrize(("groups", "outputs"), [(1, 4), (4, 4), (4, 24)])
+def test_conv_integer_pads_with_the_zero_point(isa, groups, outputs, constant):
     random = np.random.default_rng(1)
-    x, w = integers(random, (2, 4, 5, 6), np.uint8), integers(random, (4, 4 // groups, 3, 3), np.uint8)
-    zeros = integers(random, 4, np.uint8)
+    x, w = integers(random, (2, 4, 5, 6), np.uint8), integers(random, (outputs, 4 // groups, 3, 3), np.uint8)
+    zeros = integers(random, outputs, np.uint8)
     filters = real(w, 1, zeros[:, None, None, None]).transpose(0, 2, 3, 1)
-    layer = Layer((2, 5, 6, 4), (2, 4, 4, 4), filters, 0, stride=(1, 2), before=(1, 2), groups=groups)
+    layer = Layer((2, 5, 6, 4), (2, 4, 4, outputs), filters, 0, stride=(1, 2), before=(1, 2), groups=groups)
     y = run_node(
         "ConvInteger", x, w, np.uint8(77), zeros, constant=constant, group=groups, pads=(1, 2, 0, 1), strides=(1, 2)
     )

@@ -135,9 +135,9 @@ template <bool InOrder>
 void whole_panels(const GemmCall& call, Range channels) {
   Range pixels{0, call.pixels};
 #if defined(PINEON_SCHEDULED)
-  constexpr Index kShortInputBytes = 1024, kLongestTail = InOrder ? 4 : 6;
+  constexpr Index kShortInputBytes = 1024, kShortTapBytes = 64, kLongestTail = InOrder ? 4 : 6;
   pixels.begin = size_t(call.pixels + 7 - kLongestTail) / 8 * 8;
-  if (pixels.begin && call.depth * Index{sizeof(Float)} <= kShortInputBytes) {
+  if (pixels.begin && call.depth * Index{sizeof(Float)} <= (call.taps > 1 ? kShortTapBytes : kShortInputBytes)) {
     tiles<8, 2, false, GemmPipeline<InOrder, Lookahead::next_tile>>(call, {0, pixels.begin}, channels);
   } else if (pixels.begin) {
     tiles<8, 2, false, GemmPipeline<InOrder, Lookahead::same_pixels>>(call, {0, pixels.begin}, channels);

@@ -8,7 +8,7 @@ namespace pineon::PINEON_TARGET {
 namespace {
 
 // Short inputs are fetched a tile ahead. Long ones do not stay in the first-level cache, and are fetched along each
-// pixel.
+// pixel, which in a window also leads on to the next tap.
 enum class Lookahead { next_tile, same_pixels };
 
 template <bool InOrder, Lookahead Ahead>

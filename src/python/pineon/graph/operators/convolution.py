@@ -25,7 +25,7 @@ from pineon.graph.operators._windows import (
     reshaped,
     spatial_rank,
 )
-from pineon.native import blocks
+from pineon.native import blocks, movement
 from pineon.native import convolution as native
 from pineon.native.base import Array, Operator, TensorType, WeightCache
 from pineon.ops.checks import check_window
@@ -34,6 +34,7 @@ from pineon.shapes.arguments import Images, Shape, images
 from pineon.shapes.convolution import Filters, check_bias, convolved, dense_filters, transposed_filters
 from pineon.shapes.windows import Window, onnx_transposed_pad, transposed_window, window
 
+_MOST_REPEATS = 8  # past it, the outputs of one input channel fill a GEMM tile
 _TENSORFLOW_RULES = {"TF_SAME": "same", "TF_VALID": "valid"}
 
 
@@ -71,6 +72,18 @@ class Geometry(NamedTuple):
             transposed=self.transposed,
             cache=cache,
         )
+
+    def spread(self, b: Builder, x: Tensor) -> tuple[Tensor, Geometry]:
+        """A depthwise layer with a small multiplier is a plain one over an image whose channels are repeated."""
+        inputs, outputs, groups = self.filters.inputs, self.filters.outputs, self.filters.groups
+        if self.transposed or not 1 < inputs == groups < outputs <= _MOST_REPEATS * groups:
+            return x, self
+        while (channels := x.shape[-1]) < outputs:
+            repeats = 2 if outputs // channels % 2 == 0 else outputs // channels  # doubling has a vector kernel
+            sources = np.arange(channels).repeat(repeats)
+            y = TensorType((*x.shape[:-1], len(sources)), x.dtype)
+            x = b.emit(functools.partial(movement.gather_channels, [x.type], sources), [x], y)
+        return x, self._replace(filters=self.filters._replace(inputs=outputs, groups=outputs))
 
     def enter(self, b: Builder, x: Tensor) -> Tensor:
         """A tensor of the node as an NHWC image."""
@@ -232,11 +245,12 @@ def _lower(
         if not w.known:
             product = (_scattering if sizes.transposed else _gathering)(b, image, converted(b, w, image.dtype), sizes)
             return finish_apart(b, product, bias, epilogue, added)
+        image, layer = sizes.spread(b, image)
         y = TensorType(sizes.result.nhwc, image.dtype)
 
         def make(bias: Tensor | None, finish: native.Epilogue | None) -> Operator:
             offsets = None if bias is None else float32_value(b, bias)
-            return sizes.operator(image.type, float32_value(b, w), offsets, finish, b.cache)
+            return layer.operator(image.type, float32_value(b, w), offsets, finish, b.cache)
 
         if bias is None or bias.known:
             return b.emit(lambda: make(bias, epilogue), [image] if added is None else [image, added], y)

@@ -33,10 +33,12 @@ def check_bytes(*tensors: Tensor) -> None:
 def convolve(b: Builder, x: Tensor, w: Tensor, bias: Tensor | None, sizes: Geometry, finish: Requantization) -> Tensor:
     """From an NHWC image to another, of int32 if there are no multipliers."""
 
+    check_bytes(x, w)
+    x, sizes = sizes.spread(b, x)
+
     def make() -> Operator:
         return sizes.operator(x.type, b.value(w), None if bias is None else dense(b.value(bias)), finish, b.cache)
 
-    check_bytes(x, w)
     return b.emit(make, [x], TensorType(sizes.result.nhwc, INT32 if finish.multipliers is None else x.dtype))
 
 
