@@ -129,13 +129,16 @@ def test_what_onnx_runtimes_quantiser_writes(tmp_path, form, per_channel):
     source, path = tmp_path / "float.onnx", tmp_path / "quantised.onnx"
     float_network(source)
     feed = {"x": np.random.default_rng(5).standard_normal((1, 3, 12, 12)).astype(np.float32)}
+    # Per channel the weights are signed, and at eight bits ONNX Runtime's sums saturate on an x86 without VNNI.
+    weights = {"per_channel": per_channel, "weight_type": tool.QuantType.QUInt8, "reduce_range": per_channel}
     if form == "dynamic":
-        tool.quantize_dynamic(source, path, per_channel=per_channel, weight_type=tool.QuantType.QUInt8)
+        tool.quantize_dynamic(source, path, **weights)
     else:
         feeds = iter([feed, None])
         reader = type("Reader", (), {"get_next": lambda _: next(feeds)})()
-        tool.quantize_static(source, path, reader, tool.QuantFormat[form], per_channel=per_channel,
-                             activation_type=tool.QuantType.QUInt8, weight_type=tool.QuantType.QUInt8)  # fmt: skip
+        tool.quantize_static(
+            source, path, reader, tool.QuantFormat[form], activation_type=tool.QuantType.QUInt8, **weights
+        )
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     (expected,) = ort.InferenceSession(path, options).run(None, feed)

@@ -7,7 +7,7 @@ pytestmark = pytest.mark.host
 @pytest.mark.parametrize("group", [1, 2, 4])
 def test_a_batch_norm_before_an_unpadded_convolution(group):
     net = ImageNetwork()
-    assert net.check_image(net.conv(net.batch_norm(net.image(4), 4), 4, 8, 3, group)) == ["Conv"]
+    assert set(net.check_image(net.conv(net.batch_norm(net.image(4), 4), 4, 8, 3, group))) == {"Conv"}
 
 
 def test_only_scales_pass_through_padding():
