@@ -84,6 +84,8 @@ if(PINEON_PYTHON)
   add_library(_native MODULE ${binding_sources} ${PINEON_OBJECTS})
   target_include_directories(_native SYSTEM PRIVATE ${pybind11_include} ${PINEON_PYTHON_INCLUDE})
   target_compile_definitions(_native PRIVATE NDEBUG)
+  # Unless it collects its garbage often, GCC needs 650 MB for pybind11's templates. The code is the same.
+  target_compile_options(_native PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-expand=10>)
   set_target_properties(_native PROPERTIES PREFIX "" SUFFIX ${PINEON_EXTENSION_SUFFIX})
   install(TARGETS _native LIBRARY DESTINATION pineon)
 else()
