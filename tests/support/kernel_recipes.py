@@ -255,7 +255,8 @@ def _resized(dtype, width, new_width, channels, mode, heights=(2, 3)):
 def _resizes(dtype, n, mode, channel_counts, heights=(2, 3)):
     for channels in channel_counts:
         yield f"input pixels of {channels}", [_resized(dtype, n, 2 * n + 1, channels, mode, heights)]
-        yield f"output pixels of {channels}", [_resized(dtype, n + n // 2 + 1, n, channels, mode, heights)]
+        widths = n + n // 2 + 1, n // 4 + 1  # 32-bit Arm's short look-ups serve wide pixels only in enlarging
+        yield f"output pixels of {channels}", [_resized(dtype, w, n, channels, mode, heights) for w in widths]
 
 
 @recipe("resize_blend", "resize_across", tile=32)
