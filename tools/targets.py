@@ -21,7 +21,9 @@ class Arch(NamedTuple):
     cpus: tuple[str, ...]  # oldest first
 
 
-ARM64 = Arch("arm64", "aarch64", "aarch64-linux-gnu", "qemu-aarch64", ("cortex-a53", "cortex-a72", "cortex-a76", "max"))
+# Trixie signs return addresses, and with the architected cipher QEMU runs its Python five times slower.
+_MAX = "max,pauth-impdef=on"
+ARM64 = Arch("arm64", "aarch64", "aarch64-linux-gnu", "qemu-aarch64", ("cortex-a53", "cortex-a72", "cortex-a76", _MAX))
 ARMHF = Arch("armhf", "armv7l", "arm-linux-gnueabihf", "qemu-arm", ("cortex-a7",))
 
 
