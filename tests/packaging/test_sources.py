@@ -32,7 +32,9 @@ def test_pip_installs_a_pineon_that_runs_the_demo_model(source, run, tmp_path):
     model, photo = corpus.model("selfie_segmentation.tflite"), corpus.photo("astronaut.png")
     if source == "sdist":
         run("pyproject-build", "--sdist", "--no-isolation", "--outdir", tmp_path, TOP)
-    url = f"git+{TOP.as_uri()}" if source == "git" else next(tmp_path.glob("*.tar.gz")).as_uri()
+        url = next(tmp_path.glob("*.tar.gz")).as_uri()
+    else:
+        url = "git+" + TOP.as_uri().replace("://", "://localhost", 1)  # Bookworm's pip wants a host after `name @`
     run(sys.executable, "-m", "venv", "env")
     run("env/bin/pip", "install", f"pineon[cli] @ {url}")
     run("env/bin/pineon", "run", model, photo, "-o", "cutout.png")
