@@ -67,6 +67,22 @@ def test_limits(field, limit, build):
         net.model(limits=pineon.Limits(**{field: limit}))
 
 
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda net: net.ConvTranspose(net.input(1, 256, 1, 1), net.normal(256, 64, 64, 1), dilations=[300, 1]),
+        lambda net: net.ConvTranspose(net.input(1, 2, 1, 1), net.normal(2, 1, 2000, 1), dilations=[500, 1], group=2),
+        lambda net: net.Col2Im(net.input(1, 2000, 1), [400_000, 1], [2000, 1], strides=[400_000, 1]),
+    ],
+    ids=["dense", "depthwise", "fold"],
+)
+def test_taps_that_land_on_nothing_count_as_work(build):
+    net = Network()
+    build(net)
+    with pytest.raises(pineon.LimitError, match="the work"):
+        net.model(limits=pineon.Limits(multiply_adds=5 * 10**6))
+
+
 def test_a_model_at_its_limits_loads():
     net = Network()
     net.conv(net.input(1, 4, 8, 8), 4, 4)

@@ -67,6 +67,13 @@ int64_t ConvolutionShape::multiply_adds() const {
   return std::min(pixels * batch * y.kernel * x.kernel * group_inputs() * output_channels, 0x1p62);
 }
 
+double ConvolutionShape::multiply_adds_with_border() const {
+  if (!transposed) return multiply_adds();
+  const double pixels_in_phase = double(y.output) * x.output / std::max<Index>(1, y.phases() * x.phases());
+  return std::max<double>(multiply_adds(),
+                          pixels_in_phase * batch * y.kernel * x.kernel * group_inputs() * output_channels);
+}
+
 Range ConvolutionShape::input_rows(Range rows) const {
   if (batch == 1) return y.reach(rows, transposed);
   const auto reach_of = [&](Index row) {

@@ -8,6 +8,9 @@ namespace pineon {
 struct ConvolutionAxis {
   Index input, output, kernel, stride, dilation, before;
 
+  // Of a transposed convolution's stride, those that have an output.
+  Index phases() const { return std::min(stride, output); }
+
   // The inputs that some outputs of a convolution, or of a transposed one, may read. Never empty unless the input is.
   Range reach(Range outputs, bool transposed) const;
 };
@@ -26,6 +29,8 @@ struct ConvolutionShape {
   bool is_depthwise() const { return groups > 1 && group_inputs() == 1 && group_outputs() == 1; }
   bool is_float() const { return dtype == DType::f32 || dtype == DType::f16; }
   int64_t multiply_adds() const;
+  // Also those of taps that fall outside the input: nearly all, in a widely dilated transposed convolution.
+  double multiply_adds_with_border() const;
   // With the batch folded into both.
   Range input_rows(Range output_rows) const;
 };

@@ -27,7 +27,7 @@ class DepthwiseTransposed final : public Convolution {
     traits_.channelwise = true;
     traits_.channel_grain = kCacheLine / size_of(shape.dtype);
     traits_.scratch_input_rows = 1;
-    traits_.cycles = (traits_.multiply_adds + output().elements()) / kernel_.multiply_adds_per_cycle;
+    traits_.cycles = (shape.multiply_adds_with_border() + output().elements()) / kernel_.multiply_adds_per_cycle;
     epilogue_.add_to(traits_, output());
   }
 

@@ -7,6 +7,7 @@ namespace pineon {
 namespace {
 
 constexpr size_t kMostAxes = 64;
+constexpr double kCyclesPerTapTried = 10;  // a division
 
 // Tap t of position p lands on `p * stride + t * dilation - before`. Pitches are in bytes.
 struct Axis {
@@ -40,7 +41,8 @@ class Fold final : public Operator {
     outer_.pop_back();
     add_ = choose_combine(output().dtype, "add", traits_);
     traits_.rows = elements / (line_.size * lanes_);
-    traits_.cycles = input().elements() * (0.5 + 3.0 / lanes_) + move_cycles(output().bytes(), traits_.rows);
+    traits_.cycles = input().elements() * (0.5 + 3.0 / lanes_) + move_cycles(output().bytes(), traits_.rows) +
+                     kCyclesPerTapTried * taps_tried();
   }
 
   void run(const Tile& tile, const Call& call) const override {
@@ -58,6 +60,16 @@ class Fold final : public Operator {
   }
 
  private:
+  // By `add_taps`, over all lines. With a long stride, few of them land.
+  double taps_tried() const {
+    double tried = 0, visits = traits_.rows;
+    for (const Axis& axis : outer_) {
+      tried += visits * axis.taps;
+      visits *= double(axis.taps) * std::min(axis.positions, axis.size) / axis.size;
+    }
+    return tried;
+  }
+
   // Follows every tap, along the outer axes from `n` on, that lands on the line at `at`.
   void add_taps(size_t n, const Index* at, const std::byte* x, std::byte* y) const {
     if (n == outer_.size()) return add_line(x, y);

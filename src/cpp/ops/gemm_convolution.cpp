@@ -50,12 +50,18 @@ class GemmConvolution final : public Convolution {
       Epilogue::Batch finished(epilogue_, call, channels);
       for (Index row = tile.rows.begin; row < tile.rows.end; row += band) {
         const Range rows{row, std::min(row + band, tile.rows.end)}, columns = columns_of(tile);
-        for (Index py = 0; py < std::min(rows_.output_step, shape_.y.output); ++py)
-          for (Index px = 0; px < std::min(columns_.output_step, shape_.x.output); ++px) {
-            Pass pass(*this, call, py, px, group, channels, columns, shape_.transposed ? nullptr : &finished);
+        // Only the phases that are in the tile: a stride can be far longer than a band.
+        const Index row_phases = shape_.transposed ? shape_.y.phases() : 1;
+        const bool row_by_row = rows.size() < row_phases;
+        for (Index n = 0; n < std::min(rows.size(), row_phases); ++n) {
+          const Index py = row_by_row ? (row + n) % shape_.y.output % rows_.output_step : n;
+          for (Index x = columns.begin; x < std::min(columns.begin + columns_.output_step, columns.end); ++x) {
+            Pass pass(*this, call, py, x % columns_.output_step, group, channels, columns,
+                      shape_.transposed ? nullptr : &finished);
             if (streams_weights_ && channels.end < tile.channels.end) pass.fetch_next_chunk_during(rows);
-            pass.run(rows);
+            pass.run(row_by_row ? Range{row + n, row + n + 1} : rows);
           }
+        }
         for (Index done = row; shape_.transposed && done < rows.end; ++done)
           finished.add(done, columns.begin, columns.size());
       }
@@ -166,7 +172,7 @@ class GemmConvolution final : public Convolution {
     const double padding =
         double(round_up(shape_.group_outputs(), panel / 2 + panel % 2)) / std::max<Index>(1, shape_.group_outputs());
     const double pixel_cycles = (3.0 + taps) * (0.5 + 0.5 * shape_.groups) + 0.4 * output().pixel_bytes();
-    traits_.cycles = traits_.multiply_adds * padding / kernel_->multiply_adds_per_cycle +
+    traits_.cycles = shape_.multiply_adds_with_border() * padding / kernel_->multiply_adds_per_cycle +
                      pixel_cycles * output().rows() * output().width();
     traits_.tile_cycles =
         150 + traits_.cycles / std::max<Index>(1, output().rows() * output().width());  // a ragged last tile

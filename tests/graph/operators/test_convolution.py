@@ -8,6 +8,7 @@ from support import array_oracles as oracles
 from support.array_cases import Cases, in_layout, transposed_weights
 from support.array_oracles import assert_close
 from support.graphs import run_node
+from support.networks import Network
 from support.single_nodes import in_onnx_runtime
 
 CONSTANTS = pytest.mark.parametrize("constant", [(1, 2), (1,), ()], ids=["constant", "run-time bias", "run-time"])
@@ -124,3 +125,12 @@ def test_agrees_with_onnx_runtime(op):
 def test_inconsistent_nodes_are_refused(x, w, attributes, message):
     with pytest.raises(pineon.Error, match=message):
         run_node("Conv", np.zeros(x, np.float32), np.zeros(w, np.float32), constant=(1,), **attributes)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("batch", "strides"), [(1, (65536, 2)), (1, (2, 65536)), (3, (701, 7)), (2, (7, 701))])
+def test_transposed_strides_far_longer_than_a_band(batch, strides, threads):
+    net = Network()
+    net.ConvTranspose(net.input(batch, 1, 3, 3), net.normal(1, 2, 3, 3), net.normal(2), strides=strides)
+    net.check(model=net.model(threads=threads))
