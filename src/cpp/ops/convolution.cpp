@@ -13,6 +13,11 @@ void check_axis(const ConvolutionAxis& axis) {
   require(longest < double(std::numeric_limits<Index>::max() / 16), "a stride, dilation or padding is too large");
 }
 
+// If that many pixels of each image meet every weight.
+double multiply_adds_of(double pixels, const ConvolutionShape& shape) {
+  return pixels * shape.batch * shape.y.kernel * shape.x.kernel * shape.group_inputs() * shape.output_channels;
+}
+
 std::unique_ptr<Operator> make_convolution(Signature signature, const Attributes& attributes) {
   const ConvolutionShape shape(signature, attributes, false);
   if (auto depthwise = try_depthwise(signature, shape, attributes)) return depthwise;
@@ -64,14 +69,13 @@ ConvolutionShape::ConvolutionShape(const Signature& signature, const Attributes&
 
 int64_t ConvolutionShape::multiply_adds() const {
   const double pixels = transposed ? double(y.input) * x.input : double(y.output) * x.output;
-  return std::min(pixels * batch * y.kernel * x.kernel * group_inputs() * output_channels, 0x1p62);
+  return std::min(multiply_adds_of(pixels, *this), 0x1p62);
 }
 
 double ConvolutionShape::multiply_adds_with_border() const {
   if (!transposed) return multiply_adds();
   const double pixels_in_phase = double(y.output) * x.output / std::max<Index>(1, y.phases() * x.phases());
-  return std::max<double>(multiply_adds(),
-                          pixels_in_phase * batch * y.kernel * x.kernel * group_inputs() * output_channels);
+  return std::max<double>(multiply_adds(), multiply_adds_of(pixels_in_phase, *this));
 }
 
 Range ConvolutionShape::input_rows(Range rows) const {

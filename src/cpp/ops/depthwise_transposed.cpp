@@ -47,7 +47,7 @@ class DepthwiseTransposed final : public Convolution {
           std::memset(zeros = call.scratch + traits_.scratch_bytes, 0, shape_.x.input * in.pixel_stride);
         *input++ = inside ? in.row(image * shape_.y.input + input_y) + offset : zeros;
       }
-      for (Index px = 0; px < std::min(step, shape_.x.output); ++px) {
+      for (Index px = 0; px < shape_.x.phases(); ++px) {
         const auto found = phases_.find({py, px});
         const Phase& phase = (found == phases_.end() ? phases_.find(kBiasOnly) : found)->second;
         std::byte* output = out.pixel(row, px) + offset;
