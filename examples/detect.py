@@ -4,38 +4,34 @@ import sys
 
 import pineon
 
-WIDTH, HEIGHT = 1280, 720
 
-
-def camera_frames():
+def from_camera(**options):
     from picamera2 import Picamera2
 
     with Picamera2() as camera:
-        camera.configure(camera.create_video_configuration({"format": "YUV420", "size": (WIDTH, HEIGHT)}))
+        camera.configure(camera.create_video_configuration({"format": "YUV420", "size": (1280, 720)}))
+        prepare = pineon.image.Preparer.for_camera(camera, **options)
         camera.start()
         while True:
-            yield camera.capture_array()
+            yield prepare(camera.capture_array())
 
 
-def file_frames(path):
+def from_file(path, **options):
     import cv2
 
+    prepare = pineon.image.Preparer(format="BGR", **options)
     video = cv2.VideoCapture(path)  # a photo is a video of one frame
     if not video.isOpened():
         sys.exit(f"cannot read {path}")
     while (frame := video.read()[1]) is not None:
-        yield frame
+        yield prepare(frame)
 
 
 model = pineon.load(sys.argv[1])
-if len(sys.argv) > 2:
-    frames, source = file_frames(sys.argv[2]), {"format": "BGR"}
-else:
-    frames, source = camera_frames(), {"format": "YUV420", "width": WIDTH, "matrix": "bt709"}
-prepare = pineon.image.Preparer(like=model.inputs[0], fit="letterbox", mean=127, std=128, **source)
+options = {"like": model.inputs[0], "fit": "letterbox", "mean": 127, "std": 128}
+frames = from_file(sys.argv[2], **options) if len(sys.argv) > 2 else from_camera(**options)
 
-for number, frame in enumerate(frames):
-    tensor, placement = prepare(frame)
+for number, (tensor, placement) in enumerate(frames):
     scores, boxes = model(tensor)
     height, width = tensor.shape[2:]
     boxes, scores = boxes[0] * (width, height, width, height), scores[0, :, 1]

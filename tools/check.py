@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tools import docker, host, jobs, lint, on_board, provision, sanitizers, targets, wheels
 from tools.jobs import Job
+from tools.resuming import resumable
 from tools.shell import BUILD, Failure, run
 from tools.targets import BOOKWORM_64, TARGETS, Target
 
@@ -19,6 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Arguments after -- go to pytest: ./dev test native -- -k conv2d -x"
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"only these, of {', '.join(_PARTS)}")
     parser.add_argument("--all", action="store_true", help="add the slow tests, the sanitizers, every wheel and CPU")
+    parser.add_argument("--resume", action="store_true", help="skip what a run with --resume passed on these sources")
     parser.add_argument("--no-oracles", action="store_true", help="leave .venv and build/references as they are")
     parser.add_argument("--no-docker", action="store_true", help="use QEMU directly even where Docker answers")
 
@@ -92,4 +94,4 @@ def main(options: argparse.Namespace) -> None:
     if "lint" in parts:
         checks["lint"] = lint.main
     jobs.run_all(builds)
-    jobs.run_all(checks)
+    jobs.run_all(resumable(checks, (options.all, options.pytest)) if options.resume else checks)

@@ -1,12 +1,16 @@
-"""Builds pineon as a Pi would, with an arm64 Debian's own compiler, here under QEMU. It takes about an hour."""
+"""`pip install .` as on a Pi: an arm64 Debian's own Python, pip and compiler, here under QEMU.
+
+It takes most of an hour, and a second try goes on from the last file that the first one compiled.
+"""
 
 from __future__ import annotations
 
+import os
 import shlex
 from pathlib import Path
 
-from tools import host, provision, targets, wheels
-from tools.shell import BUILD, Word, run
+from tools import host, provision, targets
+from tools.shell import BUILD, TOP, Word, run
 from tools.targets import BOOKWORM_64
 
 _TRIPLET = BOOKWORM_64.arch.triplet
@@ -28,7 +32,15 @@ def _compiler() -> Path:
 
 
 def main(pytest_arguments: list[str]) -> str:
-    """CMake and Ninja are the host's, so CMake sees a machine that is not what the compiler targets."""
-    wheel = wheels.for_target(BOOKWORM_64, "on-board", "on-board", {"CMAKE_CXX_COMPILER": _compiler()}, strip=False)
-    python = targets.install(BOOKWORM_64, wheel, "on-board")
-    return run(*host.pytest(python), "-m", "not host", *pytest_arguments, env={"QEMU_CPU": "cortex-a76"})
+    """CMake and Ninja are the host's, since an emulated program cannot start another without binfmt."""
+    python = targets.environment(BOOKWORM_64, "on-board")
+    backend = provision.venv(BUILD / "on-board-backend", "backend").parent  # pure Python, so any machine's will do
+    environment = {
+        "CXX": _compiler(),
+        "PATH": f"{provision.build_tools()}:{os.environ['PATH']}",
+        "PYTHONPATH": next(backend.glob("lib/*/site-packages")),
+    }
+    options = ["--no-index", "--no-build-isolation", "--no-compile", f"--config-settings=build-dir={BUILD}/on-board"]
+    installed = run(python, "-m", "pip", "install", "--isolated", *options, TOP, env=environment).splitlines()[-1]
+    tested = run(*host.pytest(python), "-m", "not host", *pytest_arguments, env={"QEMU_CPU": "cortex-a76"})
+    return f"{installed}\n{tested}"

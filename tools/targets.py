@@ -52,7 +52,8 @@ class Target(NamedTuple):
 BOOKWORM_64 = Target(ARM64, "bookworm", "3.11")
 TRIXIE_64 = Target(ARM64, "trixie", "3.13")
 BOOKWORM_32 = Target(ARMHF, "bookworm", "3.11")
-TARGETS = {target.name: target for target in (BOOKWORM_64, TRIXIE_64, BOOKWORM_32)}
+TRIXIE_32 = Target(ARMHF, "trixie", "3.13")
+TARGETS = {target.name: target for target in (BOOKWORM_64, TRIXIE_64, BOOKWORM_32, TRIXIE_32)}
 
 
 def environment(target: Target, name: str) -> Path:

@@ -30,7 +30,7 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      - run: ./dev wheels --only cp311-armv7l
+      - run: ./dev wheels --only cp311-armv7l cp313-armv7l
       - uses: actions/upload-artifact@v4
         with:
           name: cross

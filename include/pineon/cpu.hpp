@@ -21,8 +21,11 @@ struct Cpu {
 const char* name_of(Isa isa);
 const char* name_of(Core core);
 
-// The machine as it was found.
+// The machine as it was found. Where its cores differ, this describes the big ones.
 const Cpu& detected_cpu();
+
+// The numbers of the cores that are much slower than those, and so would hold back work that is shared equally.
+const std::vector<int>& little_cores();
 
 // What operators are planned for from now on. `assume_cpu` never raises the instruction set above the detected one.
 Cpu cpu();

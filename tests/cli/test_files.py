@@ -3,8 +3,9 @@ import os
 import numpy as np
 import pytest
 from pineon.cli.console import CommandError
-from pineon.cli.files import write_whole
-from pineon.cli.labels import aligned, embedded_labels, read_labels
+from pineon.cli.label_files import embedded_labels, read_labels
+from pineon.cli.labels import aligned
+from pineon.cli.writing import write_whole
 
 pytestmark = pytest.mark.host
 Image = pytest.importorskip("PIL.Image")

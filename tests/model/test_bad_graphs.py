@@ -1,7 +1,7 @@
 import numpy as np
 import pineon
 import pytest
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from support.graphs import graph_of
 from support.networks import Network
 

@@ -189,7 +189,7 @@ def test_a_fixed_model_lets_go_of_the_file():
     alive = weakref.ref(file)
     net = Network()
     net.Mul(net.Tanh(net.MatMul(net.input(1, 4), file[:16].reshape(4, 4))), file[16:])
-    model = pineon.Model(net.graph(), reread=Network)
+    model = pineon.Model(net.graph())
     del net, file
     assert alive() is None
     np.testing.assert_allclose(model(np.full((1, 4), 0.25, np.float32)), np.full((1, 4), np.tanh(1)), atol=1e-5)

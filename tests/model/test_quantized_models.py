@@ -4,7 +4,8 @@ import numpy as np
 import pineon
 import pytest
 from pineon import formats
-from pineon.graph.ir import Graph, Node, TensorSpec
+from pineon.graph.nodes import Graph, Node
+from pineon.graph.specs import TensorSpec
 from pineon.model import Model
 from support import corpus
 from support.quantized import assert_rounds, unrounded

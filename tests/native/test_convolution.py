@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pineon import _native
-from pineon.native import convolution
+from pineon.native import layers
 from pineon.native.base import TensorType
 from support import guard
 from support.native_layers import FUNCTIONS, Layer, random_layer
@@ -113,5 +113,5 @@ def test_matmul_broadcasts(isa, transpose_b):
         expected = a.astype(np.float64) @ b
         b = np.ascontiguousarray(b.swapaxes(2, 3)) if transpose_b else b
         y = TensorType(expected.shape, a.dtype)
-        (result,) = guard.run(convolution.matmul(TensorType.of(a), TensorType.of(b), y, transpose_b=transpose_b), a, b)
+        (result,) = guard.run(layers.matmul(TensorType.of(a), TensorType.of(b), y, transpose_b=transpose_b), a, b)
         assert np.abs(result - expected).max() <= tolerance * np.abs(expected).max()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pineon import _native
 from pineon.native.base import TensorType
-from pineon.native.convolution import Epilogue, Requantization, conv2d
+from pineon.native.layers import Epilogue, Requantization, conv2d
 from support import guard, kernel_sets
 from support.native_layers import random_layer
 from support.quantized import BYTES, assert_rounds, integers, requantized

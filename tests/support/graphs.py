@@ -1,7 +1,8 @@
 """Runs small IR graphs."""
 
 import numpy as np
-from pineon.graph.ir import Graph, Node, TensorSpec
+from pineon.graph.nodes import Graph, Node
+from pineon.graph.specs import TensorSpec
 from pineon.model import Model
 
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from pineon.native.base import TensorType
-from pineon.native.convolution import Epilogue, conv2d
+from pineon.native.layers import Epilogue, conv2d
 
 FUNCTIONS = {
     "none": lambda v, slopes: v,
     "sigmoid": lambda v, slopes: 1 / (1 + np.exp(-v)),
+    "relu": lambda v, slopes: np.maximum(v, 0),
     "silu": lambda v, slopes: v / (1 + np.exp(-v)),
     "hard_swish": lambda v, slopes: v * np.clip(v / 6 + 0.5, 0, 1),
     "hard_sigmoid": lambda v, slopes: np.clip(v / 6 + 0.5, 0, 1),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.model import Model
 
 from support.graphs import graph_of

@@ -1,7 +1,7 @@
 """NumPy definitions of quantised arithmetic, and ways to write QDQ graphs."""
 
 import numpy as np
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.model import Model
 
 from support.graphs import graph_of

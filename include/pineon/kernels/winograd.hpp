@@ -20,6 +20,15 @@ struct WinogradOutputCall {
   const OutputRange* range;
 };
 
+// One vector of output channels by the definition of a convolution, from weights that it works out of the packed ones.
+struct WinogradDirectCall {
+  const std::byte* const* pixels;  // the inputs, as in WinogradInputCall
+  Index depth;
+  // The bias of these channels in the panels of positions 0, 1, 2 and the last, down and across. The weights follow it.
+  const std::byte* panels[4][4];
+  Index depth_stride;
+};
+
 // How much of each of the three weights, and of the bias, a position along one axis holds.
 struct WinogradPoint {
   float weights[3], bias;
@@ -31,7 +40,10 @@ struct WinogradKernel {
   int tile_height, tile_width, lanes;
   const WinogradPoint *row_points, *column_points;
   void (*input)(const WinogradInputCall& call);
-  void (*output)(const WinogradOutputCall& call);
+  // False if it met a value that is not finite, or is huge. The transforms spread such a value, or its rounding error,
+  // to outputs whose windows do not hold it.
+  bool (*output)(const WinogradOutputCall& call);
+  void (*direct)(const WinogradKernel& self, const WinogradDirectCall& from, const WinogradOutputCall& to);
 };
 
 }  // namespace pineon

@@ -7,6 +7,7 @@
 
 #include "bindings/running.hpp"
 #include "pineon/schedule.hpp"
+#include "runtime/cores.hpp"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -217,6 +218,12 @@ void define(py::module_& m) {
   m.def("detected_cpu", [] { return describe(detected_cpu()); });
   m.def("assume_cpu", [](const std::string& isa, const std::string& core) {
     assume_cpu(named(isa, Isa::neon_v82), named(core, Core::cortex_a76));
+  });
+  m.def("little_cores", little_cores);
+  m.def("survey_cores", [](const std::string& root) {
+    const auto [big, little] = survey_cores(cpu().isa, root);
+    return py::make_tuple(name_of(big.core), py::make_tuple(big.l1_bytes, big.own_l2_bytes, big.shared_cache_bytes),
+                          little);
   });
   m.def("cache_share", cache_share);
   m.def("kernels", [] { return names(all_kernels()); });

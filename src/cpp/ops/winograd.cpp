@@ -1,4 +1,5 @@
 // 3x3 convolution by Winograd's method, a block of tiles at a time, so that the transformed data stays in cache.
+#include <bit>
 #include <cmath>
 
 #include "ops/scratch.hpp"
@@ -105,12 +106,29 @@ class Winograd final : public Convolution {
   Scratch<WinogradLayer::Corner> corners_;
 };
 
+bool all_finite(const void* floats, Index count) {
+  constexpr uint32_t kExponent = 0x7F800000, kLowestOfExponent = 0x00800000;
+  uint32_t carries = 0;  // only an exponent of all ones carries into the sign's place
+  const auto* values = static_cast<const float*>(floats);
+  for (Index n = 0; values && n < count; n += 4) {  // Winograd's channels come in fours, which get vectorised
+    for (Index lane = 0; lane < 4; ++lane)
+      carries |= (std::bit_cast<uint32_t>(values[n + lane]) & kExponent) + kLowestOfExponent;
+  }
+  return !(carries >> 31);
+}
+
 }  // namespace
 
 std::unique_ptr<Operator> try_winograd(const Signature& signature, const ConvolutionShape& shape,
                                        const Attributes& attributes) {
   const std::optional<WinogradBlocking> blocking = choose_winograd(shape, attributes.text("algorithm", ""));
-  return blocking ? std::make_unique<Winograd>(signature, shape, attributes, *blocking) : nullptr;
+  if (!blocking) return nullptr;
+  // The transform would mix such a weight with the others.
+  const Filter filter = filter_of(shape, attributes);
+  if (!all_finite(filter.weights, shape.output_channels * filter.channel_stride) ||
+      !all_finite(filter.bias, shape.output_channels))
+    return nullptr;
+  return std::make_unique<Winograd>(signature, shape, attributes, *blocking);
 }
 
 }  // namespace pineon

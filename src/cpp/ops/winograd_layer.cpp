@@ -53,9 +53,8 @@ const std::byte* WinogradLayer::panels(Index position, Index channel) const {
          (first / panel * blocking.positions + position * in_chunk + (channel - first) / panel) * blocking.panel_bytes;
 }
 
-void WinogradLayer::transform_input(const Call& call, const Corner& corner, Transformed to) const {
-  const std::byte* pixels[kMostPixels];
-  const std::byte** pixel = pixels;
+[[gnu::always_inline]] inline void WinogradLayer::list_inputs(const Call& call, const Corner& corner,
+                                                              const std::byte** pixel) const {
   const Index top = corner.y - shape.y.before, left = corner.x - shape.x.before, stride = call.inputs[0].pixel_stride;
   for (Index y = top; y < top + height + 2; ++y) {
     const Index inside = y >= 0 && y < shape.y.input ? shape.x.input : 0;
@@ -63,6 +62,11 @@ void WinogradLayer::transform_input(const Call& call, const Corner& corner, Tran
     for (Index x = left; x < left + width + 2; ++x)
       *pixel++ = size_t(x) < size_t(inside) ? row + x * stride : zeros_.data();
   }
+}
+
+void WinogradLayer::transform_input(const Call& call, const Corner& corner, Transformed to) const {
+  const std::byte* pixels[kMostPixels];
+  list_inputs(call, corner, pixels);
   blocking.transform->input({pixels, to.first, to.position_stride, shape.input_channels});
 }
 
@@ -83,9 +87,40 @@ void WinogradLayer::transform_output(const Call& call, const Corner& corner, Tra
   const std::byte* residuals[kMostPixels];
   list(pixels, call.outputs[0], discarded);
   if (adds) list(residuals, call.inputs[1], zeros_.data());
-  blocking.transform->output({from.first, from.position_stride, channels.size(), pixels, adds ? residuals : nullptr,
-                              &epilogue.kernel_range()});
+  const WinogradOutputCall output{from.first, from.position_stride,       channels.size(),
+                                  pixels,     adds ? residuals : nullptr, &epilogue.kernel_range()};
+  if (!blocking.transform->output(output)) mend(call, corner, output, channels);
   for (Index row = rows.begin; row < rows.end; ++row) finished.add(row, corner.x, columns);
+}
+
+// Each vector of channels is judged alone, so that the bits do not depend on how the channels were grouped.
+void WinogradLayer::mend(const Call& call, const Corner& corner, WinogradOutputCall output, Range channels) const {
+  const WinogradKernel& kernel = *blocking.transform;
+  const std::byte *inputs[kMostPixels], *residuals[kMostPixels];
+  std::byte* pixels[kMostPixels];
+  list_inputs(call, corner, inputs);
+  std::copy_n(output.pixels, height * width, pixels);
+  if (output.residuals) std::copy_n(output.residuals, height * width, residuals), output.residuals = residuals;
+  output.pixels = pixels, output.channels = kernel.lanes;
+
+  const Index panel = blocking.gemm->tile_channels, step = kernel.lanes * blocking.element;
+  for (Index channel = channels.begin; channel < channels.end; channel += kernel.lanes) {
+    if (!kernel.output(output)) {
+      WinogradDirectCall from{inputs, shape.input_channels, {}, panel * blocking.element};
+      for (Index y = 0; y < 4; ++y) {
+        for (Index x = 0; x < 4; ++x) {
+          const Index position = (x < 3 ? x : width + 1) * (height + 2) + (y < 3 ? y : height + 1);
+          from.panels[y][x] = panels(position, channel) + channel % panel * blocking.element;
+        }
+      }
+      kernel.direct(kernel, from, output);
+    }
+    output.transformed += step;
+    for (Index n = 0; n < height * width; ++n) {
+      pixels[n] += step;
+      if (output.residuals) residuals[n] += step;
+    }
+  }
 }
 
 }  // namespace pineon

@@ -42,6 +42,11 @@ class WinogradLayer {
   const Epilogue epilogue;
 
  private:
+  void list_inputs(const Call& call, const Corner& corner, const std::byte** pixels) const;
+
+  // Computes directly what `output` could not be trusted with.
+  void mend(const Call& call, const Corner& corner, WinogradOutputCall output, Range channels) const;
+
   const std::vector<std::byte> zeros_;
   const std::shared_ptr<const Bytes> packed_;
 };

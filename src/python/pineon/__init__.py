@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
 from pineon.errors import (
@@ -18,9 +19,11 @@ from pineon.errors import (
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+
     from pineon import compat, image, shapes
-    from pineon.graph.ir import TensorSpec
     from pineon.graph.limits import Limits
+    from pineon.graph.specs import TensorSpec
     from pineon.machine import cpu_info
     from pineon.model import Model, load
     from pineon.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
@@ -50,7 +53,7 @@ __all__ = [
 # Each module is imported on first use: Python is slow on these boards, and `pineon.shapes` must load without NumPy.
 _PACKAGES = ("compat", "image", "shapes")
 _MODULES = {
-    "graph.ir": ("TensorSpec",),
+    "graph.specs": ("TensorSpec",),
     "graph.limits": ("Limits",),
     "machine": ("cpu_info",),
     "model": ("Model", "load"),
@@ -85,3 +88,18 @@ if not TYPE_CHECKING:  # a type checker would accept any misspelt name
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+class _OldPickleModules:
+    """Python asks it last, so it answers only for modules that pickles of format 1 name and that have since gone."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not name.startswith("pineon."):
+            return None
+        from pineon.pickling import format1
+
+        return format1.stand_in(name)
+
+
+sys.meta_path.append(_OldPickleModules())

@@ -27,3 +27,13 @@ class LimitError(ModelError):
 
 class UnsupportedError(Error, NotImplementedError):
     """A sound model that pineon cannot run."""
+
+
+def escaped(text: str) -> str:
+    """Text from a file, as written but for what could steer a terminal, fake a line or reorder one."""
+    if text.isprintable():
+        return text
+    return "".join(repr(c)[1:-1] if any(low <= ord(c) <= high for low, high in _CONTROLS) else c for c in text)
+
+
+_CONTROLS = (0, 0x1F), (0x7F, 0x9F), (0x2028, 0x202E), (0x2066, 0x2069), (0xD800, 0xDFFF)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import resource
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -23,41 +26,67 @@ def cpu_info() -> CpuInfo:
     return CpuInfo(*_native.cpu(), default_threads())
 
 
-_available: int | None = None
-
-
 def default_threads() -> int:
-    """`PINEON_NUM_THREADS`, or else the cores that the affinity and the cgroup's quota allow."""
-    global _available
+    """`PINEON_NUM_THREADS`, or else the big cores that the affinity and the cgroup's quota allow."""
     if setting := os.environ.get("PINEON_NUM_THREADS", "").strip():
         if not (setting.isdecimal() and len(setting) < 10 and int(setting) >= 1):
             raise ArgumentError(f"PINEON_NUM_THREADS must be a whole number of 1 or more, not {setting!r}")
         return int(setting)
-    if _available is None:
-        _available = min(cgroup_quotas(), default=1 << 30)
-    return min(_available, len(os.sched_getaffinity(0)))
+    allowed = os.sched_getaffinity(0)
+    return min(_quota(), len(allowed.difference(_native.little_cores()) or allowed))
+
+
+@functools.cache
+def _quota() -> int:
+    return min(cgroup_quotas(), default=1 << 30)
 
 
 def cgroup_quotas(root: str = "/") -> Iterator[int]:
     """The CPU quota, in cores rounded up, of our control group and of each one above it that has one."""
-    groups = [line.split(":", 2) for line in _read(root, "proc/self/cgroup").splitlines()]
-    for path in {"/", *(group[2] for group in groups if len(group) == 3)}:
+    for folder in _cgroup_folders(root, "cpu"):
+        words = _read(folder, "cpu.max").split() or [_read(folder, f"cpu.cfs_{n}_us") for n in ("quota", "period")]
+        if len(words) == 2 and all(word.isdecimal() and int(word) > 0 for word in words):
+            yield -(-int(words[0]) // int(words[1]))
+
+
+def usable_memory() -> int:
+    """The bytes that this process may use: the least of the machine's, its control groups' and its own limits."""
+    own = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return min([_shared_memory(), *(limit for limit in own if limit > 0)])
+
+
+@functools.cache
+def _shared_memory() -> int:
+    return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), sys.maxsize, *cgroup_memory_limits())
+
+
+def cgroup_memory_limits(root: str = "/") -> Iterator[int]:
+    for folder in _cgroup_folders(root, "memory"):
+        if (limit := _read(folder, "memory.max") or _read(folder, "memory.limit_in_bytes")).isdecimal():
+            yield int(limit)
+
+
+def _cgroup_folders(root: str, controller: str) -> Iterator[str]:
+    """Our group's folder and those above it. In version 1 each controller has its own mount, and its own groups."""
+    top = os.path.join(root, "sys/fs/cgroup")
+    paths = {"": "", controller: ""}  # by mount
+    for line in _read(root, "proc/self/cgroup").splitlines():
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if not controllers:
+            paths[""] = path
+        elif controller in (names := controllers.split(",")):
+            paths |= dict.fromkeys((controller, controllers, ",".join(reversed(names))), path)
+    for mount, path in paths.items():
         parts = [part for part in path.split("/") if part]
         for depth in range(len(parts) + 1):
-            version_2 = _read(root, "sys/fs/cgroup", *parts[:depth], "cpu.max").split()
-            version_1 = [
-                _read(root, "sys/fs/cgroup/cpu", *parts[:depth], f"cpu.cfs_{n}_us") for n in ("quota", "period")
-            ]
-            for words in (version_2, version_1):
-                if len(words) == 2 and all(word.isdecimal() and int(word) > 0 for word in words):
-                    yield -(-int(words[0]) // int(words[1]))
+            yield os.path.join(top, mount, *parts[:depth])
 
 
 def _read(*parts: str) -> str:
     try:
         with open(os.path.join(*parts), "rb") as file:
             return os.fsdecode(file.read()).strip()
-    except OSError:
+    except (OSError, ValueError):
         return ""
 
 

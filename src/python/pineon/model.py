@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from pineon import _native
+from pineon import _native, pickling
 from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
 from pineon.graph.inference import Work, infer
 from pineon.graph.inputs import check_names, check_shape, checked_input
-from pineon.graph.ir import Graph, TensorSpec
-from pineon.graph.limits import Budget, Limits, checked_limits
+from pineon.graph.limits import Bounds, Budget, Limits, bounds_of, checked_limits
 from pineon.graph.lowering import Layer
-from pineon.graph.planner import Options, PackedWeights, Segment, Stage
+from pineon.graph.nodes import Graph
+from pineon.graph.planner import PLANS_KEPT, Options, PackedWeights, Segment, Stage
 from pineon.graph.problems import Problems, quoted
+from pineon.graph.specs import TensorSpec
 from pineon.graph.validation import live_nodes, supported_nodes
 from pineon.native.base import Array, RunFault, Shortcut, TensorType
 from pineon.ops.checks import check_out, dense, thread_count
 from pineon.shapes.arguments import integer, option
+
+if TYPE_CHECKING:
+    from pineon.formats.files import ModelFile, Piece
 
 __all__ = ["Layer", "Memory", "Model", "load"]
 
@@ -43,46 +46,69 @@ def load(
     path_or_bytes: Source, *, threads: int | None = None, precision: str = "exact", limits: Limits = _DEFAULT_LIMITS
 ) -> Model:
     """Reads an ONNX or TFLite model. `precision="fp16"` computes in half precision on CPUs that have it."""
+    from pineon.formats import ModelFile
+
+    bounds = _options(threads, precision, limits).limits  # a wrong option shows before the wait for the file
+    return _from_file(ModelFile.open(path_or_bytes, bounds), threads, precision, limits)
+
+
+class _Stored(NamedTuple):
+    """The origin of a model that was read from a file."""
+
+    file: Callable[[], ModelFile]
+
+    def reduced(self, threads: int | None, precision: str, limits: Limits) -> tuple[Any, ...]:
+        file = self.file()
+        stored = {"data": file.data, "pieces": file.pieces, "limits": limits._asdict()}
+        return pickling.reduced("Model", {**stored, "threads": threads, "precision": precision})
+
+    def fed(self, names: frozenset[str], limits: Limits) -> Graph:
+        from pineon.formats import read
+
+        return read(self.file(), limits, names)
+
+
+class Origin(Protocol):
+    """Where a model's graph came from."""
+
+    def reduced(self, threads: int | None, precision: str, limits: Limits) -> tuple[Any, ...]: ...
+
+
+def _from_file(file: ModelFile, threads: int | None, precision: str, limits: Limits) -> Model:
     from pineon.formats import read
 
-    limits = checked_limits(limits)
-    _options(threads, precision, limits)
-    if isinstance(path_or_bytes, (bytearray, memoryview)):
-        path_or_bytes = bytes(path_or_bytes)  # the caller may go on to change them
-    if not isinstance(path_or_bytes, (str, os.PathLike)):
-        reread = functools.partial(read, path_or_bytes, limits)
-        return Model(reread(), threads=threads, precision=precision, limits=limits, reread=reread)
-    graph = read(path_or_bytes, limits)
-    reread = functools.partial(_read_again, os.path.abspath(path_or_bytes), _version(path_or_bytes), limits)
-    return Model(graph, threads=threads, precision=precision, limits=limits, reread=reread)
+    graph = read(file, limits)
+    # Only a model that never plans again can let go of its file.
+    origin = _Stored(file.bookmark() if _is_fixed(graph) and not graph.optional_inputs else lambda: file)
+    return Model(graph, threads=threads, precision=precision, limits=limits, origin=origin)
 
 
-def _version(path: str | os.PathLike[str]) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
+def restored(data: bytes, pieces: Mapping[Piece, bytes], limits: Mapping[str, Any], **options: Any) -> Model:
+    from pineon.formats import ModelFile
+
+    return _from_file(ModelFile(data, pieces), limits=Limits(**limits), **options)
 
 
-def _read_again(path: str, version: tuple[int, int], limits: Limits) -> Graph:
-    from pineon.formats import read
+def _unpickle(*record: Any) -> Model:
+    """Pickles of format 1 call this."""
+    from pineon.pickling import format1
 
-    if not os.path.isfile(path) or _version(path) != version:
-        raise ModelError(f"cannot pickle the model: {quoted(path)} has changed since it was loaded; load it from bytes")
-    return read(path, limits)
+    return format1.model(*record)
+
+
+def _is_fixed(graph: Graph) -> bool:
+    return all(spec.shape is not None and None not in spec.shape for spec in graph.inputs)
 
 
 def _options(threads: int | None, precision: str, limits: Limits) -> Options:
     half = option("load", "precision", precision, ("exact", "fp16")) == "fp16" and _native.cpu()[0] == "neon-v8.2"
-    return Options(thread_count("load", threads), half, checked_limits(limits))
-
-
-def _unpickle(graph: Graph, threads: int | None, precision: str, limits: Limits) -> Model:
-    return Model(graph, threads=threads, precision=precision, limits=limits)
+    return Options(thread_count("load", threads), half, bounds_of(checked_limits(limits)))
 
 
 class Model:
     """A network, ready to run; get one from `load`. Threads may share it, and it survives `fork` and pickling.
 
-    A model with fixed input shapes is planned at once. Given `reread`, it then lets go of the graph and its weights.
+    A model with fixed input shapes is planned at once. It then lets go of the graph and its weights.
     """
 
     def __init__(
@@ -92,7 +118,7 @@ class Model:
         threads: int | None = None,
         precision: str = "exact",
         limits: Limits = _DEFAULT_LIMITS,
-        reread: Callable[[], Graph] | None = None,
+        origin: Origin | None = None,
     ) -> None:
         options = _options(threads, precision, limits)
         self.threads = options.threads
@@ -101,24 +127,26 @@ class Model:
         self.signatures = graph.signatures
         self.metadata = graph.metadata
         self.labels = graph.labels
-        self.inputs = [spec for spec in graph.inputs if spec.name not in graph.constants]
+        self.inputs = list(graph.inputs)
+        self.optional_inputs = list(graph.optional_inputs)
         self.outputs = list(graph.outputs)
         self._specs = tuple(self.inputs)
         self._usual: tuple[Shortcut, Segment] | None = None
         self._output_names = [spec.name for spec in self.outputs]
-        self._settings = threads, precision, options.limits
+        self._settings = threads, precision, checked_limits(limits)
+        self._origin = origin
+        self._variants: dict[frozenset[str], Model] = {}
 
         problems = Problems()
         for problem in graph.unsupported:
             problems.add(problem)
         nodes = supported_nodes(live_nodes(graph, options.limits), problems)
-        work = Work(nodes, graph.constants, [spec.name for spec in self.inputs], self._output_names)
-        fixed = all(spec.shape is not None and None not in spec.shape for spec in self.inputs)
+        work = Work(nodes, graph.constants, [spec.name for spec in self.inputs], self._output_names, graph.declared)
+        fixed = _is_fixed(graph)
         if problems or not fixed:
             _try_out(work, self.inputs, options.limits, problems)
         stage = Stage(work, options, PackedWeights())
         self._first: Stage | Segment = stage
-        self._graph = reread if fixed and reread else lambda: graph
         if fixed:
             try:
                 self._first = Segment(stage, self._input_types(None), share_weights=False)
@@ -137,6 +165,8 @@ class Model:
                     return results
             except RunFault as fault:
                 raise usual[1].blamed(fault) from None
+        if variant := self._variant(inputs):
+            return variant.run(inputs, out)
         values = self._checked(inputs)
         if out is not None:
             check_names("output", out, self.outputs, complete=False)
@@ -190,6 +220,8 @@ class Model:
         """Each step with its best time over some runs, on zeros by default. Layers that run together are one step."""
         if inputs is None:
             inputs = {name: np.zeros(*type) for name, type in self._input_types(None).items()}
+        if variant := self._variant(inputs):
+            return variant.profile(inputs, runs)
         timings = []
         for _ in range(integer("profile", "runs", runs)):
             values = self._checked(inputs)
@@ -202,7 +234,9 @@ class Model:
         return [step._replace(seconds=min(times)) for step, *times in zip(steps, *timings, strict=True)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._graph(), *self._settings)
+        if self._origin is None:
+            raise ModelError("cannot pickle a model that did not come from pineon.load")
+        return self._origin.reduced(*self._settings)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -210,6 +244,18 @@ class Model:
             for specs in (self.inputs, self.outputs)
         )
         return f"<pineon.Model {inputs} -> {outputs}>"
+
+    def _variant(self, inputs: Mapping[str, Array]) -> Model | None:
+        """The model in which the optional inputs that are given are no longer constants, if there are any."""
+        given = inputs if isinstance(inputs, Mapping) else {}
+        names = frozenset(spec.name for spec in self.optional_inputs if spec.name in given)
+        if not names or not isinstance(self._origin, _Stored):
+            return None
+        if (variant := self._variants.get(names)) is None:
+            threads, precision, limits = self._settings
+            variant = Model(self._origin.fed(names, limits), threads=threads, precision=precision, limits=limits)
+            self._variants = dict([*self._variants.items(), (names, variant)][-PLANS_KEPT:])
+        return variant
 
     def _checked(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         check_names("input", inputs, self._specs, complete=True)
@@ -240,7 +286,7 @@ class Model:
         return types
 
 
-def _try_out(work: Work, specs: Sequence[TensorSpec], limits: Limits, problems: Problems) -> None:
+def _try_out(work: Work, specs: Sequence[TensorSpec], limits: Bounds, problems: Problems) -> None:
     """Raises one error for all that is unsupported, of which some shows only once there are shapes.
 
     The shapes here are guesses, so any other error is left for a run to find.

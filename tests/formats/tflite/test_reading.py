@@ -12,6 +12,7 @@ from pineon.formats import tflite
 from pineon.formats.tflite import builtins
 from pineon.formats.tflite.flatbuffer import Flatbuffer
 from pineon.formats.tflite.flexbuffer import read_map
+from pineon.graph.limits import bounds_of
 from support import corpus
 
 pytest.importorskip("ai_edge_litert")
@@ -91,7 +92,7 @@ def test_signatures_and_free_sizes():
     assert graph.signatures == {"add": ({"a": "t0"}, {"b": "t2"})}
     assert (graph.inputs[0].shape, graph.inputs[0].default_shape) == ((None,), (4,))
     assert tflite.describe(pack(model)).signatures["negate"] == (1, {"a": 0}, {"b": 1})
-    assert [node.op for node in tflite.read(pack(model), pineon.Limits(), 1).nodes] == ["Neg"]
+    assert [node.op for node in tflite.read(pack(model), bounds_of(), 1).nodes] == ["Neg"]
 
 
 @pytest.mark.parametrize("name", ["mobilenet_v1_0.25_128_quant.tflite", "tf2_mobilenet_v2_1.0_224_ptq.tflite"])

@@ -3,7 +3,7 @@
 import numpy as np
 import pineon
 import pytest
-from pineon.native.convolution import Epilogue
+from pineon.native.layers import Epilogue
 from support import array_oracles as oracles
 from support.array_cases import Cases, in_layout, transposed_weights
 from support.array_oracles import assert_close

@@ -3,7 +3,7 @@
 import numpy as np
 import pineon
 import pytest
-from pineon.native.convolution import Epilogue
+from pineon.native.layers import Epilogue
 from support.array_cases import Cases
 from support.array_oracles import assert_close, assert_same
 from support.graphs import run_node

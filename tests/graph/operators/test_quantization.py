@@ -3,7 +3,7 @@
 import numpy as np
 import pineon
 import pytest
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from support.graphs import run_graph, run_node
 from support.native_layers import Layer
 from support.quantized import BYTES, integers, real, unrounded

@@ -31,10 +31,10 @@ def test_only_the_layers_and_what_lies_between_them_are_narrowed():
     np.testing.assert_allclose(model(net.inputs[x]), wanted / (1 + np.abs(wanted)) * 1e6, atol=2e4)
 
 
-def test_large_weights_and_wide_nodes_stay_float32():
+def test_weights_out_of_range_stay_float32():
     net = Network()
     x = net.input(2, 3)
-    outputs = net.MatMul(x, net.normal(3, 4) * 1e6), net.MatMul(x, net.normal(3, 4), wide=True)
+    outputs = net.MatMul(x, net.normal(3, 4) * 1e6), net.MatMul(x, net.normal(3, 4) * 1e-7)
     assert in_half(net, *outputs)[1] == [("MatMul", 32)] * 2
 
 

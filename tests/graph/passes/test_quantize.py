@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from support.graphs import run_graph
 from support.native_layers import Layer
 from support.quantized import BYTES, QdqGraph, assert_rounds, integers, real, unrounded

@@ -5,12 +5,13 @@
 namespace pineon::PINEON_TARGET {
 namespace {
 
-enum class Function { none, sigmoid, silu, hard_swish, hard_sigmoid, prelu };
+enum class Function { none, relu, sigmoid, silu, hard_swish, hard_sigmoid, prelu };
 
 constexpr int kTogether = 4;  // vectors, so that one's latency hides behind the others
 
 template <Function F>
 PINEON_INLINE Vec apply(Vec v, Vec slope) {
+  if constexpr (F == Function::relu) return max(v, splat(0));
   if constexpr (F == Function::sigmoid) return sigmoid(v);
   if constexpr (F == Function::silu) return silu(v);
   if constexpr (F == Function::hard_swish) return hard_swish(v);
@@ -97,6 +98,7 @@ constexpr EpilogueKernel row(const char* name, float cycles_per_vector) {
 
 constexpr EpilogueKernel kRows[] = {
     row<Function::none>("none", 4),
+    row<Function::relu>("relu", 4),
     row<Function::sigmoid>("sigmoid", 20),
     row<Function::silu>("silu", 22),
     row<Function::hard_swish>("hard_swish", 7),

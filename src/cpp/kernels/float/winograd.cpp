@@ -76,8 +76,11 @@ void input(const WinogradInputCall& call) {
   }
 }
 
+constexpr float kLargestTrusted = kFloat == DType::f16 ? 65504 : 0x1p30;
+
 template <int Height, int Width>
-void output(const WinogradOutputCall& call) {
+bool output(const WinogradOutputCall& call) {
+  Vec largest = splat(0);
   const Index stride = call.position_stride, bytes = call.channels * sizeof(Float);
   const Vec low = splat(call.range->low), high = splat(call.range->high);
   const bool clamped = call.range->low > -__builtin_inff() || call.range->high < __builtin_inff();
@@ -95,6 +98,8 @@ void output(const WinogradOutputCall& call) {
       Vec m[Width + 2], v[Width];
       PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) m[x] = down[x][y];
       Transform<Width>::output(m, v);
+      // Between them, the corners are made from every position.
+      if (y == 0 || y == Height - 1) largest = max(largest, max(abs(v[0]), abs(v[Width - 1])));
       if (residuals) {
         PINEON_UNROLLED for (int x = 0; x < Width; ++x) v[x] =
             add(v[x], load(reinterpret_cast<const Float*>(residuals[y * Width + x] + offset)));
@@ -105,6 +110,53 @@ void output(const WinogradOutputCall& call) {
       PINEON_UNROLLED for (int x = 0; x < Width; ++x)
           store(reinterpret_cast<Float*>(pixels[y * Width + x] + offset), v[x]);
     }
+  }
+  const auto trusted = less_equal(largest, splat(kLargestTrusted));
+  uint64_t halves[2];
+  std::memcpy(halves, &trusted, sizeof halves);
+  return !~(halves[0] & halves[1]);
+}
+
+// Along one axis, from positions 0, 1, 2 and the last. The middle weight is a difference, which is exactly 0 for a
+// weight of 0 unless `noise` says what share of its terms an earlier step may have left in it.
+PINEON_INLINE void untransform(const WinogradPoint* points, const Vec (&u)[4], float noise, Vec (&g)[3]) {
+  const Vec difference = sub(u[1], u[2]), floor = mul(max(max(abs(u[0]), abs(u[1])), abs(u[3])), splat(noise));
+  g[0] = mul(u[0], splat(1 / points[0].weights[0]));
+  g[1] = select(less(abs(difference), floor), splat(0), mul(difference, splat(0.5f / points[1].weights[1])));
+  g[2] = u[3];
+}
+
+void direct(const WinogradKernel& self, const WinogradDirectCall& from, const WinogradOutputCall& to) {
+  constexpr float kNoise = kFloat == DType::f16 ? 0x1p-9 : 0x1p-20;
+  const int height = self.tile_height, width = self.tile_width;
+  const auto packed = [&](int y, int x, Index k) {
+    return load(reinterpret_cast<const Float*>(from.panels[y][x] + k * from.depth_stride));
+  };
+  Vec sums[16];
+  const Vec bias = mul(packed(1, 1, 0), splat(1 / (self.row_points[1].bias * self.column_points[1].bias)));
+  for (Vec& sum : sums) sum = bias;
+  for (Index k = 0; k < from.depth; ++k) {
+    Vec rows[4][3], g[3][3];  // the weights, column by column
+    for (int y = 0; y < 4; ++y) {
+      const Vec u[] = {packed(y, 0, 1 + k), packed(y, 1, 1 + k), packed(y, 2, 1 + k), packed(y, 3, 1 + k)};
+      untransform(self.column_points, u, 0, rows[y]);
+    }
+    for (int x = 0; x < 3; ++x)
+      untransform(self.row_points, {rows[0][x], rows[1][x], rows[2][x], rows[3][x]}, x == 1 ? kNoise : 0, g[x]);
+    for (int y = 0; y < height; ++y) {
+      for (int x = 0; x < width; ++x) {
+        const std::byte* const* window = from.pixels + y * (width + 2) + x;
+        Vec& sum = sums[y * width + x];
+        PINEON_UNROLLED for (int tap = 0; tap < 9; ++tap) {
+          const auto* pixel = reinterpret_cast<const Float*>(window[tap / 3 * (width + 2) + tap % 3]);
+          sum = fma(sum, g[tap % 3][tap / 3], load_splat(pixel + k));
+        }
+      }
+    }
+  }
+  for (int n = 0; n < height * width; ++n) {
+    const Vec sum = to.residuals ? add(sums[n], load(reinterpret_cast<const Float*>(to.residuals[n]))) : sums[n];
+    store(reinterpret_cast<Float*>(to.pixels[n]), clamp(sum, splat(to.range->low), splat(to.range->high)));
   }
 }
 
@@ -117,7 +169,8 @@ constexpr WinogradKernel row(const char* name) {
           Transform<Height>::kPoints,
           Transform<Width>::kPoints,
           input<Height, Width>,
-          output<Height, Width>};
+          output<Height, Width>,
+          direct};
 }
 
 constexpr WinogradKernel kRows[] = {row<4, 4>("4x4"), row<2, 4>("2x4"), row<2, 2>("2x2")};

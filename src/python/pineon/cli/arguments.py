@@ -11,7 +11,8 @@ from typing import NoReturn
 from pineon import __version__
 from pineon.cli import console
 
-TASKS = ("auto", "classes", "boxes", "mask", "picture", "raw")
+OBJECT_TASKS = ("boxes", "keypoints", "rotated_boxes")
+TASKS = ("auto", "classes", *OBJECT_TASKS, "mask", "picture", "raw")
 # Mean and standard deviation, in pixel units.
 NORMALIZATIONS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
     "none": ((0,), (1,)),
@@ -98,7 +99,7 @@ def _add_run(run: argparse.ArgumentParser) -> None:
     photos.add_argument("--size", type=_size, metavar="HxW", help="for a model that takes any size")
     answers = run.add_argument_group("reading the outputs")
     answers.add_argument("--task", choices=TASKS, default="auto", help="default: tell from the outputs")
-    answers.add_argument("--labels", metavar="FILE", help="one name to a line; default: the model's own")
+    answers.add_argument("--labels", metavar="FILE", help="as text, JSON, YAML, CSV or pbtxt; default: the model's own")
     answers.add_argument("--top", type=_whole(1), default=5, metavar="N", help="classes to print; default 5")
     answers.add_argument("--min-score", type=_fraction, default=0.3, metavar="S", help="for boxes; default 0.3")
     answers.add_argument("--iou", type=_fraction, default=0.45, help="overlap at which boxes merge; default 0.45")

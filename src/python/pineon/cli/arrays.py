@@ -12,7 +12,8 @@ from typing import BinaryIO
 import numpy as np
 
 from pineon.cli.console import CommandError
-from pineon.cli.files import write_whole
+from pineon.cli.files import MARK
+from pineon.cli.writing import write_whole
 from pineon.native.base import Array
 
 # What NumPy lets through for a damaged file.
@@ -33,6 +34,7 @@ def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     def write_archive(file: BinaryIO) -> None:
         # numpy.savez takes names as keywords, and would trip over an output called "file".
         with zipfile.ZipFile(file, "w") as archive:
+            archive.comment = MARK.encode()
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)

@@ -14,7 +14,7 @@ from pineon.cli import console
 from pineon.cli.console import amount, say
 from pineon.cli.info import is_emulated
 from pineon.cli.models import input_shapes, layer_report, load_model, zeros
-from pineon.graph.ir import TensorSpec
+from pineon.graph.specs import TensorSpec
 from pineon.machine import cpu_info
 from pineon.native.base import Array
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from pineon.errors import Error, UnsupportedError
+from pineon.errors import Error, UnsupportedError, escaped
 
 FAILED, USAGE, UNSUPPORTED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 _BAR_WIDTH = 30
@@ -18,9 +20,11 @@ class CommandError(Error):
     """A file or an option that a command cannot use."""
 
 
-def plain(text: object) -> str:
-    """Names come from files, so they must not be able to steer the terminal or fake a line."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+def reopen_closed_streams() -> None:
+    """A service may start us without them. Files opened later would then take their numbers, and what is printed."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+", errors="ignore"))  # noqa: SIM115
 
 
 def _erase_progress() -> None:
@@ -30,12 +34,13 @@ def _erase_progress() -> None:
 
 def say(line: str = "") -> None:
     _erase_progress()
-    print(plain(line), flush=True)
+    print(escaped(line), flush=True)
 
 
 def note(line: str) -> None:
-    _erase_progress()
-    print(f"pineon: {plain(line)}", file=sys.stderr)
+    with contextlib.suppress(OSError):  # a log that is full or gone must not stop the work
+        _erase_progress()
+        print(f"pineon: {escaped(line)}", file=sys.stderr)
 
 
 def reason(error: BaseException) -> str:
@@ -68,7 +73,7 @@ def say_json(report: dict[str, Any]) -> None:
 
 def say_table(heading: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[int] = ()) -> None:
     """The columns in `numbers` are aligned to the right."""
-    cells = [list(heading), *([plain(cell) for cell in row] for row in rows)]
+    cells = [list(heading), *([escaped(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         aligned = (cell.rjust(widths[n]) if n in numbers else cell.ljust(widths[n]) for n, cell in enumerate(row))

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pineon.cli.answers import Answer, Scene, picture_part
-from pineon.cli.console import plain
+from pineon.errors import escaped
 from pineon.native.base import Array
 from pineon.ops.resize import resize
 
@@ -18,6 +18,7 @@ Colour = tuple[int, int, int]
 _GOLDEN_RATIO = 0.618  # steps of it round the hues never come close to repeating
 _TINT = 140  # of 255
 _LONGEST_CAPTION = 40
+_FARTHEST = 1e5  # pixels; Pillow takes its time over a line to anywhere
 
 
 def _colour(number: int) -> Colour:
@@ -31,7 +32,7 @@ def _caption(image: Image.Image, finding: dict[str, Any], x: float, bottom: floa
         font = ImageFont.load_default(max(11, max(image.size) // 64))
     except (TypeError, ImportError):  # before Pillow 10.1, or without FreeType, there is one size
         font = ImageFont.load_default()
-    name = plain(finding["label"] or f"class {finding['class']}").split(",")[0][:_LONGEST_CAPTION]
+    name = escaped(finding["label"] or f"class {finding['class']}").split(",")[0][:_LONGEST_CAPTION]
     text = f"{name} {finding['score']:.0%}".encode("latin-1", "replace").decode("latin-1")  # all that the font has
     width, height = int(font.getbbox(text)[2]) + 4, int(font.getbbox("Ag")[3]) + 2
     left, top = max(min(x, image.width - width), 0), max(bottom - height, 0)
@@ -74,7 +75,12 @@ def draw(answer: Answer, scene: Scene) -> Image.Image:
         return image
     for finding in reversed(answer.findings):  # the best on top
         x0, y0, x1, y1 = finding["box"]
-        corners = min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
-        ImageDraw.Draw(image).rectangle(corners, None, _colour(finding["class"]), max(2, max(image.size) // 400))
+        pen, colour, width = ImageDraw.Draw(image), _colour(finding["class"]), max(2, max(image.size) // 400)
+        corners = finding.get("corners") or [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
+        outline = [(x, y) for x, y in np.clip(corners, -_FARTHEST, _FARTHEST).tolist()]
+        pen.line([*outline, *outline[:2]], colour, width, joint="curve")
+        for x, y, *score in finding.get("keypoints", ()):
+            if min(score, default=1) > 0.5 and 0 <= x <= image.width and 0 <= y <= image.height:
+                pen.ellipse((x - 2 * width, y - 2 * width, x + 2 * width, y + 2 * width), colour)
         _caption(image, finding, x0, y0)
     return image

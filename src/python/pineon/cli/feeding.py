@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from pineon.cli.arguments import NORMALIZATIONS
 from pineon.cli.console import CommandError, shape_text
-from pineon.cli.detections import are_yolo_shapes
-from pineon.graph.ir import TensorSpec
+from pineon.cli.yolo import are_yolo_shapes, export_of
+from pineon.graph.specs import TensorSpec
 from pineon.image import Placement, prepare
-from pineon.image.settings import image_layout
+from pineon.image.options import image_layout
 from pineon.model import Model
 from pineon.native.base import Array
 
@@ -39,6 +39,8 @@ def _onnx_property(model: Model, name: str) -> str:
 def _from_metadata(model: Model) -> Normalization | None:
     if name := _ONNX_PIXEL_RANGES.get(_onnx_property(model, "Image.NominalPixelRange")):
         return Normalization(*NORMALIZATIONS[name], "metadata")
+    if export_of(model.metadata).task:
+        return Normalization(*NORMALIZATIONS["unit"], "metadata")
     try:
         mean, std = (tuple(map(float, model.metadata[key].split(","))) for key in ("mean", "std"))
     except (KeyError, ValueError):
@@ -80,8 +82,9 @@ class Feeder:
             raise CommandError(f"the model takes {shapes}, which is not a photo; give it a .npy file")
         self.spec, self._layout = images[0]
         self.normalization = _normalization(model, self.spec, options)
-        self._is_yolo = are_yolo_shapes([output.shape or () for output in model.outputs])
-        self.fit: str = options.fit or ("letterbox" if self._is_yolo else "stretch")
+        task = export_of(model.metadata).task
+        self._is_yolo = task != "classes" if task else are_yolo_shapes([y.shape or () for y in model.outputs])
+        self.fit: str = options.fit or ("letterbox" if self._is_yolo else "crop" if task else "stretch")
         self.colours = "BGR" if options.bgr or _onnx_property(model, "Image.BitmapPixelFormat") == "bgr8" else "RGB"
         self._size, self._threads = options.size, model.threads
 

@@ -1,40 +1,64 @@
-"""Which files `run` reads and writes."""
+"""Which files `run` reads, and where its results go."""
 
 from __future__ import annotations
 
 import errno
+import importlib.util
 import os
-import secrets
-import stat
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 from pineon.cli.console import CommandError
 
 ARRAYS = (".npy", ".npz")
 PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".tif": "TIFF", ".tiff": "TIFF"}
 PICTURES |= {".webp": "WEBP", ".ppm": "PPM", ".gif": "GIF"}
-_READABLE = (*ARRAYS, *PICTURES, ".pgm", ".jfif", ".avif")
+# In the first or the last bytes of the files whose names we choose, so that a second run knows what it may replace.
+MARK = "pineon run"
+_MARK_WITHIN = 128
 
 
 def is_array(path: Path) -> bool:
     return path.suffix.lower() in ARRAYS
 
 
-def find_inputs(names: Iterable[str]) -> list[Path]:
-    """A folder stands for the photos and arrays directly in it, hidden ones aside."""
-    found = []
+def has_pillow() -> bool:
+    return importlib.util.find_spec("PIL") is not None
+
+
+def _readable_suffixes() -> set[str]:
+    if not has_pillow():
+        return {*ARRAYS, *PICTURES}
+    from pineon.cli.photos import suffixes
+
+    return {*ARRAYS, *suffixes()}
+
+
+def find_inputs(names: Iterable[str]) -> tuple[list[Path], list[Path]]:
+    """A folder stands for the photos and arrays directly in it. Gives also its other files, hidden ones aside."""
+    found, others = [], []
     for path in map(Path, names):
         if not path.is_dir():
             found.append(path)
             continue
-        inside = [entry for entry in sorted(path.iterdir()) if entry.suffix.lower() in _READABLE]
-        inside = [entry for entry in inside if entry.is_file() and not entry.name.startswith(".")]
-        if not inside:
-            raise CommandError(f"{path}: this folder holds no photo and no .npy file")
-        found += inside
-    return found
+        readable = _readable_suffixes()
+        inside = [entry for entry in sorted(path.iterdir()) if entry.is_file() and not entry.name.startswith(".")]
+        unreadable = [entry for entry in inside if entry.suffix.lower() not in readable]
+        if len(unreadable) == len(inside):
+            only = f", only {', '.join(entry.name for entry in inside)}" * bool(inside)
+            raise CommandError(f"{path}: this folder holds no photo that Pillow reads and no .npy file{only}")
+        found += [entry for entry in inside if entry.suffix.lower() in readable]
+        others += unreadable
+    return found, others
+
+
+def _is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        head = file.read(_MARK_WITHIN)
+        file.seek(max(path.stat().st_size - _MARK_WITHIN, 0))
+        return MARK.encode() in head + file.read()
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -80,22 +104,7 @@ class Destination:
             name = f"{source.stem}-{number}{suffix}"
         self._taken.add(name.lower())
         self._path.mkdir(parents=True, exist_ok=True)
-        return self._check(self._path / name)
-
-
-def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
-    """The file appears complete or not at all, and what was there before stays until it does."""
-    target = Path(os.path.realpath(path))
-    if target.exists() and not stat.S_ISREG(target.stat().st_mode):
-        raise CommandError(f"{path} is not an ordinary file")
-    partial = target.with_name(f".pineon-{secrets.token_hex(6)}.partial")
-    try:
-        with open(partial, "xb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    except OSError as error:
-        raise CommandError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        partial.unlink(missing_ok=True)
+        path = self._check(self._path / name)
+        if os.path.lexists(path) and not _is_ours(path):
+            raise CommandError(f"{path} exists, and is no earlier result of pineon's; move it, or choose another -o")
+        return path

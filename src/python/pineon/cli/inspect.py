@@ -12,7 +12,8 @@ from pineon.cli import console
 from pineon.cli.console import amount, say, shape_text
 from pineon.cli.models import FreeShapeError, input_shapes, layer_report, load_model
 from pineon.errors import UnsupportedError
-from pineon.graph.ir import Graph, TensorSpec
+from pineon.graph.nodes import Graph
+from pineon.graph.specs import TensorSpec
 from pineon.model import Model
 
 

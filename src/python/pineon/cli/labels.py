@@ -1,54 +1,37 @@
-"""The names of a model's classes."""
+"""Matches a list of names to a model's classes."""
 
 from __future__ import annotations
 
-import codecs
-import re
-from collections.abc import Mapping, Sequence
-
-from pineon.cli.console import CommandError
+from collections.abc import Callable
 
 Labels = dict[int, str]
 
-_INDEXED = re.compile(r"([0-9]{1,9})(?:\s*[:,.]\s*|\s+)(\S.*)")
-_SYNSET = re.compile(r"^n[0-9]{8}\s+")
-_PYTHON_ITEM = re.compile(r"""([0-9]{1,9}):\s*(?:'([^']*)'|"([^"]*)")""")
-_LONGEST_FILE = 1 << 26
+_IMAGENET = 1000
+_PLACEHOLDERS = ("", "bg", "dummy", "n/a", "unlabeled", "unlabelled", "void")
 
 
-def parse_labels(lines: Sequence[str]) -> Labels:
-    """A line's number is its class, unless every line starts with an index of its own. A blank one keeps its place."""
-    named = {n: line.strip() for n, line in enumerate(lines) if line.strip()}
-    indexed = {int(match[1]): match[2] for match in map(_INDEXED.fullmatch, named.values()) if match}
-    if len(indexed) == len(named) and min(indexed, default=0) <= 1:  # and not "10 euros", "20 euros"
-        named = indexed
-    return {n: _SYNSET.sub("", name) for n, name in named.items()}
+def is_placeholder(name: str) -> bool:
+    word = name.strip("_?-<> ").lower()
+    return word in _PLACEHOLDERS or word.startswith("background")
 
 
-def read_labels(path: str) -> Labels:
-    with open(path, "rb") as file:
-        data = file.read(_LONGEST_FILE)
-    try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    labels = {} if "\0" in text else parse_labels(re.split(r"\r\n|\r|\n", text))
+def aligned(labels: Labels, classes: int | None, note: Callable[[str], None], post_processed: bool = False) -> Labels:
+    """Shifts the list by one where there is evidence for that, and notes any shift, and any count that differs.
+
+    `classes` is None where the model does not tell. TFLite's detection post-process never counts a background.
+    """
     if not labels:
-        raise CommandError(f"{path}: this is not a text file with a label on each line")
-    return labels
-
-
-def embedded_labels(lines: Sequence[str], metadata: Mapping[str, str]) -> Labels:
-    """TFLite's appended file, or the dictionary that YOLO's exporter leaves in ONNX metadata."""
-    return parse_labels(lines) or {int(n): a or b for n, a, b in _PYTHON_ITEM.findall(metadata.get("names", ""))}
-
-
-def aligned(labels: Labels, classes: int) -> Labels:
-    """Mends the usual slip by one: a background class that only the model, or only the list, has."""
-    count = max(labels, default=-1) + 1
-    starts_with_background = "background" in labels.get(0, "").lower()
-    if count == classes + 1 and (starts_with_background or 0 not in labels):
+        return labels
+    first, places = min(labels), max(labels) + 1
+    has_background = first == 0 and is_placeholder(labels[0])
+    counts = f"there are {len(labels)} labels" + f" for the model's {classes} classes" * (classes is not None)
+    if (has_background or first == 1) and (post_processed or places - 1 == classes):
+        why = f"the first, {labels[0]!r}, is a background" if has_background else "they are numbered from 1"
+        note(f"{counts}; {why}, so label 1 names class 0, and so on")
         return {n - 1: name for n, name in labels.items() if n}
-    if count == classes - 1 and count and not starts_with_background:
+    if (first, places, classes) == (0, _IMAGENET, _IMAGENET + 1) and not has_background:
+        note(f"{counts}; class 0 is taken as the background, so label 0 names class 1, and so on")
         return {0: "background"} | {n + 1: name for n, name in labels.items()}
+    if classes is not None and (len(labels), places) != (classes, classes):
+        note(f"{counts}; they are not shifted, so check that this is the model's list")
     return labels

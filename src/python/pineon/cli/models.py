@@ -9,8 +9,8 @@ import numpy as np
 
 from pineon.cli.console import CommandError, shape_text
 from pineon.errors import ModelError
-from pineon.graph.ir import TensorSpec
 from pineon.graph.lowering import Layer
+from pineon.graph.specs import TensorSpec
 from pineon.model import Model, load
 from pineon.native.base import Array
 

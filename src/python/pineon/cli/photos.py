@@ -7,26 +7,59 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from pineon.cli.console import CommandError
-from pineon.cli.files import PICTURES, write_whole
+from pineon.cli.files import MARK, PICTURES
+from pineon.cli.writing import write_whole
 from pineon.native.base import Array
 
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, IndexError, struct.error, Image.DecompressionBombError)
-# Pillow would hand some other formats to outside programs.
-_FORMATS = {*PICTURES.values(), "AVIF", "JPEG2000", "TGA"}
+# Pillow hands these to outside programs, or knows only their headers.
+_SHUNNED = {"EPS", "IPTC", "WMF", "BUFR", "GRIB", "HDF5", "MPEG"}
+_WHITES = (1, 255, 1023, 4095, 16383, 65535)
+_BRIGHTEST_FRACTION = 4  # floats from 0 to 1 may overshoot
+
+
+def _formats() -> list[str]:
+    Image.init()
+    return [format for format in Image.ID if format not in _SHUNNED]
+
+
+def suffixes() -> set[str]:
+    formats = _formats()
+    return {suffix for suffix, format in Image.registered_extensions().items() if format in formats}
 
 
 def _on_white(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
 
 
+def _in_eight_bits(levels: Array) -> Array:
+    """A deep file seldom says how many of its bits a sensor filled, so white is the least usual one that holds them."""
+    levels = np.where(np.isfinite(levels), levels, 0)
+    black, brightest = min(float(levels.min()), 0), float(levels.max())
+    if black < -brightest / 8:  # signed, and not merely noisy
+        white = max(brightest, black + 1e-6)
+    elif levels.dtype.kind == "f" and brightest < _BRIGHTEST_FRACTION:
+        black, white = 0, 1
+    elif brightest <= _WHITES[-1] and not (levels % 257).any():  # 8 bits, spread over 16
+        black, white = 0, _WHITES[-1]
+    else:
+        black, white = 0, next((white for white in _WHITES if brightest <= white), brightest)
+    grey: Array = np.rint((levels.astype(np.float32).clip(black, white) - black) * (255 / (white - black)))
+    return grey.astype(np.uint8)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    # Pillow turns a TIFF as it loads it, and its older releases then leave the tag to be obeyed again.
+    return image if image.format == "TIFF" else ImageOps.exif_transpose(image) or image
+
+
 def _as_rgb(image: Image.Image) -> Image.Image:
+    image.load()
     if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255
-        levels = np.nan_to_num(np.asarray(image, np.float32))
-        white = 65535 if image.mode != "F" or levels.max() > 255 else 255 if levels.max() > 1 else 1
-        image = Image.fromarray(np.rint(levels.clip(0, white) * (255 / white)).astype(np.uint8))
+        image = Image.fromarray(_in_eight_bits(np.asarray(image)))
     if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
         return _on_white(image)
     return image.convert("RGB")
@@ -34,12 +67,10 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 def read_photo(path: Path) -> Array:
     """RGB, upright, with anything transparent on white."""
-    Image.init()
     with open(path, "rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about odd metadata and large sizes
         try:
-            image = Image.open(file, formats=sorted(_FORMATS.intersection(Image.OPEN)))
-            return np.asarray(_as_rgb(ImageOps.exif_transpose(image) or image))
+            return np.asarray(_as_rgb(_upright(Image.open(file, formats=_formats()))))
         except UnidentifiedImageError:
             raise CommandError("this is not a photo in a format that Pillow reads") from None
         except _DAMAGE as error:
@@ -50,7 +81,9 @@ def save_photo(path: Path, image: Image.Image) -> None:
     format = PICTURES[path.suffix.lower()]
     if image.mode == "RGBA" and format not in ("PNG", "TIFF", "WEBP"):
         image = _on_white(image)
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("Software", MARK)
     try:
-        write_whole(path, lambda file: image.save(file, format, quality=92))
+        write_whole(path, lambda file: image.save(file, format, quality=92, pnginfo=notes))
     except (KeyError, ValueError, RuntimeError, struct.error) as error:
         raise CommandError(f"cannot write {path} as {format}: {error}") from None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import functools
-import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,15 @@ import numpy as np
 from pineon import _native
 from pineon.cli import console
 from pineon.cli.answers import Answer, Question, Scene, answer
+from pineon.cli.arguments import OBJECT_TASKS
 from pineon.cli.arrays import read_arrays, save_arrays
 from pineon.cli.console import CommandError, say, shape_text
 from pineon.cli.feeding import Feeder
-from pineon.cli.files import Destination, find_inputs, is_array
-from pineon.cli.labels import embedded_labels, read_labels
+from pineon.cli.files import Destination, find_inputs, has_pillow, is_array
+from pineon.cli.label_files import embedded_labels, read_labels
 from pineon.cli.models import load_model, usual_shape, zeros
 from pineon.errors import Error
-from pineon.graph.ir import TensorSpec
+from pineon.graph.specs import TensorSpec
 from pineon.native.base import Array
 from pineon.ops.quantization import dequantize
 
@@ -39,17 +39,22 @@ def _summary(name: str, array: Array) -> dict[str, Any]:
 class _Job:
     """One model, and all that is the same for each of its inputs."""
 
-    def __init__(self, options: argparse.Namespace, inputs: list[Path]) -> None:
+    def __init__(self, options: argparse.Namespace, inputs: list[Path], skipped: list[Path]) -> None:
         self._options = options
+        self.notes: list[str] = []
         protected = [*inputs, *map(Path, filter(None, (options.model, options.labels)))]
         self._destination = Destination(options.output, inputs, protected) if options.output else None
         self._model = model = load_model(options)
-        self._labels = read_labels(options.labels) if options.labels else embedded_labels(model.labels, model.metadata)
-        self.notes: list[str] = []
+        own = embedded_labels(model.labels, model.metadata)
+        self._labels = read_labels(options.labels, self._note) if options.labels else own
+        if skipped:
+            self._note(
+                f"skipping what is neither an array nor a photo that Pillow reads: {', '.join(map(str, skipped))}"
+            )
         if not model.inputs:
             raise CommandError(f"{options.model} takes no input")
         if not all(map(is_array, inputs)):
-            if importlib.util.find_spec("PIL") is None:
+            if not has_pillow():
                 raise CommandError("reading photos needs Pillow: pip install pillow")
             self._note_preparation()
 
@@ -104,7 +109,7 @@ class _Job:
         outputs = self._model.run(inputs)
         reals = [_real(spec, outputs[spec.name]) for spec in self._model.outputs]
         with np.errstate(all="ignore"):  # a model may give NaN
-            found = answer(Question(reals, scene, self._labels, self._options))
+            found = answer(Question(reals, scene, self._labels, self._options, self._model.metadata, self._note))
         result = {"input": str(path), "task": found.task, "found": found.findings}
         if self._destination:
             target = self._destination.path_for(path, ".png" if scene and found.task != "raw" else ".npz")
@@ -120,7 +125,7 @@ def _print(result: dict[str, Any]) -> None:
         place = "  at ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*finding["box"]) if "box" in finding else ""
         amount = f"{finding['share']:6.1%} of the picture" if "share" in finding else f"{finding['score']:6.1%}"
         say(f"  {amount}  {name}{place}")
-    if result["task"] == "boxes" and not result["found"]:
+    if result["task"] in OBJECT_TASKS and not result["found"]:
         say("  nothing found")
     if result["task"] in ("raw", "picture"):
         for output in result["outputs"]:
@@ -131,10 +136,10 @@ def _print(result: dict[str, Any]) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    inputs = find_inputs(options.inputs)
+    inputs, skipped = find_inputs(options.inputs)
     if len(inputs) == 1:
         inputs[0].stat()  # before the wait for the model
-    job, status = _Job(options, inputs), 0
+    job, status = _Job(options, inputs, skipped), 0
     results = []
     for path in console.with_progress(inputs):
         try:

@@ -11,8 +11,9 @@ from pineon.errors import ArgumentError, DTypeError, Error, ShapeError
 from pineon.formats import tflite
 from pineon.formats.tflite.description import TensorInfo
 from pineon.graph.inputs import check_shape, checked_input, fits
-from pineon.graph.ir import Graph, TensorSpec
-from pineon.graph.limits import Limits
+from pineon.graph.limits import bounds_of
+from pineon.graph.nodes import Graph
+from pineon.graph.specs import TensorSpec
 from pineon.model import Model
 from pineon.native.base import Array
 from pineon.shapes.arguments import Shape, shape, shown
@@ -42,7 +43,7 @@ class Subgraph:
     def __init__(self, content: bytes, number: int, tensors: Sequence[TensorInfo], threads: int | None) -> None:
         self._content, self._number, self._tensors, self._threads = content, number, tensors, threads
         self._shapes: dict[int, Shape] = {}  # where they differ from the file's
-        self._model = Model(self._read(), threads=threads, reread=self._read)
+        self._model = Model(self._read(), threads=threads)
         self._inputs = {_index(spec): spec for spec in self._model.inputs}
         self.inputs = [_index(spec) for spec in self._model.inputs]
         self.outputs = [_index(spec) for spec in self._model.outputs]
@@ -50,7 +51,7 @@ class Subgraph:
         self._reused: dict[str, Array] | None = None  # the outputs of known size; None until they are allocated
 
     def _read(self) -> Graph:
-        return tflite.read(self._content, Limits(), subgraph=self._number)
+        return tflite.read(self._content, bounds_of(), subgraph=self._number)
 
     def _read_resized(self) -> Graph:
         graph = self._read()
@@ -108,7 +109,7 @@ class Subgraph:
         if self._reused is not None:
             return
         if not all(spec.shape is None or fits(self.shape(_index(spec)), spec.shape) for spec in self._model.inputs):
-            self._model = Model(self._read_resized(), threads=self._threads, reread=self._read_resized)
+            self._model = Model(self._read_resized(), threads=self._threads)
         types = self._model.output_types({spec.name: self.shape(index) for index, spec in self._inputs.items()})
         self._buffers = {index: np.zeros(self.shape(index), spec.dtype) for index, spec in self._inputs.items()}
         reused = {}

@@ -12,7 +12,7 @@ import numpy as np
 
 from pineon.errors import ArgumentError, DTypeError, ModelError
 from pineon.graph.inputs import check_names
-from pineon.graph.ir import TensorSpec
+from pineon.graph.specs import TensorSpec
 from pineon.model import Source, load
 from pineon.native.base import Array
 from pineon.shapes.arguments import shown
@@ -161,7 +161,7 @@ class InferenceSession:
         self._model = load(path_or_bytes, threads=self._options.intra_op_num_threads or None)
         if self._model.format != "onnx":
             raise ModelError("this is a TFLite model; use pineon.compat.tflite.Interpreter or pineon.load")
-        self._dtypes = {spec.name: spec.dtype for spec in self._model.inputs}
+        self._dtypes = {spec.name: spec.dtype for spec in self._model.inputs + self._model.optional_inputs}
 
     def run(
         self,
@@ -190,6 +190,9 @@ class InferenceSession:
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(spec) for spec in self._model.inputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [_node_arg(spec) for spec in self._model.optional_inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         return [_node_arg(spec) for spec in self._model.outputs]

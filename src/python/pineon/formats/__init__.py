@@ -2,52 +2,27 @@
 
 from __future__ import annotations
 
-import os
-import stat
+from collections.abc import Set
 
-from pineon.errors import ArgumentError, LimitError, ModelError
+from pineon.errors import ModelError
+from pineon.formats.files import ModelFile, Source
 from pineon.formats.identify import is_tflite, mistaken_for_model
-from pineon.graph.ir import Graph
-from pineon.graph.limits import Limits
+from pineon.graph.limits import Limits, bounds_of
+from pineon.graph.nodes import Graph
 
-__all__ = ["Source", "read"]
-
-Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+__all__ = ["ModelFile", "Source", "read"]
 
 
-def read(source: Source, limits: Limits | None = None) -> Graph:
-    """Reads an ONNX or TFLite model from a path or from bytes, and tells them apart by content."""
-    limits = limits or Limits()
-    folder = None
-    if isinstance(source, bytes | bytearray | memoryview):
-        data = bytes(source)  # constants are views of it, so it must not change under us
-    elif isinstance(source, str | os.PathLike):
-        path = os.fsdecode(source)
-        data = _read_file(path, limits)
-        folder = os.path.dirname(os.path.abspath(path))
-    else:
-        raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
-
-    if is_tflite(data):
+def read(source: Source | ModelFile, limits: Limits | None = None, fed: Set[str] = frozenset()) -> Graph:
+    """Reads an ONNX or TFLite model, and tells them apart by content. The optional inputs in `fed` become inputs."""
+    bounds = bounds_of(limits)
+    file = source if isinstance(source, ModelFile) else ModelFile.open(source, bounds)
+    if is_tflite(file.data):
         from pineon.formats import tflite
 
-        return tflite.read(data, limits)
-    if what := mistaken_for_model(data):
+        return tflite.read(file.data, bounds)
+    if what := mistaken_for_model(file.data):
         raise ModelError(f"this is not an ONNX or TFLite model: {what}")
     from pineon.formats import onnx
 
-    return onnx.read(data, limits, folder)
-
-
-def _read_file(path: str, limits: Limits) -> bytes:
-    if "\0" in path:
-        raise ArgumentError("the model's path holds a NUL character; pass a model's contents as bytes, not str")
-    with open(path, "rb") as file:
-        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            return file.read()
-        data = bytearray()  # a pipe or a device may never end
-        while chunk := file.read(1 << 20):
-            data += chunk
-            if len(data) > limits.memory:
-                raise LimitError(f"{path!r} gives more than Limits.memory, {limits.memory} bytes")
-        return bytes(data)
+    return onnx.read(file, bounds, fed)

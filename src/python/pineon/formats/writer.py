@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pineon.errors import LimitError, ModelError
-from pineon.graph.ir import Graph, Node, TensorSpec
-from pineon.graph.limits import Limits
+from pineon.graph.limits import Bounds
+from pineon.graph.nodes import Graph, Node
 from pineon.graph.problems import quoted
+from pineon.graph.specs import TensorSpec
 
 Array = NDArray[Any]
 FLOAT16, FLOAT32, INT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.int64)
@@ -41,7 +42,7 @@ def importing() -> Iterator[None]:
 class Writer:
     """A graph in the making. New nodes take the name in `origin`: that of the file's node that they come from."""
 
-    def __init__(self, limits: Limits, format: str) -> None:
+    def __init__(self, limits: Bounds, format: str) -> None:
         self.limits = limits
         self.graph = Graph(format=format)
         self.constants = self.graph.constants

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pineon.errors import ArgumentError, DTypeError, ShapeError
-from pineon.graph.ir import Node
 from pineon.graph.limits import Budget, over_limit
+from pineon.graph.nodes import Node
 from pineon.graph.storage import Recording, Storage
 from pineon.native.base import Array, Operator, RunFault, TensorType, WeightCache, plan_one
 from pineon.ops.checks import dense
@@ -80,10 +80,7 @@ class Builder:
         """The planner's way in."""
         self.op, self.outputs = node.op, [bool(name) for name in node.outputs]
         self._node, self._inputs = node, inputs
-        attributes = node.attributes
-        if "wide" in attributes:
-            attributes = {name: value for name, value in attributes.items() if name != "wide"}
-        result = definition.lower(self, *inputs, **attributes)
+        result = definition.lower(self, *inputs, **node.attributes)
         return (result,) if isinstance(result, Tensor) else result
 
     @property
@@ -250,6 +247,8 @@ class Builder:
     def _fold(self, operator: Operator, inputs: Sequence[Tensor], outputs: Sequence[TensorType]) -> list[Tensor]:
         self._budget.spend(operator)
         arrays = [np.zeros(*output) for output in outputs]
+        for array in arrays:
+            self._budget.hold_array(array)
         try:
             plan_one(operator).run(*[dense(self.value(x)) for x in inputs], *arrays)
         except RunFault as fault:

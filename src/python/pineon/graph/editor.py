@@ -9,8 +9,8 @@ import numpy as np
 
 from pineon.graph.builder import Builder, Tensor
 from pineon.graph.definition import require
-from pineon.graph.ir import Node
 from pineon.graph.limits import Budget
+from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 
 RESIDUAL = 3  # the input of a layer that its epilogue adds
@@ -168,8 +168,7 @@ class Editor:
 
     def fold(self, node: Node) -> None:
         """Turns the output of a node whose inputs are all constants into a constant."""
-        self.budget.hold(self.types[node.outputs[0]].nbytes)
-        self.constant(self._value(node), node.outputs[0])
+        self.budget.hold_array(self.constants[self.constant(self._value(node), node.outputs[0])])
         self._remove(node)
         self._sweep(node.inputs)
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pineon.errors import Error, UnsupportedError
+from pineon.errors import Error, ModelError, UnsupportedError
 from pineon.graph.builder import Builder, Tensor, ValueNeeded
 from pineon.graph.definition import require
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
 from pineon.graph.limits import Budget
-from pineon.graph.problems import MALFORMED, Problems, blamed
+from pineon.graph.nodes import Node
+from pineon.graph.problems import MALFORMED, Problems, blamed, quoted
 from pineon.native.base import Array, TensorType
 
 
@@ -24,6 +24,7 @@ class Work(NamedTuple):
     constants: Mapping[str, Array]
     inputs: Sequence[str]
     outputs: Sequence[str]
+    declared: Mapping[str, np.dtype[Any]]
     valued: frozenset[str] = frozenset()  # the inputs whose values, and not only shapes, decide the plan
 
 
@@ -177,8 +178,8 @@ class _Inference:
         g = self.g
         method, *arguments = y.origin
         if y.known:
-            g.budget.hold(y.type.nbytes)
             name = g.constant(self.builder.value(y))
+            g.budget.hold_array(g.constants[name])
         elif method == "reshape":
             name = g.reshaped(self.trace(arguments[0], node), y.shape, node)
         elif method == "slice":
@@ -189,12 +190,18 @@ class _Inference:
         else:
             op, inputs, attributes = arguments
             names = ["" if x is None else self.trace(x, node) for x in inputs]
-            wide = {"wide": True} if node.attributes.get("wide") else {}
-            name = g.add(op, names, attributes | wide, node, y.type)
+            name = g.add(op, names, attributes, node, y.type)
         self.names[y] = name
         return name
 
+    def check_dtypes(self) -> None:
+        for name, dtype in self.work.declared.items():
+            made = self.g.types[name] if name in self.trimmed else self.tensors.get(name)
+            if made is not None and made.dtype != dtype:
+                raise ModelError(f"the file declares tensor {quoted(name)} as {dtype}, but its value is {made.dtype}")
+
     def finish(self) -> Inferred:
+        self.check_dtypes()
         later = {name for node in self.deferred for name in node.outputs}
         read = dict.fromkeys(name for node in self.deferred for name in node.inputs if name not in later)
         ready = [name for name in self.work.outputs if name not in later]
@@ -214,5 +221,5 @@ class _Inference:
         results = [name for name in dict.fromkeys(wanted) if name in self.tensors or name in self.trimmed]
         self.g.set_outputs(name if name in self.trimmed else self.names[self.tensors[name]] for name in results)
         outputs = [name for name in self.work.outputs if name in later]
-        rest = Work([*weights, *self.deferred], constants, inputs, outputs, frozenset(self.valued))
+        rest = Work([*weights, *self.deferred], constants, inputs, outputs, self.work.declared, frozenset(self.valued))
         return Inferred(self.g, results, rest if self.deferred else None)

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pineon.errors import ArgumentError, ShapeError
-from pineon.graph.ir import TensorSpec
 from pineon.graph.problems import printable, quoted
+from pineon.graph.specs import TensorSpec
 from pineon.native.base import Array
 from pineon.ops.checks import as_array
 

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pineon.errors import ArgumentError, LimitError, ShapeError
-from pineon.native.base import Operator, TensorType
+from pineon.machine import usable_memory
+from pineon.native.base import Array, Operator, TensorType
 
 # Layers with no multiply-adds, such as a pool with a huge window, are held to this many cycles for each one allowed.
 CYCLES_PER_MULTIPLY_ADD = 16
@@ -20,20 +24,40 @@ class Limits(NamedTuple):
     nodes: int = 100_000
     depth: int = 64  # nesting in the file, and chains of sizes that depend on values
     rank: int = 12
-    memory: int = 1 << 30  # bytes: any one tensor, and a plan's weights, arena and outputs together
+    # Bytes: any one tensor, and a plan's weights, arena and outputs together.
+    memory: int | None = None  # None is three quarters of what the process may use
     multiply_adds: int = 10**12  # in one run
+
+
+class Bounds(NamedTuple):
+    """`Limits` as they hold in this process."""
+
+    nodes: int
+    depth: int
+    rank: int
+    memory: int
+    multiply_adds: int
 
 
 def checked_limits(limits: object) -> Limits:
     if not isinstance(limits, Limits):
         raise ArgumentError(f"limits must be a pineon.Limits, not a {type(limits).__name__}")
+    numbers: dict[str, Any] = {}
     for name, value in limits._asdict().items():
+        if name == "memory" and value is None:
+            continue
         if isinstance(value, (bool, str)) or not hasattr(value, "__float__") or not value >= 0:
             raise ArgumentError(f"Limits.{name} must be a number that is not negative, not {value!r}")
-    return Limits(*(int(min(value, 1 << 62)) for value in limits))
+        numbers[name] = int(min(value, 1 << 62))
+    return Limits(**numbers)
 
 
-def over_limit(what: str, amount: int, field: str, limits: Limits) -> LimitError:
+def bounds_of(limits: Limits | None = None) -> Bounds:
+    nodes, depth, rank, memory, multiply_adds = checked_limits(limits or Limits())
+    return Bounds(nodes, depth, rank, usable_memory() // 4 * 3 if memory is None else memory, multiply_adds)
+
+
+def over_limit(what: str, amount: int, field: str, limits: Bounds) -> LimitError:
     return LimitError(
         f"{what} is {amount:,}, over the limit of {getattr(limits, field):,}; "
         f"if you trust the model, pass limits=pineon.Limits({field}=...)"
@@ -43,8 +67,9 @@ def over_limit(what: str, amount: int, field: str, limits: Limits) -> LimitError
 class Budget:
     """What one plan has used of the limits so far."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Bounds) -> None:
         self.limits = limits
+        self._alive: dict[int, weakref.ref[Array]] = {}
         self.memory = 0
         self.multiply_adds = 0
         self.cycles = 0.0
@@ -65,13 +90,31 @@ class Budget:
         if self.memory > self.limits.memory:
             raise over_limit("the planned memory in bytes", self.memory, "memory", self.limits)
 
+    def hold_array(self, array: Array) -> None:
+        """Counts an array that planning made, for as long as it lives. A view of the file costs nothing more."""
+        while isinstance(array.base, np.ndarray):
+            array = array.base
+        key, size = id(array), array.nbytes
+        if array.base is None and key not in self._alive:
+
+            def let_go(_: object) -> None:
+                self.memory -= size
+                del self._alive[key]
+
+            self._alive[key] = weakref.ref(array, let_go)
+            self.hold(size)
+            self._work(size)
+
     def spend(self, operator: Operator) -> None:
         if operator.scratch_bytes > max(self.limits.memory, FREE_SCRATCH):
             raise over_limit("a layer's scratch memory in bytes", operator.scratch_bytes, "memory", self.limits)
         self.multiply_adds += operator.multiply_adds
-        self.cycles += operator.cycles
         if self.multiply_adds > self.limits.multiply_adds:
             raise over_limit("the number of multiply-adds", self.multiply_adds, "multiply_adds", self.limits)
+        self._work(operator.cycles)
+
+    def _work(self, cycles: float) -> None:
+        self.cycles += cycles
         work = (self.cycles - FREE_CYCLES) / CYCLES_PER_MULTIPLY_ADD
         if work > self.limits.multiply_adds:
             raise over_limit("the work, counted in multiply-adds,", int(work), "multiply_adds", self.limits)

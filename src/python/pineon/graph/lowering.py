@@ -12,7 +12,7 @@ from pineon.graph import arena
 from pineon.graph.builder import Builder, Tensor
 from pineon.graph.definition import require
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.problems import MALFORMED, blamed
 from pineon.graph.storage import Recording
 from pineon.graph.windows import Padding, resolved_padding

@@ -19,9 +19,9 @@ from pineon.errors import Error, ModelError
 from pineon.graph.builder import fault_error
 from pineon.graph.editor import Editor
 from pineon.graph.inference import Work, infer
-from pineon.graph.ir import Node
-from pineon.graph.limits import Budget, Limits, over_limit
+from pineon.graph.limits import Bounds, Budget, over_limit
 from pineon.graph.lowering import lower
+from pineon.graph.nodes import Node
 from pineon.graph.passes import optimize
 from pineon.graph.problems import MALFORMED, Problems, printable, quoted
 from pineon.native.base import Array, RunFault, Shortcut, TensorType, WeightCache
@@ -32,7 +32,7 @@ PLANS_KEPT = 8
 class Options(NamedTuple):
     threads: int
     half: bool
-    limits: Limits
+    limits: Bounds
 
 
 class _Packed:

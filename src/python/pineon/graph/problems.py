@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pineon.errors import Error, ModelError, UnsupportedError
-from pineon.graph.ir import Node
+from pineon.errors import Error, ModelError, UnsupportedError, escaped
+from pineon.graph.nodes import Node
 
 NODES_NAMED = 5
 LONGEST_NAME = 120
@@ -14,7 +14,7 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeE
 def printable(text: str, longest: int = LONGEST_NAME) -> str:
     if len(text) > longest:
         text = text[: longest - 3] + "..."
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return escaped(text)
 
 
 def quoted(name: str) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from pineon.errors import ModelError
 from pineon.graph.definition import find
-from pineon.graph.ir import Graph, Node
-from pineon.graph.limits import Limits, over_limit
+from pineon.graph.limits import Bounds, over_limit
+from pineon.graph.nodes import Graph, Node
 from pineon.graph.problems import Problems, described, printable, quoted
 
 
-def live_nodes(graph: Graph, limits: Limits) -> list[Node]:
+def live_nodes(graph: Graph, limits: Bounds) -> list[Node]:
     """The nodes that the outputs depend on, each after its inputs."""
     if len(graph.nodes) > limits.nodes:
         raise over_limit("the number of nodes", len(graph.nodes), "nodes", limits)
@@ -77,9 +77,7 @@ def _lacks(node: Node) -> list[str]:
     definition = find(node.op)
     if definition is None:
         return [f"operator {node.op}"]
-    lacks = [
-        f"{node.op} with attribute {name}" for name in sorted(node.attributes.keys() - definition.attributes - {"wide"})
-    ]
+    lacks = [f"{node.op} with attribute {name}" for name in sorted(node.attributes.keys() - definition.attributes)]
     for name, choices in definition.choices.items():
         value = node.attributes.get(name)
         if value is not None and (not isinstance(value, (str, int, float)) or value not in choices):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.shapes.windows import dilated, same_pad
 
 Padding = tuple[tuple[int, int], ...]

@@ -7,7 +7,7 @@ import numpy as np
 from pineon.errors import ShapeError
 from pineon.native.base import Array
 from pineon.native.image import Frame, Plane
-from pineon.shapes.arguments import Shape, option
+from pineon.shapes.arguments import Shape
 
 # The bytes of a pixel, and which of them are red, green and blue.
 _PACKED = {
@@ -17,18 +17,21 @@ _PACKED = {
     "BGRX": (4, (2, 1, 0)),
     "GRAY": (1, (0, 0, 0)),
 }
-_PLANAR = ("I420", "NV12", "NV21")
-# These name the bits of a little-endian word from the top, so they read backwards.
-_PICAMERA2 = {"XBGR8888": "RGBX", "XRGB8888": "BGRX", "RGB888": "BGR", "BGR888": "RGB", "YUV420": "I420"}
-_NAMES = (*_PACKED, *_PLANAR, "YUYV", *_PICAMERA2)
+_PLANAR = ("I420", "YV12")
+_HALF_HEIGHT = (*_PLANAR, "NV12", "NV21")
+_INTERLEAVED = ("YUYV", "UYVY", "YVYU", "VYUY")  # each spells the bytes of two pixels
+# The first four name the bits of a little-endian word from the top, so they read backwards.
+_PICAMERA2 = {"XBGR8888": "RGBX", "XRGB8888": "BGRX", "RGB888": "BGR", "BGR888": "RGB", "R8": "GRAY"}
+# Their stride, matrix and range change with the camera's configuration, and an array does not show them.
+PICAMERA2_YUV = {"YUV420": "I420", "YVU420": "YV12"}
+NAMES = (*_PACKED, *_HALF_HEIGHT, *_INTERLEAVED, *_PICAMERA2, *PICAMERA2_YUV)
 
 # The shares of red and blue in luma.
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}
 
 
-def format_of(op: str, name: object) -> str:
-    known = option(op, "format", name, _NAMES)
-    return _PICAMERA2.get(known, known)
+def format_of(name: str) -> str:
+    return (_PICAMERA2 | PICAMERA2_YUV).get(name, name)
 
 
 def channel_order(format: str, to: str) -> tuple[int, ...]:
@@ -54,8 +57,8 @@ def bytes_of(frame: Array, format: str) -> tuple[Array, int | None]:
     """The frame's memory, and its row stride if that is not the dense one. Rows cut from wider ones are not copied."""
     if frame.flags.c_contiguous:
         return frame, None
-    # I420's chroma rows are halves of the array's, so a cut through them has to be copied.
-    if format == "I420" or frame.ndim < 2 or not 0 < frame.strides[0] < 2**31 or not frame[0].flags.c_contiguous:
+    # Planar chroma rows are halves of the array's, so a cut through them has to be copied.
+    if format in _PLANAR or frame.ndim < 2 or not 0 < frame.strides[0] < 2**31 or not frame[0].flags.c_contiguous:
         return np.ascontiguousarray(frame), None
     stride = frame.strides[0]
     extent = (len(frame) - 1) * stride + frame[0].size
@@ -67,10 +70,10 @@ def _rows(op: str, shape: Shape, format: str, pixel_bytes: int, has_width: bool)
     if 0 not in shape:
         if len(shape) == 3 and shape[2] == pixel_bytes:
             return shape[0], shape[1]
-        if len(shape) == 2 and (has_width or pixel_bytes == 1 or (format == "YUYV" and shape[1] % 2 == 0)):
+        if len(shape) == 2 and (has_width or pixel_bytes == 1 or (format in _INTERLEAVED and shape[1] % 2 == 0)):
             return shape[0], shape[1] // pixel_bytes
     wanted = "(height, width)" if pixel_bytes == 1 else f"(height, width, {pixel_bytes})"
-    wanted = "(height * 3 / 2, stride)" if format in _PLANAR else wanted
+    wanted = "(height * 3 / 2, stride)" if format in _HALF_HEIGHT else wanted
     fitting = {(): "'GRAY' or 'I420'", (3,): "'RGB' or 'BGR'", (4,): "'RGBX' or 'BGRX'"}.get(shape[2:])
     hint = f"; that could be format {fitting}" if fitting and len(shape) > 1 and 0 not in shape else ""
     raise ShapeError(f"{op}: a frame in format {format!r} has shape {wanted} and is not empty, not {shape}{hint}")
@@ -78,7 +81,7 @@ def _rows(op: str, shape: Shape, format: str, pixel_bytes: int, has_width: bool)
 
 def describe(op: str, shape: Shape, stride: int | None, format: str, width: int | None) -> Frame:
     """Checks a frame's shape, and finds its planes."""
-    pixel_bytes = _PACKED[format][0] if format in _PACKED else 2 if format == "YUYV" else 1
+    pixel_bytes = _PACKED[format][0] if format in _PACKED else 2 if format in _INTERLEAVED else 1
     rows, room = _rows(op, shape, format, pixel_bytes, width is not None)
     width = width or room
     if width > room:
@@ -90,16 +93,18 @@ def describe(op: str, shape: Shape, stride: int | None, format: str, width: int 
     nbytes = (rows - 1) * stride + row_bytes
     if format in _PACKED:
         return Frame(rows, width, nbytes, (Plane(0, stride, pixel_bytes),))
-    if width + width % 2 > room or (format == "I420" and room % 2):
+    if width + width % 2 > room or (format in _PLANAR and room % 2):
         raise ShapeError(f"{op}: two {format} pixels share their colour, so rows must hold an even number, not {room}")
-    if format == "YUYV":
-        return Frame(rows, width, nbytes, (Plane(0, stride, 2), Plane(1, stride, 4), Plane(3, stride, 4)))
+    if format in _INTERLEAVED:
+        planes = (Plane(format.index(part), stride, 2 if part == "Y" else 4) for part in "YUV")
+        return Frame(rows, width, nbytes, tuple(planes))
     if rows % 3:
         raise ShapeError(f"{op}: a frame in format {format!r} has height * 3 / 2 rows, a multiple of 3, not {rows}")
     height = rows // 3 * 2
     chroma = height * stride
-    if format == "I420":
-        u, v = (Plane(chroma + n * chroma // 4, stride // 2, 1, 1) for n in (0, 1))
+    order = (0, 1) if format in ("I420", "NV12") else (1, 0)
+    if format in _PLANAR:
+        u, v = (Plane(chroma + n * chroma // 4, stride // 2, 1, 1) for n in order)
     else:
-        u, v = (Plane(chroma + n, stride, 2, 1) for n in ((0, 1) if format == "NV12" else (1, 0)))
+        u, v = (Plane(chroma + n, stride, 2, 1) for n in order)
     return Frame(height, width, nbytes, (Plane(0, stride, 1), u, v))

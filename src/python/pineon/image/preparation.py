@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pineon import _native
+from pineon import _native, pickling
 from pineon.errors import ArgumentError, ShapeError
 from pineon.image import frames
+from pineon.image.camera import stream_options
+from pineon.image.options import OP, Encoding, Settings, settings_of
 from pineon.image.placement import Placement, frame_taps, place
-from pineon.image.settings import OP, Encoding, Settings, settings_of
 from pineon.native import image as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.ops.checks import as_array, check_out, thread_count
@@ -24,7 +25,7 @@ from pineon.shapes.resizing import Region, region_of
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-    from pineon.graph.ir import TensorSpec
+    from pineon.graph.specs import TensorSpec
     from pineon.ops.quantization import Quantization
 
 _UINT8 = np.dtype(np.uint8)
@@ -79,8 +80,8 @@ def _plan(
                 _values(settings.encoding),
                 corner=placement.region[:2],
                 transposed=placement.transposed,
-                channels=settings.channels,
-                matrix=settings.matrix,
+                channels=frames.channel_order(settings.format, settings.to),
+                matrix=frames.yuv_matrix(settings.format, settings.matrix, settings.full_range),
             )
         ]
 
@@ -108,15 +109,15 @@ class Preparer:
         format: str = "RGB",
         to: str = "RGB",
         width: int | None = None,
-        matrix: str = "bt601",
-        full_range: bool = False,
+        matrix: str | None = None,
+        full_range: bool | None = None,
         roi: ShapeLike | None = None,
         rotate: int = 0,
         mirror: bool = False,
         fit: str = "stretch",
         fill: Levels | None = 0,
-        mean: Levels = 0.0,
-        std: Levels = 1.0,
+        mean: Levels | None = None,
+        std: Levels | None = None,
         dtype: DTypeLike = "float32",
         quantization: Quantization | None = None,
         layout: str = "NHWC",
@@ -126,6 +127,11 @@ class Preparer:
         self._settings = settings_of(size, like, *frame, rotate, mirror, fit, *tensor)
         self._roi, self._threads = _region(roi), thread_count(OP, threads)
         self._usual: tuple[Shape, Routine, Placement] | None = None  # for dense frames of the last size
+
+    @classmethod
+    def for_camera(cls, picam2: Any, stream: str = "main", **options: Any) -> Self:
+        """For the frames of a configured `Picamera2`, which tells the format, the width and the colour space."""
+        return cls(**stream_options(picam2, stream, options))
 
     def __call__(self, frame: Array, roi: ShapeLike | None = None, out: Array | None = None) -> tuple[Array, Placement]:
         """`roi` replaces the one given at the start, for this frame."""
@@ -144,8 +150,14 @@ class Preparer:
             check_out(OP, out, routine.result, [frame])
         return routine.run_one(memory, out), placement
 
-    def __getstate__(self) -> object:
-        return None, {name: getattr(self, name) for name in self.__slots__} | {"_usual": None}
+    def __reduce__(self) -> tuple[Any, ...]:
+        arguments = self._settings.arguments() | {"roi": self._roi, "threads": self._threads}
+        return pickling.reduced("Preparer", arguments, type(self))
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        from pineon.pickling import format1
+
+        format1.revive_preparer(self, state[1])
 
 
 @functools.lru_cache(maxsize=16, typed=True)
@@ -161,15 +173,15 @@ def prepare(
     format: str = "RGB",
     to: str = "RGB",
     width: int | None = None,
-    matrix: str = "bt601",
-    full_range: bool = False,
+    matrix: str | None = None,
+    full_range: bool | None = None,
     roi: ShapeLike | None = None,
     rotate: int = 0,
     mirror: bool = False,
     fit: str = "stretch",
     fill: Levels | None = 0,
-    mean: Levels = 0.0,
-    std: Levels = 1.0,
+    mean: Levels | None = None,
+    std: Levels | None = None,
     dtype: DTypeLike = "float32",
     quantization: Quantization | None = None,
     layout: str = "NHWC",
@@ -183,9 +195,9 @@ def prepare(
     `(pixel - mean) / std`, quantised if asked; `fill`, `mean` and `std` are in pixel units, 0 to 255.
     `fill=None` leaves the border of `out` as it is.
 
-    `format` is "RGB", "BGR", "RGBX", "BGRX", "GRAY", "I420", "NV12", "NV21", "YUYV" or one of picamera2's names, and
+    `format` is "RGB", "BGR", "RGBX", "BGRX", "GRAY", a YUV format by OpenCV's name, or one of picamera2's names, and
     `to` is "RGB", "BGR" or "GRAY". Give `width` where rows are padded. `like=model.inputs[0]` supplies the size,
-    dtype, layout and quantisation, but not `mean` and `std`.
+    dtype, layout and quantisation. Without `mean` and `std`, pixels then fill the range of an 8-bit input.
     """
     if size is not None and type(size) is not int:
         size = pair(OP, "size", size)  # as a key, (224.0, 224) would pass for (224, 224)

@@ -6,7 +6,7 @@ import math
 from typing import SupportsFloat
 
 from pineon.errors import ArgumentError
-from pineon.native.convolution import Epilogue
+from pineon.native.layers import Epilogue
 from pineon.shapes.arguments import items_of, option, shown
 
 Activation = str | tuple[SupportsFloat | None, SupportsFloat | None] | None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from functools import partial
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from pineon.native.base import Array, TensorType
 from pineon.ops.activation import Activation
@@ -12,7 +12,7 @@ from pineon.ops.checks import as_array, check_window
 from pineon.ops.layer import Layer, call_once
 from pineon.ops.routine import Routine, image_routine
 from pineon.ops.weights import channels_last_weights
-from pineon.shapes import convolution as rules
+from pineon.shapes import convolutions as rules
 from pineon.shapes.arguments import Images, PairLike, images, layout_of, pair
 from pineon.shapes.windows import PaddingLike, Window, padding_of, transposed_window, window
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 class _Convolution(Layer):
+    __slots__ = ("_dilation", "_layout", "_padding", "_stride", "_weight_layout")
     _transposed = False
 
     def _set_window(self, stride: object, padding: object, dilation: object, layout: object, of_w: object) -> None:
@@ -55,6 +56,10 @@ class _Convolution(Layer):
             self._op, source, source.resized(placed.output, filters.outputs), x.dtype, threads, convolve
         )
 
+    def _arguments(self) -> tuple[dict[str, Any], int]:
+        window = {"stride": self._stride, "padding": self._padding, "dilation": self._dilation}
+        return {"w": self._weights, "layout": self._layout, "weight_layout": "NHWC", **window}, 0
+
     def __repr__(self) -> str:
         outputs, height, width, _ = self._weights.shape
         return f"<{type(self).__name__} {height}x{width}, {outputs} outputs, stride {self._stride}, {self._layout}>"
@@ -66,7 +71,8 @@ class Conv2d(_Convolution):
     With all three quantisations it takes int8 or uint8 images and weights and an int32 bias.
     """
 
-    _op = "conv2d"
+    __slots__ = ("_sizes",)
+    _op, _kind = "conv2d", "Conv2d"
 
     def __init__(
         self,
@@ -94,11 +100,15 @@ class Conv2d(_Convolution):
     def _filters(self, source: Images) -> rules.Filters:
         return self._sizes
 
+    def _arguments(self) -> tuple[dict[str, Any], int]:
+        return super()._arguments()[0] | {"groups": self._sizes.groups}, 0
+
 
 class DepthwiseConv2d(_Convolution):
     """`depthwise_conv2d` with its weights packed once. It may be quantised as `Conv2d` is."""
 
-    _op = "depthwise_conv2d"
+    __slots__ = ("_given_shape",)
+    _op, _kind = "depthwise_conv2d", "DepthwiseConv2d"
 
     def __init__(
         self,
@@ -127,11 +137,15 @@ class DepthwiseConv2d(_Convolution):
     def _filters(self, source: Images) -> rules.Filters:
         return rules.depthwise_filters(self._op, self._given_shape, source.channels, self._weight_layout)
 
+    def _arguments(self) -> tuple[dict[str, Any], int]:
+        return super()._arguments()[0] | {"w": self._weights.swapaxes(0, 3)}, 3
+
 
 class ConvTranspose2d(_Convolution):
     """`conv_transpose2d` with its weights packed once. It may be quantised as `Conv2d` is."""
 
-    _op = "conv_transpose2d"
+    __slots__ = ("_output_padding", "_output_size", "_sizes")
+    _op, _kind = "conv_transpose2d", "ConvTranspose2d"
     _transposed = True
 
     def __init__(
@@ -164,6 +178,10 @@ class ConvTranspose2d(_Convolution):
 
     def _filters(self, source: Images) -> rules.Filters:
         return self._sizes
+
+    def _arguments(self) -> tuple[dict[str, Any], int]:
+        sizes = {"groups": self._sizes.groups, "output_padding": self._output_padding, "output_size": self._output_size}
+        return super()._arguments()[0] | sizes, 0
 
     def _window(self, source: Images, filters: rules.Filters) -> Window:
         return transposed_window(

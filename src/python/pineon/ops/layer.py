@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pineon import pickling
 from pineon.errors import ArgumentError
 from pineon.native.base import Array, Operator, TensorType, WeightCache
-from pineon.native.convolution import Epilogue, Requantization, conv2d
+from pineon.native.layers import Requantization, conv2d
 from pineon.ops.activation import epilogue_of
 from pineon.ops.checks import EIGHT_BIT, FLOAT32, as_array, check_apart, thread_count
 from pineon.ops.routine import Routine
-from pineon.shapes.convolution import check_bias
+from pineon.shapes.convolutions import check_bias
 
 if TYPE_CHECKING:
     from pineon.ops.quantization import Quantization
@@ -27,8 +28,13 @@ _QUANTIZATION_OPTIONS = ("input_quantization", "weight_quantization", "output_qu
 class Layer(ABC):
     """An operator with its weights. It may be shared between threads, and pickled."""
 
+    # With these in slots, `vars()` holds only what a program has added, which a pickle keeps too.
+    __slots__ = (
+        "__dict__", "__weakref__", "_bias", "_dtypes", "_epilogue", "_output_axis", "_packed", "_quantizations",
+        "_routines", "_threads", "_weights",
+    )  # fmt: skip
     _op: str
-    _routines: dict[object, Routine]
+    _kind: str
 
     def __init__(self, activation: object, quantizations: Quantizations, threads: int | None) -> None:
         missing = [name for name, q in zip(_QUANTIZATION_OPTIONS, quantizations, strict=True) if q is None]
@@ -38,7 +44,8 @@ class Layer(ABC):
         self._epilogue = epilogue_of(self._op, activation)
         self._dtypes = EIGHT_BIT if self._quantizations else (FLOAT32,)
         self._threads = None if threads is None else thread_count(self._op, threads)
-        self._forget_plans()
+        self._routines: dict[object, Routine] = {}
+        self._packed = WeightCache()
 
     def _keep(self, weights: Array, given: Array, bias: object, output_axis: int) -> None:
         """Takes dense `(O, kh, kw, C/G)` weights. `output_axis` is where the weights as `given` have their outputs."""
@@ -52,34 +59,37 @@ class Layer(ABC):
             check_bias(self._op, self._bias.shape, len(weights))
         if self._quantizations:  # a mistake shows now, and not at the first call
             zeros = [np.max(getattr(q, "zero_point", 0)) for q in self._quantizations[::2]]
-            self._finish(np.dtype(np.uint8 if max(zeros) > 127 else np.int8))
+            self._requantized(self._quantizations, np.dtype(np.uint8 if max(zeros) > 127 else np.int8))
 
-    def _finish(self, dtype: np.dtype[Any]) -> Epilogue | Requantization:
-        if self._quantizations is None:
-            return self._epilogue
+    def _requantized(
+        self, quantizations: Quantizations, dtype: np.dtype[Any]
+    ) -> tuple[Array, Array | None, Array, Requantization]:
         from pineon.ops.requantization import layer_requantization
 
         return layer_requantization(
             self._op,
-            *self._quantizations,
+            *quantizations,
             dtype=dtype,
             weights=self._weights,
             weight_axis=self._output_axis,
             low=self._epilogue.low,
             high=self._epilogue.high,
+            bias=self._bias,
             sums=self._epilogue.function != "none",
         )
 
     def _convolve(self, x: TensorType, y: TensorType, **geometry: Any) -> list[Operator]:
-        """The native operators from NHWC `x` to `y`; `geometry` is for `native.convolution.conv2d`."""
-        options = {"finish": self._finish(x.dtype), "cache": self._packed, **geometry}
-        if self._quantizations is None or self._epilogue.function == "none":
-            return [conv2d(x, y, self._weights, self._bias, **options)]
+        """The native operators from NHWC `x` to `y`; `geometry` is for `native.layers.conv2d`."""
+        if self._quantizations is None:
+            return [conv2d(x, y, self._weights, self._bias, finish=self._epilogue, cache=self._packed, **geometry)]
+        weights, bias, scales, finish = self._requantized(self._quantizations, x.dtype)
+        if self._epilogue.function == "none":
+            return [conv2d(x, y, weights, bias, finish=finish, cache=self._packed, **geometry)]
         from pineon.ops.requantization import activate_sums
 
-        sums = TensorType(y.shape, np.dtype(np.int32))
-        activation = activate_sums(sums, y.dtype, self._epilogue.function, *self._quantizations)
-        return [conv2d(x, sums, self._weights, self._bias, **options), *activation]
+        sums, (input_q, _, output_q) = TensorType(y.shape, np.dtype(np.int32)), self._quantizations
+        activation = activate_sums(sums, y.dtype, self._epilogue.function, input_q, scales, output_q)
+        return [conv2d(x, sums, weights, bias, finish=finish, cache=self._packed, **geometry), *activation]
 
     @abstractmethod
     def _plan(self, x: TensorType, threads: int) -> Routine: ...
@@ -98,16 +108,30 @@ class Layer(ABC):
             self._routines = dict([*self._routines.items(), (key, routine)][-_PLANS_KEPT:])
         return routine.run_one(x, out)
 
-    def _forget_plans(self) -> None:
-        self._routines = {}
-        self._packed = WeightCache()
+    @abstractmethod
+    def _arguments(self) -> tuple[dict[str, Any], int]:
+        """The constructor's arguments that the subclass knows, with `w`, and the axis of the outputs in that."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_routines", "_packed")}
+    def __reduce__(self) -> tuple[Any, ...]:
+        from pineon.ops.quantization import Quantization
+
+        (arguments, axis), epilogue, outputs = self._arguments(), self._epilogue, len(self._weights)
+        activation = (epilogue.low, epilogue.high) if epilogue.function == "none" else epilogue.function
+        arguments |= {"bias": self._bias, "activation": activation, "threads": self._threads}
+        if self._quantizations:
+            x, w, y = self._quantizations
+            assert w is not None
+            w = Quantization(np.resize(w.scale, outputs), np.resize(w.zero_point, outputs), axis)
+            arguments |= dict(zip(_QUANTIZATION_OPTIONS, (x, w, y), strict=True))
+        return *pickling.reduced(self._kind, arguments, type(self)), vars(self) or None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._forget_plans()
+        if hasattr(self, "_weights"):
+            vars(self).update(state)
+        else:
+            from pineon.pickling import format1
+
+            format1.revive_layer(self, state)
 
 
 def call_once(layer: Layer, x: Array, out: Array | None, *weights: Array | None) -> Array:

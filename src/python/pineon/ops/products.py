@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pineon import shapes
 from pineon.errors import ShapeError
-from pineon.native import convolution as native
+from pineon.native import layers as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.elementwise import elementwise
 from pineon.ops.activation import Activation, epilogue_of
@@ -59,7 +59,7 @@ def matmul(
 class Linear(Layer):
     """`x @ w.T + bias` for weights `(O, C)`, packed once, and `x` of shape `(..., C)`. It may be quantised."""
 
-    _op = "Linear"
+    _op = _kind = "Linear"
 
     def __init__(
         self,
@@ -85,6 +85,9 @@ class Linear(Layer):
         result = TensorType((*x.shape[:-1], outputs), x.dtype)
         source, target = (TensorType(as_pixels(each.shape), x.dtype) for each in (x, result))
         return Routine(self._op, result, threads, lambda: self._convolve(source, target))
+
+    def _arguments(self) -> tuple[dict[str, Any], int]:
+        return {"w": self._weights[:, 0, 0]}, 0
 
     def __repr__(self) -> str:
         return f"<Linear {self._weights.shape[3]} inputs, {len(self._weights)} outputs>"

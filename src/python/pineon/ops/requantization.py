@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pineon.errors import ArgumentError, ShapeError
 from pineon.native import quantized as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.convolution import Epilogue, Requantization, conv2d
 from pineon.native.elementwise import cast
+from pineon.native.layers import Epilogue, Requantization, conv2d
 from pineon.ops.checks import FLOAT32
 from pineon.ops.quantization import Quantization, parameters
+
+_LARGEST_SUM = 2**31 - 2  # a rounded bias may add one
 
 
 def clamp_steps(grid: native.Grid, dtype: np.dtype[Any], low: float, high: float) -> tuple[int, int]:
@@ -35,6 +37,38 @@ def requantization(
     return Requantization(factors, x.zero, weight_zeros.astype(np.int32), y.zero if y else 0, *clamp)
 
 
+class Shrunk(NamedTuple):
+    weights: Array
+    bias: Array
+    divisors: Array  # by which each output channel's steps have grown
+
+
+def shrunk_to_fit(weights: Array, zeros: Array, bias: Array | None, farthest_input: int) -> Shrunk | None:
+    """Coarser weights and bias for the channels whose sums could pass 32 bits, or None if there is no such channel.
+
+    Quantisers give a nearly dead channel so fine a scale that its bias fills an int32. `weights` has its outputs first,
+    and `farthest_input` is the most steps that an input can lie from its zero point.
+    """
+    offsets = np.zeros(len(weights), np.int64) if bias is None else bias.astype(np.int64)
+    room = (_LARGEST_SUM - abs(offsets)) // farthest_input
+    divisors, shrunk = np.ones(len(weights), np.int64), None
+    for channel in np.flatnonzero(room < 255 * weights[0].size):
+        steps = exact = weights[channel].astype(np.int64).ravel() - int(zeros[channel])
+        while abs(offsets[channel]) // divisors[channel] + farthest_input * abs(steps).sum() > _LARGEST_SUM:
+            divisors[channel] *= 2
+            # Rounding the running total, and not each weight, keeps equal weights from all erring one way.
+            steps = np.diff(np.floor(exact.cumsum() / divisors[channel] + 0.5).astype(np.int64), prepend=0)
+        if steps is not exact:
+            shrunk = weights.copy() if shrunk is None else shrunk
+            shrunk[channel] = (steps + int(zeros[channel])).reshape(weights.shape[1:])
+    return None if shrunk is None else Shrunk(shrunk, np.rint(offsets / divisors).astype(np.int32), divisors)
+
+
+def farthest_from(zero: int, dtype: np.dtype[Any]) -> int:
+    limits = np.iinfo(dtype)
+    return max(int(limits.max) - zero, zero - int(limits.min))
+
+
 def layer_requantization(
     op: str,
     input_q: object,
@@ -46,9 +80,13 @@ def layer_requantization(
     weight_axis: int,
     low: float,
     high: float,
+    bias: Array | None,
     sums: bool = False,
-) -> Requantization:
-    """Checks a layer's quantisations. `weights` is (O, kh, kw, C/G); the caller's had its outputs on `weight_axis`."""
+) -> tuple[Array, Array | None, Array, Requantization]:
+    """Checks a layer's quantisations, and gives the weights, bias and weights' scales to use, and their ending.
+
+    `weights` is (O, kh, kw, C/G); the caller's had its outputs on `weight_axis`.
+    """
 
     def grid(name: str, q: object) -> native.Grid:
         if isinstance(q, Quantization) and np.size(q.scale) > 1:
@@ -70,18 +108,24 @@ def layer_requantization(
             raise ShapeError(f"{op}: weight_quantization has {count} scales for {outputs} output channels")
     size = np.size(getattr(weight_q, "scale", 1))
     scales, zeros = parameters(op, "weight_quantization", weight_q, TensorType((size,) * 4, weights.dtype))
-    return requantization(
-        x, np.resize(scales, outputs), np.resize(zeros, outputs), None if sums else y, clamp_steps(y, dtype, low, high)
+    scales, zeros = np.resize(scales, outputs), np.resize(zeros, outputs)
+    if shrunk := shrunk_to_fit(weights, zeros, bias, farthest_from(x.zero, dtype)):
+        weights, bias, scales = shrunk.weights, shrunk.bias, scales * shrunk.divisors
+    return (
+        weights,
+        bias,
+        scales,
+        requantization(x, scales, zeros, None if sums else y, clamp_steps(y, dtype, low, high)),
     )
 
 
 def activate_sums(
-    sums: TensorType, dtype: np.dtype[Any], function: str, input_q: Any, weight_q: Any, output_q: Any
+    sums: TensorType, dtype: np.dtype[Any], function: str, input_q: Any, weight_scales: Array, output_q: Any
 ) -> list[Operator]:
     """From a layer's int32 sums to its output, through a curved activation that would magnify an earlier rounding."""
     real, steps = TensorType(sums.shape, FLOAT32), TensorType(sums.shape, np.dtype(np.uint8))
     outputs, flip = sums.shape[-1], 128 if dtype.kind == "i" else 0
-    scales = np.resize(np.float32(weight_q.scale) * np.float32(input_q.scale), (outputs, 1, 1, 1))
+    scales = (weight_scales.astype(FLOAT32) * np.float32(input_q.scale)).reshape(outputs, 1, 1, 1)
     # The cast to uint8 truncates and saturates, so half a step is added before it.
     shift = np.ravel(output_q.zero_point).item() + flip + 0.5
     epilogue = Epilogue(function, scale=1 / np.ravel(output_q.scale).item(), shift=shift)

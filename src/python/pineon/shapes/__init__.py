@@ -1,7 +1,7 @@
 """Every operator's output shape, in Python integers. Importing this loads neither NumPy nor the extension."""
 
 from pineon.shapes.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
-from pineon.shapes.convolution import conv2d, conv_transpose2d, depthwise_conv2d
+from pineon.shapes.convolutions import conv2d, conv_transpose2d, depthwise_conv2d
 from pineon.shapes.patches import col2im, fold, im2col
 from pineon.shapes.pooling import avg_pool2d, max_pool2d
 from pineon.shapes.products import matmul

@@ -6,7 +6,7 @@ import math
 
 from pineon.errors import ShapeError
 from pineon.shapes.arguments import Shape, ShapeLike, shape
-from pineon.shapes.convolution import check_bias
+from pineon.shapes.convolutions import check_bias
 
 
 def broadcast(op: str, *shapes: Shape) -> Shape:

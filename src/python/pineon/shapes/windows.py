@@ -107,18 +107,23 @@ def window(
     padding: object = 0,
     dilation: object = 1,
     ceil_mode: bool = False,
+    oversized: bool = False,
 ) -> Window:
-    """The window of a convolution or a pooling over an image of `size`."""
+    """The window of a convolution or a pooling over an image of `size`.
+
+    `oversized` allows a window that is larger than the padded image, by ONNX Runtime's rule: its division rounds
+    towards zero, which gives one output, or none.
+    """
     taps, steps, gaps = pair(op, "kernel", kernel), pair(op, "stride", stride), pair(op, "dilation", dilation)
     axes = []
     for axis, n, k, s, d, rule in zip(AXIS_NAMES, size, taps, steps, gaps, padding_of(op, padding), strict=True):
         span = dilated(k, d)
         before, after = resolve_pad(rule, n, span, s)
         room = before + n + after - span
-        m = (ceil_div(room, s) if ceil_mode else room // s) + 1
+        m = (ceil_div(room, s) if ceil_mode or (oversized and room < 0) else room // s) + 1
         if ceil_mode and (m - 1) * s >= n + before:  # the last window would start beyond the input
             m -= 1
-        if m < 1:
+        if m < (0 if oversized else 1):
             spread = f" ({k} taps, dilation {d})" if span != k else ""
             raise ShapeError(
                 f"{op}: kernel {axis} {span}{spread} does not fit in padded {axis} {before + n + after} "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pineon.errors import ModelError
 from pineon.formats.onnx.rules import Rules
 from pineon.formats.writer import Refusal, Writer
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.problems import quoted
 
 RULES = Rules()

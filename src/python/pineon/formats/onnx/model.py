@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import weakref
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
 from pineon.errors import ModelError, UnsupportedError
+from pineon.formats.files import ModelFile
 from pineon.formats.onnx import contrib, quantized, schemas, upgrades
 from pineon.formats.onnx.nodes import Attribute, Body, FileNode, NodeReader, qualified
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of
 from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing
-from pineon.graph.ir import Graph, Node, TensorSpec
-from pineon.graph.limits import Limits
+from pineon.graph.limits import Bounds
+from pineon.graph.nodes import Graph, Node
 from pineon.graph.problems import quoted
+from pineon.graph.specs import TensorSpec
 
 RULES = upgrades.RULES | quantized.RULES | contrib.RULES
 
@@ -41,8 +43,8 @@ class _Scope(NamedTuple):
     depth: int
 
 
-def read(data: bytes, limits: Limits, folder: str | None = None) -> Graph:
-    """`folder` is where the model's external weights are."""
+def read(file: ModelFile, limits: Bounds, fed: Set[str]) -> Graph:
+    data = file.data
     try:
         model = Message(data)
     except ModelError as error:
@@ -54,11 +56,11 @@ def read(data: bytes, limits: Limits, folder: str | None = None) -> Graph:
     if _OPSETS not in model and model.integer(_IR_VERSION) >= 3:
         raise ModelError("the ONNX file is cut off or damaged: it names no opset")
     with importing():
-        return _Importer(model, limits, folder).run()
+        return _Importer(model, limits, file).run(fed)
 
 
 def _opset(imports: list[Message], default: int) -> int:
-    opset = next((entry.integer(2) for entry in imports if entry.text(1) in ("", "ai.onnx")), default)
+    opset = max((entry.integer(2) for entry in imports if entry.text(1) in ("", "ai.onnx")), default=default)
     if opset < 1:
         raise ModelError(f"the ONNX file is damaged: its opset is {opset}")
     if opset > schemas.NEWEST_OPSET:
@@ -67,10 +69,10 @@ def _opset(imports: list[Message], default: int) -> int:
 
 
 class _Importer(Writer):
-    def __init__(self, model: Message, limits: Limits, folder: str | None) -> None:
+    def __init__(self, model: Message, limits: Bounds, file: ModelFile) -> None:
         super().__init__(limits, "onnx")
         self._model = model
-        self._tensors = TensorReader(weakref.proxy(self), folder)  # a cycle would keep the file in memory
+        self._tensors = TensorReader(weakref.proxy(self), file)  # a cycle would keep the file in memory
         self._reader = NodeReader(self._tensors)
         self._opset = _opset(model.messages(_OPSETS), default=1)
         self._work = 0
@@ -87,14 +89,14 @@ class _Importer(Writer):
             for message in model.messages(_FUNCTIONS)
         }
 
-    def run(self) -> Graph:
+    def run(self, fed: Set[str]) -> Graph:
         model, message = self._model, self._model.message(_GRAPH)
         body = self._reader.body(message, _NODES, 0)
         if self._functions:
             self.check_nodes(self._inlined_size(body, 0))
-        initializers = self._initializers(message)
-        # Older exporters list every weight among the inputs. They are constants all the same.
-        inputs = [self._spec(value) for value in message.messages(_INPUTS) if value.text(1) not in initializers]
+        initializers = {name: stored for name, stored in self._initializers(message).items() if name not in fed}
+        listed = message.messages(_INPUTS)
+        inputs = [self._spec(value) for value in listed if value.text(1) not in initializers]
         outputs = [self._spec(value) for value in message.messages(_OUTPUTS)]
         self.taken.update(initializers, (spec.name for spec in inputs + outputs))
         for node in body.nodes:
@@ -102,7 +104,13 @@ class _Importer(Writer):
         self._load(initializers, {})
         self._import(body, _Scope({}, {}, self._opset, 0))
 
+        if model.integer(_IR_VERSION) >= 4:  # before that, every weight had to be listed among the inputs
+            optional = (value for value in listed if value.text(1) in initializers and value.text(1) in self.constants)
+            self.graph.optional_inputs = [*map(self._spec, optional)]
         graph = self.finish(inputs, outputs)
+        for spec, value in zip(outputs, message.messages(_OUTPUTS), strict=True):
+            if value.message(2).message(1).integer(1):
+                graph.declared[spec.name] = spec.dtype
         graph.metadata = {entry.text(1): entry.text(2) for entry in model.messages(_PROPERTIES)} | {
             "onnx.producer_name": model.text(2),
             "onnx.domain": model.text(4),

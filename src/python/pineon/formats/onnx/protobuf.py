@@ -163,8 +163,13 @@ class Message:
         return [data[start:end].decode("utf-8", "backslashreplace") for start, end in self._spans(field)]
 
     def message(self, field: int) -> Message:
-        start, end = self._spans(field)[-1] if field in self._fields else (0, 0)
-        return Message(self._data, start, end)
+        """A message may be written in several pieces, which add up."""
+        whole, *pieces = self.messages(field) or [Message(self._data, 0, 0)]
+        for piece in pieces:
+            whole.size += piece.size
+            for number, values in piece._fields.items():
+                whole._fields.setdefault(number, []).extend(values)
+        return whole
 
     def messages(self, field: int) -> list[Message]:
         return [Message(self._data, start, end) for start, end in self._spans(field)]

@@ -8,7 +8,7 @@ from pineon.errors import ModelError
 from pineon.formats.onnx.rules import Rules
 from pineon.formats.onnx.upgrades import softmax
 from pineon.formats.writer import FLOAT32, Writer
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 
 RULES = Rules()
 

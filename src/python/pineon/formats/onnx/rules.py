@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pineon.formats.writer import Writer
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 
 # A rule gets a node that fits its schema, and the opset. It gives that node, changed as need be; or the tensor that
 # stands for the node's first output; or None if it has seen to the outputs itself.

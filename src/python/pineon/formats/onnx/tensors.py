@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import stat
 from typing import Any
 
 import numpy as np
 
 from pineon.errors import ModelError
+from pineon.formats.files import ModelFile, Unreadable
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.writer import FLOAT16, Array, Refusal, Writer
 from pineon.graph.problems import quoted
@@ -39,11 +38,9 @@ def dtype_of(code: int) -> np.dtype[Any]:
 
 
 class TensorReader:
-    """`folder` is where external weights may be, or None for a model that came as bytes."""
-
-    def __init__(self, writer: Writer, folder: str | None) -> None:
+    def __init__(self, writer: Writer, file: ModelFile) -> None:
         self.writer = writer
-        self._folder = folder
+        self._file = file
 
     def dense(self, tensor: Message) -> Array:
         name, dtype, shape = tensor.text(NAME), dtype_of(tensor.integer(_TYPE)), tensor.integers(_DIMS)
@@ -86,34 +83,16 @@ class TensorReader:
         entries = {entry.text(1): entry.text(2) for entry in tensor.messages(_EXTERNAL_DATA)}
         location = entries.get("location", "")
         where = f"tensor {quoted(name)} is kept in {quoted(location)}"
-        if self._folder is None:
-            raise ModelError(f"{where}; load a model with external weights from its path, and not from bytes")
         numbers = entries.get("offset", "0"), entries.get("length", str(size))
         if not all(text.removeprefix("-").isdecimal() and len(text) <= 20 for text in numbers):
             raise ModelError(f"{where}, at an offset or a length that is not a number of 64 bits")
         offset, length = map(int, numbers)
         if offset < 0 or length != size:
             raise ModelError(f"{where}, as {length} bytes at offset {offset}, but its shape takes {size}")
-        if "\0" in location or len(location) > 1024 or os.path.isabs(location) or ".." in location.split("/"):
-            raise ModelError(f"{where}, which is not a path within the model's folder")
         try:
-            folder = os.path.realpath(self._folder)
-            path = os.path.realpath(os.path.join(folder, location))
-            if os.path.commonpath((folder, path)) != folder:
-                raise ModelError(f"{where}, which links to a place outside the model's folder")
-            status = os.stat(path)
-            if not stat.S_ISREG(status.st_mode):
-                raise ModelError(f"{where}, which is not a regular file")
-            if offset + size > status.st_size:
-                raise ModelError(f"{where}, which is cut off: it has {status.st_size} bytes of {offset + size}")
-            self.writer.allocate(size)
-            # The flags keep a link or a pipe that has taken the file's place since from being followed or waited for.
-            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-                file.seek(offset)
-                return memoryview(file.read(size))
-        except (OSError, UnicodeError) as error:
-            reason = error.strerror if isinstance(error, OSError) else "this system cannot spell its name"
-            raise ModelError(f"{where}, which cannot be read: {reason}") from error
+            return memoryview(self._file.piece((location, offset, size), self.writer.allocate))
+        except Unreadable as reason:
+            raise ModelError(f"{where}, which {reason}") from reason.__cause__
 
 
 def _typed_data(tensor: Message, dtype: np.dtype[Any]) -> Array:

@@ -10,7 +10,7 @@ from pineon.errors import ModelError
 from pineon.formats.onnx.rules import Rules
 from pineon.formats.onnx.tensors import dtype_of
 from pineon.formats.writer import FLOAT16, FLOAT32, INT64, Refusal, Writer
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 
 RULES = Rules()
 
@@ -220,3 +220,10 @@ def _resize(w: Writer, node: Node, opset: int) -> Node | str:
     # Opset 10 rounds up along the axes that shrink, and down along those that grow.
     x = _resize_by_scales(w, node, x, w.apply("Min", scales, w.real(1)), "ceil")
     return _resize_by_scales(w, node, x, w.apply("Max", scales, w.real(1)), "floor")
+
+
+@RULES.add("AveragePool")
+def _average_pool(w: Writer, node: Node, opset: int) -> Node:
+    if opset < 19 and node.attributes.get("count_include_pad") and not node.attributes.get("ceil_mode"):
+        node.attributes["count_overhang"] = 1  # as ONNX Runtime does, for a window that is larger than the map
+    return node

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
 from pineon.errors import ModelError
 from pineon.formats.tflite.operation import NONE, RELU, RELU6, RELU_N1_TO_1, Operation, rule
 from pineon.formats.writer import Refusal
 
+_FLOAT64 = np.dtype(np.float64)
 _UNARY = {
     "ABS": "Abs", "CEIL": "Ceil", "COS": "Cos", "ELU": "Elu", "EXP": "Exp", "FLOOR": "Floor",
     "HARD_SWISH": "HardSwish", "LOG": "Log", "LOGICAL_NOT": "Not", "LOGISTIC": "Sigmoid", "NEG": "Neg",
@@ -13,7 +18,7 @@ _UNARY = {
 }  # fmt: skip
 _ACTIVATED = {"ADD": "Add", "DIV": "Div", "MUL": "Mul", "SUB": "Sub"}
 _BINARY = _ACTIVATED | {
-    "BITWISE_XOR": "BitwiseXor", "EQUAL": "Equal", "FLOOR_DIV": "FloorDiv", "GREATER": "Greater",
+    "BITWISE_XOR": "BitwiseXor", "EQUAL": "Equal", "GREATER": "Greater",
     "GREATER_EQUAL": "GreaterOrEqual", "LESS": "Less", "LESS_EQUAL": "LessOrEqual", "LOGICAL_AND": "And",
     "LOGICAL_OR": "Or", "MAXIMUM": "Max", "MINIMUM": "Min", "POW": "Pow", "PRELU": "PRelu",
     "SQUARED_DIFFERENCE": "SquaredDifference",
@@ -35,11 +40,36 @@ def _binary(op: Operation) -> None:
     op.store(op.w.apply(_BINARY[op.name], op.real(0), op.real(1)), op.option(0, "b") if op.name in _ACTIVATED else NONE)
 
 
+@rule("FLOOR_DIV")
+def _floor_div(op: Operation) -> None:
+    w, x, y = op.w, op.real(0), op.real(1)
+    if op.output().dtype.kind != "f":
+        op.store(w.apply("FloorDiv", x, y))
+    else:  # in float32, 1 / 0.1 would be rounded up to 10 before the floor
+        quotient = w.apply("FloorDiv", w.apply("Cast", x, to=_FLOAT64), w.apply("Cast", y, to=_FLOAT64))
+        op.store(w.apply("CastLike", quotient, x))
+
+
+def _rescale_integers(op: Operation) -> None:
+    """To or from int32, whose scale only this operator looks at, and whose values float32 cannot hold."""
+    w, ends = op.w, (op.input(0), op.output())
+    if any(tensor.scales.size != 1 for tensor in ends):
+        raise Refusal("an int32 tensor and other than one scale at each end")
+    (scale, zero), (new_scale, new_zero) = ([x.item() for x in tensor.parameters()] for tensor in ends)
+    steps = w.apply("Sub", w.apply("Cast", op.raw(0), to=_FLOAT64), w.constant(zero, _FLOAT64))
+    moved = w.apply("Add", w.apply("Mul", steps, w.constant(scale / new_scale)), w.constant(new_zero + 0.5))
+    op.store_raw(w.apply("Cast", w.apply("Floor", moved), to=op.output().dtype))
+
+
 @rule(*_ACTIVATIONS)
 def _activation(op: Operation) -> None:
-    if op.name == "QUANTIZE" and not op.output().quantized:
+    dtypes = op.input(0).dtype, op.output().dtype
+    if op.name == "QUANTIZE" and np.int32 in dtypes and all(dtype.kind in "iu" for dtype in dtypes):
+        _rescale_integers(op)
+    elif op.name == "QUANTIZE" and not op.output().quantized:
         raise Refusal(f"an output of {op.output().dtype}, or with no scale")
-    op.store(op.real(0), _ACTIVATIONS[op.name])
+    else:
+        op.store(op.real(0), _ACTIVATIONS[op.name])
 
 
 @rule("DEQUANTIZE", "DENSIFY")
@@ -86,10 +116,17 @@ def _floor_mod(op: Operation) -> None:
 @rule("ATAN2")
 def _atan2(op: Operation) -> None:
     w, y, x = op.w, op.real(0), op.real(1)
-    zero, pi = w.real(0), 3.141592653589793
-    slope = w.apply("Where", w.apply("Equal", y, zero), zero, w.apply("Div", y, x))
-    turn = w.apply("Where", w.apply("Less", y, zero), w.real(-pi), w.real(pi))
-    op.store(w.apply("Add", w.apply("Atan", slope), w.apply("Where", w.apply("Less", x, zero), turn, zero)))
+    zero, one, pi = (op.number(value, op.output()) for value in (0, 1, math.pi))
+
+    def negative(value: str) -> str:
+        """-0 is, too: its reciprocal tells."""
+        return w.apply("Less", w.apply("Add", value, w.apply("Div", one, value)), zero)
+
+    rise, run = w.apply("Abs", y), w.apply("Abs", x)
+    slope = w.apply("Where", w.apply("Equal", rise, run), w.apply("Sign", rise), w.apply("Div", rise, run))
+    angle = w.apply("Atan", slope)
+    angle = w.apply("Where", negative(x), w.apply("Sub", pi, angle), angle)
+    op.store(w.apply("Where", negative(y), w.apply("Neg", angle), angle))
 
 
 @rule("ADD_N")

@@ -8,7 +8,6 @@ from pineon.errors import ModelError
 from pineon.formats.tflite.flexbuffer import read_map
 from pineon.formats.tflite.operation import Operation, rule
 from pineon.formats.writer import FLOAT32, Refusal
-from pineon.graph.problems import quoted
 
 _DETECTION_OPTIONS: dict[str, type[int] | type[float]] = {
     "max_detections": int, "max_classes_per_detection": int, "detections_per_class": int, "use_regular_nms": int,
@@ -23,12 +22,11 @@ _LARGEST_POOL = 8
 def _detection_post_process(op: Operation) -> None:
     attributes = {}
     for name, value in read_map(op.custom_options()).items():
-        if name in _DETECTION_OPTIONS:
+        if name in _DETECTION_OPTIONS:  # LiteRT looks for these, and never sees any others
             if value is None or not abs(value) < 2**31:
                 raise ModelError(f"its option {name} is {value}")
             attributes[name] = _DETECTION_OPTIONS[name](value)
-        elif not name.startswith("_"):  # those are the converter's notes to itself
-            raise Refusal(f"option {quoted(name)}")
+    op.w.graph.metadata["tflite.detection_classes"] = str(attributes.get("num_classes", ""))
     op.w.add("DetectionPostProcess", [op.real(position) for position in range(3)], op.output_names(), **attributes)
 
 
@@ -44,7 +42,7 @@ def _parameters(op: Operation, count: int) -> tuple[int, ...]:
 def _transposed_conv(op: Operation) -> None:
     padding, width, height = _parameters(op, 3)
     auto_pad = "TF_SAME" if padding == _SAME else "TF_VALID"
-    inputs = map(op.real, range(3))
+    inputs = op.real(0), op.real(1), op.w.apply("Reshape", op.real(2), op.w.ints(-1))
     op.store(op.w.apply("ConvTranspose", *inputs, layout="NHWC", auto_pad=auto_pad, strides=(height, width)))
 
 

@@ -5,8 +5,9 @@ import struct
 from pineon.errors import ModelError
 
 _INT, _UINT, _FLOAT, _MAP, _BOOL = 1, 2, 3, 9, 26
+_INDIRECT = {6: _INT, 7: _UINT, 8: _FLOAT}
 _LONGEST_KEY = 128
-_MOST_OPTIONS = 64
+_MOST_OPTIONS = 1024
 
 
 def _damaged() -> ModelError:
@@ -53,6 +54,10 @@ def read_map(data: memoryview) -> dict[str, int | float | bool | None]:
     for index in range(count):
         start = _follow(data, keys + index * key_width, key_width)
         key = bytes(data[start : start + _LONGEST_KEY]).partition(b"\0")[0].decode("utf-8", "backslashreplace")
-        kind = _unsigned(data, values + count * width + index, 1) >> 2
-        entries[key] = _scalar(_field(data, values + index * width, width), kind)
+        kind, size = divmod(_unsigned(data, values + count * width + index, 1), 4)
+        place = values + index * width
+        if kind in _INDIRECT:
+            entries[key] = _scalar(_field(data, _follow(data, place, width), 1 << size), _INDIRECT[kind])
+        else:
+            entries[key] = _scalar(_field(data, place, width), kind)
     return entries

@@ -27,26 +27,23 @@ def _ranked(tensor: FileTensor, rank: int) -> tuple[int, ...]:
     return tensor.shape
 
 
-def _weights(op: Operation) -> str:
-    w, tensor, value = op.w, op.input(1), op.value(1)
-    if value is not None and value.dtype == np.uint8 and tensor.scales.size == 1 and op.input(0).dtype == FLOAT32:
-        # The first weight-only files, from before TFLite had int8, call their signed weights uint8.
-        return w.apply("DequantizeLinear", w.constant(value.view(np.int8)), op.subgraph.parameters(tensor)[0])
-    return op.real(1)
-
-
 def _bias(op: Operation, position: int, source: int = 0) -> str:
+    """LiteRT counts a bias's elements, and does not look at its shape."""
     if not op.has(position):
         return ""
-    x, weights = op.input(source), op.input(1)
-    if op.input(position).dtype.kind != "i" or not (x.quantized and weights.quantized and x.scales.size == 1):
-        return op.real(position)
+    w, x, weights, bias = op.w, op.input(source), op.input(1), op.input(position)
+
+    def flat(name: str) -> str:
+        return name if len(bias.shape) == 1 else w.apply("Reshape", name, w.ints(-1))
+
+    if bias.dtype.kind != "i" or not (x.quantized and weights.quantized and x.scales.size == 1):
+        return flat(op.real(position))
     # LiteRT adds an integer bias straight to the sum of products, whatever scale the file gives it.
-    op.w.allocate(weights.scales.nbytes)
-    scale = op.w.constant(x.scales[0] * (weights.scales if weights.scales.size > 1 else weights.scales[0]))
-    if op.input(position).dtype.itemsize > 4:  # with 16-bit activations
-        return op.w.apply("Mul", op.w.apply("Cast", op.raw(position), to=FLOAT32), scale)
-    return op.w.apply("DequantizeLinear", op.raw(position), scale, axis=0)
+    w.allocate(weights.scales.nbytes)
+    scale = w.constant(x.scales[0] * (weights.scales if weights.scales.size > 1 else weights.scales[0]))
+    if bias.dtype.itemsize > 4:  # with 16-bit activations
+        return w.apply("Mul", w.apply("Cast", flat(op.raw(position)), to=FLOAT32), scale)
+    return w.apply("DequantizeLinear", flat(op.raw(position)), scale, axis=0)
 
 
 def _convolve(op: Operation, weights: str, per_group: int, activation_slot: int) -> None:
@@ -62,7 +59,7 @@ def _convolve(op: Operation, weights: str, per_group: int, activation_slot: int)
 
 @rule("CONV_2D")
 def _conv(op: Operation) -> None:
-    _convolve(op, _weights(op), _ranked(op.input(1), 4)[3], 3)
+    _convolve(op, op.weights(1), _ranked(op.input(1), 4)[3], 3)
 
 
 @rule("DEPTHWISE_CONV_2D")
@@ -99,7 +96,7 @@ def _fully_connected(op: Operation) -> None:
     rows = w.apply("Reshape", op.raw(0), w.ints(-1, channels))
     if x.quantized:
         rows = w.apply("DequantizeLinear", rows, *op.subgraph.parameters(x), **axis_of(x))
-    y = op.finished(w.apply("Gemm", rows, _weights(op), _bias(op, 2), transB=1), op.option(0, "b"))
+    y = op.finished(w.apply("Gemm", rows, op.weights(1), _bias(op, 2), transB=1), op.option(0, "b"))
     if op.option(2, "?"):  # keep_num_dims
         y = w.apply("Reshape", y, w.apply("Concat", w.apply("Shape", op.raw(0), end=-1), w.ints(outputs), axis=0))
     op.store_raw(y)
@@ -107,8 +104,12 @@ def _fully_connected(op: Operation) -> None:
 
 @rule("BATCH_MATMUL")
 def _batch_matmul(op: Operation) -> None:
+    gives_sums = op.output().dtype == np.int32 and op.input(0).dtype == np.int8  # LiteRT then ignores the quantisation
+
     def operand(position: int) -> str:
         tensor = op.input(position)
+        if gives_sums:
+            return op.w.apply("TransposeMatrices", op.raw(position)) if op.option(position, "?") else op.raw(position)
         if not op.option(position, "?"):
             return op.real(position)
         if not tensor.quantized or axis_of(tensor):
@@ -116,7 +117,7 @@ def _batch_matmul(op: Operation) -> None:
         flipped = op.w.apply("TransposeMatrices", op.raw(position))
         return op.w.apply("DequantizeLinear", flipped, *op.subgraph.parameters(tensor))
 
-    op.store(op.w.apply("MatMul", operand(0), operand(1)))
+    op.store(op.w.apply("MatMulInteger" if gives_sums else "MatMul", operand(0), operand(1)))
 
 
 @rule("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D")
@@ -164,8 +165,8 @@ def _log_softmax(op: Operation) -> None:
 @rule("L2_NORMALIZATION")
 def _l2_normalization(op: Operation) -> None:
     w, x = op.w, op.real(0)
-    length = w.apply("Max", w.apply("ReduceL2", x, w.ints(-1)), w.real(1e-6), wide=True)
-    op.store(w.apply("Div", x, length, wide=True), op.option(0, "b"))
+    length = w.apply("Max", w.apply("ReduceL2", x, w.ints(-1)), w.real(1e-6))
+    op.store(w.apply("Div", x, length), op.option(0, "b"))
 
 
 @rule("LOCAL_RESPONSE_NORMALIZATION")

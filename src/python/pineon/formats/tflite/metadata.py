@@ -31,6 +31,19 @@ def read(raw: memoryview, file: bytes) -> tuple[dict[str, str], list[str]]:
     return fields, []
 
 
+def appended(file: bytes) -> dict[str, str]:
+    """The fields that Ultralytics' exporter zips onto a model, as text, which is how its ONNX files have them."""
+    if not (text := _unzip(file, b"metadata.json")):
+        return {}
+    import json
+
+    try:
+        fields = json.loads(text)
+        return {key: str(value) for key, value in fields.items()} if isinstance(fields, dict) else {}
+    except (ValueError, RecursionError):
+        return {}
+
+
 def _normalization(tensor: Table) -> dict[str, str]:
     for unit in tensor.tables(4):
         if unit.scalar(0, "B") == _NORMALIZATION:

@@ -20,15 +20,16 @@ from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
 from pineon.formats.tflite.operation import RULES, Operation, Subgraph
 from pineon.formats.tflite.tensors import INT4, FileTensor, buffer_bytes
 from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing
-from pineon.graph.ir import Graph, Signature, TensorSpec
-from pineon.graph.limits import Limits
+from pineon.graph.limits import Bounds
+from pineon.graph.nodes import Graph
 from pineon.graph.problems import quoted
+from pineon.graph.specs import Signature, TensorSpec
 
 _CUSTOM = 32
 _EDGE_TPU = "custom operator edgetpu-custom-op"
 
 
-def read(data: bytes, limits: Limits, subgraph: int = 0) -> Graph:
+def read(data: bytes, limits: Bounds, subgraph: int = 0) -> Graph:
     """A model with several signatures has a `subgraph` for each."""
     with importing():
         return _Importer(data, limits).run(subgraph)
@@ -42,7 +43,7 @@ def _operator_name(code: Table) -> str:
 
 
 class _Importer(Writer):
-    def __init__(self, data: bytes, limits: Limits) -> None:
+    def __init__(self, data: bytes, limits: Bounds) -> None:
         super().__init__(limits, "tflite")
         self._model = model = Flatbuffer(data).root()
         if (version := model.scalar(VERSION, "I")) != 3:
@@ -80,8 +81,10 @@ class _Importer(Writer):
                 graph.signatures[key] = Signature(named(signature.inputs), named(signature.outputs))
         for entry in self._model.tables(METADATA):
             if entry.text(0) == "TFLITE_METADATA" and (index := entry.scalar(1, "I")) < len(self._buffers):
-                graph.metadata, graph.labels = metadata.read(buffer_bytes(self._buffers[index]), self._model.file.data)
+                fields, graph.labels = metadata.read(buffer_bytes(self._buffers[index]), self._model.file.data)
+                graph.metadata |= fields
                 break
+        graph.metadata = metadata.appended(self._model.file.data) | graph.metadata
         return graph
 
     def _open(self, number: int) -> tuple[Table, list[FileTensor]]:

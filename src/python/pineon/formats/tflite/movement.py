@@ -99,11 +99,8 @@ def _slice(op: Operation) -> None:
 
 @rule("STRIDED_SLICE")
 def _strided_slice(op: Operation) -> None:
-    begin, end = op.raw(1), op.raw(2)
-    if op.option(5, "?"):  # `end` counts from `begin`
-        end = op.w.apply("Add", begin, end)
     masks = {name: op.option(slot) for slot, name in enumerate(_MASKS)}
-    op.store_raw(op.w.apply("StridedSlice", op.raw(0), begin, end, op.raw(3), **masks))
+    op.store_raw(op.w.apply("StridedSlice", *map(op.raw, range(4)), offset=int(op.option(5, "?")), **masks))
 
 
 @rule("REVERSE_V2")
@@ -167,7 +164,10 @@ def _gather(op: Operation) -> None:
 
 @rule("EMBEDDING_LOOKUP")
 def _embedding_lookup(op: Operation) -> None:
-    table = op.real(1) if op.output().dtype.kind == "f" else op.raw(1)
+    if op.output().dtype.kind != "f":
+        table = op.raw(1)
+    else:  # LiteRT refuses a table with a zero point, so there is no old reading of one to follow
+        table = op.real(1) if op.input(1).zero_points.any() else op.weights(1)
     op.store_raw(op.w.apply("Gather", table, op.raw(0), axis=0))
 
 
@@ -239,7 +239,7 @@ def _non_max_suppression(op: Operation) -> None:
         raise Refusal("soft suppression")
     boxes, scores = w.apply("Unsqueeze", op.real(0), w.ints(0)), w.apply("Unsqueeze", op.real(1), w.ints(0, 1))
     most = op.sizes(2)
-    rows = w.apply("NonMaxSuppression", boxes, scores, most, op.real(3), op.real(4))
+    rows = w.apply("NonMaxSuppression", boxes, scores, most, op.real(3), op.real(4), drop_ties=1)
     chosen = w.apply("Gather", rows, w.constant(2, INT64), axis=1)
     # The outputs always have `most` entries, of which the unused are zero.
     pads = w.apply("Concat", w.ints(0), w.apply("Sub", most, w.apply("Shape", chosen)), axis=0)

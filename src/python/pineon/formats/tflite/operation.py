@@ -16,7 +16,7 @@ from pineon.formats.tflite.flatbuffer import Table
 from pineon.formats.tflite.tensors import FileTensor
 from pineon.formats.writer import FLOAT16, FLOAT32, INT64, Array, Refusal, Writer
 
-_OPTIONS, _CUSTOM_OPTIONS = 4, 5
+_OPTIONS, _CUSTOM_OPTIONS, _LARGE_OPTIONS_OFFSET, _LARGE_OPTIONS_SIZE = 4, 5, 9, 10
 
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
 _CLAMPS = {RELU_N1_TO_1: (-1, 1), RELU6: (0, 6)}
@@ -40,7 +40,8 @@ class Subgraph:
 
     def made(self, index: int) -> str:
         """The name of an input of the subgraph or an output of an operator."""
-        self.tensor(index)
+        if (dtype := self.tensor(index).computed_dtype) is not None:
+            self.writer.graph.declared[self.names[index]] = dtype
         self.computed.add(index)
         self._ready.add(index)
         return self.names[index]
@@ -90,7 +91,9 @@ class Operation:
         return self.options.scalar(slot, code, default)
 
     def custom_options(self) -> memoryview:
-        return self.table.view(_CUSTOM_OPTIONS)
+        """Large files keep them after the flatbuffer."""
+        offset, size = (self.table.scalar(slot, "Q") for slot in (_LARGE_OPTIONS_OFFSET, _LARGE_OPTIONS_SIZE))
+        return self.table.file.span(offset, size) if offset > 1 else self.table.view(_CUSTOM_OPTIONS)
 
     def has(self, position: int) -> bool:
         return position < len(self.inputs) and self.inputs[position] != -1
@@ -119,6 +122,18 @@ class Operation:
     def real(self, position: int) -> str:
         self.raw(position)
         return self.subgraph.real(self.inputs[position])
+
+    def weights(self, position: int) -> str:
+        """`real`, for an operator on floats. The first weight-only files, from before int8, call their signs uint8."""
+        tensor = self.input(position)
+        if tensor.dtype != np.uint8 or not tensor.quantized or self.output().dtype.kind != "f":
+            return self.real(position)
+        w, value = self.w, self.value(position)
+        if value is None:
+            signed = w.apply("Cast", self.raw(position), to=np.dtype(np.int8))
+        else:
+            signed = w.constant(value.view(np.int8))
+        return w.apply("DequantizeLinear", signed, self.subgraph.parameters(tensor)[0], **axis_of(tensor))
 
     def value(self, position: int) -> Array | None:
         return self.w.constants.get(self.raw(position))

@@ -27,9 +27,7 @@ def _complex_to_real(op: Operation) -> None:
     w, pairs = op.w, op.pairs(0)
     real, imaginary = (w.apply("Gather", pairs, w.constant(part, INT64), axis=-1) for part in (0, 1))
     if op.name == "COMPLEX_ABS":
-        power = w.apply(
-            "Add", w.apply("Mul", real, real, wide=True), w.apply("Mul", imaginary, imaginary, wide=True), wide=True
-        )
-        op.store(w.apply("Sqrt", power, wide=True))
+        power = w.apply("Add", w.apply("Mul", real, real), w.apply("Mul", imaginary, imaginary))
+        op.store(w.apply("Sqrt", power))
     else:
         op.store(real if op.name == "REAL" else imaginary)

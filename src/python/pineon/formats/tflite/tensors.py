@@ -21,6 +21,7 @@ _DTYPES = {
     }.items()
 }  # fmt: skip
 _QUANTIZABLE = {code for code, dtype in _DTYPES.items() if dtype.kind in "iu" and dtype.itemsize <= 2}
+_HELD_OTHERWISE = (1, 8)  # float16 as float32, and complex64 as pairs
 _FOREIGN = {
     5: "string", 11: "complex128", 13: "resource", 14: "variant", 18: "bfloat16", 19: "int2", 20: "uint4",
     21: "float8", 22: "float8",
@@ -64,6 +65,11 @@ class FileTensor:
     @property
     def dtype(self) -> np.dtype[Any]:
         return dtype_of(self.code)
+
+    @property
+    def computed_dtype(self) -> np.dtype[Any] | None:
+        """The dtype that the graph must give it, unless that is not the file's own."""
+        return None if self.code in _HELD_OTHERWISE else _DTYPES.get(self.code)
 
     @property
     def shape_signature(self) -> tuple[int, ...]:

@@ -10,10 +10,10 @@ from pineon.errors import DTypeError, ShapeError
 from pineon.graph.definition import Builder, Tensor
 from pineon.graph.operators._windows import converted
 from pineon.native.base import Array
-from pineon.native.convolution import Epilogue
+from pineon.native.layers import Epilogue
 from pineon.ops.checks import dense
 
-_FUNCTIONS = {"sigmoid": "Sigmoid", "silu": "Silu", "hard_swish": "HardSwish"}
+_FUNCTIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "silu": "Silu", "hard_swish": "HardSwish"}
 
 
 def check_operands(epilogue: Epilogue | None, residual: Tensor | None, *weights: Tensor | None) -> None:

@@ -32,6 +32,8 @@ def _additive(b: Builder, mask: Tensor, like: Tensor) -> Tensor:
     hidden = _number(b, -np.inf, like)
     if mask.dtype == np.bool_:
         mask = b.apply("Where", mask, _number(b, 0, like), hidden)
+    elif mask.dtype != like.dtype:
+        mask = b.apply("Cast", mask, to=like.dtype)
     if not mask.rank or mask.shape[-1] >= like.shape[-1]:
         return mask
     pads, axes = np.array([0, like.shape[-1] - mask.shape[-1]], np.int64), np.array([-1], np.int64)

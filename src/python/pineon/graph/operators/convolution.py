@@ -26,12 +26,12 @@ from pineon.graph.operators._windows import (
     spatial_rank,
 )
 from pineon.native import blocks, movement
-from pineon.native import convolution as native
+from pineon.native import layers as native
 from pineon.native.base import Array, Operator, TensorType, WeightCache
 from pineon.ops.checks import check_window
 from pineon.ops.weights import channels_last_weights
 from pineon.shapes.arguments import Images, Shape, images
-from pineon.shapes.convolution import Filters, check_bias, convolved, dense_filters, transposed_filters
+from pineon.shapes.convolutions import Filters, check_bias, convolved, dense_filters, transposed_filters
 from pineon.shapes.windows import Window, onnx_transposed_pad, transposed_window, window
 
 _MOST_REPEATS = 8  # past it, the outputs of one input channel fill a GEMM tile

@@ -38,13 +38,20 @@ def non_max_suppression(
     score_threshold: Tensor | None = None,
     *,
     center_point_box: int = 0,
+    drop_ties: int = 0,
 ) -> Tensor:
+    """With `drop_ties`, as in TFLite, a box also goes if its overlap equals the threshold."""
     _check_float32(boxes=boxes, scores=scores)
     if scores.rank != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
         raise ShapeError(f"boxes must be (N, B, 4) and scores (N, C, B), not {boxes.shape} and {scores.shape}")
     limit = 0 if per_class is None else numbers(b, "max_output_boxes_per_class", per_class, 1)[0]
     limit = min(max(limit, 0), scores.shape[2])
-    iou = _checked_overlap("iou_threshold", 0 if iou_threshold is None else scalar(b, "iou_threshold", iou_threshold))
+    iou = 0 if iou_threshold is None else scalar(b, "iou_threshold", iou_threshold)
+    if drop_ties and iou <= 0:  # even boxes that lie apart overlap by that much
+        iou, limit = 0, min(limit, 1)
+    elif drop_ties:
+        iou = min(np.nextafter(np.float32(iou), np.float32(0)), 1)
+    iou = _checked_overlap("iou_threshold", iou)
     threshold = None if score_threshold is None else float(scalar(b, "score_threshold", score_threshold))
     types = [TensorType((math.prod(scores.shape[:2]) * limit, 3), _INT64), TensorType((1,), _INT64)]
     if not types[0].size:

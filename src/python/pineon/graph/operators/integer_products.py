@@ -19,7 +19,7 @@ from pineon.graph.operators.quantization import dynamic_quantize_linear, emit_ma
 from pineon.graph.operators.quantized import INT32, check_bytes, convolve
 from pineon.native import quantized as native
 from pineon.native.base import TensorType
-from pineon.native.convolution import Requantization
+from pineon.native.layers import Requantization
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_matrices, as_pixels, broadcast
 

@@ -12,6 +12,9 @@ from pineon.native.base import TensorType
 from pineon.shapes.arguments import ceil_div, shown
 from pineon.shapes.products import broadcast
 
+# ONNX Runtime reads these ends so in either direction, and files were tested on it.
+_ALL_THE_WAY = (2**31 - 1, 2**63 - 1)
+
 
 @define("Transpose", half=(0,))
 def transpose(b: Builder, x: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
@@ -25,9 +28,17 @@ def transpose(b: Builder, x: Tensor, *, perm: Sequence[int] | None = None) -> Te
     return b.emit(lambda: native.transpose(x.type, order), [x], y)
 
 
-@define("Concat", half=ALL)
+@define("Concat", half=ALL, inline=True)
 def concat(b: Builder, *parts: Tensor, axis: int) -> Tensor:
-    return b.concat(parts, axis)
+    """A part that adds nothing may have any shape, as in ONNX Runtime: an empty cache often has a made-up one."""
+    first = next((part for part in parts if part.size), parts[0] if parts else None)
+
+    def adds_nothing(part: Tensor) -> bool:
+        if first is None or part is first or part.size or part.dtype != first.dtype:
+            return False
+        return part.rank != first.rank or not part.shape[axis_in(part.rank, axis)]
+
+    return b.concat([part for part in parts if not adds_nothing(part)], axis)
 
 
 @define("Split", half=(0,))
@@ -55,7 +66,7 @@ def _sliced(size: int, start: int, end: int, step: int) -> range:
     """ONNX clamps as Python does, except that a backward slice which starts before the axis starts at 0."""
     if step == 0:
         raise ShapeError("a step must not be 0")
-    taken = range(size)[max(start, -size) : end : step]
+    taken = range(size)[max(start, -size) : None if end in _ALL_THE_WAY else end : step]
     return taken if len(taken) > 1 else range(taken.start, taken.start + 1) if taken else range(0)
 
 

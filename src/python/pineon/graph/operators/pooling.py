@@ -42,6 +42,7 @@ class Sliding(NamedTuple):
     pads: Ints
     auto_pad: str
     ceil_mode: int
+    count_overhang: int = 0  # what a window has beyond the padding counts as padding too
 
     def window(self, op: str, size: Shape, first: int, stop: int) -> Window:
         """Over one or two of the spatial axes, whose sizes are `size`."""
@@ -54,7 +55,12 @@ class Sliding(NamedTuple):
             padding=PADDING_RULES[self.auto_pad] or as_2d(paddings(self.pads, rank)[axes], 0),
             dilation=as_2d(per_axis("dilations", self.dilations, rank, 1)[axes]),
             ceil_mode=bool(self.ceil_mode),
+            oversized=True,
         )
+        if self.count_overhang:
+            placed = placed._replace(
+                after=as_2d([*map(max, placed.after, map(dilated, placed.kernel, placed.dilation))])
+            )
         return check_window(op, placed)
 
 
@@ -64,8 +70,11 @@ def pool(b: Builder, make: Pool, x: Tensor, layout: str, *attributes: Any) -> Te
     x = channels_last(b, x, layout)
     for first, stop in [(max(rank - 2, 0), rank), *((axis, axis + 1) for axis in range(rank - 2))]:
         outer, size, inner = x.shape[: 1 + first], x.shape[1 + first : 1 + stop], x.shape[1 + stop :]
-        source = images(b.op, (math.prod(outer), *as_2d(size), math.prod(inner)), "NHWC")
         placed = sliding.window(b.op, x.shape[1:-1], first, stop)
+        if 0 in placed.output:
+            x = b.constant(np.empty((*outer, *placed.output[-len(size) :], *inner), x.dtype))
+            continue
+        source = images(b.op, (math.prod(outer), *as_2d(size), math.prod(inner)), "NHWC")
         image, y = reshaped(b, x, source.shape), TensorType(source.resized(placed.output).shape, x.dtype)
         pooled = b.emit(functools.partial(make, image.type, y, placed), [image], y)
         x = reshaped(b, pooled, (*outer, *placed.output[-len(size) :], *inner))
@@ -133,6 +142,7 @@ def average_pool(
     *,
     kernel_shape: Sequence[int],
     count_include_pad: int = 0,
+    count_overhang: int = 0,
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
     dilations: Ints = None,
@@ -140,7 +150,7 @@ def average_pool(
     strides: Ints = None,
     layout: str = "NCHW",
 ) -> Tensor:
-    sliding = Sliding(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    sliding = Sliding(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode, count_overhang)
     if x.rank > 4 and count_include_pad and ceil_mode:
         size = x.shape[1:-1] if layout == "NHWC" else x.shape[2:]
         if any(_overhangs(sliding.window(b.op, size, axis, axis + 1), n) for axis, n in enumerate(size)):

@@ -11,7 +11,7 @@ from pineon.errors import DTypeError, ShapeError
 from pineon.graph.definition import Builder, Tensor, define
 from pineon.graph.operators._epilogue import check_operands, finish_apart, float32_value
 from pineon.graph.operators._windows import FLOAT16, FLOAT32, converted, in_native_floats, reshaped
-from pineon.native import convolution as native
+from pineon.native import layers as native
 from pineon.native.base import Operator, TensorType
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_matrices, as_pixels, broadcast

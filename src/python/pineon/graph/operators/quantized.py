@@ -15,7 +15,7 @@ from pineon.graph.operators.pooling import pool
 from pineon.graph.operators.quantization import emit_map
 from pineon.native import quantized as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.convolution import Requantization
+from pineon.native.layers import Requantization
 from pineon.native.quantized import Grid, Pair
 from pineon.ops.checks import EIGHT_BIT, dense
 from pineon.shapes.products import broadcast
@@ -100,13 +100,14 @@ def quantized_average_pool(
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
     count_include_pad: int = 0,
+    count_overhang: int = 0,
     layout: str = "NCHW",
 ) -> Tensor:
     def make(image: TensorType, y: TensorType, placed: Window) -> Operator:
         return native.average(image, y, placed, grids, steps, count_padding=bool(count_include_pad))
 
     check_bytes(x)
-    return pool(b, make, x, layout, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    return pool(b, make, x, layout, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode, count_overhang)
 
 
 @define("QuantizedSoftmax")

@@ -8,7 +8,7 @@ import numpy as np
 
 from pineon.errors import ShapeError
 from pineon.graph.definition import Builder, Tensor, define
-from pineon.graph.operators._arguments import distinct_axes, numbers
+from pineon.graph.operators._arguments import axis_in, distinct_axes, numbers
 from pineon.shapes.arguments import shown
 
 
@@ -40,7 +40,7 @@ def flatten(b: Builder, x: Tensor, *, axis: int = 1) -> Tensor:
 def squeeze(b: Builder, x: Tensor, axes: Tensor | None = None) -> Tensor:
     if axes is None or not axes.size:
         return b.reshape(x, [size for size in x.shape if size != 1])
-    dropped = distinct_axes(x.rank, numbers(b, "axes", axes))
+    dropped = {axis_in(x.rank, axis) for axis in numbers(b, "axes", axes)}
     for axis in dropped:
         if x.shape[axis] != 1:
             raise ShapeError(f"cannot squeeze axis {axis} of shape {x.shape}, which is not 1")

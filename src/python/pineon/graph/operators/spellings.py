@@ -138,8 +138,12 @@ def strided_slice(
     ellipsis_mask: int = 0,
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
+    offset: int = 0,
 ) -> Tensor:
-    """NumPy's basic indexing, with a bit in a mask for each `:`, `...`, `None` and plain number."""
+    """NumPy's basic indexing, with a bit in a mask for each `:`, `...`, `None` and plain number.
+
+    With `offset`, each end counts from the place where its slice starts.
+    """
     count = begin.size
     entries = zip(
         numbers(b, "begin", begin), numbers(b, "end", end, count), numbers(b, "strides", strides, count), strict=True
@@ -166,6 +170,9 @@ def strided_slice(
             raise ShapeError(f"the slice has a stride of 0 on axis {axis}")
         else:
             first, last = None if begin_mask >> entry & 1 else start, None if end_mask >> entry & 1 else stop
+            if offset and last is not None:
+                last += range(x.shape[axis])[first::step].start
+                last = last if last >= 0 else -_END
             taken.append(range(x.shape[axis])[first:last:step] or range(0))
             shape.append(len(taken[-1]))
     shape += x.shape[len(taken) :]

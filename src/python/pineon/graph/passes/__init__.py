@@ -31,7 +31,7 @@ def optimize(g: Editor, half: bool) -> None:
     fold_channel_shuffles(g)
     fuse_padding(g)
     fuse_epilogues(g)
-    fold_input_scaling(g)
+    fold_input_scaling(g, half)
     convolve_before_upsampling(g)
     fuse_clamps(g)
     if half:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.ramps import Ramp, is_float32, ramp_of
 
 _LONGEST_SPELLING = 4

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pineon.graph.definition import require
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.windows import resolved_padding, set_padding
 from pineon.native.base import TensorType
 from pineon.shapes.arguments import pair

@@ -7,11 +7,11 @@ import math
 import numpy as np
 
 from pineon.graph.editor import RESIDUAL, Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.layers import LAYERS, is_layer, scale_outputs
 from pineon.graph.passes.ramps import ARITHMETIC, UNBOUNDED, Ramp, affine_of, is_float32, per_channel, ramp_of
 from pineon.native.base import Array
-from pineon.native.convolution import Epilogue
+from pineon.native.layers import Epilogue
 
 _FUNCTIONS = {"Sigmoid": "sigmoid", "Silu": "silu", "HardSwish": "hard_swish"}
 
@@ -49,8 +49,6 @@ class _Fusion:
         while (reader := g.only_reader(self.y)) and g.types[reader.outputs[0] or self.y] == g.types[self.y]:
             if not (self.take_affine(reader) or self.take_function(reader) or self.take_residual(reader)):
                 break
-            if reader.attributes.get("wide"):
-                layer.attributes["wide"] = True
             g.forward(reader.outputs[0], self.y)
         if np.count_nonzero(self.scale != 1) or np.count_nonzero(self.shift):
             scale_outputs(g, layer, self.scale, self.shift)
@@ -99,7 +97,7 @@ class _Fusion:
         if other == self.y or g.types[other] != g.types[self.y]:
             return False
         if self.function == "none" and self.ramp == Ramp(1.0, 0.0, 0.0, math.inf):
-            self.use_slopes(np.zeros(1))  # the clamp comes after the residual, so a Relu must be the function
+            self.function = "relu"  # the clamp comes after the residual, so a Relu must be the function
         elif self.ramp.clamps:
             return False
         self.residual = "before" if self.function == "none" else "after"

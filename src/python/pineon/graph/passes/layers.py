@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.ramps import is_float32, per_channel
 from pineon.native.base import Array
 
@@ -39,7 +39,7 @@ def set_bias(g: Editor, layer: Node, bias: Array) -> None:
 
 
 def set_weights(g: Editor, layer: Node, weights: Array) -> None:
-    g.budget.hold(weights.nbytes)
+    g.budget.hold_array(weights)
     g.set_input(layer, WEIGHTS, g.constant(weights))
 
 

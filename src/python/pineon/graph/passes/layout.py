@@ -11,7 +11,7 @@ from typing import Any
 
 from pineon.graph.definition import require
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.padding import pad_widths
 from pineon.graph.passes.transposes import Order, Transposer, inverse, order_of, permuted
 from pineon.native.base import TensorType
@@ -89,10 +89,10 @@ class _Sinker:
             return None
         weights = g.constants[node.inputs[1]]
         if WEIGHTED[node.op]:
-            g.budget.hold(weights.nbytes)
             image = weights.reshape(*weights.shape[:2], *(1,) * (4 - rank), *weights.shape[2:])
             image = channels_last_weights(image, "NCHW", node.attributes.get("group", 1))
             weights = image.reshape(len(image), *weights.shape[2:], image.shape[-1])
+            g.budget.hold_array(weights)
         else:
             weights = weights.transpose(order)
         size = node.attributes.get("output_shape")

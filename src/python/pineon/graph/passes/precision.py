@@ -10,12 +10,13 @@ import numpy as np
 
 from pineon.graph.definition import require
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
-from pineon.graph.passes.layers import LAYERS
+from pineon.graph.nodes import Node
+from pineon.graph.passes.growth import out_of_half_range
+from pineon.graph.passes.layers import BIAS, LAYERS
 from pineon.native.base import TensorType
 
 FLOAT32, FLOAT16 = np.dtype(np.float32), np.dtype(np.float16)
-_LARGEST = float(np.finfo(np.float16).max)
+_SMALLEST, _LARGEST = float(np.finfo(np.float16).tiny), float(np.finfo(np.float16).max)
 
 
 def use_half_precision(g: Editor) -> None:
@@ -25,6 +26,10 @@ def use_half_precision(g: Editor) -> None:
         if node.op in LAYERS or not feed_layers.isdisjoint(node.outputs):
             feed_layers.update(filter(None, node.inputs))
 
+    too_wide = out_of_half_range(g, nodes)
+    # A divisor's epsilon is too small for float16.
+    exact = {node for node in nodes if node.op == "Div" and node.inputs[1] not in g.constants}
+    exact |= {node for node in nodes if not too_wide.isdisjoint(node.inputs + node.outputs)}
     halves: dict[str, str] = {}  # for a float32 tensor, the float16 one with its values
     widened: set[str] = set()  # the float32 tensors that are only copies of those
     for node in nodes:
@@ -34,20 +39,25 @@ def use_half_precision(g: Editor) -> None:
             widened.add(node.outputs[0])
         elif node.op == "Cast" and x in widened and g.types[node.outputs[0]].dtype == FLOAT16:
             g.forward(node.outputs[0], halves[x])
+        elif node in exact:
+            continue
         elif node.op in LAYERS or (not feed_layers.isdisjoint(node.outputs) and not widened.isdisjoint(node.inputs)):
             _narrow(g, node, halves, widened)
     g.sweep()
 
 
-def _fits(g: Editor, name: str) -> bool:
-    array = g.constants.get(name)
-    return array is None or array.dtype != FLOAT32 or not array.size or max(array.max(), -array.min()) <= _LARGEST
+def _fits(g: Editor, node: Node, position: int) -> bool:
+    array = g.constants.get(node.inputs[position])
+    if array is None or array.dtype != FLOAT32 or not array.size:
+        return True
+    largest = max(array.max(), -array.min())
+    return bool(largest <= _LARGEST and (not 0 < largest < _SMALLEST or (node.op in LAYERS and position == BIAS)))
 
 
 def _narrow(g: Editor, node: Node, halves: dict[str, str], widened: set[str]) -> None:
     allowed = require(node.op).half
     positions = [n for n, name in enumerate(node.inputs) if name and n in allowed and g.types[name].dtype == FLOAT32]
-    if not positions or node.attributes.get("wide") or not all(_fits(g, name) for name in node.inputs):
+    if not positions or not all(_fits(g, node, position) for position in range(len(node.inputs))):
         return
     if node.op not in LAYERS and widened.isdisjoint(node.inputs[n] for n in positions):
         return

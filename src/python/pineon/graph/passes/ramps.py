@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.native.base import Array
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div")

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pineon.graph.editor import RESIDUAL, Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.layers import WEIGHTS, is_dense_convolution, set_weights
 from pineon.graph.windows import resolved_padding
 from pineon.native.base import TensorType
-from pineon.native.convolution import Epilogue
+from pineon.native.layers import Epilogue
 
 # What resizing one more value, and adding it to another, costs in multiply-adds.
 _RESIZE_COST = 16

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.layers import LAYERS
 from pineon.graph.passes.transposes import moves_data, order_of
 

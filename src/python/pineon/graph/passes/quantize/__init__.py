@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.quantize import arithmetic, layers, moves
 from pineon.graph.passes.quantize.tables import Tables
 

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.quantize.ends import Quantized, Target, add_like, deliver, retyped, source_of, target_of
 from pineon.native.quantized import MAX_ADD_RATIO, MAX_AVERAGED
 
@@ -14,7 +14,7 @@ from pineon.native.quantized import MAX_ADD_RATIO, MAX_AVERAGED
 def _binary(g: Editor, node: Node) -> None:
     x, other = (source_of(g, name) for name in node.inputs)
     target = x and other and target_of(g, node.outputs[0])
-    if not (x and other and target) or node.attributes.keys() - {"wide"}:
+    if not (x and other and target) or node.attributes:
         return
     y = target.tensor
     if node.op in ("Add", "Sub") and max(x.grid.scale, other.grid.scale) / y.grid.scale > MAX_ADD_RATIO:

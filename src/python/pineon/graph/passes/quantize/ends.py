@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.quantized import Grid
 from pineon.ops.checks import EIGHT_BIT, FLOAT32

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.quantize.ends import Quantized, deliver, dequantized, source_of, target_of
 from pineon.native.base import Array, TensorType
 from pineon.native.quantized import Grid
 from pineon.ops.checks import EIGHT_BIT, FLOAT32
-from pineon.ops.requantization import requantization
+from pineon.ops.requantization import farthest_from, requantization, shrunk_to_fit
+from pineon.ops.weights import channels_last_weights
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_pixels
 
@@ -77,6 +78,14 @@ def _fuse(
     bias, target = _integer_bias(g, node.input(2), scales), target_of(g, y)
     if bias is None or g.types[w.name].dtype not in EIGHT_BIT or node.input(3):
         return
+    weights, farthest = g.constants[w.name], farthest_from(x.grid.zero, x.dtype)
+    if op == "QuantizedConvTranspose" and attributes.get("layout") != "NHWC":  # its outputs are not on the first axis
+        grouped = channels_last_weights(weights.reshape(*weights.shape[:2], 1, -1), "NCHW", attributes.get("group", 1))
+        if shrunk_to_fit(grouped, w.zeros, g.constants.get(bias), farthest):
+            return
+    elif shrunk := shrunk_to_fit(weights, w.zeros, g.constants.get(bias), farthest):
+        w, bias = _Constant(g.constant(shrunk.weights), w.scales * shrunk.divisors, w.zeros), g.constant(shrunk.bias)
+        scales = scales * shrunk.divisors
     grid, steps = (target.tensor.grid_in(x.dtype), target.steps(x.dtype)) if target else (None, (0, 0))
     finish = {"requantization": requantization(x.grid, w.scales, w.zeros, grid, steps)}
     result = g.add(
@@ -116,6 +125,8 @@ def _product(g: Editor, node: Node) -> None:
         x = x._replace(name=g.reshaped(x.name, as_pixels(g.shape(x.name)), node))
         _fuse(g, node, "QuantizedConv", x, w, as_pixels(shape), {"layout": "NHWC"})
     elif len(node.inputs) == 2 and not transposed and (other := source_of(g, node.inputs[1])):
+        if g.shape(x.name)[-1] * math.prod(farthest_from(each.grid.zero, each.dtype) for each in (x, other)) >= 2**31:
+            return
         zeros = [g.constant(np.array(each.grid.zero, each.dtype)) for each in (x, other)]
         sums = g.add("MatMulInteger", [x.name, other.name, *zeros], None, node, TensorType(shape, _INT32))
         scale = min(x.grid.scale * other.grid.scale, float(np.finfo(FLOAT32).max))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.quantize.ends import (
     BYTES,
     Quantized,

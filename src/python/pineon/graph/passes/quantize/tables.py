@@ -8,7 +8,7 @@ from pineon.errors import Error
 from pineon.graph.builder import Builder, Tensor
 from pineon.graph.definition import require
 from pineon.graph.editor import Editor
-from pineon.graph.ir import Node
+from pineon.graph.nodes import Node
 from pineon.graph.passes.quantize.ends import BYTES, source_of
 from pineon.native.base import Array
 from pineon.ops.checks import EIGHT_BIT, FLOAT32

@@ -3,32 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
+    from pineon.graph.specs import Signature, TensorSpec
     from pineon.native.base import Array
-    from pineon.ops.quantization import Quantization
-
-
-class TensorSpec(NamedTuple):
-    """An input or an output of a model."""
-
-    name: str
-    shape: tuple[int | None, ...] | None  # None for a free size, or in place of the tuple for a free rank
-    dtype: np.dtype[Any]
-    quantization: Quantization | None = None
-    dim_names: tuple[str | None, ...] | None = None  # ONNX's names for the free sizes
-    default_shape: tuple[int, ...] | None = None  # the sizes that a TFLite file stores for a free shape
-    tensor_index: int | None = None  # the tensor's number in a TFLite file
-
-
-class Signature(NamedTuple):
-    """A TFLite signature: its own names for the graph's inputs and outputs."""
-
-    inputs: dict[str, str]
-    outputs: dict[str, str]
 
 
 class Node:
@@ -63,9 +44,9 @@ class Node:
 class Graph:
     """A model as read. `load` sorts the nodes and checks that every tensor is made exactly once.
 
-    Constants may be read-only, unaligned views of the file's bytes, and are never written to. An input that also has
-    a constant is optional, with that default. `unsupported` holds a line for each thing that the importer met and
-    could not express; `load` reports them together with the operators and attributes that have no definition.
+    Constants may be read-only, unaligned views of the file's bytes, and are never written to. `unsupported` holds a
+    line for each thing that the importer met and could not express; `load` reports them together with the operators
+    and attributes that have no definition.
     """
 
     def __init__(
@@ -90,3 +71,5 @@ class Graph:
         self.metadata = dict(metadata or {})
         self.labels = list(labels)
         self.unsupported = list(unsupported)
+        self.declared: dict[str, np.dtype[Any]] = {}  # the dtypes that the file states, which must be those computed
+        self.optional_inputs: list[TensorSpec] = []  # constants that the caller may replace

@@ -14,7 +14,7 @@ from pineon.ops.checks import FLOAT32
 from pineon.shapes.arguments import Pair, flag, integer, layout_of, option, pair, shown
 
 if TYPE_CHECKING:
-    from pineon.graph.ir import TensorSpec
+    from pineon.graph.specs import TensorSpec
 
 OP = "prepare"
 _DTYPES = tuple(map(np.dtype, ("float32", "float16", "uint8", "int8")))
@@ -38,8 +38,9 @@ class Settings(NamedTuple):
     tensor: TensorType
     layout: str
     format: str
-    channels: tuple[int, ...]
-    matrix: tuple[int, ...] | None
+    to: str
+    matrix: str
+    full_range: bool
     width: int | None
     fit: str
     rotate: int
@@ -50,6 +51,16 @@ class Settings(NamedTuple):
     def size(self) -> Pair:
         _, a, b, c = self.tensor.shape
         return (a, b) if self.layout == "NHWC" else (b, c)
+
+    def arguments(self) -> dict[str, Any]:
+        """The options that give these settings."""
+        from pineon.ops.quantization import Quantization
+
+        options, (dtype, fill, mean, std, scale, zero_point) = self._asdict(), self.encoding
+        del options["tensor"], options["encoding"]
+        if dtype.kind != "f":
+            options["quantization"] = Quantization(scale, [*map(int, zero_point)], self.layout.index("C"))
+        return options | {"size": self.size, "dtype": dtype.name, "fill": fill or None, "mean": mean, "std": std}
 
 
 def image_layout(shape: tuple[int | None, ...] | None) -> str | None:
@@ -82,7 +93,9 @@ def _per_channel(name: str, value: Any, count: int) -> PerChannel:
     return tuple(map(float, numbers.ravel())) * (count // numbers.size)
 
 
-def _encoding(tensor: TensorType, layout: str, fill: Any, mean: Any, std: Any, quantization: object) -> Encoding:
+def _encoding(
+    tensor: TensorType, layout: str, fill: Any, mean: Any, std: Any, quantization: object, for_model: bool
+) -> Encoding:
     axis = layout.index("C")
     count = tensor.shape[axis]
     scale: Any = 1
@@ -95,6 +108,10 @@ def _encoding(tensor: TensorType, layout: str, fill: Any, mean: Any, std: Any, q
         scale, zero_point = parameters(OP, "quantization", quantization, tensor)
         if scale.ndim not in (0, 4 - axis):
             raise ArgumentError(f"{OP}: quantization must be for the whole tensor, or along the channels, axis {axis}")
+    if for_model and mean is None and std is None and tensor.dtype.kind != "f":
+        # Whatever its steps stand for, a quantiser spread the range of pictures over them.
+        mean, std = np.subtract(zero_point, np.iinfo(tensor.dtype).min), np.divide(1, scale, dtype=np.float64)
+    mean, std = 0 if mean is None else mean, 1 if std is None else std
     named = {"mean": mean, "std": std, "scale": scale, "zero_point": zero_point}
     levels = () if fill is None else _per_channel("fill", fill, count)
     encoding = Encoding(tensor.dtype, levels, *(_per_channel(name, value, count) for name, value in named.items()))
@@ -146,7 +163,13 @@ def settings_of(
     quantization: object,
     layout: object,
 ) -> Settings:
-    source, colours = frames.format_of(OP, format), option(OP, "to", to, tuple(_CHANNELS))
+    source, colours = option(OP, "format", format, frames.NAMES), option(OP, "to", to, tuple(_CHANNELS))
+    stream = {"width": width, "matrix": matrix, "full_range": full_range}
+    if source in frames.PICAMERA2_YUV and (missing := [name for name, value in stream.items() if value is None]):
+        raise ArgumentError(
+            f"{OP}: picamera2's {source!r} has a stride, a matrix and a range that vary with the configuration; "
+            f"use Preparer.for_camera(picam2), or also give {' and '.join(missing)}"
+        )
     order, element = layout_of(OP, layout), _dtype_of(dtype)
     if like is not None:
         order, channels, size = _model_input(like, size, order)
@@ -164,16 +187,16 @@ def settings_of(
     tensor = TensorType((1, *sides, count) if order == "NHWC" else (1, count, *sides), element)
     if isinstance(rotate, bool) or not isinstance(rotate, int | float | np.integer) or rotate % 90:
         raise ArgumentError(f"{OP}: rotate must be 0, 90, 180 or 270 degrees clockwise, not {shown(rotate)}")
-    standard = option(OP, "matrix", matrix, tuple(frames.MATRICES))
     return Settings(
         tensor,
         order,
-        source,
-        frames.channel_order(source, colours),
-        frames.yuv_matrix(source, standard, flag(OP, "full_range", full_range)),
+        frames.format_of(source),
+        colours,
+        "bt601" if matrix is None else option(OP, "matrix", matrix, tuple(frames.MATRICES)),
+        full_range is not None and flag(OP, "full_range", full_range),
         None if width is None else integer(OP, "width", width),
         option(OP, "fit", fit, FITS),
         int(rotate % 360),
         flag(OP, "mirror", mirror),
-        _encoding(tensor, order, fill, mean, std, quantization),
+        _encoding(tensor, order, fill, mean, std, quantization, like is not None),
     )

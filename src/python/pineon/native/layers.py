@@ -14,8 +14,8 @@ class Epilogue(NamedTuple):
     """What a float layer does to `v = sum + bias` while the tile is hot, in this order.
 
     1. `residual == "before"`: add the operator's second input, which has the output's type.
-    2. `function`: "none", "sigmoid", "silu", "hard_swish", "hard_sigmoid" (`clip(v / 6 + 0.5, 0, 1)`), or "prelu"
-       with `slopes`, float32, one for each channel.
+    2. `function`: "none", "relu", "sigmoid", "silu", "hard_swish", "hard_sigmoid" (`clip(v / 6 + 0.5, 0, 1)`), or
+       "prelu" with `slopes`, float32, one for each channel.
     3. `v * scale + shift`.
     4. `residual == "after"`: add the second input.
     5. Clamp to `[low, high]`.

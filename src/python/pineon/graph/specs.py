@@ -1,0 +1,29 @@
+"""What a model says about its inputs and outputs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from pineon.ops.quantization import Quantization
+
+
+class TensorSpec(NamedTuple):
+    """An input or an output of a model."""
+
+    name: str
+    shape: tuple[int | None, ...] | None  # None for a free size, or in place of the tuple for a free rank
+    dtype: np.dtype[Any]
+    quantization: Quantization | None = None
+    dim_names: tuple[str | None, ...] | None = None  # ONNX's names for the free sizes
+    default_shape: tuple[int, ...] | None = None  # the sizes that a TFLite file stores for a free shape
+    tensor_index: int | None = None  # the tensor's number in a TFLite file
+
+
+class Signature(NamedTuple):
+    """A TFLite signature: its own names for the graph's inputs and outputs."""
+
+    inputs: dict[str, str]
+    outputs: dict[str, str]
