@@ -2,11 +2,11 @@ import json
 import runpy
 import sys
 from pathlib import Path
-from unittest import mock
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import corpus
+from support import cameras, corpus
 
 pytestmark = pytest.mark.host
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
@@ -38,10 +38,9 @@ def test_detect_with_a_mock_camera(example, monkeypatch, capsys):
     cv2 = pytest.importorskip("cv2")
     scene = np.zeros((720, 1280, 3), np.uint8)
     scene[100:612, 400:912] = cv2.imread(str(corpus.photo("astronaut.png")))
-    module = mock.MagicMock()
-    camera = module.Picamera2.return_value.__enter__.return_value
-    camera.capture_array.side_effect = [cv2.cvtColor(scene, cv2.COLOR_BGR2YUV_I420), KeyboardInterrupt]
-    monkeypatch.setitem(sys.modules, "picamera2", module)
+    monkeypatch.setitem(
+        sys.modules, "picamera2", SimpleNamespace(Picamera2=lambda: cameras.Picamera2([scene[..., ::-1]]))
+    )
     with pytest.raises(KeyboardInterrupt):
         example("detect.py", corpus.model("version-RFB-320.onnx"))
     boxes = json.loads(capsys.readouterr().out.partition(":")[2])

@@ -6,7 +6,8 @@ import sys
 
 import pineon
 import pytest
-from pineon.machine import cgroup_quotas
+from pineon.machine import cgroup_memory_limits, cgroup_quotas
+from support.networks import Network
 
 
 def child(script, **environment):
@@ -15,11 +16,15 @@ def child(script, **environment):
     )
 
 
-def quotas(root, files):
+def written(root, files):
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text)
-    return set(cgroup_quotas(str(root)))
+    return str(root)
+
+
+def version_1(folder, quota):
+    return {f"sys/fs/cgroup/{folder}/cpu.cfs_{name}_us": text for name, text in [("quota", quota), ("period", "100")]}
 
 
 @pytest.mark.parametrize(
@@ -32,10 +37,78 @@ def quotas(root, files):
         ({"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/cpu.max": "50000 100000\n"}, {1}),
         ({"sys/fs/cgroup/cpu/cpu.cfs_quota_us": "300000\n", "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n"}, {3}),
         ({"sys/fs/cgroup/cpu/cpu.cfs_quota_us": "-1\n", "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n"}, set()),
+        ({"proc/self/cgroup": "4:memory:/jobs\n3:cpu,cpuacct:/\n", **version_1("cpu/jobs", "100")}, set()),
+        ({"proc/self/cgroup": "3:cpu,cpuacct:/jobs\n", **version_1("cpu,cpuacct/jobs", "200")}, {2}),
+        ({"proc/self/cgroup": "5:cpuset:/jobs\n3:cpu:/\n0::/jobs\n", **version_1("cpu/jobs", "100")}, set()),
     ],
 )
 def test_cgroup_quota(tmp_path, files, expected):
-    assert quotas(tmp_path, files) == expected
+    assert set(cgroup_quotas(written(tmp_path, files))) == expected
+
+
+def test_cgroup_memory(tmp_path):
+    files = {"a/memory.max": "5000", "a/b/memory.max": "max", "memory/c/memory.limit_in_bytes": "7000"}
+    files = {f"sys/fs/cgroup/{path}": text for path, text in (files | {"memory/a/memory.limit_in_bytes": "9"}).items()}
+    root = written(tmp_path, files | {"proc/self/cgroup": "4:memory:/c\n0::/a/b\n"})
+    assert set(cgroup_memory_limits(root)) == {5000, 7000}
+
+
+@pytest.mark.parametrize(("usable", "fits"), [(1 << 29, False), (1 << 31, True)])
+def test_the_default_memory_limit_follows_the_machine(monkeypatch, usable, fits):
+    monkeypatch.setattr("pineon.machine._shared_memory", lambda: usable)
+    net = Network()
+    net.Relu(net.input(1))
+    model, shapes = net.model(shapes=[(None,)]), {"x0": (300_000_000,)}  # 1.2 GB, which is only planned
+    if fits:
+        assert model.output_types(shapes)
+    else:
+        with pytest.raises(pineon.LimitError, match="limit of 402,653,184"):
+            model.output_types(shapes)
+
+
+@pytest.mark.host
+@pytest.mark.measures_memory
+def test_usable_memory_follows_the_processs_own_limit():
+    script = (
+        "import resource as r, pineon.machine as m; r.setrlimit(r.RLIMIT_AS, (2**30,) * 2); print(m.usable_memory())"
+    )
+    assert child(script).stdout == f"{2**30}\n"
+
+
+@pytest.mark.parametrize("first_big", [0, 4])
+def test_mixed_cores_are_tuned_for_the_big_ones(tmp_path, first_big):
+    big = range(first_big, first_big + 4)
+    parts = [
+        f"processor\t: {n}\nCPU implementer\t: 0x41\nCPU part\t: {'0xd0b' if n in big else '0xd05'}\n\n"
+        for n in range(8)
+    ]
+    files = {"proc/cpuinfo": "".join(parts)}
+    little = [n for n in range(8) if n not in big]
+    assert pineon._native.survey_cores(written(tmp_path, files)) == (
+        "cortex-a76",
+        (64 << 10, 512 << 10, 2 << 20),
+        little,
+    )
+    for n in range(8):
+        caches = [
+            (1, "Data", 64),
+            (1, "Instruction", 16),
+            (2, "Unified", 256 if n in big else 128),
+            (3, "Unified", 3072),
+        ]
+        for index, (level, kind, size) in enumerate(caches):
+            folder = f"sys/devices/system/cpu/cpu{n}/cache/index{index}"
+            files |= {f"{folder}/level": str(level), f"{folder}/type": kind, f"{folder}/size": f"{size}K"}
+    assert pineon._native.survey_cores(written(tmp_path, files))[1] == (64 << 10, 256 << 10, 3 << 20)
+
+
+@pytest.mark.parametrize(("allowed", "threads"), [(range(8), 4), (range(3), 3), (range(2, 6), 2)])
+def test_default_threads_are_the_big_cores(monkeypatch, allowed, threads):
+    monkeypatch.delenv("PINEON_NUM_THREADS", raising=False)
+    monkeypatch.setattr("pineon.machine._quota", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(allowed))
+    monkeypatch.setattr(pineon._native, "little_cores", lambda: [0, 1, 2, 3])
+    assert pineon.cpu_info().threads == threads
 
 
 def test_default_threads_follow_the_affinity(monkeypatch):

@@ -6,22 +6,11 @@ import sys
 import numpy as np
 import pineon
 import pytest
-from pineon.cli import main
 from support import corpus
 
 pytestmark = pytest.mark.host
 Image = pytest.importorskip("PIL.Image")
 SELFIE, CLASSIFIER = "selfie_segmentation.tflite", "mobilenet_v1_0.25_128_quant.tflite"
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*words, status=0):
-        assert main(list(map(str, words))) == status
-        out, err = capsys.readouterr()
-        return json.loads(out) if "--json" in words else (out, err)
-
-    return run
 
 
 def onnx_file(path, node, inputs, output=None):

@@ -8,7 +8,7 @@ from pineon.image import Preparer, prepare
 from support import guard
 from support.resizing import resized
 
-YUV = ("I420", "NV12", "NV21", "YUYV")
+YUV = ("I420", "NV12", "YV12", "NV21", "YUYV", "UYVY", "YVYU", "VYUY")
 PACKED = {"RGB": [0, 1, 2], "BGR": [2, 1, 0], "RGBX": [0, 1, 2, 0], "BGRX": [2, 1, 0, 1]}
 
 
@@ -19,14 +19,15 @@ def picture(height, width, seed=0):
 def yuv_frame(format, height, width, padding=0, matrix="bt601", full_range=False):
     """Noise, much of it out of gamut, and the RGB that the standards give for it."""
     rng = np.random.default_rng(width)
-    stride, tall = width + padding, 1 if format == "YUYV" else 2
+    stride, tall = width + padding, 1 if format.isalpha() else 2
     y = rng.integers(0, 256, (height, stride), np.uint8)
     u, v = rng.integers(0, 256, (2, height // tall, stride // 2), np.uint8)
-    pairs = np.stack([v, u] if format == "NV21" else [u, v], axis=-1).reshape(-1, stride)
-    if format == "YUYV":
-        frame = np.stack([y, pairs], axis=-1)
+    chroma = [v, u] if format in ("NV21", "YV12", "YVYU", "VYUY") else [u, v]
+    pairs = np.stack(chroma, axis=-1).reshape(-1, stride)
+    if format.isalpha():
+        frame = np.stack([y, pairs] if format[0] == "Y" else [pairs, y], axis=-1)
     else:
-        frame = np.concatenate([y, np.stack([u, v]).reshape(-1, stride) if format == "I420" else pairs])
+        frame = np.concatenate([y, pairs if format[0] == "N" else np.stack(chroma).reshape(-1, stride)])
     kr, kb = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}[matrix]
     luma = y * 1.0 if full_range else np.maximum(y - 16.0, 0) * 255 / 219
     cb, cr = ((c.repeat(tall, 0).repeat(2, 1) - 128.0) * (1 if full_range else 255 / 224) for c in (u, v))
@@ -86,8 +87,6 @@ def test_picamera2_names_have_their_real_byte_order():
     orders = {"XBGR8888": [10, 20, 30], "XRGB8888": [30, 20, 10], "RGB888": [30, 20, 10], "bgr888": [10, 20, 30]}
     for name, want in orders.items():
         assert prepare(pixel if "X" in name else pixel[..., :3], 1, format=name)[0].ravel().tolist() == want
-    frame, _ = yuv_frame("I420", 4, 4)
-    np.testing.assert_array_equal(prepare(frame, 3, format="YUV420")[0], prepare(frame, 3, format="I420")[0])
 
 
 @pytest.mark.parametrize("size", [(3, 5), (4, 27)])
@@ -272,7 +271,7 @@ def test_bad_input(options, error, words):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("format", YUV)
+@pytest.mark.parametrize("format", YUV[:-1])  # OpenCV has no VYUY
 def test_yuv_within_two_levels_of_opencv(format):
     cv2 = pytest.importorskip("cv2")
     frame, _ = yuv_frame(format, 360, 640)

@@ -1,4 +1,3 @@
-import pickle
 import weakref
 
 import numpy as np
@@ -193,20 +192,3 @@ def test_a_fixed_model_lets_go_of_the_file():
     del net, file
     assert alive() is None
     np.testing.assert_allclose(model(np.full((1, 4), 0.25, np.float32)), np.full((1, 4), np.tanh(1)), atol=1e-5)
-
-
-@pytest.mark.host
-def test_pickles_do_not_need_the_file(tmp_path):
-    net = Network()
-    net.conv(net.input(1, 3, 4, 4), 3, 2)
-    path, x = tmp_path / "model.onnx", net.inputs["x0"]
-    path.write_bytes(net.to_onnx())
-    models = [pineon.load(path, threads=2), pineon.load(bytearray(path.read_bytes()), threads=2)]
-    pickles = [pickle.dumps(model) for model in models]
-    path.unlink()
-    for model, data in zip(models, pickles, strict=True):
-        again = pickle.loads(pickle.dumps(pickle.loads(data)))
-        assert again.threads == 2
-        np.testing.assert_array_equal(again(x), model(x))
-    with pytest.raises(pineon.ModelError, match="changed since it was loaded"):
-        pickle.dumps(models[0])

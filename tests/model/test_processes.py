@@ -7,15 +7,21 @@ import subprocess
 import sys
 
 import numpy as np
+import pineon
 import pytest
 from support.networks import Network
 
 
-def small_model(threads, size=24, free=False):
+def small_network(size=24):
     net = Network()
     x = net.input(1, 8, size, size)
     for _ in range(2):
         x = net.Add(x, net.conv(net.Relu(net.conv(x, 8, 16, 3, pads=[1] * 4)), 16, 8))
+    return net
+
+
+def small_model(threads, size=24, free=False):
+    net = small_network(size)
     return net.model(threads=threads, shapes=[(1, 8, None, None)] if free else None), net.inputs["x0"]
 
 
@@ -71,7 +77,8 @@ def test_200_forks_while_another_thread_runs():
 
 @pytest.mark.host
 def test_spawned_workers_get_the_model_by_pickling():
-    model, x = small_model(2)
+    net = small_network()
+    model, x = pineon.load(net.to_onnx(), threads=2), net.inputs["x0"]
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(model, [x]).tobytes() == model(x).tobytes()
 

@@ -14,8 +14,8 @@ import numpy as np
 from pineon.image import preparation
 from pineon.native import (
     blocks,
-    convolution,
     detection,
+    layers,
     movement,
     pooling,
     quantized,
@@ -91,11 +91,11 @@ def _axis(variant, dtype, n):
 def _finishes(dtype, channels):
     """(weight, finish) pairs. The 8-bit kernels each suit some weights and zero points."""
     if dtype.kind == "f":
-        yield F32.type(0.5), convolution.Epilogue()
+        yield F32.type(0.5), layers.Epilogue()
         return
     multipliers, same = np.full(channels, 0.01, F32), np.zeros(channels, np.int32)
     for weight, zeros in ((3, same), (-128, same), (-128, same + 1), (3, same - 128), (3, np.arange(channels) % 5)):
-        yield np.int8(weight), convolution.Requantization(multipliers, 1, zeros.astype(np.int32), 2, 0, 127)
+        yield np.int8(weight), layers.Requantization(multipliers, 1, zeros.astype(np.int32), 2, 0, 127)
 
 
 def _convolutions(dtype, width, inputs, outputs, windows, height=3, groups=1):
@@ -104,7 +104,7 @@ def _convolutions(dtype, width, inputs, outputs, windows, height=3, groups=1):
         weights = np.full((outputs, *kernel, inputs // groups), weight)
         before = tuple(dilation * (size - 1) // 2 for size in kernel)
         options = {"stride": (stride,) * 2, "dilation": (dilation,) * 2, "before": before, "groups": groups}
-        yield convolution.conv2d(x, y, weights, None, finish=finish, **options)
+        yield layers.conv2d(x, y, weights, None, finish=finish, **options)
 
 
 @recipe("gemm", tile=24)
@@ -129,18 +129,18 @@ def _depthwise(variant, dtype, n):
 @recipe("winograd", tile=12)
 def _winograd(variant, dtype, n):
     """It takes only whole vectors of channels."""
-    finish = convolution.Epilogue(residual="before")
+    finish = layers.Epilogue(residual="before")
     for name, (height, width) in {"height": (n, 3), "width": (3, n)}.items():
         x, weights = tensor(dtype, 1, height, width, 8), np.ones((8, 3, 3, 8), F32)
-        yield name, [convolution.conv2d(x, x, weights, None, before=(1, 1), finish=finish, algorithm=variant)]
+        yield name, [layers.conv2d(x, x, weights, None, before=(1, 1), finish=finish, algorithm=variant)]
 
 
 @recipe("epilogue", tile=32)
 def _epilogue(variant, dtype, n):
     def layer(width, channels, residual):
-        finish = convolution.Epilogue(variant, residual=residual, slopes=np.ones(channels, F32), scale=2.0)
+        finish = layers.Epilogue(variant, residual=residual, slopes=np.ones(channels, F32), scale=2.0)
         x, y = tensor(dtype, 1, 1, width, 2), tensor(dtype, 1, 1, width, channels)
-        return convolution.conv2d(x, y, np.ones((channels, 1, 1, 2), F32), None, finish=finish)
+        return layers.conv2d(x, y, np.ones((channels, 1, 1, 2), F32), None, finish=finish)
 
     yield "channels", [layer(3, n, "before")]
     yield "pixels", [layer(n, 5, "after")]

@@ -93,7 +93,8 @@ def _parsed(text: str, suffix: str) -> Labels:
         return _from_structure(_pbtxt_items(text))
     lines = _uncommented(lines)
     delimiter = max(",;\t", key=lines[0].count)
-    if suffix in (".csv", ".tsv") or (delimiter in lines[0] and {*map(_key, lines[0].split(delimiter))} & {*_NAMES}):
+    headings = {*map(_key, lines[0].split(delimiter))}
+    if suffix in (".csv", ".tsv") or (headings & {*_NAMES} and headings & {*_INDICES}):
         rows = csv.reader(io.StringIO("\n".join(lines)), delimiter=delimiter, skipinitialspace=True)
         return _from_table([row for row in rows if any(row)])
     return _from_lines(lines)

@@ -110,7 +110,7 @@ def _encoding(
             raise ArgumentError(f"{OP}: quantization must be for the whole tensor, or along the channels, axis {axis}")
     if for_model and mean is None and std is None and tensor.dtype.kind != "f":
         # Whatever its steps stand for, a quantiser spread the range of pictures over them.
-        mean, std = np.subtract(zero_point, np.iinfo(tensor.dtype).min), np.divide(1, scale, dtype=np.float64)
+        mean, std = np.asarray(zero_point, float) - np.iinfo(tensor.dtype).min, 1 / np.asarray(scale, float)
     mean, std = 0 if mean is None else mean, 1 if std is None else std
     named = {"mean": mean, "std": std, "scale": scale, "zero_point": zero_point}
     levels = () if fill is None else _per_channel("fill", fill, count)

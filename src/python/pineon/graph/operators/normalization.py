@@ -25,6 +25,7 @@ from pineon.native.base import TensorType
 
 _LAYOUTS = {"layout": ("NCHW", "NHWC")}
 _STASH_TYPES = {"stash_type": (1, 10, 11, 16)}  # ONNX's float types
+_LARGEST_OFFSET = 64  # a larger one is taken away before the product, whose rounding it would otherwise magnify
 
 
 def _mean(b: Builder, x: Tensor, axes: Collection[int]) -> Tensor:
@@ -80,12 +81,11 @@ def batch_norm(
             new = b.reshape(new, old.shape)
             running.append(compute(b, "normalize", old, new, scalar(b, momentum, new.dtype), new))
     gain = compute(b, "multiply", gain, _inverse_deviation(b, spread, epsilon))
-    if training_mode:
-        y = compute(b, "normalize", images, centre, gain, shift)
+    offset = compute(b, "multiply", centre, gain)
+    if offset.known and np.abs(b.value(offset)).max(initial=0) <= _LARGEST_OFFSET:
+        y = compute(b, "multiply_add", images, gain, compute(b, "subtract", shift, offset))
     else:
-        y = compute(
-            b, "multiply_add", images, gain, compute(b, "subtract", shift, compute(b, "multiply", centre, gain))
-        )
+        y = compute(b, "normalize", images, centre, gain, shift)
     return [b.reshape(y, x.shape), *running]
 
 
