@@ -38,6 +38,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--peers", action="store_true", help="also time the peers where they have no saved figure")
     parser.add_argument("--profile", action="store_true", help="print where the modelled cycles go")
     parser.add_argument("--save", action="store_true", help="keep the modelled figures, and update the documents")
+    parser.add_argument("--resume", action="store_true", help="with --save, skip what already has a kept figure")
     parser.add_argument(
         "--saved", action="store_true", help="time nothing: print the kept figures, update the documents"
     )
@@ -109,8 +110,15 @@ def _run_trials(options: argparse.Namespace, trials: list[Trial], by_clock: bool
         python = provision.venv(CACHE / "peers", "peers", "peers-no-deps") / "python"
         return [_measure(trial, [python], package, profile=False) for trial in trials]
     pisim.set_up(peers=options.peers)
+
+    def modelled(trial: Trial) -> Row | None:
+        row = _measure(trial, pisim.python(trial.setting.board), package, options.profile)
+        if row and options.save:  # at once, since the whole list takes hours
+            results.save(results.RESULTS_FILE if row.runtime == "pineon" else results.PEERS_FILE, [row])
+        return row
+
     with ThreadPoolExecutor(max(1, options.jobs)) as pool:
-        return list(pool.map(lambda t: _measure(t, pisim.python(t.setting.board), package, options.profile), trials))
+        return list(pool.map(modelled, trials))
 
 
 def main(options: argparse.Namespace) -> None:
@@ -127,6 +135,9 @@ def main(options: argparse.Namespace) -> None:
     peers = [] if by_clock else results.read(results.PEERS_FILE)
     known = peers if by_clock or options.peers else None
     trials = [trial for workload in chosen for trial in _trials(workload, settings, options.format, known)]
+    if options.resume:
+        kept = {(row.workload, row.setting, row.runtime) for row in results.read(results.RESULTS_FILE)}
+        trials = [trial for trial in trials if trial[:3] not in kept]
     rows = _run_trials(options, trials, by_clock)
 
     ours = [row for row in rows if row and row.runtime == "pineon"]
@@ -135,8 +146,6 @@ def main(options: argparse.Namespace) -> None:
         BUILD.mkdir(exist_ok=True)
         results.save(BUILD / "bench.tsv", ours + theirs)
     elif options.save:
-        results.save(results.RESULTS_FILE, ours)
-        results.save(results.PEERS_FILE, theirs)
         publish.publish()
     _report(ours, peers + theirs)
     if None in rows:

@@ -58,3 +58,14 @@ def test_a_photo_is_turned_upright(tmp_path, suffix, options, orientation, turns
 def test_deep_photos_use_the_bits_that_they_fill(tmp_path, levels, dtype, suffix):
     photo = saved_and_read(Image.fromarray(np.array([levels], dtype)), tmp_path / f"p.{suffix}")
     np.testing.assert_allclose(photo[0, :, 0], [0, 128, 255], atol=1)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("white", [1023, 4095, 65535])
+def test_deep_colour_too(tmp_path, suffix, white):
+    from pineon.cli.photos import read_photo
+
+    cv2, path = pytest.importorskip("cv2"), tmp_path / f"p.{suffix}"
+    cv2.imwrite(str(path), np.uint16([[[white, white // 2 + 1, 0]]]))
+    np.testing.assert_allclose(read_photo(path), [[[0, 128, 255]]], atol=1)

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.host
 TOP = Path(__file__).resolve().parents[2]
 PAGES = sorted([*TOP.glob("*.md"), *TOP.glob("docs/*.md")])
 EXAMPLE = re.compile(r"(?ms)^```python\n(.*?)^```")
+CAMERA = "import numpy, support.cameras as c; Picamera2 = lambda: c.Picamera2([numpy.zeros((720, 1280, 3))])"
 
 
 def as_script(text):
@@ -33,7 +34,8 @@ def test_examples_run(page, tmp_path):
     for file in [*corpus.FOLDER.glob("models/*"), *corpus.FOLDER.glob("photos/*")]:
         (tmp_path / file.name).symlink_to(file)
     (tmp_path / page.name).write_text(script)
-    environment = {**os.environ, "PYTHONPATH": str(Path(pineon.__file__).resolve().parents[1])}
+    (tmp_path / "picamera2.py").write_text(CAMERA)
+    environment = {**os.environ, "PYTHONPATH": f"{Path(pineon.__file__).resolve().parents[1]}:{TOP / 'tests'}"}
     done = subprocess.run([sys.executable, page.name], cwd=tmp_path, capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 import warnings
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
@@ -18,6 +19,7 @@ _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, IndexError, struct.error,
 # Pillow hands these to outside programs, or knows only their headers.
 _SHUNNED = {"EPS", "IPTC", "WMF", "BUFR", "GRIB", "HDF5", "MPEG"}
 _WHITES = (1, 255, 1023, 4095, 16383, 65535)
+_OTHER_BYTE_ORDER = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
 _BRIGHTEST_FRACTION = 4  # floats from 0 to 1 may overshoot
 
 
@@ -65,12 +67,32 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
+def _with_low_bytes(image: Any) -> bool:
+    """Pillow keeps the high byte of 16-bit colour. Told the opposite byte order, it keeps the low one instead."""
+    tiles = []
+    for tile in image.tile:
+        layout, *rest = tile[3] if isinstance(tile[3], tuple) else [tile[3]]
+        if layout not in _OTHER_BYTE_ORDER:
+            return False
+        fields = *tile[:3], (_OTHER_BYTE_ORDER[layout], *rest) if rest else _OTHER_BYTE_ORDER[layout]
+        tiles.append(getattr(type(tile), "_make", tuple)(fields))
+    image.tile = tiles
+    return bool(tiles)
+
+
+def _decoded(file: BinaryIO) -> Array:
+    photo = np.asarray(_as_rgb(_upright(Image.open(file, formats=_formats()))))
+    if photo.max() <= _WHITES[-2] >> 8 and _with_low_bytes(again := Image.open(file, formats=_formats())):
+        return _in_eight_bits(photo.astype(np.uint16) << 8 | np.asarray(_upright(again)))
+    return photo
+
+
 def read_photo(path: Path) -> Array:
     """RGB, upright, with anything transparent on white."""
     with open(path, "rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about odd metadata and large sizes
         try:
-            return np.asarray(_as_rgb(_upright(Image.open(file, formats=_formats()))))
+            return _decoded(file)
         except UnidentifiedImageError:
             raise CommandError("this is not a photo in a format that Pillow reads") from None
         except _DAMAGE as error:
