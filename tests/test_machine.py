@@ -100,6 +100,8 @@ def test_mixed_cores_are_tuned_for_the_big_ones(tmp_path, first_big):
             folder = f"sys/devices/system/cpu/cpu{n}/cache/index{index}"
             files |= {f"{folder}/level": str(level), f"{folder}/type": kind, f"{folder}/size": f"{size}K"}
     assert pineon._native.survey_cores(written(tmp_path, files))[1] == (64 << 10, 256 << 10, 3 << 20)
+    files |= {name.replace("level", "shared_cpu_list"): "4-7" for name in files if name.endswith("index2/level")}
+    assert pineon._native.survey_cores(written(tmp_path, files))[1] == (64 << 10, 0, 256 << 10)
 
 
 @pytest.mark.parametrize(("allowed", "threads"), [(range(8), 4), (range(3), 3), (range(2, 6), 2)])

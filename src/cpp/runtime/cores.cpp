@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include <cstdio>
+#include <cstring>
 
 namespace pineon {
 namespace {
@@ -87,6 +88,7 @@ Processor ask_this_core() {
 // Many kernels publish no sizes, or only the first level's.
 void read_caches(const std::string& folder, Cpu& cpu) {
   Index bytes[4] = {};
+  bool second_is_shared = false;
   for (int index = 0; index < 4; ++index) {
     const std::string cache = folder + "/cache/index" + std::to_string(index);
     const int level = number_in(cache + "/level");
@@ -94,7 +96,10 @@ void read_caches(const std::string& folder, Cpu& cpu) {
     bool holds_data = true;
     for_lines(cache + "/type", [&](const char* line) { holds_data = line[0] != 'I'; });
     if (holds_data) bytes[level] = std::min(number_in(cache + "/size"), 65536) * KiB;
+    if (level == 2)
+      for_lines(cache + "/shared_cpu_list", [&](const char* line) { second_is_shared = std::strpbrk(line, "-,"); });
   }
+  if (second_is_shared) bytes[3] = 0;  // bands are sized for the nearest cache that the cores share
   if (bytes[1] >= 16 * KiB) cpu.l1_bytes = bytes[1];
   if (bytes[2] < 64 * KiB) return;
   cpu.own_l2_bytes = bytes[3] ? bytes[2] : 0;
