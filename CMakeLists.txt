@@ -52,7 +52,7 @@ function(pineon_kernels target)
   endif()
 endfunction()
 
-file(GLOB core_sources CONFIGURE_DEPENDS src/cpp/ops/*.cpp src/cpp/runtime/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS src/cpp/operators/*/*.cpp src/cpp/runtime/*.cpp)
 add_library(pineon_core OBJECT ${core_sources})
 list(APPEND PINEON_OBJECTS $<TARGET_OBJECTS:pineon_core>)
 

@@ -17,6 +17,8 @@ ORDER = [
     {"cli", "compat"},
     {"model"},
     {"formats"},
+    {"compiler"},
+    {"definitions"},
     {"graph"},
     {"image"},
     {"ops"},

@@ -3,7 +3,7 @@ import weakref
 import numpy as np
 import pineon
 import pytest
-from pineon.graph.planner import PLANS_KEPT, Segment
+from pineon.compiler.planner import PLANS_KEPT, Segment
 from support.networks import Network
 
 

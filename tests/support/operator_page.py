@@ -6,9 +6,9 @@ import textwrap
 from pathlib import Path
 
 import onnx
+from pineon.definitions import registry as definition
 from pineon.formats.onnx import schemas
 from pineon.formats.tflite.operation import RULES
-from pineon.graph import definition
 
 from support import conformance
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from pineon.graph.specs import TensorSpec
     from pineon.machine import cpu_info
     from pineon.model import Model, load
+    from pineon.native.quantization import Quantization
     from pineon.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
     from pineon.ops.convolution import (
         Conv2d,
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from pineon.ops.patches import col2im, fold, im2col
     from pineon.ops.pooling import avg_pool2d, max_pool2d
     from pineon.ops.products import Linear, matmul
-    from pineon.ops.quantization import Quantization, dequantize, quantize
+    from pineon.ops.quantization import dequantize, quantize
     from pineon.ops.resize import resize
     from pineon.shapes import Region
 
@@ -69,7 +70,8 @@ _MODULES = {
     "ops.patches": ("col2im", "fold", "im2col"),
     "ops.pooling": ("avg_pool2d", "max_pool2d"),
     "ops.products": ("Linear", "matmul"),
-    "ops.quantization": ("Quantization", "dequantize", "quantize"),
+    "native.quantization": ("Quantization",),
+    "ops.quantization": ("dequantize", "quantize"),
     "ops.resize": ("resize",),
     "shapes": ("Region",),
 }

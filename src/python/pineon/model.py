@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from pineon import _native, pickling
+from pineon.compiler.inference import Work, infer
+from pineon.compiler.lowering import Layer
+from pineon.compiler.planner import PLANS_KEPT, Options, PackedWeights, Segment, Stage
+from pineon.compiler.validation import live_nodes, supported_nodes
 from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
-from pineon.graph.inference import Work, infer
 from pineon.graph.inputs import check_names, check_shape, checked_input
 from pineon.graph.limits import Bounds, Budget, Limits, bounds_of, checked_limits
-from pineon.graph.lowering import Layer
 from pineon.graph.nodes import Graph
-from pineon.graph.planner import PLANS_KEPT, Options, PackedWeights, Segment, Stage
 from pineon.graph.problems import Problems, quoted
 from pineon.graph.specs import TensorSpec
-from pineon.graph.validation import live_nodes, supported_nodes
 from pineon.native.base import Array, RunFault, Shortcut, TensorType
-from pineon.ops.checks import check_out, dense, thread_count
+from pineon.native.checks import check_out, dense, thread_count
 from pineon.shapes.arguments import integer, option
 
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
 """ONNX's own node cases, and the page that reports them."""
 
 import pytest
+from pineon.definitions import registry as definition
 from pineon.formats.onnx import model, schemas
-from pineon.graph import definition
 
 pytest.importorskip("onnx")
 import onnx

@@ -6,9 +6,9 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["pineon"]):
-    for module in ("pineon.model", "pineon.formats.onnx", "pineon.formats.tflite", "pineon.graph.passes.quantize"):
+    for module in ("pineon.model", "pineon.formats.onnx", "pineon.formats.tflite", "pineon.compiler.passes.quantize"):
         importlib.import_module(module)
-    importlib.import_module("pineon.graph.definition").names()
+    importlib.import_module("pineon.definitions.registry").names()
 
 if __name__ == "__main__":
     from support.fuzzing.trial import attempt

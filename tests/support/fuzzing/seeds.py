@@ -23,7 +23,7 @@ def networks(count):
 def conformance_cases():
     """ONNX's own case for every operator and attribute, with all inputs but the first made constants."""
     from onnx.backend.test.case.node import collect_testcases
-    from pineon.graph.definition import names
+    from pineon.definitions.registry import names
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from pineon.cli.console import CommandError, shape_text
+from pineon.compiler.lowering import Layer
 from pineon.errors import ModelError
-from pineon.graph.lowering import Layer
 from pineon.graph.specs import TensorSpec
 from pineon.model import Model, load
 from pineon.native.base import Array

@@ -13,7 +13,7 @@ from pineon.formats import read, tflite
 from pineon.formats.identify import is_tflite
 from pineon.formats.tflite.description import SignatureInfo
 from pineon.native.base import Array
-from pineon.ops.checks import as_array
+from pineon.native.checks import as_array
 from pineon.shapes.arguments import shown
 
 __all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]

@@ -1,1 +1,1 @@
-"""One small IR, the passes over it, and the planner that turns it into native steps."""
+"""The one IR that importers write, with its limits and its errors."""

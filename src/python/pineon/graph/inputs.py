@@ -10,7 +10,7 @@ from pineon.errors import ArgumentError, ShapeError
 from pineon.graph.problems import printable, quoted
 from pineon.graph.specs import TensorSpec
 from pineon.native.base import Array
-from pineon.ops.checks import as_array
+from pineon.native.checks import as_array
 
 Declared = tuple[int | None, ...]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 if TYPE_CHECKING:
-    from pineon.ops.quantization import Quantization
+    from pineon.native.quantization import Quantization
 
 
 class TensorSpec(NamedTuple):

@@ -10,7 +10,7 @@ from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.image import frames
 from pineon.image.placement import FITS
 from pineon.native.base import TensorType
-from pineon.ops.checks import FLOAT32
+from pineon.native.checks import FLOAT32
 from pineon.shapes.arguments import Pair, flag, integer, layout_of, option, pair, shown
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Settings(NamedTuple):
 
     def arguments(self) -> dict[str, Any]:
         """The options that give these settings."""
-        from pineon.ops.quantization import Quantization
+        from pineon.native.quantization import Quantization
 
         options, (dtype, fill, mean, std, scale, zero_point) = self._asdict(), self.encoding
         del options["tensor"], options["encoding"]
@@ -101,7 +101,7 @@ def _encoding(
     scale: Any = 1
     zero_point: Any = 0
     if quantization is not None:
-        from pineon.ops.quantization import parameters
+        from pineon.native.quantization import parameters
 
         if tensor.dtype.kind == "f":
             raise ArgumentError(f"{OP}: quantization needs dtype 'uint8' or 'int8', not {str(tensor.dtype)!r}")

@@ -16,7 +16,7 @@ from pineon.image.options import OP, Encoding, Settings, settings_of
 from pineon.image.placement import Placement, frame_taps, place
 from pineon.native import image as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.ops.checks import as_array, check_out, thread_count
+from pineon.native.checks import as_array, check_out, thread_count
 from pineon.ops.resize import check_sides
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import PairLike, Shape, ShapeLike, pair
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from pineon.graph.specs import TensorSpec
-    from pineon.ops.quantization import Quantization
+    from pineon.native.quantization import Quantization
 
 _UINT8 = np.dtype(np.uint8)
 _ANY_FRAME = (2**62, 2**62)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import detection as native
 from pineon.native.base import Array, plan_one
-from pineon.ops.checks import as_array, dense
+from pineon.native.checks import as_array, dense
 from pineon.shapes.arguments import shown
 
 _OP = "nms"

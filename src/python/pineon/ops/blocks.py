@@ -8,7 +8,7 @@ from typing import Any
 from pineon import shapes
 from pineon.native import blocks as native
 from pineon.native.base import Array
-from pineon.ops.checks import check_extents
+from pineon.native.checks import check_extents
 from pineon.ops.moving import fill_bits, movable, move
 from pineon.shapes.arguments import PairLike, images, layout_of, option, pair
 from pineon.shapes.blocks import block_padding

@@ -7,17 +7,17 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from pineon.native.base import Array, TensorType
+from pineon.native.checks import as_array, check_window
+from pineon.native.weights import channels_last_weights
 from pineon.ops.activation import Activation
-from pineon.ops.checks import as_array, check_window
 from pineon.ops.layer import Layer, call_once
 from pineon.ops.routine import Routine, image_routine
-from pineon.ops.weights import channels_last_weights
 from pineon.shapes import convolutions as rules
 from pineon.shapes.arguments import Images, PairLike, images, layout_of, pair
 from pineon.shapes.windows import PaddingLike, Window, padding_of, transposed_window, window
 
 if TYPE_CHECKING:
-    from pineon.ops.quantization import Quantization
+    from pineon.native.quantization import Quantization
 
 
 class _Convolution(Layer):

@@ -10,14 +10,14 @@ import numpy as np
 from pineon import pickling
 from pineon.errors import ArgumentError
 from pineon.native.base import Array, Operator, TensorType, WeightCache
+from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_apart, thread_count
 from pineon.native.layers import Requantization, conv2d
 from pineon.ops.activation import epilogue_of
-from pineon.ops.checks import EIGHT_BIT, FLOAT32, as_array, check_apart, thread_count
 from pineon.ops.routine import Routine
 from pineon.shapes.convolutions import check_bias
 
 if TYPE_CHECKING:
-    from pineon.ops.quantization import Quantization
+    from pineon.native.quantization import Quantization
 
     Quantizations = tuple[Quantization | None, Quantization | None, Quantization | None]
 
@@ -64,7 +64,7 @@ class Layer(ABC):
     def _requantized(
         self, quantizations: Quantizations, dtype: np.dtype[Any]
     ) -> tuple[Array, Array | None, Array, Requantization]:
-        from pineon.ops.requantization import layer_requantization
+        from pineon.native.requantization import layer_requantization
 
         return layer_requantization(
             self._op,
@@ -85,7 +85,7 @@ class Layer(ABC):
         weights, bias, scales, finish = self._requantized(self._quantizations, x.dtype)
         if self._epilogue.function == "none":
             return [conv2d(x, y, weights, bias, finish=finish, cache=self._packed, **geometry)]
-        from pineon.ops.requantization import activate_sums
+        from pineon.native.requantization import activate_sums
 
         sums, (input_q, _, output_q) = TensorType(y.shape, np.dtype(np.int32)), self._quantizations
         activation = activate_sums(sums, y.dtype, self._epilogue.function, input_q, scales, output_q)
@@ -113,7 +113,7 @@ class Layer(ABC):
         """The constructor's arguments that the subclass knows, with `w`, and the axis of the outputs in that."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from pineon.ops.quantization import Quantization
+        from pineon.native.quantization import Quantization
 
         (arguments, axis), epilogue, outputs = self._arguments(), self._epilogue, len(self._weights)
         activation = (epilogue.low, epilogue.high) if epilogue.function == "none" else epilogue.function

@@ -9,7 +9,7 @@ import numpy as np
 
 from pineon.errors import ArgumentError, DTypeError
 from pineon.native.base import Array, Operator, TensorType
-from pineon.ops.checks import as_array, check_out, check_size, thread_count
+from pineon.native.checks import as_array, check_out, check_size, thread_count
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import Shape, shown
 

@@ -10,8 +10,8 @@ import numpy as np
 from pineon import shapes
 from pineon.native import blocks as native
 from pineon.native.base import Array, Operator, TensorType
+from pineon.native.checks import FLOAT32, as_array, check_window, thread_count
 from pineon.native.elementwise import cast
-from pineon.ops.checks import FLOAT32, as_array, check_window, thread_count
 from pineon.ops.moving import movable, move
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import Images, PairLike, images, integer, layout_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pineon.native import pooling as native
 from pineon.native.base import Array
-from pineon.ops.checks import EIGHT_BIT, FLOAT32, as_array, check_window, thread_count
+from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_window, thread_count
 from pineon.ops.routine import image_routine
 from pineon.shapes.arguments import PairLike, flag, images
 from pineon.shapes.pooling import pooling_window

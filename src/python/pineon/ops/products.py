@@ -10,15 +10,15 @@ from pineon import shapes
 from pineon.errors import ShapeError
 from pineon.native import layers as native
 from pineon.native.base import Array, Operator, TensorType
+from pineon.native.checks import FLOAT32, as_array, dense, thread_count
 from pineon.native.elementwise import elementwise
 from pineon.ops.activation import Activation, epilogue_of
-from pineon.ops.checks import FLOAT32, as_array, dense, thread_count
 from pineon.ops.layer import Layer
 from pineon.ops.routine import Routine
 from pineon.shapes.products import as_matrices, as_pixels
 
 if TYPE_CHECKING:
-    from pineon.ops.quantization import Quantization
+    from pineon.native.quantization import Quantization
 
 
 def matmul(

@@ -13,7 +13,7 @@ from pineon.errors import ArgumentError, ShapeError
 from pineon.native import movement, taps
 from pineon.native import resize as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.ops.checks import FLOAT32, as_array, thread_count
+from pineon.native.checks import FLOAT32, as_array, thread_count
 from pineon.ops.routine import Routine
 from pineon.shapes import resizing
 from pineon.shapes.arguments import Pair, PairLike, Shape, pair, shown

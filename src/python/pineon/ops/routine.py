@@ -9,9 +9,9 @@ import numpy as np
 
 from pineon.errors import Error, ShapeError
 from pineon.native.base import Array, Operand, Operator, Plan, Shortcut, Step, TensorType
+from pineon.native.checks import check_out, check_size, dense
 from pineon.native.movement import transpose
 from pineon.native.schedule import fuse_chains
-from pineon.ops.checks import check_out, check_size, dense
 from pineon.shapes.arguments import Images
 
 _CACHE_LINE = 64

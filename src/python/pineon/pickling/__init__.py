@@ -44,7 +44,7 @@ def restore(version: int, kind: str, data: Mapping[str, Any], subclass: type | N
 
 
 def _plain(value: Any) -> Any:
-    from pineon.ops.quantization import Quantization
+    from pineon.native.quantization import Quantization
 
     if isinstance(value, np.ndarray):
         return {"array": (value.dtype.str, value.shape, value.tobytes())}
@@ -56,7 +56,7 @@ def _plain(value: Any) -> Any:
 
 
 def _value(plain: Any) -> Any:
-    from pineon.ops.quantization import Quantization
+    from pineon.native.quantization import Quantization
 
     match plain:
         case {"array": (dtype, shape, data)}:

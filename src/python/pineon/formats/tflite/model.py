@@ -114,7 +114,7 @@ class _Importer(Writer):
             raise ModelError(f"tensor {quoted(name)} has shape {tensor.shape} and shape signature {signature[:16]}")
         quantization = None
         if tensor.quantized:
-            from pineon.ops.quantization import Quantization
+            from pineon.native.quantization import Quantization
 
             scale, zero_point = tensor.parameters()
             if not scale.all():

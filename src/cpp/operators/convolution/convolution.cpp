@@ -1,0 +1,123 @@
+#include "operators/convolution/convolution.hpp"
+
+#include <limits>
+
+namespace pineon {
+namespace {
+
+// So that no position along an axis can overflow, even when it is multiplied by a stride or a dilation.
+void check_axis(const ConvolutionAxis& axis) {
+  require(axis.kernel >= 1 && axis.stride >= 1 && axis.dilation >= 1, "a kernel, stride or dilation is below 1");
+  const double longest = double(std::max(axis.input, axis.output) + 1) * axis.stride +
+                         double(axis.kernel) * axis.dilation + std::abs(double(axis.before));
+  require(longest < double(std::numeric_limits<Index>::max() / 16), "a stride, dilation or padding is too large");
+}
+
+// If that many pixels of each image meet every weight.
+double multiply_adds_of(double pixels, const ConvolutionShape& shape) {
+  return pixels * shape.batch * shape.y.kernel * shape.x.kernel * shape.group_inputs() * shape.output_channels;
+}
+
+std::unique_ptr<Operator> make_convolution(Signature signature, const Attributes& attributes) {
+  const ConvolutionShape shape(signature, attributes, false);
+  if (auto depthwise = try_depthwise(signature, shape, attributes)) return depthwise;
+  if (auto winograd = try_winograd(signature, shape, attributes)) return winograd;
+  return make_gemm_convolution(signature, shape, attributes);
+}
+
+std::unique_ptr<Operator> make_transposed(Signature signature, const Attributes& attributes) {
+  const ConvolutionShape shape(signature, attributes, true);
+  if (auto depthwise = try_depthwise_transposed(signature, shape, attributes)) return depthwise;
+  return make_gemm_convolution(signature, shape, attributes);
+}
+
+const Registration convolution("conv2d", make_convolution), transposed("conv_transpose2d", make_transposed);
+
+}  // namespace
+
+Range ConvolutionAxis::reach(Range outputs, bool transposed) const {
+  const Index span = (kernel - 1) * dilation;
+  const Index first = transposed ? ceil_div(outputs.begin + before - span, stride) : outputs.begin * stride - before;
+  const Index last = transposed ? (outputs.end - 1 + before) / stride : (outputs.end - 1) * stride - before + span;
+  const Index begin = std::max<Index>(0, std::min(first, input - 1));
+  return {begin, std::min(std::max(last, begin) + 1, input)};
+}
+
+ConvolutionShape::ConvolutionShape(const Signature& signature, const Attributes& attributes, bool transposed)
+    : groups(attributes.integer("groups", 1)), transposed(transposed) {
+  require(!signature.inputs.empty() && signature.inputs.size() <= 2 && signature.outputs.size() == 1,
+          "a convolution has an input, perhaps a residual, and an output");
+  const TensorType &in = signature.inputs[0], &out = signature.outputs[0], &weights = attributes.array("weights").type;
+  require(in.rank() == 4 && out.rank() == 4 && weights.rank() == 4, "a convolution's arrays have four axes");
+  const auto pair = [&](const char* name, Index fallback) {
+    return attributes.has(name) ? attributes.integers(name, 2) : std::vector{fallback, fallback};
+  };
+  const auto stride = pair("stride", 1), dilation = pair("dilation", 1), before = pair("before", 0);
+  y = {in.shape[1], out.shape[1], weights.shape[1], stride[0], dilation[0], before[0]};
+  x = {in.shape[2], out.shape[2], weights.shape[2], stride[1], dilation[1], before[1]};
+  check_axis(y), check_axis(x);
+  batch = in.shape[0], input_channels = in.channels(), output_channels = out.channels(), dtype = in.dtype;
+  require(out.shape[0] == batch && groups >= 1 && input_channels % groups == 0 && output_channels % groups == 0 &&
+              weights.shape[0] == output_channels && weights.channels() == group_inputs(),
+          "a convolution's batch, channels, groups and weights do not agree");
+  const bool raw = !is_float() && !attributes.has("multipliers");
+  require(out.dtype == (raw ? DType::i32 : dtype), "a convolution's output has the wrong dtype");
+  if (signature.inputs.size() == 2)
+    require(is_float() && signature.inputs[1].dtype == dtype && signature.inputs[1].shape == out.shape,
+            "a residual must be like the output");
+}
+
+int64_t ConvolutionShape::multiply_adds() const {
+  const double pixels = transposed ? double(y.input) * x.input : double(y.output) * x.output;
+  return std::min(multiply_adds_of(pixels, *this), 0x1p62);
+}
+
+double ConvolutionShape::multiply_adds_with_border() const {
+  if (!transposed) return multiply_adds();
+  const double pixels_in_phase = double(y.output) * x.output / std::max<Index>(1, y.phases() * x.phases());
+  return std::max<double>(multiply_adds(), multiply_adds_of(pixels_in_phase, *this));
+}
+
+Range ConvolutionShape::input_rows(Range rows) const {
+  if (batch == 1) return y.reach(rows, transposed);
+  const auto reach_of = [&](Index row) {
+    const Index image = row / y.output, in_image = row - image * y.output;
+    const Range reach = y.reach({in_image, in_image + 1}, transposed);
+    return Range{image * y.input + reach.begin, image * y.input + reach.end};
+  };
+  return {reach_of(rows.begin).begin, reach_of(rows.end - 1).end};
+}
+
+Filter filter_of(const ConvolutionShape& shape, const Attributes& attributes) {
+  const ArrayRef& weights = attributes.array("weights");
+  const DType dtype = weights.type.dtype;
+  require(shape.is_float() ? dtype == DType::f32 : dtype == DType::i8 || dtype == DType::u8,
+          "the weights have the wrong dtype");
+  const auto by_channel = [&](const char* name, DType type) {
+    return attributes.has(name) ? attributes.elements(name, type, shape.output_channels) : nullptr;
+  };
+  Filter filter{weights.data,
+                dtype,
+                shape.y.kernel * shape.x.kernel * shape.group_inputs(),
+                1,
+                {},
+                shape.group_inputs(),
+                by_channel("bias", shape.is_float() ? DType::f32 : DType::i32)};
+  if (!shape.is_float()) {
+    filter.multipliers = static_cast<const float*>(by_channel("multipliers", DType::f32));
+    filter.weight_zeros =
+        static_cast<const int32_t*>(attributes.elements("weight_zeros", DType::i32, shape.output_channels));
+    filter.input_zero = attributes.integer("input_zero");
+  }
+  return filter;
+}
+
+Convolution::Convolution(Signature signature, const ConvolutionShape& shape)
+    : Operator(std::move(signature)), shape_(shape) {
+  traits_.rows = output().rows();
+  traits_.channels = shape.output_channels;
+  traits_.strided = traits_.banded = true;
+  traits_.multiply_adds = shape.multiply_adds();
+}
+
+}  // namespace pineon

@@ -1,0 +1,410 @@
+// Convolution and transposed convolution as a GEMM that reads its pixels in place, through pointers.
+#include <cstring>
+
+#include "operators/convolution/convolution.hpp"
+#include "operators/convolution/epilogue.hpp"
+#include "operators/convolution/phases.hpp"
+#include "operators/convolution/prefetcher.hpp"
+#include "operators/scratch.hpp"
+#include "pineon/kernels/gemm.hpp"
+
+namespace pineon {
+namespace {
+
+// The pixels of one output row that are in a tile.
+struct Segment {
+  Index row, x, pixels;
+};
+
+class GemmConvolution final : public Convolution {
+ public:
+  GemmConvolution(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes)
+      : Convolution(signature, shape),
+        epilogue_(signature, attributes, true),
+        rows_(shape.y, shape.transposed),
+        columns_(shape.x, shape.transposed),
+        element_bytes_(size_of(shape.dtype)),
+        // A tap of three channels is too short for the inner loop, but a row of the window is contiguous.
+        joins_columns_(!shape.transposed && shape.groups == 1 && shape.x.kernel > 1 && shape.x.dilation == 1 &&
+                       input().pixel_bytes() < 32),
+        depth_(shape.group_inputs() * (joins_columns_ ? shape.x.kernel : 1)),
+        pointwise_(is_identity(shape.y) && is_identity(shape.x)),
+        zeros_(depth_ * shape.groups * element_bytes_, static_cast<std::byte>(epilogue_.kernel_range().input_zero)) {
+    Filter filter = filter_of(shape, attributes);
+    filter.depth = depth_;
+    const std::vector<Index> all_taps = weight_offsets(every_tap(shape.y), every_tap(shape.x));
+    filter.taps = all_taps;
+    kernel_ = &choose_kernel<GemmKernel>(
+        shape.dtype, [&](const GemmKernel& k) { return !k.suits || k.suits(filter, shape.output_channels); });
+    pack(filter, *attributes.cache());
+    describe(std::ssize(all_taps));
+  }
+
+  void run(const Tile& tile, const Call& call) const override {
+    const Index group_outputs = shape_.group_outputs();
+    for (Index channel = tile.channels.begin; channel < tile.channels.end;) {
+      const Index group = channel / group_outputs;
+      const Range channels{channel, chunk_end(channel, tile.channels.end)};
+      // The phases of a few rows at a time, while their inputs and their outputs' lines are in cache.
+      const Index band = shape_.transposed ? band_rows_ : tile.rows.size();
+      Epilogue::Batch finished(epilogue_, call, channels);
+      for (Index row = tile.rows.begin; row < tile.rows.end; row += band) {
+        const Range rows{row, std::min(row + band, tile.rows.end)}, columns = columns_of(tile);
+        // Only the phases that are in the tile: a stride can be far longer than a band.
+        const Index row_phases = shape_.transposed ? shape_.y.phases() : 1;
+        const bool row_by_row = rows.size() < row_phases;
+        for (Index n = 0; n < std::min(rows.size(), row_phases); ++n) {
+          const Index py = row_by_row ? (row + n) % shape_.y.output % rows_.output_step : n;
+          for (Index x = columns.begin; x < std::min(columns.begin + columns_.output_step, columns.end); ++x) {
+            Pass pass(*this, call, py, x % columns_.output_step, group, channels, columns,
+                      shape_.transposed ? nullptr : &finished);
+            if (streams_weights_ && channels.end < tile.channels.end) pass.fetch_next_chunk_during(rows);
+            pass.run(row_by_row ? Range{row + n, row + n + 1} : rows);
+          }
+        }
+        for (Index done = row; shape_.transposed && done < rows.end; ++done)
+          finished.add(done, columns.begin, columns.size());
+      }
+      channel = channels.end;
+    }
+  }
+
+ private:
+  using Taps = std::span<const Phases::Tap>;
+  using Phase = std::pair<Index, Index>;
+  static constexpr Phase kBiasOnly{-1, -1};
+
+  static bool is_identity(const ConvolutionAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
+  }
+
+  static std::vector<Phases::Tap> every_tap(const ConvolutionAxis& axis) {
+    std::vector<Phases::Tap> taps;
+    for (Index k = 0; k < axis.kernel; ++k) taps.push_back({k, 0});
+    return taps;
+  }
+
+  Taps separate(Taps columns) const {
+    return joins_columns_ ? columns.first(std::min<size_t>(1, columns.size())) : columns;
+  }
+
+  std::vector<Index> weight_offsets(Taps rows, Taps columns) const {
+    std::vector<Index> offsets;
+    for (const Phases::Tap& y : rows)
+      for (const Phases::Tap& x : separate(columns))
+        offsets.push_back((y.weight * shape_.x.kernel + x.weight) * shape_.group_inputs());
+    return offsets;
+  }
+
+  // A chunk is part of one group, or several whole ones, which then share the work of finding their pixels.
+  Index chunk_end(Index first, Index limit) const {
+    const Index size = shape_.group_outputs(), end = std::min(first + chunk_, limit);
+    return first % size == 0 && end - first >= size ? end / size * size : std::min(end, (first / size + 1) * size);
+  }
+
+  Index panels_in_group() const { return ceil_div(shape_.group_outputs(), kernel_->tile_channels); }
+
+  void pack(Filter filter, WeightCache& cache) {
+    std::map<Phase, std::vector<Index>> taps;
+    if (shape_.transposed) taps[kBiasOnly] = {};
+    for (const auto& [py, row_taps] : rows_.reached)
+      for (const auto& [px, column_taps] : columns_.reached) taps[{py, px}] = weight_offsets(row_taps, column_taps);
+
+    Index bytes = 0;
+    std::string packing = name_of(kernel_->id);
+    for (const auto& [phase, offsets] : taps) {
+      phase_offsets_[phase] = bytes;
+      bytes += round_up(shape_.groups * panels_in_group() * kernel_->panel_bytes(offsets.size(), depth_), kCacheLine);
+      packing += " " + std::to_string(offsets.size()) + "@" + std::to_string(offsets.empty() ? 0 : offsets[0]);
+    }
+    packed_ = cache.get(packing, [&] {
+      Bytes packed(bytes + kCacheLine);  // a pipelined kernel may load a little ahead
+      for (const auto& [phase, offsets] : taps) {
+        filter.taps = offsets;
+        std::byte* panel = packed.data() + phase_offsets_[phase];
+        for (Index group = 0; group < shape_.groups; ++group) {
+          const Index end = (group + 1) * shape_.group_outputs();
+          for (Index channel = end - shape_.group_outputs(); channel < end; channel += kernel_->tile_channels) {
+            kernel_->pack(filter, {channel, std::min<Index>(channel + kernel_->tile_channels, end)}, panel);
+            panel += kernel_->panel_bytes(offsets.size(), depth_);
+          }
+        }
+      }
+      return packed;
+    });
+  }
+
+  void describe(Index taps) {
+    const Index pixels = kernel_->tile_pixels, panel = kernel_->tile_channels;
+    const Index line = round_up(kCacheLine / size_of(output().dtype), panel);
+    // The weights of a chunk of channels stay in this thread's part of the cache while every pixel passes by. If few
+    // pixels do, DRAM is the limit: the chunks are then small, and each is fetched while the one before it is in use.
+    const Index groups = ceil_div(output().rows() * output().width(), kPixelGroup),
+                panel_bytes = kernel_->panel_bytes(taps, depth_);
+    streams_weights_ = !shape_.transposed && groups > 2 && groups <= 32 && packed_->size() > cache_share(4) / 2 &&
+                       kernel_->groups_stand_alone && panel_bytes <= cpu().l1_bytes / 3;
+    // Short calls, where their overhead is nothing, keep the epilogue and the prefetches close to the work.
+    constexpr Index kLongCallBytes = 4096;
+    call_pixels_ =
+        kernel_->groups_stand_alone && packed_->size() / shape_.groups > kLongCallBytes ? kPixelGroup : pixels;
+    // A tile writes a piece of many lines, so they are read first, unless one line after another is filled.
+    fetches_outputs_ = !shape_.transposed && output().pixel_bytes() > kCacheLine && output().bytes() > cache_share(4);
+    // Threads that share a cache and go by rows read the same weights, so a layer that fits it is one chunk.
+    const bool whole = !streams_weights_ && !cpu().own_l2_bytes && packed_->size() <= cache_share(1) / 3;
+    const Index chunk_bytes = streams_weights_ ? cpu().l1_bytes / 2 : cache_share(4) / 3;
+    chunk_ = std::max(panel, whole ? shape_.output_channels : chunk_bytes / panel_bytes * panel / line * line);
+    band_rows_ = rows_.output_step * ceil_div(pixels, std::max<Index>(1, shape_.x.input));
+
+    inputs_ = {traits_, taps * pixels};
+    outputs_ = {traits_, pixels};
+    residuals_ = {traits_, pixels};
+    segments_ = {traits_, pixels};
+    input_rows_ = {traits_, shape_.y.kernel};
+    patches_ = {traits_, joins_columns_ ? taps * pixels * std::ssize(zeros_) : 0};
+    kernel_scratch_ = {traits_, kernel_->scratch_bytes ? kernel_->scratch_bytes(taps, depth_) : 0};
+
+    traits_.kernels = {&kernel_->id};
+    traits_.splits_columns = true;
+    traits_.channel_grain = shape_.groups > 1                    ? shape_.group_outputs()
+                            : shape_.output_channels >= 8 * line ? line
+                                                                 : panel;
+    traits_.weight_bytes = packed_->size();
+    const double padding =
+        double(round_up(shape_.group_outputs(), panel / 2 + panel % 2)) / std::max<Index>(1, shape_.group_outputs());
+    const double pixel_cycles = (3.0 + taps) * (0.5 + 0.5 * shape_.groups) + 0.4 * output().pixel_bytes();
+    traits_.cycles = shape_.multiply_adds_with_border() * padding / kernel_->multiply_adds_per_cycle +
+                     pixel_cycles * output().rows() * output().width();
+    traits_.tile_cycles =
+        150 + traits_.cycles / std::max<Index>(1, output().rows() * output().width());  // a ragged last tile
+    epilogue_.add_to(traits_, output());
+  }
+
+  // One phase of one chunk of channels: gathers pixels into tiles, across the ends of rows.
+  class Pass {
+   public:
+    Pass(const GemmConvolution& op, const Call& call, Index py, Index px, Index group, Range channels, Range columns,
+         Epilogue::Batch* finished)
+        : op_(op),
+          shape_(op.shape_),
+          call_(call),
+          py_(py),
+          px_(px),
+          columns_{ceil_div(columns.begin - px, op.columns_.output_step),
+                   ceil_div(columns.end - px, op.columns_.output_step)},
+          tile_pixels_(op.kernel_->tile_pixels),
+          row_taps_(op.rows_.taps(py)),
+          column_taps_(op.separate(op.columns_.taps(px))),
+          input_offset_(group * shape_.group_inputs() * op.element_bytes_),
+          output_offset_(channels.begin * size_of(op.output().dtype)),
+          inputs_(op.inputs_.in(call)),
+          outputs_(op.outputs_.in(call)),
+          residuals_(op.epilogue_.kernel_adds_residual() ? op.residuals_.in(call) : nullptr),
+          segments_(op.segments_.in(call)),
+          groups_(ceil_div(channels.size(), shape_.group_outputs())),
+          finished_(finished),
+          fetches_outputs_(op.fetches_outputs_ && !call.outputs[0].ring_rows &&
+                           channels.size() == shape_.output_channels) {
+      const Index taps = row_taps_.size() * column_taps_.size();
+      const Index panel =
+          group * op.panels_in_group() + (channels.begin - group * shape_.group_outputs()) / op.kernel_->tile_channels;
+      const std::byte* panels = op.packed_->data() + op.phase_offsets_.find(taps ? Phase{py, px} : kBiasOnly)->second;
+      gemm_ = {inputs_,
+               taps,
+               op.depth_,
+               panels + panel * op.kernel_->panel_bytes(taps, op.depth_),
+               outputs_,
+               residuals_,
+               0,
+               std::min(channels.size(), shape_.group_outputs()),
+               &op.epilogue_.kernel_range(),
+               op.kernel_scratch_.in(call)};
+    }
+
+    void fetch_next_chunk_during(Range rows) {
+      const Index bytes = groups_ * group_bytes();
+      const Index room = op_.packed_->data() + op_.packed_->size() - (gemm_.panels + bytes);
+      next_chunk_ =
+          Prefetcher(gemm_.panels + bytes, std::min(bytes, room), rows.size() * columns_.size() / op_.call_pixels_ - 1);
+    }
+
+    void run(Range rows) {
+      if (op_.pointwise_) {
+        run_pointwise(rows);
+      } else {
+        for (Index row = rows.begin; row < rows.end;) row += run_row(row);
+      }
+      if (gemm_.pixels) multiply();
+    }
+
+   private:
+    Index group_bytes() const {
+      return ceil_div(gemm_.channels, op_.kernel_->tile_channels) * op_.kernel_->panel_bytes(gemm_.taps, gemm_.depth);
+    }
+
+    // Rows that follow one another in memory are one long row.
+    void run_pointwise(Range rows) {
+      for (Index adjacent; !rows.empty(); rows.begin += adjacent) {
+        adjacent = columns_.size() == shape_.x.output ? call_.outputs[0].adjacent_rows(rows) : 1;
+        for (const View& view : call_.inputs) adjacent = std::min(adjacent, view.adjacent_rows(rows));
+        const std::byte* in = call_.inputs[0].row(rows.begin) + input_offset_;
+        const Index stride = call_.inputs[0].pixel_stride;
+        add_pixels(rows.begin, (adjacent - 1) * shape_.x.output + columns_.end, [&](Index first, Index count) {
+          point(inputs_ + gemm_.pixels, in + first * stride, stride, count);
+        });
+      }
+    }
+
+    // Returns how many rows on the next one of this phase may be.
+    Index run_row(Index row) {
+      const Index image = row / shape_.y.output, y = row - image * shape_.y.output, step = op_.rows_.output_step;
+      if (step > 1 && y % step != py_) return std::min((py_ - y % step + step) % step, shape_.y.output - y);
+      const std::byte** input_rows = op_.input_rows_.in(call_);
+      for (size_t n = 0; n < row_taps_.size(); ++n) {
+        const Index input_y = (step > 1 ? y / step : y * op_.rows_.input_step) + row_taps_[n].offset;
+        const bool inside = input_y >= 0 && input_y < shape_.y.input;
+        input_rows[n] = inside ? call_.inputs[0].row(image * shape_.y.input + input_y) + input_offset_ : nullptr;
+      }
+      add_pixels(row, columns_.end, [&](Index first, Index count) {
+        const std::byte** to = inputs_ + gemm_.pixels;
+        for (size_t n = 0; n < row_taps_.size(); ++n)
+          for (const Phases::Tap& tap : column_taps_) {
+            point_at_tap(to, input_rows[n], first * op_.columns_.input_step + tap.offset, count);
+            to += tile_pixels_;
+          }
+      });
+      return 1;
+    }
+
+    template <class PointAtInputs>
+    void add_pixels(Index row, Index end, PointAtInputs point_at_inputs) {
+      const Index step = op_.columns_.output_step, out_stride = call_.outputs[0].pixel_stride * step;
+      const Index residual_stride = residuals_ ? call_.inputs[1].pixel_stride * step : 0;
+      std::byte* out = call_.outputs[0].pixel(row, px_) + output_offset_;
+      const std::byte* residual = residuals_ ? call_.inputs[1].pixel(row, px_) + output_offset_ : nullptr;
+      for (Index first = columns_.begin, count; first < end; first += count) {
+        count = std::min(end - first, op_.call_pixels_ - gemm_.pixels);
+        point_at_inputs(first, count);
+        point(outputs_ + gemm_.pixels, out + first * out_stride, out_stride, count);
+        if (residuals_) point(residuals_ + gemm_.pixels, residual + first * residual_stride, residual_stride, count);
+        segments_[segment_count_++] = {row, px_ + first * step, count};
+        const bool full = (gemm_.pixels += count) == op_.call_pixels_;
+        if (full) multiply();
+        if (const Index next = first + count; full && fetches_outputs_ && next < end)
+          Prefetcher(out + next * out_stride, std::min(end - next, op_.call_pixels_) * out_stride, 1).step();
+      }
+    }
+
+    template <class Byte>
+    [[gnu::always_inline]] static void point(Byte** to, Byte* first, Index stride, Index count) {
+      for (; count >= 8; count -= 8, to += 8, first += 8 * stride) {
+#pragma GCC unroll 8
+        for (int n = 0; n < 8; ++n) to[n] = first + n * stride;
+      }
+      for (Index n = 0; n < count; ++n) to[n] = first + n * stride;
+    }
+
+    [[gnu::always_inline]] void point_at_tap(const std::byte** to, const std::byte* row, Index column, Index count) {
+      const Index stride = call_.inputs[0].pixel_stride, step = op_.columns_.input_step, width = shape_.x.input;
+      const Index span = op_.joins_columns_ ? shape_.x.kernel : 1;
+      const bool in_place = row && (span == 1 || stride == shape_.input_channels * op_.element_bytes_);
+      const auto point_outside = [&](Index n) {
+        to[n] = row && span > 1 ? copy_window_row(to + n - inputs_, row, column + n * step) : op_.zeros_.data();
+      };
+      Index first = 0;
+      while (first < count && (!in_place || column + first * step < 0)) point_outside(first++);
+      while (first < count && column + (count - 1) * step + span > width) point_outside(--count);
+      if (first < count) point(to + first, row + (column + first * step) * stride, step * stride, count - first);
+    }
+
+    const std::byte* copy_window_row(Index slot, const std::byte* row, Index column) {
+      const Index bytes = shape_.input_channels * op_.element_bytes_;
+      std::byte* patch = op_.patches_.in(call_) + slot * op_.zeros_.size();
+      for (Index k = 0; k < shape_.x.kernel; ++k, ++column) {
+        const bool inside = column >= 0 && column < shape_.x.input;
+        std::memcpy(patch + k * bytes, inside ? row + column * call_.inputs[0].pixel_stride : op_.zeros_.data(), bytes);
+      }
+      return patch;
+    }
+
+    void multiply() {
+      if (const Index used = gemm_.pixels; used % kPixelGroup) {
+        const auto repeat_last = [&](auto* pointers) {
+          std::fill(pointers + used, pointers + round_up(used, kPixelGroup), pointers[used - 1]);
+        };
+        for (Index tap = 0; tap < gemm_.taps; ++tap) repeat_last(inputs_ + tap * tile_pixels_);
+        repeat_last(outputs_);
+        if (residuals_) repeat_last(residuals_);
+      }
+      op_.kernel_->run(gemm_);
+      if (groups_ > 1) multiply_later_groups();
+      next_chunk_.step();
+      for (const Segment& segment : std::span(segments_, finished_ ? segment_count_ : 0))
+        finished_->add(segment.row, segment.x, segment.pixels);
+      gemm_.pixels = segment_count_ = 0;
+    }
+
+    [[gnu::noinline]] void multiply_later_groups() {
+      const auto advance = [pixels = round_up(gemm_.pixels, kPixelGroup)](auto* pointers, Index bytes) {
+        for (auto* end = pointers + pixels; pointers < end; pointers += kPixelGroup) {
+#pragma GCC unroll 8
+          for (Index n = 0; n < kPixelGroup; ++n) pointers[n] += bytes;
+        }
+      };
+      const Index input_bytes = gemm_.depth * op_.element_bytes_, weight_bytes = group_bytes();
+      const Index output_bytes = gemm_.channels * size_of(op_.output().dtype);
+      GemmCall gemm = gemm_;
+      for (Index group = 1; group < groups_; ++group) {
+        for (Index tap = 0; tap < gemm.taps; ++tap) advance(inputs_ + tap * tile_pixels_, input_bytes);
+        advance(outputs_, output_bytes);
+        if (residuals_) advance(residuals_, output_bytes);
+        gemm.panels += weight_bytes;
+        op_.kernel_->run(gemm);
+      }
+    }
+
+    const GemmConvolution& op_;
+    const ConvolutionShape& shape_;
+    const Call& call_;
+    const Index py_, px_;
+    const Range columns_;  // counted within the phase
+    const Index tile_pixels_;
+    const Taps row_taps_, column_taps_;
+    const Index input_offset_, output_offset_;
+    const std::byte** const inputs_;
+    std::byte** const outputs_;
+    const std::byte** const residuals_;
+    Segment* const segments_;
+    Index segment_count_ = 0;
+    GemmCall gemm_;
+    Prefetcher next_chunk_;
+    const Index groups_;
+    Epilogue::Batch* const finished_;
+    const bool fetches_outputs_;
+  };
+
+  const Epilogue epilogue_;
+  const Phases rows_, columns_;
+  const Index element_bytes_;
+  const bool joins_columns_;
+  const Index depth_;
+  const bool pointwise_;
+  const std::vector<std::byte> zeros_;
+  const GemmKernel* kernel_;
+  std::shared_ptr<const Bytes> packed_;
+  std::map<Phase, Index> phase_offsets_;
+  Index chunk_, band_rows_, call_pixels_;
+  bool streams_weights_, fetches_outputs_;
+  Scratch<const std::byte*> inputs_, residuals_, input_rows_;
+  Scratch<std::byte*> outputs_;
+  Scratch<Segment> segments_;
+  Scratch<std::byte> patches_, kernel_scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_gemm_convolution(const Signature& signature, const ConvolutionShape& shape,
+                                                const Attributes& attributes) {
+  return std::make_unique<GemmConvolution>(signature, shape, attributes);
+}
+
+}  // namespace pineon

@@ -1,0 +1,134 @@
+// 3x3 convolution by Winograd's method, a block of tiles at a time, so that the transformed data stays in cache.
+#include <bit>
+#include <cmath>
+
+#include "operators/convolution/winograd_layer.hpp"
+#include "operators/scratch.hpp"
+
+namespace pineon {
+namespace {
+
+class Winograd final : public Convolution {
+ public:
+  Winograd(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes,
+           const WinogradBlocking& blocking)
+      : Convolution(signature, shape),
+        layer_(signature, shape, filter_of(shape, attributes), attributes, blocking),
+        b_(layer_.blocking),
+        height_(layer_.height),
+        largest_block_(std::max(b_.block_alone, b_.block_shared)),
+        input_position_stride_(odd_lines(largest_block_ * input().pixel_bytes())),
+        product_position_stride_(odd_lines(largest_block_ * b_.chunk * b_.element)) {
+    inputs_ = {traits_, b_.positions * input_position_stride_};
+    products_ = {traits_, b_.positions * product_position_stride_};
+    discarded_ = {traits_, b_.chunk * b_.element};
+    corners_ = {traits_, largest_block_};
+    traits_.kernels = {&b_.transform->id, &b_.gemm->id};
+    // Threads take equal parts of the list of tiles, in place of channels: there are too few rows of tiles to be fair.
+    traits_.channels = kParts;
+    traits_.channel_grain = 1;
+    traits_.channels_are_parts = true;
+    traits_.row_grain = height_;
+    traits_.weight_bytes = b_.weight_bytes;
+    traits_.cycles = b_.cycles;
+    traits_.tile_cycles = 300 + b_.cycles / (double(shape.batch) * b_.tiles_down * b_.tiles_across);
+    layer_.epilogue.add_to(traits_, output());
+  }
+
+  Range input_rows(size_t n, Range rows) const override {
+    if (n > 0) return rows;
+    const Index first_y = rows.begin % shape_.y.output, end_y = (rows.end - 1) % shape_.y.output + 1;
+    const Index last_image = (rows.end - 1) / shape_.y.output;
+    return {shape_.input_rows({rows.begin - first_y % height_, rows.end}).begin,
+            last_image * shape_.y.input + shape_.y.reach({end_y - 1, round_up(end_y, height_)}, false).end};
+  }
+
+  void run(const Tile& tile, const Call& call) const override {
+    const auto tile_row = [&](Index row) {
+      return row / shape_.y.output * b_.tiles_down + row % shape_.y.output / height_;
+    };
+    const Index first = tile_row(tile.rows.begin) * b_.tiles_across;
+    const int64_t count = (tile_row(tile.rows.end - 1) + 1) * b_.tiles_across - first;
+    const bool alone = tile.rows.size() == traits_.rows && tile.channels.size() == kParts;
+    const Index end = first + (count * tile.channels.end + kParts - 1) / kParts;
+    for (Index next = first + (count * tile.channels.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
+      tiles = std::min(alone ? b_.block_alone : b_.block_shared, end - next);
+      WinogradLayer::Corner* corners = corners_.in(call);
+      for (Index n = 0; n < tiles; ++n) {
+        corners[n] = layer_.corner_of(next + n);
+        layer_.transform_input(call, corners[n],
+                               {inputs_.in(call) + n * input().pixel_bytes(), input_position_stride_});
+      }
+      for (Index channel = 0; channel < shape_.output_channels; channel += b_.chunk) {
+        const Range channels{channel, std::min(channel + b_.chunk, shape_.output_channels)};
+        multiply(call, tiles, channels.size(), layer_.panels(0, channel));
+        Epilogue::Batch finished(layer_.epilogue, call, channels);
+        for (Index n = 0; n < tiles; ++n)
+          layer_.transform_output(call, corners[n],
+                                  {products_.in(call) + n * b_.chunk * b_.element, product_position_stride_}, tile.rows,
+                                  channels, discarded_.in(call), finished);
+      }
+    }
+  }
+
+  std::vector<std::shared_ptr<const Operator>> passes(int threads) const override {
+    if (threads == 1 ? b_.passes_alone : b_.passes_shared) return winograd_passes(signature(), layer_);
+    return {};
+  }
+
+ private:
+  static constexpr Index kParts = 12;
+
+  void multiply(const Call& call, Index tiles, Index channels, const std::byte* panels) const {
+    const std::byte* from[kLargestWinogradBlock];
+    std::byte* to[kLargestWinogradBlock];
+    const OutputRange unclamped{-INFINITY, INFINITY};
+    for (Index n = 0; n < round_up(tiles, kPixelGroup); ++n) {
+      from[n] = inputs_.in(call) + std::min(n, tiles - 1) * input().pixel_bytes();
+      to[n] = products_.in(call) + std::min(n, tiles - 1) * b_.chunk * b_.element;
+    }
+    const Index panel_step = ceil_div(channels, b_.gemm->tile_channels) * b_.panel_bytes;
+    const Index in_step = input_position_stride_, out_step = product_position_stride_;
+    GemmCall gemm{from, 1, shape_.input_channels, panels, to, nullptr, tiles, channels, &unclamped, nullptr};
+    for (Index position = b_.positions; position > 0; --position, gemm.panels += panel_step) {
+      b_.gemm->run(gemm);
+      for (Index first = 0; first < tiles && position > 1; first += kPixelGroup) {
+#pragma GCC unroll 8
+        for (Index n = 0; n < kPixelGroup; ++n) from[first + n] += in_step, to[first + n] += out_step;
+      }
+    }
+  }
+
+  const WinogradLayer layer_;
+  const WinogradBlocking& b_;
+  const Index height_, largest_block_, input_position_stride_, product_position_stride_;
+  Scratch<std::byte> inputs_, products_, discarded_;
+  Scratch<WinogradLayer::Corner> corners_;
+};
+
+bool all_finite(const void* floats, Index count) {
+  constexpr uint32_t kExponent = 0x7F800000, kLowestOfExponent = 0x00800000;
+  uint32_t carries = 0;  // only an exponent of all ones carries into the sign's place
+  const auto* values = static_cast<const float*>(floats);
+  for (Index n = 0; values && n < count; n += 4) {  // Winograd's channels come in fours, which get vectorised
+    for (Index lane = 0; lane < 4; ++lane)
+      carries |= (std::bit_cast<uint32_t>(values[n + lane]) & kExponent) + kLowestOfExponent;
+  }
+  return !(carries >> 31);
+}
+
+}  // namespace
+
+std::unique_ptr<Operator> try_winograd(const Signature& signature, const ConvolutionShape& shape,
+                                       const Attributes& attributes) {
+  const std::optional<WinogradBlocking> blocking = choose_winograd(shape, attributes.text("algorithm", ""));
+  if (!blocking) return nullptr;
+  // The transform would mix such a weight with the others.
+  const Filter filter = filter_of(shape, attributes);
+  if (!all_finite(filter.weights, shape.output_channels * filter.channel_stride) ||
+      !all_finite(filter.bias, shape.output_channels))
+    return nullptr;
+  return std::make_unique<Winograd>(signature, shape, attributes, *blocking);
+}
+
+}  // namespace pineon

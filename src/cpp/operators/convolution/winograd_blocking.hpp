@@ -1,0 +1,30 @@
+// Whether a 3x3 layer is quicker by Winograd's method, with which tile, and in which order.
+#pragma once
+#include <optional>
+
+#include "operators/convolution/convolution.hpp"
+#include "pineon/kernels/gemm.hpp"
+#include "pineon/kernels/winograd.hpp"
+
+namespace pineon {
+
+constexpr Index kLargestWinogradBlock = 32;
+
+struct WinogradBlocking {
+  WinogradBlocking(const ConvolutionShape& shape, const WinogradKernel& transform, const GemmKernel& gemm);
+
+  const WinogradKernel* transform;
+  const GemmKernel* gemm;
+  Index positions, tiles_down, tiles_across, tiles, element, panel_bytes, weight_bytes;
+  Index chunk;                         // output channels at a time
+  Index block_alone, block_shared;     // tiles at a time, for a thread with the cache to itself and for one of several
+  double cycles;                       // on one core, data in cache
+  double input_cycles, output_cycles;  // the transforms' parts of that
+  bool passes_alone, passes_shared;    // three passes over the whole layer are quicker than blocks
+  double score;                        // lower is better
+};
+
+// Nothing if the direct method is better. `forced` is empty, or like "2x4" or "2x4 in passes".
+std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, std::string_view forced);
+
+}  // namespace pineon

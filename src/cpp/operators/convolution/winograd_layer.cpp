@@ -1,0 +1,126 @@
+#include "operators/convolution/winograd_layer.hpp"
+
+namespace pineon {
+namespace {
+
+constexpr int kMostPixels = 36;
+
+Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, const WinogradBlocking& b) {
+  const Index depth = shape.input_channels, height = b.transform->tile_height + 2, tap = 0;
+  const auto* bias = static_cast<const float*>(filter.bias);
+  Bytes packed(b.weight_bytes + kCacheLine);  // a pipelined kernel may load a little ahead
+  std::byte* panel = packed.data();
+  std::vector<float> across(b.chunk * 3 * depth), both(b.chunk * depth), biases(b.chunk);
+  const auto mix = [depth](const float (&amounts)[3], const float* from, float* to) {
+    for (Index k = 0; k < depth; ++k)
+      to[k] = amounts[0] * from[k] + amounts[1] * from[depth + k] + amounts[2] * from[2 * depth + k];
+  };
+  for (Index first = 0; first < shape.output_channels; first += b.chunk) {
+    const Index count = std::min(b.chunk, shape.output_channels - first);
+    const float* weights = static_cast<const float*>(filter.weights) + first * filter.channel_stride;
+    for (Index position = 0; position < b.positions; ++position) {
+      const WinogradPoint &down = b.transform->row_points[position % height],
+                          &along = b.transform->column_points[position / height];
+      if (position % height == 0)
+        for (Index row = 0; row < 3 * count; ++row) mix(along.weights, weights + row * 3 * depth, &across[row * depth]);
+      for (Index o = 0; o < count; ++o) mix(down.weights, &across[o * 3 * depth], &both[o * depth]);
+      for (Index o = 0; bias && o < count; ++o) biases[o] = bias[first + o] * down.bias * along.bias;
+      const Filter transformed{both.data(), DType::f32, depth, 1, {&tap, 1}, depth, biases.data()};
+      for (Index o = 0; o < count; o += b.gemm->tile_channels, panel += b.panel_bytes)
+        b.gemm->pack(transformed, {o, std::min<Index>(o + b.gemm->tile_channels, count)}, panel);
+    }
+  }
+  return packed;
+}
+
+}  // namespace
+
+WinogradLayer::WinogradLayer(const Signature& signature, const ConvolutionShape& shape, const Filter& filter,
+                             const Attributes& attributes, const WinogradBlocking& blocking)
+    : shape(shape),
+      blocking(blocking),
+      height(blocking.transform->tile_height),
+      width(blocking.transform->tile_width),
+      epilogue(signature, attributes, true),
+      zeros_(std::max(shape.input_channels, shape.output_channels) * blocking.element),
+      packed_(attributes.cache()->get(name_of(blocking.transform->id) + name_of(blocking.gemm->id),
+                                      [&] { return transform_weights(shape, filter, blocking); })) {}
+
+const std::byte* WinogradLayer::panels(Index position, Index channel) const {
+  const Index panel = blocking.gemm->tile_channels, first = channel - channel % blocking.chunk;
+  const Index in_chunk = ceil_div(std::min(blocking.chunk, shape.output_channels - first), panel);
+  return packed_->data() +
+         (first / panel * blocking.positions + position * in_chunk + (channel - first) / panel) * blocking.panel_bytes;
+}
+
+[[gnu::always_inline]] inline void WinogradLayer::list_inputs(const Call& call, const Corner& corner,
+                                                              const std::byte** pixel) const {
+  const Index top = corner.y - shape.y.before, left = corner.x - shape.x.before, stride = call.inputs[0].pixel_stride;
+  for (Index y = top; y < top + height + 2; ++y) {
+    const Index inside = y >= 0 && y < shape.y.input ? shape.x.input : 0;
+    const std::byte* row = inside ? call.inputs[0].row(corner.image * shape.y.input + y) : nullptr;
+    for (Index x = left; x < left + width + 2; ++x)
+      *pixel++ = size_t(x) < size_t(inside) ? row + x * stride : zeros_.data();
+  }
+}
+
+void WinogradLayer::transform_input(const Call& call, const Corner& corner, Transformed to) const {
+  const std::byte* pixels[kMostPixels];
+  list_inputs(call, corner, pixels);
+  blocking.transform->input({pixels, to.first, to.position_stride, shape.input_channels});
+}
+
+void WinogradLayer::transform_output(const Call& call, const Corner& corner, Transformed from, Range rows,
+                                     Range channels, std::byte* discarded, Epilogue::Batch& finished) const {
+  const bool adds = epilogue.kernel_adds_residual();
+  const Index offset = channels.begin * blocking.element, columns = std::min(width, shape.x.output - corner.x);
+  const Index top = corner.image * shape.y.output + corner.y;
+  rows = {std::max(rows.begin, top), std::min(rows.end, top + std::min(height, shape.y.output - corner.y))};
+  const auto list = [&](auto** pixels, const View& view, auto* outside) {
+    for (Index row = top; row < top + height; ++row) {
+      const Index inside = row >= rows.begin && row < rows.end ? columns : 0;
+      std::byte* first = inside ? view.pixel(row, corner.x) + offset : nullptr;
+      for (Index x = 0; x < width; ++x) *pixels++ = x < inside ? first + x * view.pixel_stride : outside;
+    }
+  };
+  std::byte* pixels[kMostPixels];
+  const std::byte* residuals[kMostPixels];
+  list(pixels, call.outputs[0], discarded);
+  if (adds) list(residuals, call.inputs[1], zeros_.data());
+  const WinogradOutputCall output{from.first, from.position_stride,       channels.size(),
+                                  pixels,     adds ? residuals : nullptr, &epilogue.kernel_range()};
+  if (!blocking.transform->output(output)) mend(call, corner, output, channels);
+  for (Index row = rows.begin; row < rows.end; ++row) finished.add(row, corner.x, columns);
+}
+
+// Each vector of channels is judged alone, so that the bits do not depend on how the channels were grouped.
+void WinogradLayer::mend(const Call& call, const Corner& corner, WinogradOutputCall output, Range channels) const {
+  const WinogradKernel& kernel = *blocking.transform;
+  const std::byte *inputs[kMostPixels], *residuals[kMostPixels];
+  std::byte* pixels[kMostPixels];
+  list_inputs(call, corner, inputs);
+  std::copy_n(output.pixels, height * width, pixels);
+  if (output.residuals) std::copy_n(output.residuals, height * width, residuals), output.residuals = residuals;
+  output.pixels = pixels, output.channels = kernel.lanes;
+
+  const Index panel = blocking.gemm->tile_channels, step = kernel.lanes * blocking.element;
+  for (Index channel = channels.begin; channel < channels.end; channel += kernel.lanes) {
+    if (!kernel.output(output)) {
+      WinogradDirectCall from{inputs, shape.input_channels, {}, panel * blocking.element};
+      for (Index y = 0; y < 4; ++y) {
+        for (Index x = 0; x < 4; ++x) {
+          const Index position = (x < 3 ? x : width + 1) * (height + 2) + (y < 3 ? y : height + 1);
+          from.panels[y][x] = panels(position, channel) + channel % panel * blocking.element;
+        }
+      }
+      kernel.direct(kernel, from, output);
+    }
+    output.transformed += step;
+    for (Index n = 0; n < height * width; ++n) {
+      pixels[n] += step;
+      if (output.residuals) residuals[n] += step;
+    }
+  }
+}
+
+}  // namespace pineon

@@ -1,0 +1,60 @@
+// What both orders of Winograd's method share: the transformed weights, and the transforms of one tile.
+// Tiles are anchored at each image's origin, so the bits do not depend on how the work was shared out.
+#pragma once
+#include "operators/convolution/epilogue.hpp"
+#include "operators/convolution/winograd_blocking.hpp"
+
+namespace pineon {
+
+class WinogradLayer {
+ public:
+  struct Corner {
+    Index image, y, x;
+  };
+
+  // A tile's values, position by position.
+  struct Transformed {
+    std::byte* first;
+    Index position_stride;
+  };
+
+  WinogradLayer(const Signature& signature, const ConvolutionShape& shape, const Filter& filter,
+                const Attributes& attributes, const WinogradBlocking& blocking);
+
+  Corner corner_of(Index tile) const {
+    const Index down = tile / blocking.tiles_across;
+    return {down / blocking.tiles_down, down % blocking.tiles_down * height,
+            (tile - down * blocking.tiles_across) * width};
+  }
+
+  // The panels from `channel` on follow one another to the end of its chunk, and then come the next position's.
+  const std::byte* panels(Index position, Index channel) const;
+
+  void transform_input(const Call& call, const Corner& corner, Transformed to) const;
+
+  // Writes the pixels that are in `rows`. The others go to `discarded`, which has room for the channels.
+  void transform_output(const Call& call, const Corner& corner, Transformed from, Range rows, Range channels,
+                        std::byte* discarded, Epilogue::Batch& finished) const;
+
+  const ConvolutionShape shape;
+  const WinogradBlocking blocking;
+  const Index height, width;  // of a tile of the output
+  const Epilogue epilogue;
+
+ private:
+  void list_inputs(const Call& call, const Corner& corner, const std::byte** pixels) const;
+
+  // Computes directly what `output` could not be trusted with.
+  void mend(const Call& call, const Corner& corner, WinogradOutputCall output, Range channels) const;
+
+  const std::vector<std::byte> zeros_;
+  const std::shared_ptr<const Bytes> packed_;
+};
+
+// The operator's `passes`: every tile is transformed, then each position multiplied, then every tile transformed back.
+std::vector<std::shared_ptr<const Operator>> winograd_passes(const Signature& signature, const WinogradLayer& layer);
+
+// An odd number of lines, so that a tile's positions fall in different sets of the cache.
+inline Index odd_lines(Index bytes) { return round_up(bytes, kCacheLine) | kCacheLine; }
+
+}  // namespace pineon

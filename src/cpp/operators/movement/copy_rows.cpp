@@ -1,0 +1,94 @@
+#include "operators/movement/copy_rows.hpp"
+
+#include <cstring>
+
+namespace pineon {
+namespace {
+
+constexpr Index kLongRow = 1024;  // from here on, the C library's set-up pays for itself
+
+// Rows of kBytes to twice that, as two moves that may overlap.
+template <Index kBytes>
+void copy_short_rows(SourceRows x, TargetRows y, Index rows, Index bytes) {
+  const Index last = bytes - kBytes;
+  if (last == 0) {
+    for (Index r = 0; r < rows; ++r) std::memcpy(y[r], x[r], kBytes);
+    return;
+  }
+  for (Index r = 0; r < rows; ++r) {
+    std::memcpy(y[r], x[r], kBytes);
+    std::memcpy(y[r] + last, x[r] + last, kBytes);
+  }
+}
+
+void copy_medium_rows(SourceRows x, TargetRows y, Index rows, Index bytes) {
+  const Index last = bytes - 32;
+  for (Index r = 0; r < rows; ++r) {
+    for (Index at = 0; at < last; at += 32) std::memcpy(y[r] + at, x[r] + at, 32);
+    std::memcpy(y[r] + last, x[r] + last, 32);
+  }
+}
+
+}  // namespace
+
+void copy_rows(SourceRows x, TargetRows y, Index rows, Index bytes) {
+  if (rows <= 0) return;
+  if (x.stride == bytes && y.stride == bytes) bytes *= rows, rows = 1;
+  if (bytes >= kLongRow) {
+    for (Index r = 0; r < rows; ++r) std::memcpy(y[r], x[r], bytes);
+    return;
+  }
+  if (bytes > 32) return copy_medium_rows(x, y, rows, bytes);
+  if (bytes >= 16) return copy_short_rows<16>(x, y, rows, bytes);
+  if (bytes >= 8) return copy_short_rows<8>(x, y, rows, bytes);
+  if (bytes >= 4) return copy_short_rows<4>(x, y, rows, bytes);
+  if (bytes >= 2) return copy_short_rows<2>(x, y, rows, bytes);
+  if (bytes == 1) return copy_short_rows<1>(x, y, rows, bytes);
+}
+
+FillValue::FillValue(const Attributes& attributes, DType dtype) : pattern(attributes.integer("value", 0)) {
+  for (Index bits = 8 * size_of(dtype); bits < 64; bits *= 2) {
+    pattern &= (uint64_t{1} << bits) - 1;
+    pattern |= pattern << bits;
+  }
+}
+
+void fill_rows(FillValue value, TargetRows y, Index rows, Index bytes) {
+  if (rows <= 0) return;
+  if (y.stride == bytes) bytes *= rows, rows = 1;
+  const uint64_t block[4] = {value.pattern, value.pattern, value.pattern, value.pattern};
+  if (bytes <= 32) return copy_rows({reinterpret_cast<const std::byte*>(block), 0}, y, rows, bytes);
+  const Index last = bytes - 32;
+  for (Index r = 0; r < rows; ++r) {
+    for (Index at = 0; at < last; at += 32) std::memcpy(y[r] + at, block, 32);
+    std::memcpy(y[r] + last, block, 32);
+  }
+}
+
+void require_move(const Signature& signature, size_t inputs) {
+  require(inputs > 0 && signature.inputs.size() == inputs && signature.outputs.size() == 1, "wrong number of tensors");
+  require(signature.inputs[0].dtype == signature.outputs[0].dtype, "a move cannot change the dtype");
+}
+
+Index exact_sum(Index a, Index b) {
+  Index sum;
+  require(!__builtin_add_overflow(a, b, &sum), "a size overflows");
+  return sum;
+}
+
+Index exact_product(Index a, Index b) {
+  Index product;
+  require(!__builtin_mul_overflow(a, b, &product), "a size overflows");
+  return product;
+}
+
+Index exact_product(std::span<const Index> sizes) {
+  Index product = 1;
+  for (Index size : sizes) {
+    require(size >= 0, "a size is negative");
+    product = exact_product(product, size);
+  }
+  return product;
+}
+
+}  // namespace pineon

@@ -1,0 +1,1 @@
+"""From a graph to programs: tracing, passes and lowering."""

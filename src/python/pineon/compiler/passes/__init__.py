@@ -1,0 +1,38 @@
+"""Rewrites of a graph whose shapes are known. Each keeps the results, to rounding."""
+
+from __future__ import annotations
+
+from pineon.compiler.editor import Editor
+from pineon.compiler.passes.activations import recognize_activations
+from pineon.compiler.passes.constants import fold_constants
+from pineon.compiler.passes.dilation import restore_dilation
+from pineon.compiler.passes.epilogue import fuse_clamps, fuse_epilogues
+from pineon.compiler.passes.layout import move_channels_last
+from pineon.compiler.passes.padding import fuse_padding
+from pineon.compiler.passes.precision import use_half_precision
+from pineon.compiler.passes.scaling import fold_input_scaling
+from pineon.compiler.passes.shuffle import fold_channel_shuffles
+from pineon.compiler.passes.upsampling import convolve_before_upsampling
+from pineon.compiler.passes.views import simplify_views, unflatten_softmax
+
+
+def optimize(g: Editor, half: bool) -> None:
+    restore_dilation(g)
+    if g.has("QuantizeLinear", "DequantizeLinear"):
+        from pineon.compiler.passes.quantize import fuse_quantized
+
+        fuse_quantized(g)
+        g.sweep()
+    fold_constants(g)
+    recognize_activations(g)
+    unflatten_softmax(g)
+    move_channels_last(g)
+    simplify_views(g)
+    fold_channel_shuffles(g)
+    fuse_padding(g)
+    fuse_epilogues(g)
+    fold_input_scaling(g, half)
+    convolve_before_upsampling(g)
+    fuse_clamps(g)
+    if half:
+        use_half_precision(g)

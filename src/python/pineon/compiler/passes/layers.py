@@ -1,0 +1,53 @@
+"""Float layers with constant weights, whose channels are last: what the fusing passes fold things into."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pineon.compiler.editor import Editor
+from pineon.compiler.passes.ramps import is_float32, per_channel
+from pineon.graph.nodes import Node
+from pineon.native.base import Array
+
+LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+WEIGHTS, BIAS = 1, 2
+
+
+def is_layer(g: Editor, node: Node) -> bool:
+    weights = g.constants.get(node.input(WEIGHTS))
+    if node.op not in LAYERS or weights is None or weights.dtype != np.float32 or not is_float32(g, node):
+        return False
+    if not weights.size or (node.input(BIAS) and per_channel(g, node.input(BIAS)) is None):
+        return False
+    return node.attributes.get("layout") == "NHWC" if node.op.startswith("Conv") else weights.ndim == 2
+
+
+def is_dense_convolution(g: Editor, node: Node) -> bool:
+    return node.op in ("Conv", "ConvTranspose") and node.attributes.get("group", 1) == 1 and is_layer(g, node)
+
+
+def bias_of(g: Editor, layer: Node) -> Array:
+    bias = per_channel(g, layer.input(BIAS))
+    full = np.zeros(g.shape(layer.outputs[0])[-1])
+    return full if bias is None else full + bias * layer.attributes.get("beta", 1.0)
+
+
+def set_bias(g: Editor, layer: Node, bias: Array) -> None:
+    layer.attributes.pop("beta", None)
+    with np.errstate(over="ignore"):
+        g.set_input(layer, BIAS, g.constant(bias.astype(np.float32)))
+
+
+def set_weights(g: Editor, layer: Node, weights: Array) -> None:
+    g.budget.hold_array(weights)
+    g.set_input(layer, WEIGHTS, g.constant(weights))
+
+
+def scale_outputs(g: Editor, layer: Node, scale: Array, shift: Array) -> None:
+    weights = g.constants[layer.inputs[WEIGHTS]]
+    with np.errstate(all="ignore"):
+        if (scale != 1).any():
+            outputs_first = layer.op.startswith("Conv") or layer.attributes.get("transB")
+            factors = scale.astype(np.float32).reshape((-1,) + (1,) * (weights.ndim - 1) if outputs_first else -1)
+            set_weights(g, layer, weights * factors)
+        set_bias(g, layer, bias_of(g, layer) * scale + shift)

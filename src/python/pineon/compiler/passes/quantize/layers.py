@@ -1,0 +1,136 @@
+"""Convolutions and matrix products of 8-bit operands. If the result is not quantised, their int32 sums are scaled."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pineon.compiler.editor import Editor
+from pineon.compiler.passes.quantize.ends import Quantized, deliver, dequantized, source_of, target_of
+from pineon.graph.nodes import Node
+from pineon.native.base import Array, TensorType
+from pineon.native.checks import EIGHT_BIT, FLOAT32
+from pineon.native.quantized import Grid
+from pineon.native.requantization import farthest_from, requantization, shrunk_to_fit
+from pineon.native.weights import channels_last_weights
+from pineon.shapes.arguments import Shape
+from pineon.shapes.products import as_pixels
+
+_INT32 = np.dtype(np.int32)
+
+
+class _Constant(NamedTuple):
+    """Constant integers, with a scale and a zero point for each output channel."""
+
+    name: str
+    scales: Array
+    zeros: Array
+
+
+def _constant_source(g: Editor, name: str, output_axis: int, outputs: int) -> _Constant | None:
+    node = g.producer(name, "DequantizeLinear")
+    if node is None or node.attributes.get("block_size") or any(n and n not in g.constants for n in node.inputs):
+        return None
+    scales, zeros = g.constants[node.inputs[1]], g.constants[node.inputs[2]] if node.input(2) else np.zeros(1, _INT32)
+    rank = len(g.shape(name))
+    if max(scales.size, zeros.size) > 1 and (node.attributes.get("axis", 1) - output_axis) % rank:
+        return None
+    if not g.types[name].size or not 0 <= scales.min() <= scales.max() < math.inf:
+        return None
+
+    def for_outputs(values: Array) -> Array:
+        return values.reshape(1, -1).repeat(outputs // values.size, 0).ravel()
+
+    return _Constant(node.inputs[0], for_outputs(scales).astype(np.float64), for_outputs(zeros))
+
+
+def _integer_bias(g: Editor, name: str, scales: Array) -> str | None:
+    """The bias in units of the products, or None if 32 bits cannot hold it so."""
+    if not name:
+        return ""
+    if math.prod(g.shape(name)[:-1]) != 1:
+        return None
+    source = _constant_source(g, name, -1, scales.size)
+    if source is not None:
+        steps = g.constants[source.name]
+        # Files hold the product of the two scales, rounded.
+        same = steps.dtype == _INT32 and not source.zeros.any() and (abs(source.scales - scales) <= 1e-6 * scales).all()
+        if same and steps.shape == scales.shape:
+            return source.name
+        values = (steps.ravel().astype(np.float64) - source.zeros) * source.scales
+    elif name in g.constants:
+        values = g.constants[name].ravel().astype(np.float64)
+    else:
+        return None
+    with np.errstate(all="ignore"):
+        steps = np.rint(values / scales)
+    return g.constant(steps.astype(_INT32)) if (abs(steps) < 2**30).all() else None
+
+
+def _fuse(
+    g: Editor, node: Node, op: str, x: Quantized, w: _Constant, shape: Shape, attributes: Mapping[str, Any]
+) -> None:
+    """`shape` is the result's, as the new node gives it."""
+    scales, y = w.scales * x.grid.scale, node.outputs[0]
+    bias, target = _integer_bias(g, node.input(2), scales), target_of(g, y)
+    if bias is None or g.types[w.name].dtype not in EIGHT_BIT or node.input(3):
+        return
+    weights, farthest = g.constants[w.name], farthest_from(x.grid.zero, x.dtype)
+    if op == "QuantizedConvTranspose" and attributes.get("layout") != "NHWC":  # its outputs are not on the first axis
+        grouped = channels_last_weights(weights.reshape(*weights.shape[:2], 1, -1), "NCHW", attributes.get("group", 1))
+        if shrunk_to_fit(grouped, w.zeros, g.constants.get(bias), farthest):
+            return
+    elif shrunk := shrunk_to_fit(weights, w.zeros, g.constants.get(bias), farthest):
+        w, bias = _Constant(g.constant(shrunk.weights), w.scales * shrunk.divisors, w.zeros), g.constant(shrunk.bias)
+        scales = scales * shrunk.divisors
+    grid, steps = (target.tensor.grid_in(x.dtype), target.steps(x.dtype)) if target else (None, (0, 0))
+    finish = {"requantization": requantization(x.grid, w.scales, w.zeros, grid, steps)}
+    result = g.add(
+        op, [x.name, w.name, bias], {**attributes, **finish}, node, TensorType(shape, x.dtype if target else _INT32)
+    )
+    if target:
+        deliver(g, result, target, node)
+        return
+    axis = len(shape) - 1 if attributes.get("layout") == "NHWC" else 1
+    inputs = [result, g.constant(np.minimum(scales, np.finfo(FLOAT32).max).astype(FLOAT32))]
+    real = g.add("DequantizeLinear", inputs, {"axis": axis}, node, TensorType(shape, FLOAT32))
+    g.forward(y, g.reshaped(real, g.shape(y), node))
+
+
+def _convolution(g: Editor, node: Node) -> None:
+    x, shape = source_of(g, node.inputs[0]), g.shape(node.outputs[0])
+    last = node.attributes.get("layout") == "NHWC"
+    axis = 1 if node.op == "ConvTranspose" and not last else 0
+    w = x and _constant_source(g, node.inputs[1], axis, shape[-1 if last else 1])
+    if x and w and "epilogue" not in node.attributes:
+        _fuse(g, node, "Quantized" + node.op, x, w, shape, node.attributes)
+
+
+def _product(g: Editor, node: Node) -> None:
+    x, get = source_of(g, node.inputs[0]), node.attributes.get
+    if x is None or get("transA") or get("alpha", 1) != 1 or get("beta", 1) != 1 or get("epilogue"):
+        return
+    shape, transposed = g.shape(node.outputs[0]), get("transB", 0)
+    w = (
+        _constant_source(g, node.inputs[1], 0 if transposed else 1, shape[-1])
+        if len(g.shape(node.inputs[1])) == 2
+        else None
+    )
+    if w is not None:
+        matrix = g.constants[w.name]
+        w = w._replace(name=g.constant((matrix if transposed else matrix.T)[:, None, None]))
+        x = x._replace(name=g.reshaped(x.name, as_pixels(g.shape(x.name)), node))
+        _fuse(g, node, "QuantizedConv", x, w, as_pixels(shape), {"layout": "NHWC"})
+    elif len(node.inputs) == 2 and not transposed and (other := source_of(g, node.inputs[1])):
+        if g.shape(x.name)[-1] * math.prod(farthest_from(each.grid.zero, each.dtype) for each in (x, other)) >= 2**31:
+            return
+        zeros = [g.constant(np.array(each.grid.zero, each.dtype)) for each in (x, other)]
+        sums = g.add("MatMulInteger", [x.name, other.name, *zeros], None, node, TensorType(shape, _INT32))
+        scale = min(x.grid.scale * other.grid.scale, float(np.finfo(FLOAT32).max))
+        g.forward(node.outputs[0], dequantized(g, sums, Grid(scale, 0), node))
+
+
+RULES = {**dict.fromkeys(("Conv", "ConvTranspose"), _convolution), **dict.fromkeys(("Gemm", "MatMul"), _product)}

@@ -1,0 +1,97 @@
+"""Operators that only move or pick values do so in 8 bits: DequantizeLinear sinks below them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pineon.compiler.editor import Editor
+from pineon.compiler.passes.quantize.ends import (
+    BYTES,
+    Quantized,
+    add_like,
+    dequantized,
+    number,
+    result_of,
+    source_of,
+)
+from pineon.graph.nodes import Node
+from pineon.native.base import Array, TensorType
+from pineon.native.checks import FLOAT32
+from pineon.ops.quantization import Quantization, dequantize, quantize
+
+_MOVES = (
+    *("Reshape", "Slice", "Transpose", "DepthToSpace", "SpaceToDepth", "BatchToSpace"),
+    *("Gather", "GatherElements", "GatherND", "MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin"),
+)
+
+
+def _sink(g: Editor, node: Node, x: Quantized, others: list[str], **changes: object) -> None:
+    moved = add_like(g, node, node.op, [x.name, *others], node.attributes | changes)
+    g.forward(node.outputs[0], dequantized(g, moved, x.grid, node))
+
+
+def _move(g: Editor, node: Node) -> None:
+    if (x := source_of(g, node.inputs[0])) and not any(node.outputs[1:]):
+        _sink(g, node, x, node.inputs[1:])
+
+
+def _position(g: Editor, node: Node) -> None:
+    if x := source_of(g, node.inputs[0]):
+        g.set_input(node, 0, x.name)
+
+
+def _fill(g: Editor, node: Node) -> None:
+    """Padding with a real 0, which is the zero point."""
+    x = source_of(g, node.inputs[0])
+    if x and node.op == "SpaceToBatch" and node.attributes.get("value", 0) == 0:
+        _sink(g, node, x, [], value=x.grid.zero)
+    elif x and node.op == "Pad" and number(g, node.input(2), 0) == 0:
+        _sink(g, node, x, [node.inputs[1], g.constant(np.array(x.grid.zero, x.dtype)), *node.inputs[3:]])
+
+
+def _resize(g: Editor, node: Node) -> None:
+    """Interpolation rounds to the input's steps, so the output's must be no finer."""
+    x, get = source_of(g, node.inputs[0]), node.attributes.get
+    if x is None or get("coordinate_transformation_mode") == "tf_crop_and_resize":
+        return
+    y, mode = result_of(g, g.only_reader(node.outputs[0])), get("mode", "nearest")
+    if mode == "nearest" or (mode == "linear" and y and y.grid.scale >= x.grid.scale):
+        _sink(g, node, x, node.inputs[1:])
+
+
+def _on_grid(values: Array, y: Quantized) -> Array:
+    return quantize(values.astype(FLOAT32), Quantization(*y.grid), y.dtype, threads=1)
+
+
+def _requantized(g: Editor, x: Quantized, y: Quantized, origin: Node) -> str:
+    if (x.dtype, x.grid) == (y.dtype, y.grid):
+        return x.name
+    table = _on_grid(dequantize(BYTES.view(x.dtype), Quantization(*x.grid), threads=1), y)
+    return g.add("QuantizedLookup", [x.name], {"table": table}, origin, TensorType(g.shape(x.name), y.dtype))
+
+
+def _concat(g: Editor, node: Node) -> None:
+    """Each part is brought to the output's grid. With no QuantizeLinear after, the parts must already share one."""
+    sources = {name: source_of(g, name) for name in node.inputs if name not in g.constants}
+    parts = {name: x for name, x in sources.items() if x is not None}
+    y = result_of(g, g.only_reader(node.outputs[0]))
+    if not parts or len(parts) < len(sources):
+        return
+    if y is None:
+        if len({x[1:] for x in parts.values()}) > 1 or not parts.keys() >= set(node.inputs):
+            return
+        y = parts[node.inputs[0]]
+    inputs = [
+        _requantized(g, parts[name], y, node) if name in parts else g.constant(_on_grid(g.constants[name], y))
+        for name in node.inputs
+    ]
+    g.forward(node.outputs[0], dequantized(g, add_like(g, node, node.op, inputs, node.attributes), y.grid, node))
+
+
+RULES = {
+    **dict.fromkeys(_MOVES, _move),
+    **dict.fromkeys(("ArgMax", "ArgMin"), _position),
+    **dict.fromkeys(("Pad", "SpaceToBatch"), _fill),
+    "Resize": _resize,
+    "Concat": _concat,
+}

@@ -1,0 +1,73 @@
+"""Checks and element-wise steps that the arithmetic definitions share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pineon.definitions.registry import Builder, Tensor
+from pineon.errors import DTypeError, ShapeError
+from pineon.native import elementwise as native
+from pineon.native.base import TensorType
+from pineon.shapes.products import broadcast
+
+# NumPy's letters for kinds of dtype.
+FLOATS, INTEGERS, NUMBERS, BOOLEANS, ANY = "f", "iu", "fiu", "b", "fiub"
+_KIND_NAMES = {
+    FLOATS: "floats",
+    INTEGERS: "integers",
+    NUMBERS: "numbers",
+    BOOLEANS: "booleans",
+    ANY: "numbers or booleans",
+}
+
+
+def check_dtypes(b: Builder, kinds: str, first: Tensor, *others: Tensor) -> None:
+    """All must have one dtype, of one of these kinds."""
+    if first.dtype.kind not in kinds:
+        raise DTypeError(f"{b.op} takes {_KIND_NAMES[kinds]}, not {first.dtype}")
+    for other in others:
+        if other.dtype != first.dtype:
+            raise DTypeError(f"{b.op} takes inputs of one dtype, not {first.dtype} and {other.dtype}")
+
+
+def check_broadcasts_to(b: Builder, name: str, x: Tensor, shape: tuple[int, ...]) -> None:
+    if broadcast(b.op, shape, x.shape) != shape:
+        raise ShapeError(f"{b.op}: {name} of shape {x.shape} does not broadcast to {shape}")
+
+
+def axis_of(b: Builder, x: Tensor, axis: int) -> int:
+    if not -x.rank <= axis < x.rank:
+        raise ShapeError(f"{b.op}: axis {axis} is outside a tensor of shape {x.shape}")
+    return axis % x.rank
+
+
+def axes_of(b: Builder, x: Tensor, axes: Iterable[int]) -> list[int]:
+    return sorted({axis_of(b, x, axis) for axis in axes})
+
+
+def compute(
+    b: Builder,
+    function: str,
+    *inputs: Tensor,
+    dtype: np.dtype[Any] | None = None,
+    parameters: Sequence[float] = (),
+    clamp: tuple[float, float] | None = None,
+) -> Tensor:
+    """One element-wise step. Its dtype defaults to the first input's."""
+    types = [x.type for x in inputs]
+    y = TensorType(broadcast(b.op, *(x.shape for x in inputs)), inputs[0].dtype if dtype is None else dtype)
+    return b.emit(lambda: native.elementwise(function, types, y, parameters=parameters, clamp=clamp), inputs, y)
+
+
+def convert(b: Builder, x: Tensor, dtype: np.dtype[Any], shape: tuple[int, ...] | None = None) -> Tensor:
+    """`x` in another dtype, and broadcast to `shape`."""
+    y = TensorType(x.shape if shape is None else shape, dtype)
+    return x if y == x.type else b.emit(lambda: native.cast(x.type, y), [x], y)
+
+
+def scalar(b: Builder, value: float, dtype: np.dtype[Any]) -> Tensor:
+    with np.errstate(over="ignore"):
+        return b.constant(np.array(value, dtype))

@@ -1,0 +1,1 @@
+"""Convolutions, products, pools, norms and resampling."""

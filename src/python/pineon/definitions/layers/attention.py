@@ -1,0 +1,132 @@
+"""The attention block that exporters write as one node from opset 23 on, and its rotary position embedding."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pineon.definitions.registry import Builder, Tensor, define
+from pineon.errors import ShapeError, UnsupportedError
+from pineon.native.base import TensorType
+
+
+def _by_head(b: Builder, name: str, x: Tensor, heads: int | None) -> Tensor:
+    """(batch, heads, tokens, features)"""
+    if x.rank == 4:
+        return x
+    if x.rank != 3 or not heads or heads < 0 or x.shape[2] % heads:
+        raise ShapeError(f"{name} of shape {x.shape} does not divide into {heads} heads")
+    return b.apply("Transpose", b.reshape(x, (*x.shape[:2], heads, x.shape[2] // heads)), perm=(0, 2, 1, 3))
+
+
+def _by_token(b: Builder, x: Tensor) -> Tensor:
+    batch, heads, tokens, features = x.shape
+    return b.reshape(b.apply("Transpose", x, perm=(0, 2, 1, 3)), (batch, tokens, heads * features))
+
+
+def _number(b: Builder, value: float, like: Tensor) -> Tensor:
+    return b.constant(np.array(value, like.dtype))
+
+
+def _additive(b: Builder, mask: Tensor, like: Tensor) -> Tensor:
+    """What a mask adds to the scores. Keys that it is too short for are hidden."""
+    hidden = _number(b, -np.inf, like)
+    if mask.dtype == np.bool_:
+        mask = b.apply("Where", mask, _number(b, 0, like), hidden)
+    elif mask.dtype != like.dtype:
+        mask = b.apply("Cast", mask, to=like.dtype)
+    if not mask.rank or mask.shape[-1] >= like.shape[-1]:
+        return mask
+    pads, axes = np.array([0, like.shape[-1] - mask.shape[-1]], np.int64), np.array([-1], np.int64)
+    return b.apply("Pad", mask, b.constant(pads), hidden, b.constant(axes))
+
+
+@define("Attention", choices={"qk_matmul_output_mode": (0, 1, 2, 3), "softmax_precision": (1, 10, 11, 16)}, inline=True)
+def attention(
+    b: Builder,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    attn_mask: Tensor | None = None,
+    past_key: Tensor | None = None,
+    past_value: Tensor | None = None,
+    nonpad_kv_seqlen: Tensor | None = None,
+    *,
+    is_causal: int = 0,
+    kv_num_heads: int | None = None,
+    q_num_heads: int | None = None,
+    qk_matmul_output_mode: int = 0,
+    scale: float | None = None,
+    softcap: float = 0.0,
+    softmax_precision: int = 1,
+    left_window_size: int = -1,
+    right_window_size: int = -1,
+) -> list[Tensor]:
+    """The softmax is in the inputs' own precision, and never less than float32, whatever `softmax_precision` says."""
+    flat = q.rank == 3
+    q, k, v = _by_head(b, "Q", q, q_num_heads), _by_head(b, "K", k, kv_num_heads), _by_head(b, "V", v, kv_num_heads)
+    if (past_key is None) != (past_value is None) or (past_key and nonpad_kv_seqlen):
+        raise ShapeError("past_key and past_value go together, and not with nonpad_kv_seqlen")
+    new = k.shape[2]
+    if past_key and past_value:
+        k, v = b.concat([past_key, k], 2), b.concat([past_value, v], 2)
+    (batch, heads, queries, features), (_, groups, keys, _) = q.shape, k.shape
+    if not groups or heads % groups or k.shape[:3] != v.shape[:3] or (k.shape[0], k.shape[3]) != (batch, features):
+        raise ShapeError(f"by head, Q {q.shape}, K {k.shape} and V {v.shape} do not fit together")
+    if not features:
+        raise UnsupportedError("Attention with heads of no features")
+
+    # The heads that share keys are stacked, so that keys and values need no copies.
+    stacked = (batch, groups, heads // groups * queries)
+    scaled = b.apply("Mul", q, _number(b, features**-0.5 if scale is None else scale, q))
+    product = b.apply("MatMul", b.reshape(scaled, (*stacked, features)), b.apply("Transpose", k, perm=(0, 1, 3, 2)))
+    scores = capped = b.reshape(product, (batch, heads, queries, keys))
+    if softcap > 0:
+        cap = _number(b, softcap, q)
+        capped = b.apply("Mul", b.apply("Tanh", b.apply("Div", scores, cap)), cap)
+
+    bias = attn_mask and _additive(b, attn_mask, scores)
+    left, right = left_window_size, 0 if is_causal else right_window_size
+    if nonpad_kv_seqlen or max(left, right) >= 0:
+        lengths = np.array(b.ints(nonpad_kv_seqlen) if nonpad_kv_seqlen else [keys]).reshape(-1, 1, 1, 1)
+        b.reserve(TensorType((lengths.size, 2, queries, keys), np.dtype(np.int64)))
+        ahead = np.arange(keys) - np.arange(queries)[:, None] - (lengths - queries if nonpad_kv_seqlen else keys - new)
+        seen = (np.arange(keys) < lengths) & ((left < 0) | (-ahead <= left)) & ((right < 0) | (ahead <= right))
+        window = _additive(b, b.constant(seen), scores)
+        bias = b.apply("Add", bias, window) if bias else window
+    biased = b.apply("Add", capped, bias) if bias else capped
+    weights = b.apply("Softmax", biased, axis=-1)
+    if bias:  # a query that may see no key gives zeros
+        best = b.apply("ReduceMax", bias, b.constant(np.array([-1][: bias.rank], np.int64)))
+        blind = b.apply("Equal", best, _number(b, -np.inf, q))
+        if not blind.known or b.value(blind).any():
+            weights = b.apply("Where", blind, _number(b, 0, q), weights)
+    y = b.reshape(b.apply("MatMul", b.reshape(weights, (*stacked, keys)), v), (batch, heads, queries, v.shape[3]))
+    return [_by_token(b, y) if flat else y, k, v, (scores, capped, biased, weights)[qk_matmul_output_mode]]
+
+
+@define("RotaryEmbedding", inline=True)
+def rotary_embedding(
+    b: Builder,
+    x: Tensor,
+    cos_cache: Tensor,
+    sin_cache: Tensor,
+    position_ids: Tensor | None = None,
+    *,
+    interleaved: int = 0,
+    num_heads: int | None = None,
+    rotary_embedding_dim: int = 0,
+) -> Tensor:
+    heads = _by_head(b, "X", x, num_heads)
+    outer, features = heads.shape[:3], heads.shape[3]
+    turned = rotary_embedding_dim or features
+    cos, sin = (b.apply("Gather", cache, position_ids) if position_ids else cache for cache in (cos_cache, sin_cache))
+    if turned % 2 or cos.rank != 3 or cos.shape != sin.shape or cos.shape[2] != turned // 2:
+        raise ShapeError(f"caches of shapes {cos.shape} and {sin.shape} do not turn {turned} features in pairs")
+    axis, pairs = (4, (turned // 2, 2)) if interleaved else (3, (2, turned // 2))
+    parts = b.reshape(b.slice(heads, 3, 0, turned), outer + pairs)
+    real, imaginary = b.slice(parts, axis, 0, 1), b.slice(parts, axis, 1, 2)
+    cos, sin = (b.reshape(wave, (wave.shape[0], 1, wave.shape[1], *real.shape[3:])) for wave in (cos, sin))
+    first = b.apply("Sub", b.apply("Mul", real, cos), b.apply("Mul", imaginary, sin))
+    second = b.apply("Add", b.apply("Mul", real, sin), b.apply("Mul", imaginary, cos))
+    y = b.concat([b.reshape(b.concat([first, second], axis), (*outer, turned)), b.slice(heads, 3, turned, features)], 3)
+    return _by_token(b, y) if x.rank == 3 else y

@@ -1,0 +1,139 @@
+"""Gemm and MatMul. Constant weights on the right make a 1x1 convolution, which packs them once."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pineon import shapes
+from pineon.definitions._epilogue import check_operands, finish_apart, float32_value
+from pineon.definitions._windows import FLOAT16, FLOAT32, converted, in_native_floats, reshaped
+from pineon.definitions.registry import Builder, Tensor, define
+from pineon.errors import DTypeError, ShapeError
+from pineon.native import layers as native
+from pineon.native.base import Operator, TensorType
+from pineon.shapes.arguments import Shape
+from pineon.shapes.products import as_matrices, as_pixels, broadcast
+
+
+def _fully_connected(
+    b: Builder,
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    epilogue: native.Epilogue | None,
+    result: Shape,
+    transpose_b: bool,
+    alpha: float,
+) -> Tensor:
+    image, y = reshaped(b, x, as_pixels(x.shape)), TensorType(as_pixels((*x.shape[:-1], result[-1])), x.dtype)
+
+    def make() -> Operator:
+        matrix = b.value(w).reshape(w.shape[-2:])
+        weights = np.require(matrix if transpose_b else matrix.T, FLOAT32, ("C", "A"))
+        weights = (weights if alpha == 1 else weights * np.float32(alpha)).reshape(result[-1], 1, 1, -1)
+        offsets = None if bias is None else np.resize(float32_value(b, bias), result[-1])
+        return native.conv2d(image.type, y, weights, offsets, finish=epilogue, cache=b.cache)
+
+    added = [] if residual is None else [reshaped(b, converted(b, residual, x.dtype), y.shape)]
+    return reshaped(b, b.emit(make, [image, *added], y), result)
+
+
+def _unpacked(b: Builder, x: Tensor, w: Tensor, transpose_b: bool) -> Tensor:
+    """The product of operands that have at least two axes each and the same dtype."""
+    left, right, product = as_matrices(b.op, x.shape, w.shape[::-1] if transpose_b else w.shape)
+    y = TensorType(product, x.dtype)
+    if not left[-1]:
+        b.reserve(y)
+        return b.constant(np.zeros(*y))
+    if x.dtype in (FLOAT32, FLOAT16):
+        x, w = reshaped(b, x, left), reshaped(b, w, (*right[:-2], *w.shape[-2:]))
+        return b.emit(lambda: native.matmul(x.type, w.type, y, transpose_b=transpose_b), [x, w], y)
+    # Integers and doubles are rare and small, and must not be rounded to float32.
+    w = b.apply("Transpose", w, perm=(1, 0)) if transpose_b else w
+    terms = b.apply("Mul", b.reshape(x, (*left, 1)), b.reshape(w, (*right[:-2], 1, *right[-2:])))
+    return b.apply("ReduceSum", terms, b.constant(np.array([-2], np.int64)), keepdims=0)
+
+
+def _product(
+    b: Builder,
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    epilogue: native.Epilogue | None,
+    *,
+    transpose_b: bool = False,
+    alpha: float = 1.0,
+) -> Tensor:
+    """`alpha * x @ w + bias` and the epilogue, where `x` and `w` have at least two axes."""
+    check_operands(epilogue, residual)
+    floats = x.dtype in (FLOAT32, FLOAT16)
+    if x.dtype.kind == "b" or (w.dtype not in (FLOAT32, FLOAT16) if floats else w.dtype != x.dtype):
+        raise DTypeError(f"cannot multiply matrices of {x.dtype} and {w.dtype}")
+    result = as_matrices(b.op, x.shape, w.shape[::-1] if transpose_b else w.shape)[2]
+    if bias is not None and broadcast(b.op, result, bias.shape) != result:
+        raise ShapeError(f"the bias {bias.shape} does not broadcast to the product {result}")
+    packed = floats and w.known and w.size > 0 and w.size == math.prod(w.shape[-2:])
+
+    def lower(x: Tensor) -> Tensor:
+        if packed and (bias is None or (bias.known and math.prod(bias.shape[:-1]) == 1)):
+            return _fully_connected(b, x, w, bias, residual, epilogue, result, transpose_b, alpha)
+        if packed:
+            y = _fully_connected(b, x, w, None, None, None, result, transpose_b, alpha)
+        else:
+            y = _scaled(b, _unpacked(b, x, converted(b, w, x.dtype), transpose_b), alpha)
+        return finish_apart(b, y, bias, epilogue, residual)
+
+    return in_native_floats(b, x, lower) if floats else lower(x)
+
+
+def _scaled(b: Builder, x: Tensor, factor: float) -> Tensor:
+    if factor == 1:
+        return x
+    exact = x if x.dtype.kind == "f" else converted(b, x, np.dtype(np.float64))
+    return converted(b, b.apply("Mul", exact, b.constant(np.array(factor, exact.dtype))), x.dtype)
+
+
+@define("MatMul", half=(0, 3))
+def matmul(
+    b: Builder,
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    *,
+    epilogue: native.Epilogue | None = None,
+) -> Tensor:
+    result = shapes.matmul(x.shape, w.shape)
+    left = b.reshape(x, (1, x.size)) if x.rank == 1 else x
+    if w.rank > 1:
+        return reshaped(b, _product(b, left, w, bias, residual, epilogue), result)
+    y = b.reshape(_product(b, left, b.reshape(w, (w.size, 1)), None, None, None), result)
+    return finish_apart(b, y, bias, epilogue, residual)
+
+
+@define("Gemm", half=(0, 3))
+def gemm(
+    b: Builder,
+    x: Tensor,
+    w: Tensor,
+    c: Tensor | None = None,
+    residual: Tensor | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+    epilogue: native.Epilogue | None = None,
+) -> Tensor:
+    if x.rank < 1 or w.rank != 2:
+        raise ShapeError(f"A needs at least one axis and B exactly two, not {x.shape} and {w.shape}")
+    left = b.reshape(x, (1, x.size)) if x.rank == 1 else x
+    if transA and x.rank > 1:
+        left = b.apply("Transpose", x, perm=(*range(x.rank - 2), x.rank - 1, x.rank - 2))
+    bias = None if c is None or beta == 0 else _scaled(b, c, beta)
+    y = _product(b, left, w, bias, residual, epilogue, transpose_b=bool(transB), alpha=alpha)
+    return b.reshape(y, y.shape[1:]) if x.rank == 1 else y

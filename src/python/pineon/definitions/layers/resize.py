@@ -1,0 +1,209 @@
+"""Resize, along any axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pineon import _native
+from pineon.definitions.registry import Builder, Tensor, define
+from pineon.errors import ArgumentError, DTypeError, ShapeError
+from pineon.native import taps
+from pineon.native.base import Array, TensorType
+from pineon.native.resize import resize as native_resize
+
+_FLOAT32 = np.dtype(np.float32)
+_CROP = "tf_crop_and_resize"
+_LONGEST_AXIS = 2**31 - 1  # tap tables are int32
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "round_prefer_floor": lambda at: np.ceil(at - 0.5),
+    "round_prefer_ceil": lambda at: np.floor(at + 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+_CHOICES = {
+    "mode": ("nearest", "linear", "cubic"),
+    "coordinate_transformation_mode": (
+        "half_pixel",
+        "half_pixel_symmetric",
+        "pytorch_half_pixel",
+        "align_corners",
+        "asymmetric",
+        "tf_half_pixel_for_nn",
+        _CROP,
+    ),
+    "nearest_mode": tuple(_ROUNDINGS),
+    "keep_aspect_ratio_policy": ("stretch", "not_larger", "not_smaller"),
+}
+
+
+class _Axis(NamedTuple):
+    inputs: int
+    outputs: int
+    scale: float | None = None  # None where it is exactly outputs / inputs
+    roi: tuple[float, float] = (0, 1)
+
+    def changes(self) -> bool:
+        return self.inputs != self.outputs or self.scale not in (None, 1) or self.roi != (0, 1)
+
+
+class _Method(NamedTuple):
+    mode: str
+    coordinates: str
+    rounding: str
+    cubic_a: float
+    antialias: bool
+    exclude_outside: bool
+
+    def positions(self, axis: _Axis) -> Array:
+        n, m, scale, (start, end) = axis
+        if self.coordinates == _CROP:
+            spread = np.arange(m) * (end - start) * (n - 1) / (m - 1) if m > 1 else [(end - start) * (n - 1) / 2]
+            return np.add(spread, start * (n - 1))
+        if self.coordinates == "align_corners" or (self.coordinates == "pytorch_half_pixel" and m == 1):
+            return taps.positions(n, m, "align_corners")
+        half = 0.0 if self.coordinates == "asymmetric" else 0.5
+        if scale is None:
+            at = taps.positions(n, m, "half_pixel" if half else "asymmetric")
+        else:
+            # Nearest divides in float32, as ONNX Runtime does: a scale such as 0.6 then meets its ties as was meant.
+            dtype = "float32" if self.mode == "nearest" else "float64"
+            centres, divisor = (np.arange(m) + half).astype(dtype), np.array(scale, dtype)
+            at = (centres / divisor).astype(np.float64) - half
+            if self.coordinates == "half_pixel_symmetric":
+                at += (n - m / scale) / 2
+        return at + 0.5 if self.coordinates == "tf_half_pixel_for_nn" else at
+
+    def widening(self, axis: _Axis) -> float:
+        return max(1 / (axis.scale or axis.outputs / axis.inputs), 1) if self.antialias else 1
+
+    def taps(self, axis: _Axis) -> taps.Taps:
+        if not axis.changes():
+            return taps.identity(axis.inputs)
+        at, widen = self.positions(axis), self.widening(axis)
+        if self.mode == "nearest":
+            return taps.picked(axis.inputs, _ROUNDINGS[self.rounding](at))
+        if self.mode == "linear" and widen == 1:
+            return taps.linear(axis.inputs, at)
+        kernel, radius = (taps.triangle, 1) if self.mode == "linear" else (taps.cubic(self.cubic_a), 2)
+        if self.coordinates == _CROP:  # what lies outside is replaced afterwards
+            at = np.clip(at, 0, axis.inputs - 1)
+        return taps.filtered(axis.inputs, at, kernel, radius, widen=widen, inside=self.exclude_outside)
+
+
+def _numbers(b: Builder, name: str, given: Tensor | None, count: int) -> list[float]:
+    """The values of an input, or none where it is absent or empty."""
+    if given is None or given.size == 0:
+        return []
+    if given.size != count:
+        raise ShapeError(f"{name} must hold {count} values, not {given.size}")
+    if given.dtype.kind not in ("iu" if name == "sizes" else "fiu"):
+        raise DTypeError(f"{name} cannot be {given.dtype}")
+    values: list[float] = b.value(given).ravel().tolist()
+    if not all(abs(value) <= _LONGEST_AXIS and (name == "roi" or value >= 0) for value in values):
+        raise ArgumentError(f"{name} is out of range: {values}")
+    return values
+
+
+def _scaled(sizes: list[int], scales: list[float], wanted: list[float], policy: str) -> list[_Axis]:
+    if bool(scales) == bool(wanted):
+        raise ArgumentError("exactly one of scales and sizes must be given")
+    if scales:
+        if min(scales) <= 0:
+            raise ArgumentError(f"scales must be positive, not {scales}")
+        return [_Axis(n, int(np.float32(n) * np.float32(s)), s) for n, s in zip(sizes, scales, strict=True)]
+    if policy == "stretch" or 0 in sizes:
+        return [_Axis(n, int(m)) for n, m in zip(sizes, wanted, strict=True)]
+    scale = (min if policy == "not_larger" else max)(m / n for n, m in zip(sizes, wanted, strict=True))
+    return [_Axis(n, int(scale * n + 0.5), scale) for n in sizes]
+
+
+def _resample(b: Builder, x: Tensor, first: int, rows: _Axis, columns: _Axis, method: _Method) -> Tensor:
+    """Resizes axes `first` and `first + 1`."""
+    before, after = x.shape[:first], x.shape[first + 2 :]
+    images = b.reshape(x, (math.prod(before), rows.inputs, columns.inputs, math.prod(after)))
+    y = TensorType((images.shape[0], rows.outputs, columns.outputs, images.shape[3]), x.dtype)
+    result = b.emit(lambda: native_resize(images.type, method.taps(rows), method.taps(columns)), [images], y)
+    return b.reshape(result, (*before, rows.outputs, columns.outputs, *after))
+
+
+def _resample_all(b: Builder, x: Tensor, axes: list[_Axis], method: _Method) -> Tensor:
+    """Two neighbouring axes at a time, starting from the height and width of an NHWC image."""
+    shape = tuple(axis.outputs for axis in axes)
+    if x.rank == 1:
+        x, axes = b.reshape(x, (1, *x.shape)), [_Axis(1, 1), *axes]
+    while changing := [n for n, axis in enumerate(axes) if axis.changes()]:
+        first = 1 if x.rank == 4 and changing == [2] else min(changing[0], x.rank - 2)
+        x = _resample(b, x, first, axes[first], axes[first + 1], method)
+        axes = [_Axis(size, size) if n <= first + 1 else axes[n] for n, size in enumerate(x.shape)]
+    return b.reshape(x, shape)
+
+
+def _extrapolate(b: Builder, y: Tensor, axes: list[_Axis], method: _Method, value: float) -> Tensor:
+    if y.dtype.kind in "iu":
+        value = min(max(0 if math.isnan(value) else value, np.iinfo(y.dtype).min), np.iinfo(y.dtype).max)
+    with np.errstate(over="ignore"):
+        fill = b.constant(np.array(value).astype(y.dtype))
+    for n, axis in enumerate(axes):
+        if axis.changes():
+            at = method.positions(axis)
+            outside = (at < 0) | (at > axis.inputs - 1)
+            if outside.any():
+                y = b.apply("Where", b.constant(outside.reshape(-1, *[1] * (y.rank - n - 1))), fill, y)
+    return y
+
+
+def _is_filtered_natively(dtype: np.dtype[np.generic]) -> bool:
+    return dtype in (_FLOAT32, np.uint8, np.int8) or (dtype == np.float16 and _native.cpu()[0] == "neon-v8.2")
+
+
+@define("Resize", choices=_CHOICES, half=(0,))
+def resize(
+    b: Builder,
+    x: Tensor,
+    roi: Tensor | None = None,
+    scales: Tensor | None = None,
+    sizes: Tensor | None = None,
+    *,
+    mode: str = "nearest",
+    coordinate_transformation_mode: str = "half_pixel",
+    nearest_mode: str = "round_prefer_floor",
+    keep_aspect_ratio_policy: str = "stretch",
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    antialias: int = 0,
+    axes: Sequence[int] | None = None,
+) -> Tensor:
+    named = list(range(x.rank)) if axes is None else [axis + x.rank * (axis < 0) for axis in axes]
+    if not named or len(set(named)) != len(named) or min(named) < 0 or max(named) >= x.rank:
+        raise ShapeError(f"axes {named} are not distinct axes of shape {x.shape}")
+    if not -4 <= cubic_coeff_a <= 4:
+        raise ArgumentError(f"cubic_coeff_a must be between -4 and 4, not {cubic_coeff_a}")
+    count, coordinates = len(named), coordinate_transformation_mode
+    method = _Method(mode, coordinates, nearest_mode, cubic_coeff_a, bool(antialias), bool(exclude_outside))
+    factors, wanted = _numbers(b, "scales", scales, count), _numbers(b, "sizes", sizes, count)
+    scaled = _scaled([x.shape[n] for n in named], factors, wanted, keep_aspect_ratio_policy)
+    window = _numbers(b, "roi", roi, 2 * count) if coordinates == _CROP else []
+    every = [_Axis(size, size) for size in x.shape]
+    for place, (n, axis) in enumerate(zip(named, scaled, strict=True)):
+        every[n] = axis._replace(roi=(window[place], window[count + place])) if window else axis
+
+    result = TensorType(tuple(axis.outputs for axis in every), x.dtype)
+    b.reserve(result)
+    if result.size == 0:
+        return b.constant(np.empty(*result))
+    if x.size == 0 or max(*x.shape, *result.shape) > _LONGEST_AXIS:
+        raise ShapeError(f"cannot resize shape {x.shape} to {result.shape}")
+    for axis in filter(_Axis.changes, every):  # its table of taps, while it is worked out
+        b.reserve(TensorType((axis.outputs, 32 * math.ceil(method.widening(axis))), _FLOAT32))
+
+    if mode == "nearest" or _is_filtered_natively(x.dtype):
+        y = _resample_all(b, x, every, method)
+    else:
+        y = _resample_all(b, b.apply("Cast", x, to=_FLOAT32), every, method)
+        y = b.apply("Cast", y if x.dtype.kind == "f" else b.apply("Round", y), to=x.dtype)
+    return _extrapolate(b, y, every, method, extrapolation_value) if window else y

@@ -1,0 +1,1 @@
+"""Functions of elements, and along axes."""

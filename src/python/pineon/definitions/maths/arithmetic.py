@@ -1,0 +1,120 @@
+"""Arithmetic, comparisons and logic between tensors that broadcast."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from pineon.definitions._maths import (
+    ANY,
+    BOOLEANS,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    check_dtypes,
+    compute,
+    convert,
+    scalar,
+)
+from pineon.definitions.registry import ALL, Builder, Tensor, define
+from pineon.errors import ArgumentError
+
+_FUNCTIONS = {
+    "Add": "add",
+    "Sub": "subtract",
+    "Mul": "multiply",
+    "Div": "divide",
+    "FloorDiv": "floor_divide",
+    "SquaredDifference": "squared_difference",
+    "Sum": "add",
+    "Min": "min",
+    "Max": "max",
+    "Equal": "equal",
+    "Less": "less",
+    "LessOrEqual": "less_equal",
+    "Greater": "less",
+    "GreaterOrEqual": "less_equal",
+}
+_SIMPLE_POWERS = {2.0: "square", 3.0: "cube", 0.5: "sqrt"}
+
+
+@define("Add", "Sub", "Mul", "Div", elementwise=True, half=ALL)
+def arithmetic(b: Builder, x: Tensor, y: Tensor, *, clamp: tuple[float, float] | None = None) -> Tensor:
+    check_dtypes(b, NUMBERS, x, y)
+    function = _FUNCTIONS[b.op]
+    if clamp is not None and tuple(clamp) == (-math.inf, math.inf):
+        clamp = None
+    if x.dtype.kind != "f" and clamp is not None:
+        return compute(b, "clip", compute(b, function, x, y), parameters=clamp)
+    return compute(b, function, x, y, clamp=clamp)
+
+
+@define("FloorDiv", "SquaredDifference", elementwise=True)
+def wide_arithmetic(b: Builder, x: Tensor, y: Tensor) -> Tensor:
+    check_dtypes(b, NUMBERS, x, y)
+    return compute(b, _FUNCTIONS[b.op], x, y)
+
+
+@define("Mod", choices={"fmod": (0, 1)}, elementwise=True)
+def mod(b: Builder, x: Tensor, y: Tensor, *, fmod: int = 0) -> Tensor:
+    check_dtypes(b, NUMBERS, x, y)
+    return compute(b, "truncated_remainder" if fmod else "floored_remainder", x, y)
+
+
+@define("Pow", elementwise=True)
+def power(b: Builder, x: Tensor, exponent: Tensor) -> Tensor:
+    check_dtypes(b, NUMBERS, x)
+    check_dtypes(b, NUMBERS, exponent)
+    if x.dtype.kind == "f" and exponent.known and exponent.size == 1 and exponent.rank <= x.rank:
+        function = _SIMPLE_POWERS.get(b.value(exponent).item())
+        if function:
+            return compute(b, function, x)
+    if x.dtype.kind == "f" and x.known and exponent.known:  # may be a size, which must not come out just under
+        return compute(b, "power", convert(b, x, np.dtype(np.float64)), exponent, dtype=x.dtype)
+    return compute(b, "power", x, exponent)
+
+
+@define("Sum", "Mean", "Min", "Max", elementwise=True, half=ALL)
+def of_many(b: Builder, first: Tensor, *others: Tensor) -> Tensor:
+    if any(other is None for other in others):
+        raise ArgumentError(f"{b.op} has an absent input")
+    check_dtypes(b, FLOATS if b.op == "Mean" else NUMBERS, first, *others)
+    if b.op == "Mean":
+        wide = np.promote_types(first.dtype, np.float32)
+        total = functools.reduce(lambda x, y: compute(b, "add", x, y, dtype=wide), others, first)
+        return compute(b, "divide", total, scalar(b, 1 + len(others), wide), dtype=first.dtype)
+    return functools.reduce(lambda x, y: compute(b, _FUNCTIONS[b.op], x, y), others, first)
+
+
+@define("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", elementwise=True)
+def compare(b: Builder, x: Tensor, y: Tensor) -> Tensor:
+    check_dtypes(b, ANY if b.op == "Equal" else NUMBERS, x, y)
+    operands = (y, x) if b.op.startswith("Greater") else (x, y)
+    return compute(b, _FUNCTIONS[b.op], *operands, dtype=np.dtype(bool))
+
+
+@define("And", "Or", "Xor", elementwise=True)
+def logic(b: Builder, x: Tensor, y: Tensor) -> Tensor:
+    check_dtypes(b, BOOLEANS, x, y)
+    return compute(b, b.op.lower(), x, y)
+
+
+@define("BitwiseAnd", "BitwiseOr", "BitwiseXor", elementwise=True)
+def bitwise(b: Builder, x: Tensor, y: Tensor) -> Tensor:
+    check_dtypes(b, INTEGERS, x, y)
+    return compute(b, b.op.removeprefix("Bitwise").lower(), x, y)
+
+
+@define("BitShift", choices={"direction": ("LEFT", "RIGHT")}, elementwise=True)
+def bit_shift(b: Builder, x: Tensor, places: Tensor, *, direction: str) -> Tensor:
+    check_dtypes(b, INTEGERS, x, places)
+    return compute(b, f"shift_{direction.lower()}", x, places)
+
+
+@define("Where", elementwise=True)
+def where(b: Builder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    check_dtypes(b, BOOLEANS, condition)
+    check_dtypes(b, ANY, x, y)
+    return compute(b, "select", condition, x, y, dtype=x.dtype)

@@ -1,0 +1,64 @@
+"""Operators that give the same bytes another shape, and those that read only a shape."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pineon.definitions._arguments import axis_in, distinct_axes, numbers
+from pineon.definitions.registry import Builder, Tensor, define
+from pineon.errors import ShapeError
+from pineon.shapes.arguments import shown
+
+
+@define("Reshape", half=(0,))
+def reshape(b: Builder, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
+    asked = numbers(b, "shape", shape)
+    refusal = f"cannot reshape {x.shape} to {shown(tuple(asked))}"
+    if min(asked, default=0) < -1 or asked.count(-1) > 1:
+        raise ShapeError(f"{refusal}: only one size may be negative, and it must be -1")
+    if not allowzero and 0 in asked[x.rank :]:
+        raise ShapeError(f"{refusal}: a 0 copies a size that the input does not have")
+    sizes = [x.shape[axis] if size == 0 and not allowzero else size for axis, size in enumerate(asked)]
+    if -1 in sizes:
+        rest = -math.prod(sizes)
+        if rest == 0 or x.size % rest:
+            raise ShapeError(f"{refusal}: no single size fits the -1")
+        sizes[sizes.index(-1)] = x.size // rest
+    return b.reshape(x, sizes)
+
+
+@define("Flatten", half=(0,))
+def flatten(b: Builder, x: Tensor, *, axis: int = 1) -> Tensor:
+    if not -x.rank <= axis <= x.rank:
+        raise ShapeError(f"axis {axis} is out of range for shape {x.shape}")
+    return b.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+
+
+@define("Squeeze", half=(0,))
+def squeeze(b: Builder, x: Tensor, axes: Tensor | None = None) -> Tensor:
+    if axes is None or not axes.size:
+        return b.reshape(x, [size for size in x.shape if size != 1])
+    dropped = {axis_in(x.rank, axis) for axis in numbers(b, "axes", axes)}
+    for axis in dropped:
+        if x.shape[axis] != 1:
+            raise ShapeError(f"cannot squeeze axis {axis} of shape {x.shape}, which is not 1")
+    return b.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in dropped])
+
+
+@define("Unsqueeze", half=(0,))
+def unsqueeze(b: Builder, x: Tensor, axes: Tensor) -> Tensor:
+    rank = x.rank + axes.size
+    added, old = set(distinct_axes(rank, numbers(b, "axes", axes))), iter(x.shape)
+    return b.reshape(x, [1 if axis in added else next(old) for axis in range(rank)])
+
+
+@define("Shape", half=(0,))
+def shape_of(b: Builder, x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
+    return b.constant(np.array(x.shape[start:end], np.int64))
+
+
+@define("Size", half=(0,))
+def size_of(b: Builder, x: Tensor) -> Tensor:
+    return b.constant(np.array(x.size, np.int64))

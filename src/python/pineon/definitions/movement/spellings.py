@@ -1,0 +1,199 @@
+"""Other spellings of the IR's operators, which can be put in its own terms only once shapes and sizes are known.
+
+Most are TensorFlow's, where an input may hold what ONNX keeps in an attribute. All are inlined before the passes run.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pineon.definitions._arguments import axis_in, numbers
+from pineon.definitions.registry import Builder, Tensor, define
+from pineon.errors import ShapeError
+
+_END = 2**62
+
+
+def _vector(b: Builder, values: Sequence[int]) -> Tensor:
+    return b.constant(np.array(values, np.int64))
+
+
+def _require_rank(name: str, x: Tensor, *ranks: int) -> None:
+    if x.rank not in ranks:
+        raise ShapeError(f"{name} must have rank {' or '.join(map(str, ranks))}, and has shape {x.shape}")
+
+
+@define("AlignToAxis", inline=True)
+def align_to_axis(b: Builder, x: Tensor, like: Tensor, *, axis: int) -> Tensor:
+    """Adds axes of one after those of `x`, so that it broadcasts against `like` from `axis` on."""
+    if x.size == 1 and x.rank <= like.rank:
+        return x
+    spare = like.rank - axis_in(like.rank, axis) - x.rank
+    if spare < 0:
+        raise ShapeError(f"shape {x.shape} does not fit in {like.shape} from axis {axis}")
+    return b.reshape(x, x.shape + (1,) * spare)
+
+
+@define("ConvAnyGroup", inline=True)
+def conv_any_group(
+    b: Builder,
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None = None,
+    *,
+    layout: str,
+    auto_pad: str,
+    strides: Sequence[int],
+    dilations: Sequence[int],
+) -> Tensor:
+    """An NHWC convolution with as many groups as its input's channels call for."""
+    _require_rank("the input", x, 4)
+    group = max(x.shape[3] // max(w.shape[-1], 1), 1)
+    return b.apply(
+        "Conv", x, w, bias, group=group, layout=layout, auto_pad=auto_pad, strides=strides, dilations=dilations
+    )
+
+
+@define("ConvTransposeToShape", inline=True)
+def conv_transpose_to_shape(
+    b: Builder,
+    shape: Tensor,
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None = None,
+    *,
+    layout: str,
+    auto_pad: str,
+    strides: Sequence[int],
+) -> Tensor:
+    size = tuple(numbers(b, "the output shape", shape, 4)[1:3])
+    return b.apply("ConvTranspose", x, w, bias, output_shape=size, layout=layout, auto_pad=auto_pad, strides=strides)
+
+
+@define("TransposeBy", inline=True)
+def transpose_by(b: Builder, x: Tensor, perm: Tensor) -> Tensor:
+    return b.apply("Transpose", x, perm=tuple(axis_in(x.rank, axis) for axis in numbers(b, "perm", perm, x.rank)))
+
+
+@define("TransposeMatrices", inline=True)
+def transpose_matrices(b: Builder, x: Tensor) -> Tensor:
+    rows = axis_in(x.rank, -2)
+    return b.apply("Transpose", x, perm=(*range(rows), rows + 1, rows))
+
+
+@define("PadByPairs", inline=True)
+def pad_by_pairs(b: Builder, x: Tensor, pairs: Tensor, value: Tensor | None = None, *, mode: str) -> Tensor:
+    flat = numbers(b, "the paddings", pairs, 2 * x.rank)
+    if min(flat, default=0) < 0:
+        raise ShapeError(f"the paddings {tuple(flat)} may not be negative")
+    return b.apply("Pad", x, _vector(b, flat[::2] + flat[1::2]), value, mode=mode)
+
+
+@define("SpaceToBatchBy", "BatchToSpaceBy", inline=True)
+def batch_move_by(b: Builder, x: Tensor, block: Tensor, margins: Tensor, *, value: float = 0) -> Tensor:
+    """Of images, or of (batch, time, channels) signals."""
+    _require_rank("the input", x, 3, 4)
+    signal = x.rank == 3
+    tile = (*numbers(b, "the block", block, x.rank - 2), 1)[:2]
+    top, bottom, left, right = (*numbers(b, "the margins", margins, 2 * (x.rank - 2)), 0, 0)[:4]
+    image = b.reshape(x, (*x.shape[:2], 1, x.shape[2])) if signal else x
+    if b.op == "SpaceToBatchBy":
+        y = b.apply("SpaceToBatch", image, block=tile, padding=((top, bottom), (left, right)), value=value)
+    else:
+        y = b.apply("BatchToSpace", image, block=tile, crops=((top, bottom), (left, right)))
+    return b.reshape(y, (*y.shape[:2], y.shape[3])) if signal else y
+
+
+@define("CompleteSplit", inline=True)
+def complete_split(b: Builder, x: Tensor, lengths: Tensor, *, axis: int) -> Tensor:
+    """The lengths of a split, with what the others leave in place of a -1."""
+    given = b.ints(lengths)
+    if -1 in given:
+        given[given.index(-1)] = x.shape[axis_in(x.rank, axis)] - sum(given) - 1
+    return _vector(b, given)
+
+
+@define("SliceBySize", inline=True)
+def slice_by_size(b: Builder, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
+    starts, lengths = numbers(b, "begin", begin, x.rank), numbers(b, "size", size, x.rank)
+    ends = [whole if n == -1 else start + n for start, n, whole in zip(starts, lengths, x.shape, strict=True)]
+    if not all(0 <= start <= end <= whole for start, end, whole in zip(starts, ends, x.shape, strict=True)):
+        raise ShapeError(f"a slice of size {tuple(lengths)} at {tuple(starts)} is not within shape {x.shape}")
+    return b.apply("Slice", x, _vector(b, starts), _vector(b, ends))
+
+
+@define("StridedSlice", inline=True)
+def strided_slice(
+    b: Builder,
+    x: Tensor,
+    begin: Tensor,
+    end: Tensor,
+    strides: Tensor,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    offset: int = 0,
+) -> Tensor:
+    """NumPy's basic indexing, with a bit in a mask for each `:`, `...`, `None` and plain number.
+
+    With `offset`, each end counts from the place where its slice starts.
+    """
+    count = begin.size
+    entries = zip(
+        numbers(b, "begin", begin), numbers(b, "end", end, count), numbers(b, "strides", strides, count), strict=True
+    )
+    named = sum(not (ellipsis_mask | new_axis_mask) >> entry & 1 for entry in range(count))
+    if named > x.rank or (ellipsis_mask % (1 << count)).bit_count() > 1:
+        raise ShapeError(f"the slice has {named} indices, or a second ellipsis, for shape {x.shape}")
+    taken: list[range] = []
+    shape: list[int] = []
+    for entry, (start, stop, step) in enumerate(entries):
+        axis = len(taken)
+        if ellipsis_mask >> entry & 1:
+            skipped = x.shape[axis : axis + x.rank - named]
+            taken += map(range, skipped)
+            shape += skipped
+        elif new_axis_mask >> entry & 1:
+            shape.append(1)
+        elif shrink_axis_mask >> entry & 1:
+            start = 0 if begin_mask >> entry & 1 else start
+            if not -x.shape[axis] <= start < x.shape[axis]:
+                raise ShapeError(f"index {start} is out of range for axis {axis} of shape {x.shape}")
+            taken.append(range(x.shape[axis])[start:][:1])
+        elif step == 0:
+            raise ShapeError(f"the slice has a stride of 0 on axis {axis}")
+        else:
+            first, last = None if begin_mask >> entry & 1 else start, None if end_mask >> entry & 1 else stop
+            if offset and last is not None:
+                last += range(x.shape[axis])[first::step].start
+                last = last if last >= 0 else -_END
+            taken.append(range(x.shape[axis])[first:last:step] or range(0))
+            shape.append(len(taken[-1]))
+    shape += x.shape[len(taken) :]
+    bounds = (
+        [r.start for r in taken],
+        [r.stop if r.stop >= 0 else -_END for r in taken],
+        range(len(taken)),
+        [r.step for r in taken],
+    )
+    return b.reshape(b.apply("Slice", x, *(_vector(b, values) for values in bounds)) if taken else x, shape)
+
+
+@define("BatchGather", inline=True)
+def batch_gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int, batch_dims: int) -> Tensor:
+    """Gather, with its own indices for each position of the first `batch_dims` axes."""
+    axis, batch = axis_in(x.rank, axis), batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    if not 0 <= batch <= min(axis, indices.rank) or x.shape[:batch] != indices.shape[:batch]:
+        raise ShapeError(f"shapes {x.shape} and {indices.shape} do not share {batch_dims} axes before axis {axis}")
+    outer, between, inner = x.shape[:batch], x.shape[batch:axis], x.shape[axis + 1 :]
+    count = math.prod(indices.shape[batch:])
+    rows = b.reshape(x, (math.prod(outer), math.prod(between), x.shape[axis], math.prod(inner)))
+    wanted = b.reshape(indices, (rows.shape[0], 1, count, 1))
+    spread = b.apply("Expand", wanted, _vector(b, (*rows.shape[:2], count, rows.shape[3])))
+    return b.reshape(b.apply("GatherElements", rows, spread, axis=2), outer + between + indices.shape[batch:] + inner)

@@ -1,0 +1,137 @@
+"""The registry of the IR's operators.
+
+A definition is one function that is both the shape rule and the lowering:
+
+    @define("Softmax", half=ALL)
+    def softmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
+        rows = b.reshape(x, ...)
+        return b.reshape(b.emit(lambda: native.softmax(rows.type), [rows], rows.type), x.shape)
+
+Its positional parameters are the node's inputs; optional ones default to None, and `*inputs` takes any number. Its
+keyword-only parameters are the attributes that it accepts: a node with any other is reported as unsupported, and one
+that lacks an attribute with no default as damaged. It returns a tensor, or a sequence with one for each output.
+
+It raises `ShapeError`, `DTypeError` or `ArgumentError` for what is inconsistent and `UnsupportedError` for what is
+sound but not implemented; the planner adds the node's name. It is called more than once for a node, so it has no side
+effects, and leaves costly work such as rearranging weights inside the function that it hands to `Builder.emit`.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from pineon.definitions.builder import Builder, Tensor
+from pineon.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from types import CodeType
+
+__all__ = ["ALL", "Builder", "Definition", "Tensor", "define", "find", "names", "require"]
+
+Lowering = Callable[..., "Tensor | Sequence[Tensor | None]"]
+_L = TypeVar("_L", bound=Lowering)
+
+ALL = range(1 << 31)
+_COMMON_FAMILIES = (
+    "layers.convolution", "maths.unary", "maths.arithmetic", "layers.pooling", "movement.copies", "movement.reshaping",
+    "maths.reduction",
+)  # fmt: skip
+_TAKES_VARARGS = 0x04  # inspect.CO_VARARGS; `inspect` is slow to import
+
+
+class Definition(NamedTuple):
+    lower: Lowering
+    required_inputs: int
+    most_inputs: int
+    attributes: frozenset[str]
+    required_attributes: frozenset[str]
+    choices: Mapping[str, Collection[object]]
+    elementwise: bool
+    half: Collection[int]
+    inline: bool
+
+
+_definitions: dict[str, Definition] = {}
+
+
+def define(
+    *ops: str,
+    choices: Mapping[str, Collection[object]] | None = None,
+    elementwise: bool = False,
+    half: Collection[int] = (),
+    inline: bool = False,
+) -> Callable[[_L], _L]:
+    """Registers a function for some operators, which it can tell apart by `Builder.op`.
+
+    `choices` lists the supported values of some attributes, so that `load` can report the others.
+
+    `elementwise` says that all inputs broadcast and each output element depends only on the inputs at its position,
+    so the layout pass may transpose them all. That pass finds `layout` among the attributes by itself, and knows the
+    axes of ONNX's other operators.
+
+    `half` holds the positions of the inputs that `precision="fp16"` may turn from float32 into float16: `ALL` for
+    Add or Concat, `(0, 3)` for Conv, whose weights stay float32. With none, the operator only ever sees float32.
+
+    `inline` is for a definition made of `apply`, `reshape`, `slice` and `concat` alone. Those calls take the node's
+    place in the graph, where the passes see them.
+    """
+
+    def register(lower: _L) -> _L:
+        code: CodeType = lower.__code__
+        attributes = frozenset(code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount])
+        definition = Definition(
+            lower,
+            required_inputs=code.co_argcount - 1 - len(lower.__defaults__ or ()),
+            most_inputs=len(ALL[:-1]) if code.co_flags & _TAKES_VARARGS else code.co_argcount - 1,
+            attributes=attributes,
+            required_attributes=attributes.difference(lower.__kwdefaults__ or ()),
+            choices=choices or {},
+            elementwise=elementwise,
+            half=half,
+            inline=inline,
+        )
+        for op in ops:
+            if _definitions.setdefault(op, definition) is not definition:
+                raise RuntimeError(f"{op} is defined twice")
+        return lower
+
+    return register
+
+
+@functools.cache
+def _families() -> list[str]:
+    """The modules that hold definitions, the commonest first."""
+    folders = (entry for entry in os.scandir(os.path.dirname(__file__)) if entry.is_dir() and entry.name[0] != "_")
+    files = ((folder.name, name) for folder in folders for name in os.listdir(folder))
+    found = sorted(f"{folder}.{name[:-3]}" for folder, name in files if name.endswith(".py") and name[0] != "_")
+    return list(dict.fromkeys((*_COMMON_FAMILIES, *found)))
+
+
+@functools.cache
+def _import_family(family: str) -> None:
+    importlib.import_module(f"pineon.definitions.{family}")
+
+
+def find(op: str) -> Definition | None:
+    """Imports no more families than it takes, since importing is a good part of a model's load time."""
+    for family in () if op in _definitions else _families():
+        _import_family(family)
+        if op in _definitions:
+            break
+    return _definitions.get(op)
+
+
+def require(op: str) -> Definition:
+    definition = _definitions.get(op) or find(op)
+    if definition is None:
+        raise UnsupportedError(f"operator {op}")
+    return definition
+
+
+def names() -> list[str]:
+    find("")
+    return sorted(_definitions)
