@@ -5,8 +5,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pineon
 import pytest
-from support import cameras, corpus
+from support import cameras, corpus, voice, voice_files
 
 pytestmark = pytest.mark.host
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
@@ -58,3 +59,31 @@ def test_blur_background(example, tmp_path):
 
 def test_small_network(example):
     assert [line.split()[0] for line in example("small_network.py")] == ["upright", "level"]
+
+
+@pytest.mark.slow
+def test_transcribe_writes_what_it_does_on_onnx_runtime(example, monkeypatch):
+    names = "whisper_encoder.onnx", "whisper_decoder.onnx", "whisper_vocab.json", "speech.wav"
+    files = [*map(voice_files.path, names)]
+    ours, load = example("transcribe.py", *files), pineon.load
+
+    class OnOnnxRuntime:
+        def __init__(self, path, feedback=()):
+            self.path, self.feedback, self.state = path, dict(feedback), {}
+            self.runtime, model = voice.own_runtime(Path(path)), load(path)
+            self.inputs, self.outputs = model.inputs, model.outputs
+
+        def run(self, feed):
+            results = self.runtime(self.state | feed)
+            self.state = {x: results.pop(y) for y, x in self.feedback.items()}
+            return results
+
+        def __call__(self, x):
+            return self.run({self.inputs[0].name: x})[self.outputs[0].name]
+
+        def session(self, feedback):
+            return OnOnnxRuntime(self.path, feedback)
+
+    monkeypatch.setattr(pineon, "load", OnOnnxRuntime)
+    assert ours == example("transcribe.py", *files)
+    assert "fail better" in ours[0].lower()

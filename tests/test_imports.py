@@ -16,6 +16,7 @@ ORDER = [
     {"__init__", "__main__"},
     {"cli", "compat"},
     {"model"},
+    {"session", "origins"},
     {"formats"},
     {"compiler"},
     {"definitions"},

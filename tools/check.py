@@ -54,7 +54,8 @@ def _emulated(target: Target, cpu: str, options: argparse.Namespace) -> str:
 def _prepare_host(everything: bool) -> str:
     """Also saves the other runtimes' answers, which the emulated runs cannot work out for themselves."""
     note = host.install_tools(everything)
-    run(host.BIN / "python", "-m", "support.references", *["--all"] * everything, env={"PYTHONPATH": "tests"})
+    for module in ("support.references", "support.voice"):
+        run(host.BIN / "python", "-m", module, *["--all"] * everything, env={"PYTHONPATH": "tests"})
     return note
 
 

@@ -12,7 +12,9 @@ BIN = TOP / ".venv/bin"
 
 
 def install_tools(everything: bool) -> str:
-    provision.venv(BIN.parent, "pytest", "test", "formats", *["rapidocr-no-deps"] * everything)
+    provision.venv(
+        BIN.parent, "pytest", "test", "formats", *["rapidocr-no-deps", "whisper", "whisper-no-deps"] * everything
+    )
     try:
         provision.venv(BIN.parent, "torch")
     except Failure:

@@ -35,6 +35,7 @@ class Attributes {
   std::string text(std::string_view name, std::string_view fallback) const;
   // A `count` that is not negative is required of the list.
   std::vector<Index> integers(std::string_view name, Index count = -1) const;
+  const std::vector<int64_t>& wide_integers(std::string_view name) const;
   std::vector<double> reals(std::string_view name, Index count = -1) const;
   const ArrayRef& array(std::string_view name) const;
   // The elements of an array that must have this dtype and size.

@@ -43,6 +43,13 @@ class WeightCache {
     return bytes;
   }
 
+  Index bytes() const {
+    Index total = 0;
+    for (const auto& [packing, slot] : packed_)
+      if (const auto bytes = slot.lock()) total += bytes->size();
+    return total;
+  }
+
  private:
   std::map<std::string, std::weak_ptr<const Bytes>> packed_;  // a form goes with the last plan that uses it
 };

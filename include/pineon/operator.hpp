@@ -25,11 +25,18 @@ struct Fault {
   }
 };
 
+// Lets an operator whose work cannot be cut into tiles notice Ctrl-C.
+struct Watch {
+  // Told of the cycles spent since it was last asked. If it says to stop, the outputs may be left as they are.
+  virtual bool should_stop(double cycles) = 0;
+};
+
 struct Call {
   std::span<const View> inputs, outputs;
   std::byte* scratch;  // this thread's, aligned to a cache line, holding anything
   Fault* fault;
   std::byte* shared = nullptr;  // what one of an operator's `passes` leaves for the next; aligned to a cache line
+  Watch* watch = nullptr;       // null within a chain
 };
 
 // Thrown by operators' constructors: a size that Python should have refused must still never reach a kernel.
@@ -89,6 +96,10 @@ class Operator {
   // same operands, each finished before the next begins. They must not outlive this one.
   virtual std::vector<std::shared_ptr<const Operator>> passes(int /*threads*/) const { return {}; }
 
+  // For an operator that packs weights: the same layer at other sizes, over the same packed weights. Null if those
+  // would need another packing. Of `attributes` it reads only what follows the sizes.
+  virtual std::unique_ptr<Operator> resized(const Signature&, const Attributes& /*attributes*/) const { return {}; }
+
  protected:
   Traits traits_;
 
@@ -100,6 +111,9 @@ using OperatorFactory = std::unique_ptr<Operator> (*)(Signature, const Attribute
 
 // Throws std::invalid_argument for an unknown name, or for shapes and attributes that do not agree.
 std::shared_ptr<const Operator> make_operator(std::string_view name, Signature signature, const Attributes& attributes);
+
+// Throws std::bad_alloc for a tensor too large to address.
+void check_sizes(const Signature& signature);
 
 // At namespace scope: `const Registration registration("softmax", construct<Softmax>);`
 struct Registration {

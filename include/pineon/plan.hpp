@@ -11,11 +11,15 @@ struct Operand {
   size_t buffer = 0;
   Index offset = 0;        // bytes
   Index pixel_stride = 0;  // bytes; 0 means dense
+  Index turn_stride = 0;   // bytes by which each turn of a loop moves it; only for a step of one input and one output
 };
 
 struct Step {
   std::shared_ptr<const Operator> op;
   std::vector<Operand> inputs, outputs;
+  // Neighbours with the same `loop`, unless that is 0, run `turns` times over.
+  int loop = 0;
+  Index turns = 1;
 
   Index scratch_bytes() const {
     const Operator::Traits& traits = op->traits();
@@ -39,9 +43,30 @@ struct Storage {
   Index arena_bytes = 0;
 };
 
+// The memory that runs work in. Each run at a time has its own, which grows to the most that any plan has needed.
+class Workspaces {
+ public:
+  struct Workspace;
+
+  Workspaces() = default;
+  Workspaces(const Workspaces&) = delete;
+  ~Workspaces();
+
+  // Of those not in use.
+  Index bytes() const;
+
+  std::unique_ptr<Workspace> take();
+  void keep(std::unique_ptr<Workspace> workspace);
+
+ private:
+  std::array<std::atomic<Workspace*>, 4> spare_{};  // no lock, so a fork at any moment is safe
+  std::atomic<Index> bytes_{0};
+};
+
 struct RunOptions {
   std::function<bool()> interrupted;       // asked on the caller's thread, about every 50 ms of work
   std::vector<double>* seconds = nullptr;  // each step's time, for a profile
+  Workspaces* workspaces = nullptr;        // shared with other plans, in place of the plan's own
 };
 
 // A step met a bad value.
@@ -61,24 +86,33 @@ class Plan {
   // Any number of threads may run one plan at once. Returns false if it was interrupted.
   bool run(std::span<const Buffer> arguments, const RunOptions& options = {}) const;
 
+  // The arena and the threads' scratch.
+  Index workspace_bytes() const;
+
  private:
   struct Stage;
-  struct Context;
+  struct Span {
+    size_t begin, end;  // stages
+    Index turns;
+    int loop;
+  };
   class Run;
 
-  void add_stage(const Step& step, std::shared_ptr<const Operator> pass, size_t number, int threads);
-  void check(const Operator& op, const TensorType& type, Operand& operand, bool written);
-  std::unique_ptr<Context> take_context() const;
-  void keep_context(std::unique_ptr<Context> context) const;
+  void add_stage(size_t number, std::shared_ptr<const Operator> pass, const class Tiling& tiling);
+  void check(const Step& step, const TensorType& type, Operand& operand, bool written);
+  void lay_out(Workspaces::Workspace& workspace) const;
 
+  const uint64_t identity_;
+  std::vector<Step> steps_;
   std::vector<Stage> stages_;
+  std::vector<Span> spans_;
   Storage storage_;
   std::vector<Buffer> needs_;  // of each argument
   std::vector<Index> alignments_;
-  size_t steps_ = 0, operands_ = 0;
+  size_t operands_ = 0;
   Index scratch_bytes_ = 0, shared_bytes_ = 0;
   int threads_ = 1;
-  mutable std::array<std::atomic<Context*>, 4> spare_contexts_{};  // no lock, so a fork at any moment is safe
+  mutable Workspaces own_workspaces_;
 };
 
 }  // namespace pineon

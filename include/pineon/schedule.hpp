@@ -10,7 +10,10 @@ struct ScheduledStep {
 };
 
 // Joins the runs that are estimated to be quicker so. Buffers in `keep` exist whole. The results do not change.
-std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std::vector<size_t>& keep, int threads);
+// No tensor of under `least_bytes` becomes a ring: the search takes time, and those stay in cache anyway.
+// With `like`, which are the `covers` of the same steps at similar sizes, it tries no other runs.
+std::vector<ScheduledStep> fuse_chains(std::vector<Step> steps, const std::vector<size_t>& keep, int threads,
+                                       Index least_bytes = 0, std::span<const Range> like = {});
 
 // All the steps as one, each going `band_rows` at a time, and perhaps in slabs of channels and strips of columns.
 // Throws std::invalid_argument if they cannot be joined so.

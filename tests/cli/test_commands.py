@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import subprocess
 import sys
@@ -146,6 +147,24 @@ def test_bench(command, monkeypatch):
     assert any(step["kernels"] for step in report["profile"])
     monkeypatch.setattr("pineon.cli.bench.is_emulated", lambda: True)
     assert "mean nothing" in command(*words)[0]
+
+
+def test_bench_takes_inputs_from_a_file(command, tmp_path):
+    model = corpus.model("ch_PP-OCRv4_det_infer.onnx")
+    np.savez(tmp_path / "good.npz", x=np.zeros((1, 3, 32, 64), np.float32))
+    np.savez(tmp_path / "bad.npz", y=np.zeros(1))
+    report = command("bench", model, tmp_path / "good.npz", "--runs", "1", "--profile", "--json")
+    assert math.prod(report["profile"][-1]["shape"]) == 32 * 64
+    assert "lacks 'x'; it has 'y'" in command("bench", model, tmp_path / "bad.npz", status=1)[1]
+
+
+def test_boxes_are_in_the_pixels_of_a_large_jpeg(command, tmp_path):
+    Image.open(corpus.photo("astronaut.png")).convert("RGB").resize((4096, 4096)).save(tmp_path / "p.jpg")
+    report = command(
+        "run", corpus.model("version-RFB-320.onnx"), tmp_path / "p.jpg", "--json", "-o", tmp_path / "y.jpg"
+    )
+    np.testing.assert_allclose(np.divide(report["results"][0]["found"][0]["box"], 8), [178, 60, 272, 173], atol=12)
+    assert Image.open(tmp_path / "y.jpg").size == (4096, 4096)
 
 
 def test_info_as_a_module(command):

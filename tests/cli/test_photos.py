@@ -10,7 +10,7 @@ def saved_and_read(image, path, **options):
     from pineon.cli.photos import read_photo
 
     image.save(path, **options)
-    return read_photo(path)
+    return read_photo(path).pixels
 
 
 @pytest.mark.parametrize(
@@ -68,4 +68,16 @@ def test_deep_colour_too(tmp_path, suffix, white):
 
     cv2, path = pytest.importorskip("cv2"), tmp_path / f"p.{suffix}"
     cv2.imwrite(str(path), np.uint16([[[white, white // 2 + 1, 0]]]))
-    np.testing.assert_allclose(read_photo(path), [[[0, 128, 255]]], atol=1)
+    np.testing.assert_allclose(read_photo(path).pixels, [[[0, 128, 255]]], atol=1)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_jpeg_is_decoded_small_and_knows_its_extent(tmp_path, orientation):
+    from pineon.cli.photos import read_photo
+
+    image, exif = Image.new("RGB", (803, 400), (200, 0, 0)), Image.Exif()
+    exif[0x112] = orientation
+    image.save(tmp_path / "p.jpg", exif=exif)
+    pixels, extent = read_photo(tmp_path / "p.jpg", least_side=90)
+    order = slice(None, None, 1 if orientation == 1 else -1)
+    assert (pixels.shape[:2], extent) == ((100, 201)[order], (400, 803)[order])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pineon
 import pytest
-from support import corpus
+from support import corpus, voice_files
 
 pytestmark = pytest.mark.host
 
@@ -31,7 +31,8 @@ def test_examples_run(page, tmp_path):
     script = as_script(page.read_text())
     if re.search(r"\.(onnx|tflite|png|jpg|bmp)\b['\"]", script):
         corpus.photo("astronaut.png")  # skips where there is no corpus
-    for file in [*corpus.FOLDER.glob("models/*"), *corpus.FOLDER.glob("photos/*")]:
+    voices = map(voice_files.path, re.findall(r"silero\w*\.onnx", script))
+    for file in {*corpus.FOLDER.glob("models/*"), *corpus.FOLDER.glob("photos/*"), *voices}:
         (tmp_path / file.name).symlink_to(file)
     (tmp_path / page.name).write_text(script)
     (tmp_path / "picamera2.py").write_text(CAMERA)

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.host
         ([("Add", ["x"], ["y"])], "lacks one of its first 2 inputs"),
         ([("Relu", ["x", "x"], ["y"])], "at most 1"),
         ([("Concat", ["x"], ["y"])], "lacks attribute axis"),
-        ([("Concat", ["x", "x"], ["y"], {"axis": "one"})], "Concat node 'y'"),
+        ([("Concat", ["x", "x"], ["y"], {"axis": 9})], "Concat node 'y'"),
         ([("MatMul", ["x", "x"], ["y"], {}, "\x1b[2J")], r"MatMul node '\\x1b\[2J'"),
     ],
 )
@@ -110,5 +110,7 @@ def test_chains_of_cuts_are_limited():
 
 def test_a_deep_graph_needs_no_recursion_and_two_buffers():
     net = Network()
-    chain(net, net.input(16), 3000)
-    assert net.model(threads=1).memory().arena <= 128
+    chain(net, net.input(4096), 3000)
+    short = Network()
+    chain(short, short.input(4096), 3)
+    assert net.model(threads=1).memory().arena == short.model(threads=1).memory().arena

@@ -3,7 +3,6 @@ import weakref
 import numpy as np
 import pineon
 import pytest
-from pineon.compiler.planner import PLANS_KEPT, Segment
 from support.networks import Network
 
 
@@ -102,41 +101,6 @@ def test_wrong_dtypes_and_names():
 def test_bad_options(options):
     with pytest.raises(pineon.ArgumentError):
         pineon.load(b"", **options)
-
-
-@pytest.fixture
-def planned(monkeypatch):
-    """The depth of each segment that gets planned."""
-    depths, plan = [], Segment.__init__
-
-    def spy(self, stage, *arguments, **options):
-        depths.append(stage.depth)
-        plan(self, stage, *arguments, **options)
-
-    monkeypatch.setattr(Segment, "__init__", spy)
-    return depths
-
-
-def test_recent_sizes_are_not_planned_again(planned):
-    model, _, _ = doubling(1, free=(None,))
-    for size in [*range(PLANS_KEPT), 0, PLANS_KEPT, 0]:
-        np.testing.assert_array_equal(model(np.ones(size, np.float32)), np.full(size, 2))
-    assert len(planned) == PLANS_KEPT + 1
-    model(np.ones(1, np.float32))
-    assert len(planned) == PLANS_KEPT + 2
-
-
-def test_a_changing_count_replans_only_what_follows(planned):
-    net = Network()
-    y = net.Relu(net.input(6))
-    where = net.NonZero(y)
-    model = net.model(where, net.Neg(net.GatherND(y, net.Transpose(where))))
-    for count in (2, 0, 5, 2):
-        x = np.arange(6, dtype=np.float32) - 5 + count
-        positions, values = model(x)
-        np.testing.assert_array_equal(positions, np.nonzero(x > 0))
-        np.testing.assert_array_equal(values, -x[x > 0])
-    assert planned == [0, 1, 1, 1]
 
 
 def test_shapes_that_arrive_at_run_time():

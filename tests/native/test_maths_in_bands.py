@@ -7,7 +7,7 @@ import pytest
 from pineon.native.base import Operand, Plan, Step, TensorType
 from pineon.native.elementwise import elementwise
 from pineon.native.reduction import reduce, softmax
-from pineon.native.schedule import fuse_chain
+from support.chains import fuse_chain
 from support.numbers import assert_close, sample
 
 

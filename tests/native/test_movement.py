@@ -7,8 +7,8 @@ import pytest
 from pineon.native import movement
 from pineon.native.base import Operand, Plan, Step, TensorType
 from pineon.native.movement import FILL, Loop
-from pineon.native.schedule import fuse_chain
 from support import guard
+from support.chains import fuse_chain
 from support.moves import SIZES, assert_same, noise, random_shape, run_on_channel_views, types
 
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from pineon.native.base import Operand, Plan, Step
-from pineon.native.schedule import fuse_chain, fuse_chains
+from support.chains import fuse_chain, fuse_chains
 from support.native_layers import random_layer
 
 INPUT, OUTPUT = 0, 1

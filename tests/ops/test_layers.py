@@ -98,3 +98,21 @@ def test_nchw_images_larger_than_the_cache():
         assert_close(
             layer(in_layout(x, "NCHW"), threads=threads), in_layout(x[:, :-1] * w[0, 0] + x[:, 1:] * w[0, 1], "NCHW")
         )
+
+
+def test_a_repeated_call_plans_nothing_and_sees_changed_weights(monkeypatch):
+    x, w = np.ones((1, 6, 6, 2), np.float32), np.ones((3, 1, 1, 2), np.float32)
+    calls = [
+        lambda: pineon.conv2d(x, w), lambda: pineon.max_pool2d(x, 2), lambda: pineon.avg_pool2d(x, [2, 3]),
+        lambda: pineon.resize(x, 3), lambda: pineon.matmul(x, w[:, 0, 0].T), lambda: pineon.space_to_depth(x, 2),
+        lambda: pineon.im2col(x, 3), lambda: pineon.quantize(x, pineon.Quantization(0.5, 1)),
+    ]  # fmt: skip
+    first = [call() for call in calls]
+    with monkeypatch.context() as patch:
+        patch.delattr("pineon.ops.routine._lowered")
+        for call, y in zip(calls, first, strict=True):
+            assert_same(call(), y)
+    w *= 2
+    assert_same(calls[0](), 2 * first[0])
+    with pytest.raises(pineon.Error):
+        pineon.max_pool2d(x, 2.0)

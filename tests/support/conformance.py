@@ -10,6 +10,9 @@ import pineon
 from onnx import TensorProto, numpy_helper
 from onnx.backend.base import Backend, BackendRep
 from onnx.backend.test.loader import load_model_tests
+from pineon.compiler.compiled import is_fixed
+
+from support.other_sizes import trace_elsewhere
 
 # The only reasons for which a case may be refused, by a pattern of the error's text.
 REFUSALS = {
@@ -17,6 +20,7 @@ REFUSALS = {
     r"with dtype (string|complex|bfloat16|float[468]\b|u?int[24]\b)": "a dtype that is not listed",
     r"a sequence, map or optional type": "a sequence, map or optional value",
     r"Dropout with training_mode": "`Dropout` whose `training_mode` is not a constant false",
+    r"as in opset 8": "`Scan` of opset 8",
     r"Conv\w*: rank 5": "convolution of rank 5",
     r"AveragePool: rank 5": "`AveragePool` of rank 5 that counts padding in an overhanging window",
 }
@@ -28,6 +32,7 @@ ROUNDINGS = {
     r"dft_inverse": "an inverse `DFT` that expects 1.9e-7 where the exact answer is 0; ONNX Runtime misses it too",
     r"attention_4d_causal_fp16_expanded": "attention that expects each step rounded to float16, where we keep float32",
 }
+DRAWS = r"^test_bernoulli"
 
 
 class PineonRep(BackendRep):
@@ -57,6 +62,8 @@ def _run(case):
     """Each output, beside the expected one."""
     prepared = PineonBackend.prepare(case.model)
     for inputs, outputs in case.data_sets:
+        if not is_fixed(specs := prepared.model.inputs):
+            trace_elsewhere(prepared.model, {spec.name: _array(x) for spec, x in zip(specs, inputs, strict=True)})
         for actual, expected in zip(prepared.run([_array(x) for x in inputs]), map(_array, outputs), strict=True):
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
             yield actual, expected
@@ -84,6 +91,8 @@ def judge(case):
         return ("refused", reason) if reason else ("wrong", str(error))
     except (AssertionError, pineon.Error) as error:
         return "wrong", repr(error)
+    if misses and re.search(DRAWS, case.name):
+        return "random", "the case expects the draws of NumPy's generator"
     if not misses:
         return "passed", ""
     reason = _explained(ROUNDINGS, case.name)
@@ -109,7 +118,17 @@ def with_stored_inputs(case):
     return stored
 
 
+def with_free_sizes(case):
+    """The case as it is replayed: traced at other sizes, where it takes any."""
+    free = copy.copy(case)
+    free.model = copy.deepcopy(case.model)
+    for spec in (*free.model.graph.input, *free.model.graph.output, *free.model.graph.value_info):
+        for dim in spec.type.tensor_type.shape.dim:
+            dim.Clear()
+    return free
+
+
 @functools.cache
 def outcomes():
-    """Each case's name, with "passed", "refused", "rounded" or "wrong", and the reason."""
+    """Each case's name, with "passed", "refused", "rounded", "random" or "wrong", and the reason."""
     return {case.name: judge(case) for case in cases()}

@@ -5,6 +5,8 @@ from pineon.graph.nodes import Graph, Node
 from pineon.graph.specs import TensorSpec
 from pineon.model import Model
 
+from support.other_sizes import trace_elsewhere
+
 
 def graph_of(nodes, inputs, constants=None, outputs=None):
     """`inputs` holds arrays, or (shape, dtype) with None for free sizes. `outputs` defaults to the last node's."""
@@ -20,11 +22,15 @@ def graph_of(nodes, inputs, constants=None, outputs=None):
 def run_graph(nodes, inputs, constants=None, outputs=None, **options):
     """Returns {name: array}; `options` are `pineon.load`'s.
 
-    The inputs' shapes are left free, so a definition's ShapeError arrives as that, and not as a ModelError.
+    The inputs' shapes are left free, so a definition's ShapeError arrives as that, and not as a ModelError. The model
+    is traced at other sizes first.
     """
     inputs = {name: np.asarray(array) for name, array in inputs.items()}
     free = {name: (None, array.dtype) for name, array in inputs.items()} | {"unused": (None, np.float32)}
-    return Model(graph_of(nodes, free, constants, outputs), **options).run(inputs | {"unused": np.zeros(1, "f4")})
+    model = Model(graph_of(nodes, free, constants, outputs), **options)
+    inputs["unused"] = np.zeros(1, np.float32)
+    trace_elsewhere(model, inputs)
+    return model.run(inputs)
 
 
 def run_node(op, *inputs, constant=(), outputs=1, options=None, **attributes):

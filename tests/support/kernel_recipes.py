@@ -196,6 +196,13 @@ def _quantized_softmax(variant, dtype, n):
     yield "length", [quantized.softmax(tensor(dtype, 2, n), 0.1, quantized.Grid(1 / 256, 0))]
 
 
+@recipe("dynamic", tile=16)
+def _dynamic(variant, dtype, n):
+    yield "length", [quantized.dynamic_grid(tensor(dtype, n))]
+    others = tensor(U8), tensor(dtype), tensor("int32", n), tensor(dtype, n), tensor(dtype, n)
+    yield "channels", [quantized.rescale_sums(tensor("int32", 2, n), *others)]
+
+
 @recipe("integer_matmul", tile=16)
 def _integer_matmul(variant, dtype, n):
     for name, (rows, depth, columns) in {"rows": (n, 3, 9), "depth": (2, n, 9), "columns": (2, 3, n)}.items():

@@ -6,6 +6,7 @@ from pineon.graph.nodes import Node
 from pineon.model import Model
 
 from support.graphs import graph_of
+from support.other_sizes import trace_elsewhere
 
 
 class Network:
@@ -85,13 +86,16 @@ class Network:
         return dict(zip((spec.name for spec in session.get_outputs()), session.run(None, self.inputs), strict=True))
 
     def check(self, *outputs, model=None):
-        """Compares the results with ONNX Runtime's, and gives the operator of each layer that was planned."""
+        """Compares the results with ONNX Runtime's, with fixed sizes and replayed. Gives each layer's operator."""
         model = model or self.model(*outputs)
-        results = model.run(self.inputs)
-        for name, wanted in self.expected(*outputs).items():
-            assert (results[name].shape, results[name].dtype) == (wanted.shape, wanted.dtype)
-            tolerance = 1e-4 * max(np.abs(wanted).max(initial=0), 1e-2)
-            np.testing.assert_allclose(results[name], wanted, rtol=0, atol=tolerance)
+        free = self.model(*outputs, shapes=[(None,) * x.ndim for x in self.inputs.values()])
+        trace_elsewhere(free, self.inputs)
+        expected = self.expected(*outputs)
+        for results in (model.run(self.inputs), free.run(self.inputs)):
+            for name, wanted in expected.items():
+                assert (results[name].shape, results[name].dtype) == (wanted.shape, wanted.dtype)
+                tolerance = 1e-4 * max(np.abs(wanted).max(initial=0), 1e-2)
+                np.testing.assert_allclose(results[name], wanted, rtol=0, atol=tolerance)
         return [layer.op for layer in model.layers({name: x.shape for name, x in self.inputs.items()})]
 
 

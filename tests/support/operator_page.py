@@ -54,9 +54,12 @@ def conformance_table():
     outcomes = conformance.outcomes()
     counts = collections.Counter(verdict for verdict, _ in outcomes.values())
     rows = [(counts["passed"], "pass"), (counts["wrong"], "give a wrong answer")]
-    for verdict in ("refused", "rounded"):
+    for verdict, lead in {
+        "refused": "are refused:",
+        "rounded": "differ by rounding alone:",
+        "random": "differ:",
+    }.items():
         reasons = collections.Counter(reason for each, reason in outcomes.values() if each == verdict)
-        lead = "are refused:" if verdict == "refused" else "differ by rounding alone:"
         rows += [(count, f"{lead} {reason}") for reason, count in reasons.most_common()]
     head = [f"| of the {len(outcomes):,} cases in onnx {onnx.__version__} | |", "|---|---|"]
     return "\n".join(head + [f"| {count:,} | {text} |" for count, text in rows])

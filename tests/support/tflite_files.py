@@ -67,14 +67,17 @@ def _tensor(model, tensor, name):
     return entry
 
 
-def add_subgraph(model, ops):
-    """Its outputs are those that no operator reads. Gives the arrays to feed it."""
+def add_subgraph(model, ops, inputs=None, outputs=None):
+    """By default its outputs are those that no operator reads. Gives the arrays to feed it."""
     tensors = {id(t): t for op in ops for t in (*op.inputs, *op.outputs) if t is not None}
+    tensors |= {id(t): t for t in (*(inputs or ()), *(outputs or ()))}
     index = {key: n for n, key in enumerate(tensors)} | {id(None): -1}
     read = {id(t) for op in ops for t in op.inputs}
     subgraph = table("SubGraph", tensors=[_tensor(model, t, f"t{index[key]}") for key, t in tensors.items()])
     subgraph.inputs = [index[key] for key, t in tensors.items() if t.fed]
     subgraph.outputs = [index[id(t)] for op in ops for t in op.outputs if id(t) not in read]
+    if inputs is not None:
+        subgraph.inputs, subgraph.outputs = ([index[id(t)] for t in side] for side in (inputs, outputs))
     subgraph.operators = []
     for op in ops:
         entry = table("Operator", opcodeIndex=len(model.operatorCodes))

@@ -1,87 +1,29 @@
 // The whole Python boundary. Operators are made by name, so adding one changes nothing here.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
 #include <set>
 
+#include "bindings/programs.hpp"
 #include "bindings/running.hpp"
 #include "pineon/schedule.hpp"
 #include "runtime/cores.hpp"
 
-namespace py = pybind11;
-using namespace py::literals;
+using namespace pybind11::literals;
 
 namespace pineon {
 namespace {
 
-DType to_dtype(const py::dtype& dtype) {
-  constexpr std::string_view kinds = "fffiuiuiuiub";  // in the order of DType
-  for (size_t n = 0; n < kinds.size(); ++n)
-    if (kinds[n] == dtype.kind() && size_of(DType(n)) == dtype.itemsize() && dtype.byteorder() != '>') return DType(n);
-  throw std::invalid_argument("no kernel takes dtype " + std::string(py::str(dtype)));
-}
-
-template <class T>
-std::vector<T> to_vector(py::handle sequence) {
-  std::vector<T> values;
-  for (py::handle value : sequence) values.push_back(value.cast<T>());
-  return values;
-}
-
-std::vector<TensorType> to_types(const py::sequence& types) {
-  std::vector<TensorType> converted;
-  for (py::handle type : types) {
-    const auto [shape, dtype] = type.cast<std::pair<py::object, py::object>>();
-    converted.push_back({to_dtype(py::dtype::from_args(dtype)), to_vector<Index>(shape)});
-  }
-  return converted;
-}
-
-py::list from_types(const std::vector<TensorType>& types) {
-  py::list converted;
-  for (const TensorType& type : types)
-    converted.append(py::make_tuple(py::tuple(py::cast(type.shape)), name_of(type.dtype)));
-  return converted;
-}
-
-py::array dense(py::handle array) {
-  py::array result = py::array::ensure(array, int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_);
-  if (!result) throw std::bad_alloc();
-  return result;
-}
-
-// `held` keeps alive the dense copies that the attribute points into.
-Attributes::Value to_value(py::handle value, std::vector<py::array>& held) {
-  const auto is_integer = [](py::handle item) { return PyIndex_Check(item.ptr()) != 0; };
-  if (py::isinstance<py::str>(value)) return value.cast<std::string>();
-  if (py::isinstance<py::array>(value)) {
-    const py::array& array = held.emplace_back(dense(value));
-    return ArrayRef{{to_dtype(array.dtype()), {array.shape(), array.shape() + array.ndim()}}, array.data()};
-  }
-  if (is_integer(value)) return value.cast<int64_t>();
-  if (PySequence_Check(value.ptr())) {
-    if (std::all_of(value.begin(), value.end(), is_integer)) return to_vector<int64_t>(value);
-    return to_vector<double>(value);
-  }
-  if (PyNumber_Check(value.ptr())) return value.cast<double>();
-  return value.cast<std::shared_ptr<WeightCache>>();
-}
+struct PlanHandle {
+  std::vector<py::array> constants;
+  std::unique_ptr<Plan> plan;
+};
 
 std::set<const Kernel*> planned_kernels;  // guarded by the GIL
 
-struct OperatorHandle {
-  std::shared_ptr<const Operator> op;
-  const Operator::Traits& traits() const { return op->traits(); }
-};
-
 OperatorHandle new_operator(const std::string& name, const py::sequence& inputs, const py::sequence& outputs,
                             const py::dict& options) {
-  std::vector<py::array> held;
-  Attributes attributes;
-  for (auto [key, value] : options)
-    if (!value.is_none()) attributes.set(key.cast<std::string>(), to_value(value, held));
-  OperatorHandle handle{make_operator(name, {to_types(inputs), to_types(outputs)}, attributes)};
+  Arguments arguments;
+  OperatorHandle handle{
+      make_operator(name, {arguments.types(inputs), arguments.types(outputs)}, arguments.attributes(options))};
+  handle.follows_sizes = arguments.met_dim();
   planned_kernels.insert(handle.traits().kernels.begin(), handle.traits().kernels.end());
   return handle;
 }
@@ -117,13 +59,6 @@ py::tuple from_step(const Step& step) {
   return py::make_tuple(OperatorHandle{step.op}, operands(step.inputs), operands(step.outputs));
 }
 
-Buffer to_buffer(py::handle object) {
-  require(py::isinstance<py::array>(object), "an argument is not an array");
-  const auto array = py::reinterpret_borrow<py::array>(object);
-  require(array.flags() & py::array::c_style, "an argument is not contiguous");
-  return {const_cast<void*>(array.data()), array.nbytes(), array.writeable()};
-}
-
 std::shared_ptr<PlanHandle> new_plan(const py::sequence& steps, size_t arguments, const py::sequence& constants,
                                      std::vector<Index> offsets, Index arena_bytes, int64_t threads) {
   auto handle = std::make_shared<PlanHandle>();
@@ -134,11 +69,11 @@ std::shared_ptr<PlanHandle> new_plan(const py::sequence& steps, size_t arguments
   return handle;
 }
 
-void run(const PlanHandle& handle, const py::args& arguments, std::vector<double>* seconds) {
+void run(const PlanHandle& handle, const py::args& arguments) {
   std::vector<Buffer> buffers;
   buffers.reserve(arguments.size());
   for (py::handle argument : arguments) buffers.push_back(to_buffer(argument));
-  run_without_gil(*handle.plan, buffers, seconds);
+  run_without_gil(*handle.plan, buffers);
 }
 
 template <class Enum>
@@ -169,13 +104,16 @@ void define(py::module_& m) {
     }
   });
 
-  py::class_<WeightCache, std::shared_ptr<WeightCache>>(m, "WeightCache", py::module_local()).def(py::init());
+  py::class_<WeightCache, std::shared_ptr<WeightCache>>(m, "WeightCache", py::module_local())
+      .def(py::init())
+      .def_property_readonly("bytes", &WeightCache::bytes);
 
   using Traits = Operator::Traits;
-  py::class_<OperatorHandle>(m, "Operator", py::module_local())
+  py::class_<OperatorHandle>(m, "Operator", py::module_local(), py::dynamic_attr())
       .def(py::init(&new_operator), "name"_a, "inputs"_a, "outputs"_a, "attributes"_a)
       .def_property_readonly("inputs", [](const OperatorHandle& h) { return from_types(h.op->signature().inputs); })
       .def_property_readonly("outputs", [](const OperatorHandle& h) { return from_types(h.op->signature().outputs); })
+      .def_readonly("follows_sizes", &OperatorHandle::follows_sizes)
       .def_property_readonly("rows", trait(&Traits::rows))
       .def_property_readonly("strided", trait(&Traits::strided))
       .def_property_readonly("banded", trait(&Traits::banded))
@@ -194,13 +132,8 @@ void define(py::module_& m) {
   py::class_<PlanHandle, std::shared_ptr<PlanHandle>>(m, "Plan", py::module_local())
       .def(py::init(&new_plan), "steps"_a, "arguments"_a, "constants"_a, "arena_offsets"_a, "arena_bytes"_a,
            "threads"_a)
-      .def("run", [](const PlanHandle& plan, const py::args& arguments) { run(plan, arguments, nullptr); })
-      .def("profile", [](const PlanHandle& plan, const py::args& arguments) {
-        std::vector<double> seconds;
-        run(plan, arguments, &seconds);
-        return seconds;
-      });
-  define_shortcut(m);
+      .def("run", &run);
+  define_programs(m);
 
   m.def("fuse_chains", [](const py::sequence& steps, const py::object& keep, int64_t threads) {
     py::list schedule;

@@ -47,6 +47,10 @@ std::vector<Index> Attributes::integers(std::string_view name, Index count) cons
   return {values.begin(), values.end()};
 }
 
+const std::vector<int64_t>& Attributes::wide_integers(std::string_view name) const {
+  return get<std::vector<int64_t>>(name);
+}
+
 std::vector<double> Attributes::reals(std::string_view name, Index count) const {
   if (holds<std::vector<int64_t>>(name)) {
     const std::vector<Index> whole = integers(name, count);

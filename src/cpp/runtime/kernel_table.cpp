@@ -22,7 +22,19 @@ std::vector<const Kernel*> all_kernels() {
 }
 
 std::vector<const Kernel*> usable_kernels(std::string_view family, DType dtype) {
+  // Operators are made again for each new size, and each asks several times.
+  struct Answer {
+    std::string family;
+    DType dtype;
+    Isa isa;
+    Core core;
+    std::vector<const Kernel*> kernels;
+  };
+  thread_local std::vector<Answer> answers;
   const Cpu machine = cpu();
+  for (const Answer& a : answers)
+    if (a.dtype == dtype && a.family == family && a.isa == machine.isa && a.core == machine.core) return a.kernels;
+
   std::vector<const Kernel*> kernels;
   for (const KernelRows* rows = __start_pineon_kernels; rows != __stop_pineon_kernels; ++rows) {
     if (family != rows->first->family) continue;
@@ -34,6 +46,7 @@ std::vector<const Kernel*> usable_kernels(std::string_view family, DType dtype) 
   }
   std::ranges::stable_sort(kernels, std::greater(),
                            [](const Kernel* k) { return std::pair(k->isa, k->core != Core::any); });
+  answers.push_back({std::string(family), dtype, machine.isa, machine.core, kernels});
   return kernels;
 }
 

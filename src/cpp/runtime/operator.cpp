@@ -33,14 +33,18 @@ void require(bool condition, const char* what) {
   if (!condition) throw std::invalid_argument(what);
 }
 
+void check_sizes(const Signature& signature) {
+  std::ranges::for_each(signature.inputs, check_size);
+  std::ranges::for_each(signature.outputs, check_size);
+}
+
 Registration::Registration(const char* name, OperatorFactory factory) { factories()[name] = factory; }
 
 std::shared_ptr<const Operator> make_operator(std::string_view name, Signature signature,
                                               const Attributes& attributes) {
   const auto found = factories().find(name);
   if (found == factories().end()) throw std::invalid_argument("no operator is called " + std::string(name));
-  std::ranges::for_each(signature.inputs, check_size);
-  std::ranges::for_each(signature.outputs, check_size);
+  check_sizes(signature);
   return found->second(std::move(signature), attributes);
 }
 

@@ -1,6 +1,7 @@
 #include "pineon/plan.hpp"
 
 #include <chrono>
+#include <limits>
 #include <utility>
 
 #include "runtime/pool.hpp"
@@ -8,78 +9,76 @@
 
 namespace pineon {
 
-// A step or one of its passes, and its place among the run's tasks, which are numbered through all the stages.
+// A step or one of its passes.
 struct Plan::Stage {
-  Step step;
+  size_t number;
   std::shared_ptr<const Operator> pass;
   Tiling tiling;
-  size_t number, first_view;
-  uint32_t first_task;
+  size_t first_view;
+  bool moves;  // with the turns of its loop
 
-  uint32_t end_task() const { return first_task + tiling.threads() * tiling.pieces(); }
+  uint32_t tasks() const { return tiling.threads() * tiling.pieces(); }
 };
 
 // What a run writes to, besides its outputs.
-struct Plan::Context {
+struct Workspaces::Workspace {
   struct alignas(kCacheLine) Queue {
     std::atomic<uint32_t> next{0};
   };
 
-  explicit Context(const Plan& plan)
-      : arena(plan.storage_.arena_bytes),
-        scratch(plan.scratch_bytes_ * plan.threads_),
-        shared(plan.shared_bytes_),
-        views(plan.operands_),
-        queues(plan.threads_) {
-    View* view = views.data();
-    const auto place = [&](const TensorType& type, const Operand& operand) {
-      *view = {nullptr, type.width() * operand.pixel_stride, operand.pixel_stride};
-      const Storage& storage = plan.storage_;
-      const size_t constant = operand.buffer - storage.arguments;
-      if (operand.buffer < storage.arguments) {
-        in_arguments.emplace_back(view, &operand);
-      } else if (constant < storage.constants.size()) {
-        view->base = static_cast<std::byte*>(storage.constants[constant].data) + operand.offset;
-      } else {
-        view->base = arena.data() + storage.arena_offsets[constant - storage.constants.size()] + operand.offset;
-      }
-      ++view;
-    };
-    for (const Stage& stage : plan.stages_) {
-      const Step& step = stage.step;
-      for (size_t n = 0; n < step.inputs.size(); ++n) place(step.op->input(n), step.inputs[n]);
-      for (size_t n = 0; n < step.outputs.size(); ++n) place(step.op->output(n), step.outputs[n]);
-    }
-  }
-
-  Bytes arena, scratch, shared;
+  Bytes memory;
+  uint64_t laid_out_for = 0;  // a plan's identity
+  std::byte *scratch = nullptr, *shared = nullptr;
   std::vector<View> views;
   std::vector<std::pair<View*, const Operand*>> in_arguments;
   std::vector<Queue> queues;
 };
 
+Workspaces::~Workspaces() {
+  for (auto& spare : spare_) delete spare.load();
+}
+
+Index Workspaces::bytes() const { return bytes_; }
+
+std::unique_ptr<Workspaces::Workspace> Workspaces::take() {
+  for (auto& spare : spare_) {
+    if (Workspace* workspace = spare.exchange(nullptr)) {
+      bytes_ -= workspace->memory.size();
+      return std::unique_ptr<Workspace>(workspace);
+    }
+  }
+  return std::make_unique<Workspace>();
+}
+
+void Workspaces::keep(std::unique_ptr<Workspace> workspace) {
+  const Index bytes = workspace->memory.size();
+  for (auto& spare : spare_) {
+    if (Workspace* none = nullptr; spare.compare_exchange_strong(none, workspace.get())) {
+      bytes_ += bytes;
+      return void(workspace.release());
+    }
+  }
+}
+
 // Every thread walks all the steps. It takes its own share's tasks first, so that it keeps its rows from layer to
 // layer, and then whatever the others have not begun, so that nobody waits for a thread that is not running.
+// Tasks are numbered through all the stages and turns.
 class Plan::Run final : public Job {
  public:
-  Run(const Plan& plan, Context& context, const RunOptions& options)
-      : plan_(plan), context_(context), options_(options) {
-    for (Context::Queue& queue : context.queues) queue.next.store(0, std::memory_order_relaxed);
+  Run(const Plan& plan, Workspaces::Workspace& workspace, const RunOptions& options)
+      : plan_(plan), workspace_(workspace), options_(options) {
+    for (auto& queue : workspace.queues) queue.next.store(0, std::memory_order_relaxed);
   }
 
   void work(int thread) override {
-    using Clock = std::chrono::steady_clock;
-    const bool caller = thread == 0;
-    for (const Stage& stage : plan_.stages_) {
-      const int threads = stage.tiling.threads();
-      if (thread >= threads) continue;
-      const auto began = caller && options_.seconds ? Clock::now() : Clock::time_point();
-      if (!caller) wait_for(stage.first_task);
-      for (int n = 0; n < threads; ++n) work_through(stage, (thread + n) % threads, thread);
-      if (!caller) continue;
-      wait_for(stage.end_task());
-      if (options_.seconds)
-        (*options_.seconds)[stage.number] += std::chrono::duration<double>(Clock::now() - began).count();
+    uint32_t first_task = 0;
+    for (const Span& span : plan_.spans_) {
+      for (Index turn = 0; turn < span.turns; ++turn) {
+        for (const Stage& stage : std::span(plan_.stages_).subspan(span.begin, span.end - span.begin)) {
+          if (thread < stage.tiling.threads()) take_part({stage, first_task, turn}, thread);
+          first_task += stage.tasks();
+        }
+      }
     }
   }
 
@@ -89,29 +88,71 @@ class Plan::Run final : public Job {
   }
 
  private:
+  struct Place {
+    const Stage& stage;
+    uint32_t first_task;
+    Index turn;
+
+    uint32_t end_task() const { return first_task + stage.tasks(); }
+  };
+
+  struct ThreadWatch final : Watch {
+    ThreadWatch(Run& run, int thread) : run(run), thread(thread) {}
+    bool should_stop(double cycles) override {
+      if (thread == 0) run.look_for_interrupt(cycles);
+      return run.stopped_.load(std::memory_order_relaxed);
+    }
+    Run& run;
+    int thread;
+  };
+
+  void take_part(const Place& place, int thread) {
+    using Clock = std::chrono::steady_clock;
+    const bool caller = thread == 0;
+    const int threads = place.stage.tiling.threads();
+    const auto began = caller && options_.seconds ? Clock::now() : Clock::time_point();
+    if (!caller) wait_for(place.first_task);
+    for (int n = 0; n < threads; ++n) work_through(place, (thread + n) % threads, thread);
+    if (!caller) return;
+    wait_for(place.end_task());
+    if (options_.seconds)
+      (*options_.seconds)[place.stage.number] += std::chrono::duration<double>(Clock::now() - began).count();
+  }
+
   void wait_for(uint32_t tasks) {
     finished_.wait([&](uint32_t finished) { return finished >= tasks; });
   }
 
-  void work_through(const Stage& stage, int share, int thread) {
-    const uint32_t first = stage.first_task + share * stage.tiling.pieces(), end = first + stage.tiling.pieces();
-    std::atomic<uint32_t>& next = context_.queues[share].next;
+  void work_through(const Place& place, int share, int thread) {
+    constexpr double kTaskCycles = 200;
+    const Tiling& tiling = place.stage.tiling;
+    const uint32_t first = place.first_task + share * tiling.pieces(), end = first + tiling.pieces();
+    std::atomic<uint32_t>& next = workspace_.queues[share].next;
     for (uint32_t seen = next.load(std::memory_order_relaxed); seen < end;) {
       const uint32_t task = std::max(seen, first);
       if (!next.compare_exchange_weak(seen, task + 1, std::memory_order_relaxed)) continue;
-      if (!stopped_.load(std::memory_order_relaxed)) run_tile(stage, stage.tiling.tile(share, task - first), thread);
-      if (++finished_.value == stage.end_task()) finished_.wake();
-      if (thread == 0) look_for_interrupt(stage.tiling.cycles() / stage.tiling.pieces());
+      if (!stopped_.load(std::memory_order_relaxed)) run_tile(place, tiling.tile(share, task - first), thread);
+      if (++finished_.value == place.end_task()) finished_.wake();
+      if (thread == 0) look_for_interrupt(tiling.cycles() / tiling.pieces() + kTaskCycles);
       seen = task + 1;
     }
   }
 
-  void run_tile(const Stage& stage, const Tile& tile, int thread) {
-    const View* views = context_.views.data() + stage.first_view;
-    const size_t inputs = stage.step.inputs.size();
-    std::byte* scratch = context_.scratch.data() + thread * plan_.scratch_bytes_;
+  void run_tile(const Place& place, const Tile& tile, int thread) {
+    const Stage& stage = place.stage;
+    const Step& step = plan_.steps_[stage.number];
+    const View* views = workspace_.views.data() + stage.first_view;
+    View moved[2];
+    if (stage.moves) {
+      moved[0] = views[0], moved[1] = views[1], views = moved;
+      moved[0].base += place.turn * step.inputs[0].turn_stride;
+      moved[1].base += place.turn * step.outputs[0].turn_stride;
+    }
+    const size_t inputs = step.inputs.size();
+    std::byte* scratch = workspace_.scratch + thread * plan_.scratch_bytes_;
+    ThreadWatch watch(*this, thread);
     stage.pass->run(
-        tile, {{views, inputs}, {views + inputs, stage.step.outputs.size()}, scratch, &fault_, context_.shared.data()});
+        tile, {{views, inputs}, {views + inputs, step.outputs.size()}, scratch, &fault_, workspace_.shared, &watch});
     if (fault_.what.load(std::memory_order_relaxed) && !stopped_.exchange(true)) faulty_step_ = stage.number;
   }
 
@@ -122,7 +163,7 @@ class Plan::Run final : public Job {
   }
 
   const Plan& plan_;
-  Context& context_;
+  Workspaces::Workspace& workspace_;
   const RunOptions& options_;
   Fault fault_;
   size_t faulty_step_ = 0;
@@ -131,53 +172,75 @@ class Plan::Run final : public Job {
   double unwatched_cycles_ = 0;
 };
 
+namespace {
+std::atomic<uint64_t> plans_made{0};
+}
+
 Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
-    : storage_(std::move(storage)), needs_(storage_.arguments), alignments_(storage_.arguments, 1) {
+    : identity_(++plans_made),
+      steps_(std::move(steps)),
+      storage_(std::move(storage)),
+      needs_(storage_.arguments),
+      alignments_(storage_.arguments, 1) {
   require(threads >= 1 && storage_.arena_bytes >= 0, "a plan needs a thread, and an arena of 0 bytes or more");
-  for (size_t number = 0; number < steps.size(); ++number) {
-    Step& step = steps[number];
-    require(step.op != nullptr, "a step has no operator");
+  threads = std::min(threads, kMaxThreads);
+  stages_.reserve(steps_.size());
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    Step& step = steps_[number];
+    require(step.op != nullptr && step.turns >= 1, "a step has no operator, or no turn");
     const Operator& op = *step.op;
     require(step.inputs.size() == op.signature().inputs.size() && step.outputs.size() == op.signature().outputs.size(),
             "a step's operands are not those of its operator");
-    for (size_t n = 0; n < step.inputs.size(); ++n) check(op, op.input(n), step.inputs[n], false);
-    for (size_t n = 0; n < step.outputs.size(); ++n) check(op, op.output(n), step.outputs[n], true);
+    for (size_t n = 0; n < step.inputs.size(); ++n) check(step, op.input(n), step.inputs[n], false);
+    for (size_t n = 0; n < step.outputs.size(); ++n) check(step, op.output(n), step.outputs[n], true);
     const auto empty = [](const TensorType& type) { return type.elements() == 0; };
     if (std::ranges::all_of(op.signature().outputs, empty) || op.traits().rows < 1 || op.traits().channels < 1)
       continue;
     const auto passes = op.passes(threads);
-    for (const auto& pass : passes) add_stage(step, pass, number, threads);
-    if (passes.empty()) add_stage(step, step.op, number, threads);
+    for (const auto& pass : passes) add_stage(number, pass, Tiling(*pass, threads));
+    if (passes.empty()) add_stage(number, step.op, Tiling(op, threads));
   }
-  steps_ = steps.size();
+  double tasks = 0;
+  for (const Span& span : spans_)
+    for (size_t n = span.begin; n < span.end; ++n) tasks += double(span.turns) * stages_[n].tasks();
+  require(tasks < 0x1p31, "a plan has too many tasks");
 }
 
-void Plan::add_stage(const Step& step, std::shared_ptr<const Operator> pass, size_t number, int threads) {
-  const Tiling tiling(*pass, std::min(threads, kMaxThreads));
+void Plan::add_stage(size_t number, std::shared_ptr<const Operator> pass, const Tiling& tiling) {
+  const Step& step = steps_[number];
   threads_ = std::max(threads_, tiling.threads());
   scratch_bytes_ = std::max(scratch_bytes_, pass == step.op ? step.scratch_bytes() : pass->traits().scratch_bytes);
   shared_bytes_ = std::max(shared_bytes_, pass->traits().shared_bytes);
   const size_t first_view = std::exchange(operands_, operands_ + step.inputs.size() + step.outputs.size());
-  stages_.push_back(
-      {step, std::move(pass), tiling, number, first_view, stages_.empty() ? 0 : stages_.back().end_task()});
+  const bool is_copy = step.inputs.size() == 1 && step.outputs.size() == 1;
+  if (spans_.empty() || spans_.back().loop != step.loop)
+    spans_.push_back({stages_.size(), stages_.size(), step.turns, step.loop});
+  require(spans_.back().turns == step.turns, "the steps of a loop differ in their turns");
+  ++spans_.back().end;
+  stages_.push_back({number, std::move(pass), tiling, first_view,
+                     is_copy && (step.inputs[0].turn_stride || step.outputs[0].turn_stride)});
 }
 
-Plan::~Plan() {
-  for (auto& spare : spare_contexts_) delete spare.load();
-}
+Plan::~Plan() = default;
 
-void Plan::check(const Operator& op, const TensorType& type, Operand& operand, bool written) {
+void Plan::check(const Step& step, const TensorType& type, Operand& operand, bool written) {
   const Index element = size_of(type.dtype), pixel = type.pixel_bytes();
   if (operand.pixel_stride == 0) operand.pixel_stride = pixel;
-  require(operand.pixel_stride == pixel || (op.traits().strided && operand.pixel_stride > pixel),
+  require(operand.pixel_stride == pixel || (step.op->traits().strided && operand.pixel_stride > pixel),
           "an operator cannot take its operand's pixel stride");
-  require(operand.offset >= 0 && operand.offset % element == 0 && operand.pixel_stride % element == 0,
+  Index travel = 0, reach = 0;
+  require(!operand.turn_stride || (step.inputs.size() == 1 && step.outputs.size() == 1 &&
+                                   !__builtin_mul_overflow(step.turns - 1, operand.turn_stride, &travel)),
+          "an operand cannot move so");
+  require(operand.offset >= 0 && operand.offset + std::min<Index>(travel, 0) >= 0 &&
+              ((operand.offset | operand.pixel_stride | operand.turn_stride) & (element - 1)) == 0,
           "an operand is not aligned");
   const Index pixels = type.rows() * type.width();
-  Index reach = 0;
-  if (type.elements() > 0)
+  if (pixels > 0 && pixel > 0)
     require(!__builtin_mul_overflow(pixels - 1, operand.pixel_stride, &reach) &&
-                !__builtin_add_overflow(reach, operand.offset, &reach) && !__builtin_add_overflow(reach, pixel, &reach),
+                !__builtin_add_overflow(reach, operand.offset, &reach) &&
+                !__builtin_add_overflow(reach, pixel, &reach) &&
+                !__builtin_add_overflow(reach, std::max<Index>(travel, 0), &reach),
             "an operand is too large");
 
   const size_t constant = operand.buffer - storage_.arguments, place = constant - storage_.constants.size();
@@ -190,20 +253,48 @@ void Plan::check(const Operator& op, const TensorType& type, Operand& operand, b
   } else {
     require(place < storage_.arena_offsets.size(), "an operand names no buffer");
     const Index offset = storage_.arena_offsets[place];
-    require(offset >= 0 && offset % element == 0 && reach <= storage_.arena_bytes - offset,
+    require(offset >= 0 && (offset & (element - 1)) == 0 && reach <= storage_.arena_bytes - offset,
             "an operand does not fit the arena");
   }
 }
 
-std::unique_ptr<Plan::Context> Plan::take_context() const {
-  for (auto& spare : spare_contexts_)
-    if (Context* context = spare.exchange(nullptr)) return std::unique_ptr<Context>(context);
-  return std::make_unique<Context>(*this);
+Index Plan::workspace_bytes() const {
+  const double bytes = double(storage_.arena_bytes) + double(scratch_bytes_) * threads_ + shared_bytes_;
+  if (bytes > double(std::numeric_limits<Index>::max()) * 0.99) throw std::bad_alloc();
+  return round_up(storage_.arena_bytes, kCacheLine) + round_up(scratch_bytes_ * threads_, kCacheLine) + shared_bytes_;
 }
 
-void Plan::keep_context(std::unique_ptr<Context> context) const {
-  for (auto& spare : spare_contexts_)
-    if (Context* none = nullptr; spare.compare_exchange_strong(none, context.get())) return void(context.release());
+void Plan::lay_out(Workspaces::Workspace& workspace) const {
+  workspace.laid_out_for = 0;
+  if (const Index bytes = workspace_bytes(); bytes > workspace.memory.size()) {
+    workspace.memory = {};  // first, so that the two are never held together
+    workspace.memory = Bytes(bytes);
+  }
+  std::byte* arena = workspace.memory.data();
+  workspace.scratch = arena + round_up(storage_.arena_bytes, kCacheLine);
+  workspace.shared = workspace.scratch + round_up(scratch_bytes_ * threads_, kCacheLine);
+  if (std::ssize(workspace.queues) < threads_) workspace.queues = decltype(workspace.queues)(threads_);
+  workspace.views.resize(operands_);
+  workspace.in_arguments.clear();
+  View* view = workspace.views.data();
+  const auto place = [&](const TensorType& type, const Operand& operand) {
+    *view = {nullptr, type.width() * operand.pixel_stride, operand.pixel_stride};
+    const size_t constant = operand.buffer - storage_.arguments;
+    if (operand.buffer < storage_.arguments) {
+      workspace.in_arguments.emplace_back(view, &operand);
+    } else if (constant < storage_.constants.size()) {
+      view->base = static_cast<std::byte*>(storage_.constants[constant].data) + operand.offset;
+    } else {
+      view->base = arena + storage_.arena_offsets[constant - storage_.constants.size()] + operand.offset;
+    }
+    ++view;
+  };
+  for (const Stage& stage : stages_) {
+    const Step& step = steps_[stage.number];
+    for (size_t n = 0; n < step.inputs.size(); ++n) place(step.op->input(n), step.inputs[n]);
+    for (size_t n = 0; n < step.outputs.size(); ++n) place(step.op->output(n), step.outputs[n]);
+  }
+  workspace.laid_out_for = identity_;
 }
 
 bool Plan::run(std::span<const Buffer> arguments, const RunOptions& options) const {
@@ -214,13 +305,15 @@ bool Plan::run(std::span<const Buffer> arguments, const RunOptions& options) con
     require(given.writable || !needs_[n].writable, "an output is read-only");
     require((reinterpret_cast<uintptr_t>(given.data) & (alignments_[n] - 1)) == 0, "an argument is not aligned");
   }
-  if (options.seconds) options.seconds->assign(steps_, 0);
-  std::unique_ptr<Context> context = take_context();
-  for (auto [view, operand] : context->in_arguments)
+  if (options.seconds) options.seconds->assign(steps_.size(), 0);
+  Workspaces& workspaces = options.workspaces ? *options.workspaces : own_workspaces_;
+  std::unique_ptr<Workspaces::Workspace> workspace = workspaces.take();
+  if (workspace->laid_out_for != identity_) lay_out(*workspace);
+  for (auto [view, operand] : workspace->in_arguments)
     view->base = static_cast<std::byte*>(arguments[operand->buffer].data) + operand->offset;
-  Run run(*this, *context, options);
+  Run run(*this, *workspace, options);
   run_on_pool(run, threads_);
-  keep_context(std::move(context));
+  workspaces.keep(std::move(workspace));
   return run.finish();
 }
 

@@ -99,19 +99,26 @@ void each_cut(ChainLayout layout, int threads, Consider consider) {
 }
 
 // The first and the last step that use each buffer; one that must be kept is used before and after them all.
-std::map<size_t, Range> lifetimes(const std::vector<Step>& steps, const std::vector<size_t>& keep) {
-  std::map<size_t, Range> used;
-  for (Index n = 0; n < std::ssize(steps); ++n)
-    for (const auto* operands : {&steps[n].inputs, &steps[n].outputs})
-      for (const Operand& operand : *operands) used.try_emplace(operand.buffer, Range{n, n}).first->second.end = n + 1;
-  for (size_t buffer : keep) used[buffer] = {-1, std::ssize(steps) + 1};
+std::vector<Range> lifetimes(const std::vector<Step>& steps, const std::vector<size_t>& keep) {
+  std::vector<Range> used;
+  for (Index n = 0; n < std::ssize(steps); ++n) {
+    for (const auto* operands : {&steps[n].inputs, &steps[n].outputs}) {
+      for (const Operand& operand : *operands) {
+        if (operand.buffer >= used.size()) used.resize(operand.buffer + 1);
+        used[operand.buffer] = {used[operand.buffer].empty() ? n : used[operand.buffer].begin, n + 1};
+      }
+    }
+  }
+  for (size_t buffer : keep)
+    if (buffer < used.size()) used[buffer] = {-1, std::ssize(steps) + 1};
   return used;
 }
 
 }  // namespace
 
 // The best schedule for the steps before `end` is its last chain, after the best schedule for what comes before that.
-std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std::vector<size_t>& keep, int threads) {
+std::vector<ScheduledStep> fuse_chains(std::vector<Step> steps, const std::vector<size_t>& keep, int threads,
+                                       Index least_bytes, std::span<const Range> like) {
   require(threads >= 1, "a schedule needs a thread");
   threads = std::min(threads, kMaxThreads);
   struct Best {
@@ -119,17 +126,27 @@ std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std
     Index begin;
     std::optional<ChainLayout> layout;
   };
-  const std::map<size_t, Range> used = lifetimes(steps, keep);
+  const std::vector<Range> used = lifetimes(steps, keep);
+  const auto may_lead = [&](Index n) {
+    const Step& step = steps[n];
+    return n + 1 < std::ssize(steps) && !step.loop && !steps[n + 1].loop && step.outputs.size() == 1 &&
+           step.op->traits().banded && step.op->output().bytes() >= least_bytes;
+  };
   std::vector<Best> best{{0, 0, {}}};
+  best.reserve(steps.size() + 1);
+  auto run = like.begin();
   for (Index end = 1; end <= std::ssize(steps); ++end) {
-    Best choice{best[end - 1].cycles + cycles_alone(*steps[end - 1].op, threads), end - 1, {}};
+    while (run != like.end() && run->end < end) ++run;
+    const bool is_free = run == like.end();
+    const bool has_choice = is_free ? may_lead(end - 1) || (end > 1 && may_lead(end - 2)) : run->size() > 1;
+    Best choice{best[end - 1].cycles + (has_choice ? cycles_alone(*steps[end - 1].op, threads) : 0), end - 1, {}};
     Index first_use = end;  // of the buffers that would become rings
     for (Index begin = end - 2; begin >= 0 && end - begin <= Index{kLongestChain}; --begin) {
-      if (steps[begin].outputs.size() != 1 || !steps[begin].op->traits().banded) break;
+      if (!(is_free || (end == run->end && begin >= run->begin)) || !may_lead(begin)) break;
       const Range lifetime = used.at(steps[begin].outputs[0].buffer);
       if (lifetime.end > end) break;
       first_use = std::min(first_use, lifetime.begin);
-      if (first_use < begin) continue;
+      if (first_use < begin || !(is_free || begin == run->begin)) continue;
       std::optional<ChainLayout> layout = ChainLayout::of(std::span(steps).subspan(begin, end - begin));
       if (!layout) break;
       each_cut(std::move(*layout), threads, [&](ChainLayout& cut) {
@@ -144,10 +161,11 @@ std::vector<ScheduledStep> fuse_chains(const std::vector<Step>& steps, const std
   }
 
   std::vector<ScheduledStep> schedule;
+  schedule.reserve(steps.size());
   for (Index end = std::ssize(steps); end > 0; end = best[end].begin) {
     Best& choice = best[end];
     schedule.push_back(
-        {choice.layout ? make_chain(std::move(*choice.layout)) : steps[choice.begin], {choice.begin, end}});
+        {choice.layout ? make_chain(std::move(*choice.layout)) : std::move(steps[choice.begin]), {choice.begin, end}});
   }
   std::ranges::reverse(schedule);
   return schedule;

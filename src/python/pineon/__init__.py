@@ -41,11 +41,13 @@ if TYPE_CHECKING:
     from pineon.ops.products import Linear, matmul
     from pineon.ops.quantization import dequantize, quantize
     from pineon.ops.resize import resize
+    from pineon.session import Session
     from pineon.shapes import Region
 
 __all__ = [
     "ArgumentError", "Conv2d", "ConvTranspose2d", "DTypeError", "DepthwiseConv2d", "Error", "LimitError", "Limits",
-    "Linear", "Model", "ModelError", "Quantization", "Region", "ShapeError", "TensorSpec", "UnsupportedError",
+    "Linear", "Model", "ModelError", "Quantization", "Region", "Session", "ShapeError", "TensorSpec",
+    "UnsupportedError",
     "avg_pool2d", "batch_to_space", "col2im", "compat", "conv2d", "conv_transpose2d", "cpu_info", "depth_to_space",
     "depthwise_conv2d", "dequantize", "fold", "im2col", "image", "load", "matmul", "max_pool2d", "quantize", "resize",
     "shapes", "space_to_batch", "space_to_depth",
@@ -73,6 +75,7 @@ _MODULES = {
     "native.quantization": ("Quantization",),
     "ops.quantization": ("dequantize", "quantize"),
     "ops.resize": ("resize",),
+    "session": ("Session",),
     "shapes": ("Region",),
 }
 

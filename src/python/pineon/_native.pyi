@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 _Type: TypeAlias = tuple[Sequence[int], Any]  # shape, numpy.dtype
 _Operand: TypeAlias = tuple[int, int, int]  # buffer, offset in bytes, pixel stride in bytes or 0 for dense
-_Port: TypeAlias = tuple[str, Sequence[int], Any]  # name, shape, numpy.dtype
 _Step: TypeAlias = tuple[Operator, Sequence[_Operand], Sequence[_Operand]]
 
 class RunFault(Exception):
@@ -14,9 +13,13 @@ class RunFault(Exception):
 @final
 class WeightCache:
     def __init__(self) -> None: ...
+    @property
+    def bytes(self) -> int: ...
 
 @final
 class Operator:
+    recipe: Any  # set by `make`, where it `follows_sizes`
+    cache: Any  # and where it packs weights
     def __init__(
         self, name: str, inputs: Sequence[_Type], outputs: Sequence[_Type], attributes: Mapping[str, object]
     ) -> None: ...
@@ -24,6 +27,8 @@ class Operator:
     def inputs(self) -> list[tuple[tuple[int, ...], str]]: ...
     @property
     def outputs(self) -> list[tuple[tuple[int, ...], str]]: ...
+    @property
+    def follows_sizes(self) -> bool: ...
     @property
     def rows(self) -> int: ...
     @property
@@ -56,17 +61,44 @@ class Plan:
         """Buffers are numbered: the arguments of `run`, then the constants, then the places in the arena."""
     def run(self, *arguments: NDArray[Any]) -> None:
         """Arguments are C-contiguous, aligned and writable where a step writes; it raises ValueError otherwise."""
-    def profile(self, *arguments: NDArray[Any]) -> list[float]:
-        """Runs, and returns each step's seconds."""
 
-class Shortcut:
-    """A plan with its arguments' names and types. A call gives None, having written nothing, unless every array is a
-    plain, dense and aligned one of its type, and each output is writable and overlaps no other argument."""
+@final
+class Workspaces:
+    def __init__(self) -> None: ...
+    @property
+    def bytes(self) -> int: ...
 
-    def __init__(self, plan: Plan, inputs: Sequence[_Port], outputs: Sequence[_Port]) -> None: ...
-    def run(self, inputs: object, out: object) -> dict[str, NDArray[Any]] | None: ...
-    def run_one(self, x: NDArray[Any], out: object) -> NDArray[Any] | None:
-        """Does not look at the shape and dtype of `x`."""
+@final
+class Fit:
+    """A program at one set of sizes."""
+
+    def run(self, workspaces: Workspaces, timed: bool, *arguments: NDArray[Any]) -> list[float]:
+        """Takes the inputs and then the outputs. If `timed`, it gives the seconds of each of `covers`."""
+    def run_one(
+        self, workspaces: Workspaces, x: NDArray[Any], out: object, like_result: NDArray[Any]
+    ) -> NDArray[Any] | None:
+        """None, having written nothing, unless the arrays are plain, dense, aligned and apart. Trusts `x`'s type."""
+    def operator(self, recipe: int) -> Operator: ...
+    def number(self, slot: int) -> int: ...
+    @property
+    def outputs(self) -> list[tuple[tuple[int, ...], str]]: ...
+    @property
+    def covers(self) -> list[tuple[int, int]]:
+        """The runs of the program's steps that go together."""
+    @property
+    def workspace_bytes(self) -> int: ...
+    @property
+    def used(self) -> tuple[float, float, float, float]:
+        """Bytes of arena and outputs, bytes of the largest scratch, multiply-adds, and work."""
+
+@final
+class Program:
+    def __init__(self, parts: dict[str, Any]) -> None: ...
+    def allow(self, memory: float, scratch: float, multiply_adds: float, work: float) -> None: ...
+    def fit(self, inputs: list[NDArray[Any]]) -> Fit | None:
+        """None if it does not hold for these sizes. It reads the elements only of the valued inputs."""
+    def run(self, inputs: object, out: object, workspaces: Workspaces) -> dict[str, NDArray[Any]] | None:
+        """The usual call, by name. None, having written nothing, if anything about the arrays is unusual."""
 
 def fuse_chains(steps: Sequence[_Step], keep: Iterable[int], threads: int) -> list[tuple[_Step | None, int, int]]:
     """Each new step, or None for one that is left alone, with the first step that it covers and the end of them."""

@@ -22,9 +22,10 @@ def test_the_node_cases():
 
 
 @pytest.mark.slow
-def test_the_node_cases_with_stored_inputs():
+@pytest.mark.parametrize("changed", [conformance.with_stored_inputs, conformance.with_free_sizes])
+def test_the_node_cases_with_stored_inputs_and_with_free_sizes(changed):
     passed = [case for case in conformance.cases() if conformance.outcomes()[case.name][0] == "passed"]
-    verdicts = {case.name: conformance.judge(conformance.with_stored_inputs(case)) for case in passed}
+    verdicts = {case.name: conformance.judge(changed(case)) for case in passed}
     assert {name: reason for name, (verdict, reason) in verdicts.items() if verdict != "passed"} == {}
 
 
@@ -35,4 +36,4 @@ def test_the_page_lists_todays_operators(section):
 
 
 def test_every_listed_operator_has_a_rule_or_a_definition():
-    assert set(schemas.names()) - set(definition.names()) - set(model.RULES) == {"If"}
+    assert set(schemas.names()) - set(definition.names()) - set(model.RULES) == {"If", "Loop", "Scan"}

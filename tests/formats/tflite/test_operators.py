@@ -10,7 +10,8 @@ from support import references
 
 pytest.importorskip("ai_edge_litert")
 from flatbuffers import flexbuffers
-from support.tflite_files import Op, add_subgraph, const, fed, model_of, out, pack, table
+from support import stateful_tflite
+from support.tflite_files import Op, add_subgraph, const, fed, model_of, out, pack, schema, table
 
 pytestmark = pytest.mark.host
 rng = np.random.default_rng(0)
@@ -299,7 +300,7 @@ def spectra():
             [
                 Op("RFFT2D", [x(3, rows, 12), const([rows, length])], [spectrum]),
                 Op("RESHAPE", [spectrum, const([3, -1])], [flat]),
-                *(Op(name, [flat], [out()]) for name in ("COMPLEX_ABS", "REAL", "IMAG")),
+                *(Op(name, [flat], [out()]) for name in ("COMPLEX_ABS", "REAL", "IMAG", "CAST")),
             ]
         )
 
@@ -338,7 +339,12 @@ def test_agrees_with_litert(ops):
 def test_every_rule_has_a_case():
     tested = {op.name for ops in CASES for op in ops}
     mediapipe = {"Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"}
-    assert {name.removeprefix("custom operator ") for name in RULES} == tested | mediapipe
+    codes = {code.builtinCode for model in stateful_tflite.MODELS.values() for code in model.operatorCodes}
+    tested |= {name for name, code in vars(schema.BuiltinOperator).items() if name.isupper() and code in codes}
+    random = {"RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
+    assert {name.removeprefix("custom operator ") for name in RULES} == tested | mediapipe | random | {
+        "STABLEHLO_COMPOSITE"
+    }
 
 
 @pytest.mark.parametrize(("padding", "size"), [(1, (8, 6)), (2, (9, 7))])

@@ -10,7 +10,7 @@ INTEGERS = [0, 0, 1, 1, -1, -1, 2, 2, 3, 4, 5, 7, -2, -5, 64, 255, 4096, 65536, 
 WIDE_INTEGERS = [*INTEGERS, 2**31, 2**32, 2**40, 2**62, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -0.0, -1.0, 0.5, 2.0, 1e-30, 1e-45, 1e4, 1e30, float("inf"), -float("inf"), float("nan")]
 WORDS = [b"", b"SAME_UPPER", b"VALID", b"linear", b"cubic", b"reflect", b"wrap", b"NHWC", b"CRD", b"\xff\x1b[2J"]
-ATTRIBUTES = ["axis", "axes", "strides", "pads", "dilations", "group", "perm", "layout", "epilogue", "clamp", "wide"]
+ATTRIBUTES = ["axis", "axes", "strides", "pads", "dilations", "group", "perm", "layout", "epilogue", "clamp"]
 OPERATORS = [schema.name for schema in onnx.defs.get_all_schemas()]
 
 
@@ -62,12 +62,24 @@ def _mutate_values(array, random):
     return array
 
 
+def _graphs(graph):
+    yield graph
+    for attribute in (attribute for node in graph.node for attribute in node.attribute if attribute.g.node):
+        yield from _graphs(attribute.g)
+
+
 def _mutate_onnx(model, random):
-    graph = model.graph
+    graphs = list(_graphs(model.graph))
+    graph = random.choice(graphs)
     node = random.choice(graph.node)
-    names = ["", "absent", *(name for each in graph.node for name in (*each.input, *each.output))]
+    names = ["", "absent", *(name for own in graphs for each in own.node for name in (*each.input, *each.output))]
     kind = random.choice(["attribute"] * 5 + ["constant"] * 5 + ["input"] * 4 + ["edge", "edge", "new", "op", "opset"])
-    if kind == "attribute" and node.attribute:
+    if len(graphs) > 1 and random.random() < 0.3:
+        values = [onnx.helper.make_empty_tensor_value_info(name) for name in names]
+        side, value = random.choice([graph.input, graph.output]), random.choice(values)
+        side.pop(random.randrange(len(side))) if side and random.random() < 0.6 else None
+        side.insert(random.randrange(len(side) + 1), value) if random.random() < 0.7 else None
+    elif kind == "attribute" and node.attribute:
         _mutate_attribute(random.choice(node.attribute), random)
     elif kind == "constant" and graph.initializer:
         _mutate_constant(random.choice(graph.initializer), random)
@@ -87,8 +99,8 @@ def _mutate_onnx(model, random):
         if random.random() < 0.25:
             tensor.elem_type = random.randrange(18)
         else:
-            sizes = [dim.dim_value for dim in tensor.shape.dim]
-            _mutate_list(sizes, WIDE_INTEGERS, random)
+            sizes = [dim.dim_value if dim.HasField("dim_value") else None for dim in tensor.shape.dim]
+            _mutate_list(sizes, random.choice([WIDE_INTEGERS, [None]]), random)
             del tensor.shape.dim[:]
             for size in sizes:
                 tensor.shape.dim.add(dim_value=size)
@@ -138,7 +150,7 @@ def _mutate_field(owner, field, values, random):
 
 
 def _mutate_tflite(model, random):
-    graph = model.subgraphs[0]
+    graph = random.choice(model.subgraphs)
     operator, tensor = random.choice(graph.operators), random.choice(graph.tensors)
     indices = [-1, -2, 1000, *list(range(len(graph.tensors))) * 2]
     buffer = model.buffers[tensor.buffer % len(model.buffers)]
@@ -170,7 +182,7 @@ def _mutate_tflite(model, random):
         tensor.type, tensor.buffer = random.randrange(18), random.choice([tensor.buffer] * 5 + [0, 1, 1000])
     elif kind == "op":
         code = model.operatorCodes[operator.opcodeIndex]
-        code.builtinCode = random.randrange(165)
+        code.builtinCode = random.choice([random.randrange(165)] * 4 + [118, 119, 129, 142, 143, 144])
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
     else:
         _mutate_field(tensor, "shape", INTEGERS, random)

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as tflite
 
-from support import corpus
+from support import control_onnx, corpus, stateful_tflite
 from support.random_networks import random_network
 
 LARGEST = 40_000  # bytes
@@ -17,7 +17,12 @@ LARGEST = 40_000  # bytes
 def networks(count):
     for seed in range(count):
         net, outputs = random_network(seed, steps=8)
-        yield onnx.load_from_string(net.to_onnx(*outputs))
+        free = [(None, *x.shape[1:-1], None) for x in net.inputs.values()] if seed % 2 else None
+        yield onnx.load_from_string(net.to_onnx(*outputs, shapes=free))
+
+
+def with_control():
+    return [*control_onnx.MODELS.values(), control_onnx.endless_loop(), *stateful_tflite.MODELS.values()]
 
 
 def conformance_cases():
@@ -28,7 +33,7 @@ def conformance_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = collect_testcases()
-    known = set(names())
+    known = {*names(), "If", "Loop", "Scan"}
     for case in cases:
         model, inputs = case.model, case.data_sets[0][0]
         if len(model.graph.node) == 1 and model.graph.node[0].op_type in known:
@@ -71,11 +76,11 @@ def tflite_pieces(path, length=3):
 
 def quick_seeds():
     models = sorted((corpus.FOLDER / "models").glob("*.tflite"), key=lambda path: path.stat().st_size)
-    return [*networks(10), *itertools.chain.from_iterable(map(tflite_pieces, models[:2]))]
+    return [*networks(10), *with_control(), *itertools.chain.from_iterable(map(tflite_pieces, models[:2]))]
 
 
 def all_seeds():
     folder = corpus.FOLDER / "models"
     pieces = [piece for path in sorted(folder.glob("*.tflite")) for piece in tflite_pieces(path)]
     quantized = [onnx.load(path) for path in sorted(folder.glob("micro_kws*.onnx"))]
-    return [*networks(200), *conformance_cases(), *pieces, *pieces, *quantized * 20]
+    return [*networks(200), *with_control() * 30, *conformance_cases(), *pieces, *pieces, *quantized * 20]

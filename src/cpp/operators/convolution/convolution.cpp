@@ -1,5 +1,6 @@
 #include "operators/convolution/convolution.hpp"
 
+#include <array>
 #include <limits>
 
 namespace pineon {
@@ -67,6 +68,30 @@ ConvolutionShape::ConvolutionShape(const Signature& signature, const Attributes&
             "a residual must be like the output");
 }
 
+std::optional<ConvolutionShape> ConvolutionShape::resized(const Signature& signature,
+                                                          const Attributes& attributes) const {
+  const TensorType &in = signature.inputs.at(0), &out = signature.outputs.at(0);
+  require(in.rank() == 4 && out.rank() == 4 && in.shape[0] == out.shape[0] && out.elements() > 0 &&
+              in.channels() == input_channels && out.channels() == output_channels &&
+              (signature.inputs.size() == 1 || signature.inputs[1].shape == out.shape),
+          "only a convolution's batch, height and width can change");
+  ConvolutionShape shape = *this;
+  const std::vector<Index> before = attributes.integers("before", 2);
+  shape.batch = in.shape[0];
+  shape.y.input = in.shape[1], shape.y.output = out.shape[1], shape.y.before = before[0];
+  shape.x.input = in.shape[2], shape.x.output = out.shape[2], shape.x.before = before[1];
+  check_axis(shape.y), check_axis(shape.x);
+  const auto phases = [](const ConvolutionShape& s) {
+    return std::array{s.y.before, s.x.before, s.y.phases(), s.x.phases()};
+  };
+  return transposed && phases(shape) != phases(*this) ? std::nullopt : std::optional(shape);
+}
+
+std::unique_ptr<Operator> Convolution::resized(const Signature& signature, const Attributes& attributes) const {
+  const std::optional<ConvolutionShape> shape = shape_.resized(signature, attributes);
+  return shape ? with_shape(signature, *shape) : nullptr;
+}
+
 int64_t ConvolutionShape::multiply_adds() const {
   const double pixels = transposed ? double(y.input) * x.input : double(y.output) * x.output;
   return std::min(multiply_adds_of(pixels, *this), 0x1p62);
@@ -103,6 +128,10 @@ Filter filter_of(const ConvolutionShape& shape, const Attributes& attributes) {
                 {},
                 shape.group_inputs(),
                 by_channel("bias", shape.is_float() ? DType::f32 : DType::i32)};
+  if (attributes.text("weights_as", "rows") == "columns") {
+    require(filter.channel_stride == shape.input_channels && shape.groups == 1, "only a matrix can come as columns");
+    filter.channel_stride = 1, filter.depth_stride = shape.output_channels;
+  }
   if (!shape.is_float()) {
     filter.multipliers = static_cast<const float*>(by_channel("multipliers", DType::f32));
     filter.weight_zeros =

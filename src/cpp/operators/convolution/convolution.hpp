@@ -1,5 +1,7 @@
 // A convolution's checked description, which every algorithm for it starts from.
 #pragma once
+#include <optional>
+
 #include "pineon/kernels/filter.hpp"
 #include "pineon/operator.hpp"
 
@@ -17,6 +19,9 @@ struct ConvolutionAxis {
 
 struct ConvolutionShape {
   ConvolutionShape(const Signature& signature, const Attributes& attributes, bool transposed);
+
+  // The same layer at other sizes, or nothing if a transposed one would have other phases.
+  std::optional<ConvolutionShape> resized(const Signature& signature, const Attributes& attributes) const;
 
   Index batch;
   ConvolutionAxis y, x;
@@ -47,7 +52,11 @@ class Convolution : public Operator {
     return n == 0 ? shape_.x.reach(columns, shape_.transposed) : columns;
   }
 
+  std::unique_ptr<Operator> resized(const Signature& signature, const Attributes& attributes) const final;
+
  protected:
+  virtual std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const = 0;
+
   Range columns_of(const Tile& tile) const { return tile.columns.empty() ? Range{0, shape_.x.output} : tile.columns; }
 
   Convolution(Signature signature, const ConvolutionShape& shape);

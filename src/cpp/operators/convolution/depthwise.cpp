@@ -38,29 +38,21 @@ class Depthwise final : public Convolution {
         kernel_->pack(filter, window_, {c, std::min(c + panel, channels)}, packed.data() + c / panel * panel_bytes_);
       return packed;
     });
+    describe();
+  }
 
-    // Rows share their inputs only if the windows are undilated, and overlap.
-    rows_together_ = shape.y.dilation == row_step_ && shape.y.stride <= shape.y.kernel ? kernel_->tile_rows : 1;
-    inputs_ = {traits_, (rows_together_ - 1) * shape.y.stride + shape.y.kernel};
-    outputs_ = {traits_, rows_together_};
-    kernel_scratch_ = {traits_, kernel_->scratch_bytes ? kernel_->scratch_bytes(window_, shape.x.input) : 0};
-    traits_.scratch_input_rows = 1;
-    // The kernels write a piece of each line at a time, so lines that are not in cache would be read first. Rows that
-    // are put together in scratch and then copied in order are not.
-    const Index staged_bytes = rows_together_ * shape.x.output * output().pixel_bytes();
-    const bool fits = staged_bytes <= cpu().l1_bytes;
-    stages_rows_ = fits && miss_rate(input().bytes() + output().bytes()) > 0.2;
-    may_clash_ = fits && cpu().core == Core::cortex_a72 && output().pixel_bytes() % kClashBytes == 0;
-    staged_rows_ = {traits_, stages_rows_ || may_clash_ ? staged_bytes + kClashBytes : 0};
+  Depthwise(const Depthwise& other, const Signature& signature, const ConvolutionShape& shape)
+      : Convolution(signature, shape),
+        epilogue_(other.epilogue_),
+        column_step_(other.column_step_),
+        row_step_(other.row_step_),
+        window_(other.window_) {
+    kernel_ = other.kernel_, panel_bytes_ = other.panel_bytes_, packed_ = other.packed_;
+    describe();
+  }
 
-    traits_.kernels = {&kernel_->id};
-    traits_.channelwise = traits_.splits_columns = true;
-    traits_.rows_together = rows_together_ > 1 ? rows_together_ * row_step_ : 1;
-    traits_.channel_grain = round_up(kCacheLine / size_of(shape.dtype), panel);
-    traits_.weight_bytes = packed_->size();
-    traits_.cycles = traits_.multiply_adds / kernel_->multiply_adds_per_cycle;
-    traits_.tile_cycles = 150;
-    epilogue_.add_to(traits_, output());
+  std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
+    return std::make_unique<Depthwise>(*this, signature, shape);
   }
 
   void run(const Tile& tile, const Call& call) const override {
@@ -90,6 +82,31 @@ class Depthwise final : public Convolution {
   }
 
  private:
+  void describe() {
+    // Rows share their inputs only if the windows are undilated, and overlap.
+    rows_together_ = shape_.y.dilation == row_step_ && shape_.y.stride <= shape_.y.kernel ? kernel_->tile_rows : 1;
+    inputs_ = {traits_, (rows_together_ - 1) * shape_.y.stride + shape_.y.kernel};
+    outputs_ = {traits_, rows_together_};
+    kernel_scratch_ = {traits_, kernel_->scratch_bytes ? kernel_->scratch_bytes(window_, shape_.x.input) : 0};
+    traits_.scratch_input_rows = 1;
+    // The kernels write a piece of each line at a time, so lines that are not in cache would be read first. Rows that
+    // are put together in scratch and then copied in order are not.
+    const Index staged_bytes = rows_together_ * shape_.x.output * output().pixel_bytes();
+    const bool fits = staged_bytes <= cpu().l1_bytes;
+    stages_rows_ = fits && miss_rate(input().bytes() + output().bytes()) > 0.2;
+    may_clash_ = fits && cpu().core == Core::cortex_a72 && output().pixel_bytes() % kClashBytes == 0;
+    staged_rows_ = {traits_, stages_rows_ || may_clash_ ? staged_bytes + kClashBytes : 0};
+
+    traits_.kernels = {&kernel_->id};
+    traits_.channelwise = traits_.splits_columns = true;
+    traits_.rows_together = rows_together_ > 1 ? rows_together_ * row_step_ : 1;
+    traits_.channel_grain = round_up(kCacheLine / size_of(shape_.dtype), kernel_->tile_channels);
+    traits_.weight_bytes = packed_->size();
+    traits_.cycles = traits_.multiply_adds / kernel_->multiply_adds_per_cycle;
+    traits_.tile_cycles = 150;
+    epilogue_.add_to(traits_, output());
+  }
+
   struct Area {
     Range columns, input_columns, channels;
     std::byte* staging;  // or null

@@ -22,13 +22,21 @@ class DepthwiseTransposed final : public Convolution {
     add_phase(kBiasOnly, filter);
     for (const auto& row : rows_.reached)
       for (const auto& column : columns_.reached) add_phase({row.first, column.first}, filter);
-    inputs_ = {traits_, shape.y.kernel};
-    traits_.kernels = {&kernel_.id};
-    traits_.channelwise = true;
-    traits_.channel_grain = kCacheLine / size_of(shape.dtype);
-    traits_.scratch_input_rows = 1;
-    traits_.cycles = (shape.multiply_adds_with_border() + output().elements()) / kernel_.multiply_adds_per_cycle;
-    epilogue_.add_to(traits_, output());
+    describe();
+  }
+
+  DepthwiseTransposed(const DepthwiseTransposed& other, const Signature& signature, const ConvolutionShape& shape)
+      : Convolution(signature, shape),
+        epilogue_(other.epilogue_),
+        rows_(other.rows_),
+        columns_(other.columns_),
+        kernel_(other.kernel_),
+        phases_(other.phases_) {
+    describe();
+  }
+
+  std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
+    return std::make_unique<DepthwiseTransposed>(*this, signature, shape);
   }
 
   void run(const Tile& tile, const Call& call) const override {
@@ -54,7 +62,7 @@ class DepthwiseTransposed final : public Convolution {
         kernel_.run(
             {&phase.window, inputs, &output, in.pixel_stride, out.pixel_stride * step, shape_.x.input,
              ceil_div(shape_.x.output - px, step), phase.left, 1, tile.channels.size(),
-             phase.panels.data() + tile.channels.begin / kernel_.tile_channels * kernel_.panel_bytes(phase.window),
+             phase.panels->data() + tile.channels.begin / kernel_.tile_channels * kernel_.panel_bytes(phase.window),
              &epilogue_.kernel_range(), nullptr});
       }
       finished.add(row, 0, shape_.x.output);
@@ -68,8 +76,18 @@ class DepthwiseTransposed final : public Convolution {
   struct Phase {
     DepthwiseShape window;
     Index left;
-    Bytes panels;
+    std::shared_ptr<const Bytes> panels;
   };
+
+  void describe() {
+    inputs_ = {traits_, shape_.y.kernel};
+    traits_.kernels = {&kernel_.id};
+    traits_.channelwise = true;
+    traits_.channel_grain = kCacheLine / size_of(shape_.dtype);
+    traits_.scratch_input_rows = 1;
+    traits_.cycles = (shape_.multiply_adds_with_border() + output().elements()) / kernel_.multiply_adds_per_cycle;
+    epilogue_.add_to(traits_, output());
+  }
 
   void add_phase(Position position, Filter filter) {
     const auto rows = rows_.taps(position.first), columns = columns_.taps(position.second);
@@ -84,7 +102,8 @@ class DepthwiseTransposed final : public Convolution {
     Bytes panels(ceil_div(channels, panel) * panel_bytes);
     for (Index c = 0; c < channels; c += panel)
       kernel_.pack(filter, window, {c, std::min(c + panel, channels)}, panels.data() + c / panel * panel_bytes);
-    phases_.emplace(position, Phase{window, columns.empty() ? 0 : -columns[0].offset, std::move(panels)});
+    phases_.emplace(
+        position, Phase{window, columns.empty() ? 0 : -columns[0].offset, std::make_shared<Bytes>(std::move(panels))});
   }
 
   const Epilogue epilogue_;

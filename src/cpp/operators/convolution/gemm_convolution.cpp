@@ -36,8 +36,30 @@ class GemmConvolution final : public Convolution {
     filter.taps = all_taps;
     kernel_ = &choose_kernel<GemmKernel>(
         shape.dtype, [&](const GemmKernel& k) { return !k.suits || k.suits(filter, shape.output_channels); });
-    pack(filter, *attributes.cache());
-    describe(std::ssize(all_taps));
+    taps_ = std::ssize(all_taps);
+    pack(filter, *attributes.cache(), shape.is_float() && attributes.has("weights_as"));
+    describe(taps_);
+  }
+
+  GemmConvolution(const GemmConvolution& other, const Signature& signature, const ConvolutionShape& shape)
+      : Convolution(signature, shape),
+        epilogue_(other.epilogue_),
+        rows_(shape.y, shape.transposed),
+        columns_(shape.x, shape.transposed),
+        element_bytes_(other.element_bytes_),
+        joins_columns_(other.joins_columns_),
+        depth_(other.depth_),
+        pointwise_(is_identity(shape.y) && is_identity(shape.x)),
+        zeros_(other.zeros_),
+        kernel_(other.kernel_),
+        packed_(other.packed_),
+        phase_offsets_(other.phase_offsets_),
+        taps_(other.taps_) {
+    describe(taps_);
+  }
+
+  std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
+    return std::make_unique<GemmConvolution>(*this, signature, shape);
   }
 
   void run(const Tile& tile, const Call& call) const override {
@@ -104,7 +126,22 @@ class GemmConvolution final : public Convolution {
 
   Index panels_in_group() const { return ceil_div(shape_.group_outputs(), kernel_->tile_channels); }
 
-  void pack(Filter filter, WeightCache& cache) {
+  // A matrix may lie anywhere in a model's file, aligned or not, so each panel's part of it is copied out first.
+  void pack_matrix(Filter filter, Range channels, std::byte* panel, std::vector<float>& part) const {
+    const bool by_columns = filter.depth_stride > 1;
+    const Index runs = by_columns ? depth_ : 1, run = by_columns ? channels.size() : channels.size() * depth_;
+    const auto* first = static_cast<const std::byte*>(filter.weights) + channels.begin * filter.channel_stride * 4;
+    part.resize(runs * run);
+    for (Index n = 0; n < runs; ++n) std::memcpy(&part[n * run], first + n * filter.depth_stride * 4, run * 4);
+    filter.weights = part.data();
+    if (by_columns) filter.depth_stride = run;
+    if (filter.bias) filter.bias = static_cast<const float*>(filter.bias) + channels.begin;
+    kernel_->pack(filter, {0, channels.size()}, panel);
+  }
+
+  void pack(Filter filter, WeightCache& cache, bool is_matrix) {
+    require(!is_matrix || (shape_.y.kernel * shape_.x.kernel * shape_.groups == 1 && !shape_.transposed),
+            "this is no matrix");
     std::map<Phase, std::vector<Index>> taps;
     if (shape_.transposed) taps[kBiasOnly] = {};
     for (const auto& [py, row_taps] : rows_.reached)
@@ -119,13 +156,15 @@ class GemmConvolution final : public Convolution {
     }
     packed_ = cache.get(packing, [&] {
       Bytes packed(bytes + kCacheLine);  // a pipelined kernel may load a little ahead
+      std::vector<float> part;
       for (const auto& [phase, offsets] : taps) {
         filter.taps = offsets;
         std::byte* panel = packed.data() + phase_offsets_[phase];
         for (Index group = 0; group < shape_.groups; ++group) {
           const Index end = (group + 1) * shape_.group_outputs();
           for (Index channel = end - shape_.group_outputs(); channel < end; channel += kernel_->tile_channels) {
-            kernel_->pack(filter, {channel, std::min<Index>(channel + kernel_->tile_channels, end)}, panel);
+            const Range channels{channel, std::min<Index>(channel + kernel_->tile_channels, end)};
+            is_matrix ? pack_matrix(filter, channels, panel, part) : kernel_->pack(filter, channels, panel);
             panel += kernel_->panel_bytes(offsets.size(), depth_);
           }
         }
@@ -392,7 +431,7 @@ class GemmConvolution final : public Convolution {
   const GemmKernel* kernel_;
   std::shared_ptr<const Bytes> packed_;
   std::map<Phase, Index> phase_offsets_;
-  Index chunk_, band_rows_, call_pixels_;
+  Index taps_, chunk_, band_rows_, call_pixels_;
   bool streams_weights_, fetches_outputs_;
   Scratch<const std::byte*> inputs_, residuals_, input_rows_;
   Scratch<std::byte*> outputs_;

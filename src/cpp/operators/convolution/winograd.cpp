@@ -10,10 +10,9 @@ namespace {
 
 class Winograd final : public Convolution {
  public:
-  Winograd(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes,
-           const WinogradBlocking& blocking)
-      : Convolution(signature, shape),
-        layer_(signature, shape, filter_of(shape, attributes), attributes, blocking),
+  Winograd(const Signature& signature, const WinogradLayer& layer)
+      : Convolution(signature, layer.shape),
+        layer_(layer),
         b_(layer_.blocking),
         height_(layer_.height),
         largest_block_(std::max(b_.block_alone, b_.block_shared)),
@@ -31,8 +30,12 @@ class Winograd final : public Convolution {
     traits_.row_grain = height_;
     traits_.weight_bytes = b_.weight_bytes;
     traits_.cycles = b_.cycles;
-    traits_.tile_cycles = 300 + b_.cycles / (double(shape.batch) * b_.tiles_down * b_.tiles_across);
+    traits_.tile_cycles = 300 + b_.cycles / (double(shape_.batch) * b_.tiles_down * b_.tiles_across);
     layer_.epilogue.add_to(traits_, output());
+  }
+
+  std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
+    return std::make_unique<Winograd>(signature, WinogradLayer(layer_, shape));
   }
 
   Range input_rows(size_t n, Range rows) const override {
@@ -121,14 +124,21 @@ bool all_finite(const void* floats, Index count) {
 
 std::unique_ptr<Operator> try_winograd(const Signature& signature, const ConvolutionShape& shape,
                                        const Attributes& attributes) {
-  const std::optional<WinogradBlocking> blocking = choose_winograd(shape, attributes.text("algorithm", ""));
-  if (!blocking) return nullptr;
+  // The tile changes the bits and the packing. So where sizes are free it is chosen once, for typical ones.
+  ConvolutionShape typical = shape;
+  if (attributes.has("typical_sizes")) {
+    const std::vector<Index> sizes = attributes.integers("typical_sizes", 3);
+    typical.batch = sizes[0], typical.y.output = sizes[1], typical.x.output = sizes[2];
+  }
+  std::optional<WinogradBlocking> blocking = choose_winograd(typical, attributes.text("algorithm", ""));
+  if (!blocking || shape.multiply_adds() == 0) return nullptr;
+  if (attributes.has("typical_sizes")) blocking = WinogradBlocking(shape, *blocking->transform, *blocking->gemm);
   // The transform would mix such a weight with the others.
   const Filter filter = filter_of(shape, attributes);
   if (!all_finite(filter.weights, shape.output_channels * filter.channel_stride) ||
       !all_finite(filter.bias, shape.output_channels))
     return nullptr;
-  return std::make_unique<Winograd>(signature, shape, attributes, *blocking);
+  return std::make_unique<Winograd>(signature, WinogradLayer(signature, shape, filter, attributes, *blocking));
 }
 
 }  // namespace pineon

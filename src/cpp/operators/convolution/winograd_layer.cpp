@@ -46,6 +46,15 @@ WinogradLayer::WinogradLayer(const Signature& signature, const ConvolutionShape&
       packed_(attributes.cache()->get(name_of(blocking.transform->id) + name_of(blocking.gemm->id),
                                       [&] { return transform_weights(shape, filter, blocking); })) {}
 
+WinogradLayer::WinogradLayer(const WinogradLayer& other, const ConvolutionShape& shape)
+    : shape(shape),
+      blocking(shape, *other.blocking.transform, *other.blocking.gemm),
+      height(other.height),
+      width(other.width),
+      epilogue(other.epilogue),
+      zeros_(other.zeros_),
+      packed_(other.packed_) {}
+
 const std::byte* WinogradLayer::panels(Index position, Index channel) const {
   const Index panel = blocking.gemm->tile_channels, first = channel - channel % blocking.chunk;
   const Index in_chunk = ceil_div(std::min(blocking.chunk, shape.output_channels - first), panel);

@@ -21,6 +21,8 @@ class WinogradLayer {
   WinogradLayer(const Signature& signature, const ConvolutionShape& shape, const Filter& filter,
                 const Attributes& attributes, const WinogradBlocking& blocking);
 
+  WinogradLayer(const WinogradLayer& other, const ConvolutionShape& shape);
+
   Corner corner_of(Index tile) const {
     const Index down = tile / blocking.tiles_across;
     return {down / blocking.tiles_down, down % blocking.tiles_down * height,

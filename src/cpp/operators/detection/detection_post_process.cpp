@@ -72,7 +72,7 @@ class DetectionPostProcess final : public Operator {
 
   template <class Keep>
   void suppress(const Call& call, const float* scores, Index stride, Keep keep) const {
-    suppressor_.run(call.scratch, scores, stride, min_score_, [&](Index n) { return Member{decode(call, n)}; }, keep);
+    suppressor_.run(call, scores, stride, min_score_, [&](Index n) { return Member{decode(call, n)}; }, keep);
   }
 
   // Each anchor competes with its best score, and a survivor is written once for each of its best labels.

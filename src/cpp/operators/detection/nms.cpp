@@ -43,7 +43,7 @@ class Nms final : public Operator {
       return Member{box_between(b[0], b[1], b[2], b[3]), static_cast<uint32_t>(group)};
     };
     int64_t* y = call.outputs[0].data<int64_t>();
-    suppressor_.run(call.scratch, call.inputs[1].data<float>(), 1, min_score_, member, [&](Index n) { y[kept++] = n; });
+    suppressor_.run(call, call.inputs[1].data<float>(), 1, min_score_, member, [&](Index n) { y[kept++] = n; });
     std::fill(y + kept, y + output().elements(), 0);
     *call.outputs[1].data<int64_t>() = kept;
   }
@@ -87,7 +87,7 @@ class BatchedNms final : public Operator {
         return Member{{{b[0] - b[2] / 2, b[1] - b[3] / 2}, {b[0] + b[2] / 2, b[1] + b[3] / 2}}};
       };
       const auto keep = [&](Index n) { *y++ = list / classes, *y++ = list % classes, *y++ = n; };
-      suppressor_.run(call.scratch, call.inputs[1].data<float>() + list * count_, 1, min_score_, member, keep);
+      suppressor_.run(call, call.inputs[1].data<float>() + list * count_, 1, min_score_, member, keep);
     }
     *call.outputs[1].data<int64_t>() = (y - first) / 3;
     std::fill(y, first + output().elements(), 0);

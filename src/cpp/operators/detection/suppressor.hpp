@@ -2,6 +2,7 @@
 #pragma once
 #include "operators/indexing/ranking.hpp"
 #include "pineon/kernels/boxes.hpp"
+#include "pineon/operator.hpp"
 
 namespace pineon {
 
@@ -28,14 +29,16 @@ class Suppressor {
   // Calls `keep(index)` for each box that stays, best first. Scores lie `stride` apart, and those that are not at least
   // `min_score` are left out. `member(index)` is asked only for boxes that are reached, so it may decode them.
   template <class GetMember, class Keep>
-  void run(std::byte* scratch, const float* scores, Index stride, float min_score, GetMember member, Keep keep) const {
-    auto *heap = reinterpret_cast<Ranked*>(scratch), *end = heap;
+  void run(const Call& call, const float* scores, Index stride, float min_score, GetMember member, Keep keep) const {
+    auto *heap = reinterpret_cast<Ranked*>(call.scratch), *end = heap;
     auto* kept = reinterpret_cast<FourBoxes*>(heap + boxes_);
+    if (call.watch->should_stop(10.0 * boxes_)) return;
     for (Index n = 0; n < boxes_; ++n) {
       if (scores[n * stride] >= min_score) *end++ = Ranked::of(scores[n * stride], n);
     }
     std::make_heap(heap, end, worse);
     for (Index count = 0; count < limit_ && end > heap;) {
+      if (call.watch->should_stop(100.0 + 4.0 * count)) return;
       std::pop_heap(heap, end--, worse);
       const auto [box, group] = member(end->index);
       if (kernel_->overlaps(box, group, kept, ceil_div(count, 4), iou_)) continue;

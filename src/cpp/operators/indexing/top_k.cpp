@@ -27,7 +27,7 @@ class TopK final : public Operator {
       for (Index line = tile.rows.begin; line < tile.rows.end; ++line) {
         const Index outer = line / inner_, lane = line % inner_;
         const T* x = call.inputs[0].data<T>() + outer * length_ * inner_ + lane;
-        select(x, best);
+        if (!select(x, best, *call.watch)) return;
         for (Index n = 0, at = outer * k_ * inner_ + lane; n < k_; ++n, at += inner_) {
           call.outputs[0].data<T>()[at] = x[best[n].index * inner_];
           call.outputs[1].data<int64_t>()[at] = best[n].index;
@@ -39,7 +39,7 @@ class TopK final : public Operator {
  private:
   // Holds whatever beats the kth best so far, and prunes back to k when full, so most elements cost one comparison.
   template <class T>
-  void select(const T* x, Ranked* best) const {
+  bool select(const T* x, Ranked* best, Watch& watch) const {
     const Order order = order_;
     Index held = 0;
     uint64_t least = 0;
@@ -50,9 +50,19 @@ class TopK final : public Operator {
       if (held < capacity_) continue;
       std::nth_element(best, best + k_ - 1, best + held);
       held = k_, least = best[k_ - 1].key;
+      if (watch.should_stop(30.0 * capacity_)) return false;
     }
     if (held > k_) std::nth_element(best, best + k_, best + held);
-    std::sort(best, best + k_);
+    return sort(best, k_, watch);
+  }
+
+  // In pieces, between which it looks for Ctrl-C.
+  static bool sort(Ranked* first, Index count, Watch& watch) {
+    constexpr Index kPiece = 1 << 16;
+    if (count <= kPiece) return std::sort(first, first + count), !watch.should_stop(200.0 * count);
+    const Index half = count / 2;
+    std::nth_element(first, first + half, first + count);
+    return !watch.should_stop(30.0 * count) && sort(first, half, watch) && sort(first + half, count - half, watch);
   }
 
   Order order_;

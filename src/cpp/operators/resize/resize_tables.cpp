@@ -44,6 +44,13 @@ Taps::Taps(const Attributes& attributes, const std::string& axis, Index inputs) 
   require(std::ranges::all_of(indices, [&](int32_t n) { return n >= 0 && n < inputs; }), "a tap is outside the image");
 }
 
+Taps::Taps(Index inputs, Index repeated_to) : outputs(repeated_to), count(1) {
+  require(inputs > 0 && inputs <= outputs && outputs <= INT32_MAX && outputs % inputs == 0, "a repeat is not whole");
+  indices.reserve(outputs);
+  for (int32_t n = 0; n < inputs; ++n) indices.insert(indices.end(), outputs / inputs, n);
+  weights.assign(outputs, 1);
+}
+
 int GatherTable::registers_for(std::span<const int32_t> offsets, Index element_bytes, Index row_bytes) {
   if (!find_kernel<GatherKernel>(DType::u8, [](const GatherKernel&) { return true; })) return 0;  // no wide look-ups
   const size_t lanes = Gather::kBytes / element_bytes;
@@ -99,8 +106,9 @@ void copy_pixels(const std::byte* in, Index in_stride, const int32_t* columns, I
 Resizing::Resizing(Signature signature, const Attributes& attributes)
     : Operator(std::move(signature)),
       height_(image_height(this->signature())),
-      rows_(attributes, "rows", height_),
-      columns_(attributes, "columns", input().width()),
+      rows_(attributes.has("rows") ? Taps(attributes, "rows", height_) : Taps(height_, output().shape[1])),
+      columns_(attributes.has("columns") ? Taps(attributes, "columns", input().width())
+                                         : Taps(input().width(), output().width())),
       reach_(rows_.outputs) {
   const std::vector<Index> shape = {input().shape[0], rows_.outputs, columns_.outputs, input().channels()};
   require(output().shape == shape && output().dtype == input().dtype, "resize's output does not match its tables");

@@ -9,6 +9,8 @@ namespace pineon {
 struct Taps {
   // From the attribute `axis`, int32 (outputs, count), and `axis` + "_weights". Indices must lie in [0, inputs).
   Taps(const Attributes& attributes, const std::string& axis, Index inputs);
+  // Each input the same number of times.
+  Taps(Index inputs, Index repeated_to);
 
   int32_t index(Index output, Index tap) const { return indices[output * count + tap]; }
 
@@ -52,7 +54,7 @@ void for_each_lane(Range pixels, Index channels, Index lanes, Index taps, Visit 
 void copy_pixels(const std::byte* in, Index in_stride, const int32_t* columns, Index pixels, Index bytes,
                  std::byte* out, Index out_stride);
 
-// An operator from (N, H, W, C) to (N, rows, columns, C).
+// An operator from (N, H, W, C) to (N, rows, columns, C). Given no tables, it repeats each pixel.
 class Resizing : public Operator {
  public:
   Range input_rows(size_t n, Range rows) const override;

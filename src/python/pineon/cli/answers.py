@@ -21,9 +21,9 @@ _COARSEST_MASK = 16  # input pixels to one of a mask's
 
 
 class Scene(NamedTuple):
-    """A photo, and how it went into the model."""
+    """A photo's height and width, and how it went into the model."""
 
-    photo: Array
+    extent: tuple[int, int]
     size: tuple[int, int]
     placement: Placement
 
@@ -95,7 +95,7 @@ def _objects(question: Question) -> Answer | None:
     labels, to_photo = aligned(question.labels, count, question.note, found.post_processed), scene.placement.to_source
     findings = []
     for n in usable[kept]:
-        facts = {"box": to_photo(found.boxes[n]).clip(0, scene.photo.shape[1::-1] * 2).round(1).tolist()}
+        facts = {"box": to_photo(found.boxes[n]).clip(0, scene.extent[::-1] * 2).round(1).tolist()}
         if found.corners is not None:
             facts["corners"] = to_photo(found.corners[n]).round(1).tolist()
         if found.keypoints is not None:

@@ -6,6 +6,7 @@ import argparse
 import math
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from pineon import __version__
@@ -29,7 +30,7 @@ _EXAMPLES = {
         "pineon run model.onnx input.npy -o outputs.npz",
     ],
     "inspect": ["pineon inspect model.tflite", "pineon inspect model.onnx --shape 1x3x480x640"],
-    "bench": ["pineon bench model.tflite --threads 4", "pineon bench model.onnx --precision fp16 --profile"],
+    "bench": ["pineon bench model.tflite --threads 4", "pineon bench model.onnx inputs.npz --precision fp16 --profile"],
     "info": ["pineon info"],
 }
 _EXIT_CODES = "exit codes: 0 done, 1 failed, 2 wrong usage, 3 the model needs what pineon lacks, 130 interrupted"
@@ -133,6 +134,7 @@ def parser() -> argparse.ArgumentParser:
     _add_run(command("run", "run a model on photos or arrays, and print or draw what it finds"))
     command("inspect", "list a model's inputs, outputs and layers, and anything that cannot be run")
     bench = command("bench", "time a model")
+    bench.add_argument("inputs", nargs="?", type=Path, metavar="INPUTS", help="a .npz or .npy file; default: noise")
     bench.add_argument("--runs", type=_whole(1), metavar="N", help="default: as many as fit in two seconds")
     bench.add_argument("--warmup", type=_whole(0), default=2, metavar="N", help="runs that are not timed; default 2")
     bench.add_argument("--profile", action="store_true", help="add each layer's time and kernels")

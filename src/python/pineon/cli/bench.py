@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from pineon.cli import console
-from pineon.cli.console import amount, say
+from pineon.cli.arrays import read_arrays
+from pineon.cli.console import CommandError, amount, say
 from pineon.cli.info import is_emulated
 from pineon.cli.models import input_shapes, layer_report, load_model, zeros
 from pineon.graph.specs import TensorSpec
 from pineon.machine import cpu_info
+from pineon.model import Model
 from pineon.native.base import Array
 
 _SECONDS, _FEWEST_RUNS, _MOST_RUNS = 2, 3, 1000
@@ -29,6 +31,21 @@ def _sample(spec: TensorSpec, shape: tuple[int, ...]) -> Array:
         return zeros(spec, shape)
     noise = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     return noise.astype(spec.dtype) / spec.dtype.type(255) if spec.dtype.kind == "f" else noise.view(spec.dtype)
+
+
+def _inputs(model: Model, options: argparse.Namespace) -> dict[str, Array]:
+    if options.inputs is None:
+        shapes = input_shapes(model, options.shape)
+        return {spec.name: _sample(spec, shapes[spec.name]) for spec in model.inputs}
+    if options.shape or not model.inputs:
+        raise CommandError(f"{options.inputs} cannot be used with --shape, nor with a model that takes no input")
+    try:
+        inputs = read_arrays(options.inputs, model.inputs[0].name)
+    except CommandError as error:
+        raise CommandError(f"{options.inputs}: {error}") from None
+    if missing := [repr(spec.name) for spec in model.inputs if spec.name not in inputs]:
+        raise CommandError(f"{options.inputs} lacks {', '.join(missing)}; it has {', '.join(map(repr, inputs))}")
+    return inputs
 
 
 def _latencies(run: Callable[[], object], runs: int | None) -> list[float]:
@@ -67,14 +84,15 @@ def _print(report: dict[str, Any]) -> None:
 def main(options: argparse.Namespace) -> int:
     start = time.perf_counter()
     model = load_model(options)
-    shapes = input_shapes(model, options.shape)
-    memory = model.memory(shapes)  # plans a model with free sizes
-    load_ms = 1000 * (time.perf_counter() - start)
-    inputs = {spec.name: _sample(spec, shapes[spec.name]) for spec in model.inputs}
+    load_seconds = time.perf_counter() - start
+    inputs = _inputs(model, options)
+    start = time.perf_counter()
+    model.output_types({spec.name: inputs[spec.name].shape for spec in model.inputs})  # compiles
+    load_ms = 1000 * (load_seconds + time.perf_counter() - start)
     for _ in range(options.warmup):
         model.run(inputs)
     times = _latencies(lambda: model.run(inputs), options.runs)
-    cpu = cpu_info()
+    cpu, memory = cpu_info(), model.memory()
     report: dict[str, Any] = {
         "model": options.model,
         "isa": cpu.isa,

@@ -47,7 +47,7 @@ def _over_photo(values: Array, scene: Scene, mode: str) -> Image.Image:
     x0, y0, x1, y1 = map(round, scene.placement.to_source([left, top, left + width, top + height]).tolist())
     part = resize(picture_part(values, scene), (max(y1 - y0, 1), max(x1 - x0, 1)), mode=mode)
     layer = Image.fromarray(part)
-    whole = Image.new(layer.mode, (scene.photo.shape[1], scene.photo.shape[0]))
+    whole = Image.new(layer.mode, scene.extent[::-1])
     whole.paste(layer, (x0, y0))
     return whole
 
@@ -63,11 +63,11 @@ def _masked(image: Image.Image, mask: Array, scene: Scene) -> Image.Image:
     return Image.alpha_composite(image.convert("RGBA"), tints).convert("RGB")
 
 
-def draw(answer: Answer, scene: Scene) -> Image.Image:
+def draw(answer: Answer, scene: Scene, photo: Array) -> Image.Image:
     if answer.task == "picture" and answer.map is not None:
         values = picture_part(answer.map, scene)
         return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
-    image = Image.fromarray(scene.photo).copy()
+    image = Image.fromarray(photo).copy()
     if answer.map is not None:
         return _masked(image, answer.map, scene)
     if answer.task == "classes":

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import argparse
 import math
+from pathlib import Path
 from typing import NamedTuple
 
+from pineon.cli.answers import Scene
 from pineon.cli.arguments import NORMALIZATIONS
 from pineon.cli.console import CommandError, shape_text
 from pineon.cli.yolo import are_yolo_shapes, export_of
 from pineon.graph.specs import TensorSpec
-from pineon.image import Placement, prepare
+from pineon.image import prepare
 from pineon.image.options import image_layout
+from pineon.image.placement import place
 from pineon.model import Model
 from pineon.native.base import Array
+from pineon.shapes import Region
 
 # For a model that takes any size. Most halve their input five times.
 _LONGEST_SIDE, _SIDE_STEP = 640, 32
@@ -88,16 +92,19 @@ class Feeder:
         self.colours = "BGR" if options.bgr or _onnx_property(model, "Image.BitmapPixelFormat") == "bgr8" else "RGB"
         self._size, self._threads = options.size, model.threads
 
-    def size_for(self, photo: Array) -> tuple[int, int]:
-        shrink = min(_LONGEST_SIDE / max(photo.shape[:2]), 1)
-        free = [max(round(n * shrink / _SIDE_STEP), 1) * _SIDE_STEP for n in photo.shape[:2]]
+    def _size_for(self, extent: tuple[int, int]) -> tuple[int, int]:
+        shrink = min(_LONGEST_SIDE / max(extent), 1)
+        free = [max(round(n * shrink / _SIDE_STEP), 1) * _SIDE_STEP for n in extent]
         fixed = [(self.spec.shape or ())[self._layout.index(axis)] for axis in "HW"]
         return self._size or (fixed[0] or free[0], fixed[1] or free[1])
 
-    def __call__(self, photo: Array) -> tuple[Array, Placement]:
-        mean, std, _ = self.normalization
-        fill = _YOLO_GREY if self._is_yolo else 0
-        return prepare(
-            photo, self.size_for(photo), like=self.spec, to=self.colours, fit=self.fit, fill=fill, mean=mean, std=std,
-            layout=self._layout, threads=self._threads,
+    def __call__(self, path: Path) -> tuple[Array, Scene]:
+        from pineon.cli.photos import read_photo
+
+        pixels, extent = read_photo(path, least_side=2 * max(self._size_for((_LONGEST_SIDE, _LONGEST_SIDE))))
+        size, (mean, std, _) = self._size_for(extent), self.normalization
+        tensor, _ = prepare(
+            pixels, size, like=self.spec, to=self.colours, fit=self.fit, fill=_YOLO_GREY if self._is_yolo else 0,
+            mean=mean, std=std, layout=self._layout, threads=self._threads,
         )  # fmt: skip
+        return tensor, Scene(extent, size, place(Region(0, 0, *extent), size, self.fit, 0, False))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pineon.cli.console import CommandError, shape_text
-from pineon.compiler.lowering import Layer
+from pineon.compiler.program import Layer
 from pineon.errors import ModelError
 from pineon.graph.specs import TensorSpec
 from pineon.model import Model, load

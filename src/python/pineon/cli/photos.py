@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import warnings
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
@@ -21,6 +21,11 @@ _SHUNNED = {"EPS", "IPTC", "WMF", "BUFR", "GRIB", "HDF5", "MPEG"}
 _WHITES = (1, 255, 1023, 4095, 16383, 65535)
 _OTHER_BYTE_ORDER = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
 _BRIGHTEST_FRACTION = 4  # floats from 0 to 1 may overshoot
+
+
+class Photo(NamedTuple):
+    pixels: Array  # RGB, upright, with anything transparent on white
+    extent: tuple[int, int]  # its height and width at full size
 
 
 def _formats() -> list[str]:
@@ -80,19 +85,26 @@ def _with_low_bytes(image: Any) -> bool:
     return bool(tiles)
 
 
-def _decoded(file: BinaryIO) -> Array:
-    photo = np.asarray(_as_rgb(_upright(Image.open(file, formats=_formats()))))
-    if photo.max() <= _WHITES[-2] >> 8 and _with_low_bytes(again := Image.open(file, formats=_formats())):
-        return _in_eight_bits(photo.astype(np.uint16) << 8 | np.asarray(_upright(again)))
-    return photo
+def _decoded(file: BinaryIO, least_side: int | None) -> Photo:
+    image = Image.open(file, formats=_formats())
+    whole = image.size
+    if least_side:
+        image.draft(image.mode, (least_side, least_side))
+    reduced = image.size
+    pixels = np.asarray(_as_rgb(_upright(image)))
+    if reduced != whole:
+        return Photo(pixels, whole[::-1] if pixels.shape[1::-1] == reduced else whole)
+    if pixels.max() <= _WHITES[-2] >> 8 and _with_low_bytes(again := Image.open(file, formats=_formats())):
+        pixels = _in_eight_bits(pixels.astype(np.uint16) << 8 | np.asarray(_upright(again)))
+    return Photo(pixels, (pixels.shape[0], pixels.shape[1]))
 
 
-def read_photo(path: Path) -> Array:
-    """RGB, upright, with anything transparent on white."""
+def read_photo(path: Path, least_side: int | None = None) -> Photo:
+    """A JPEG is decoded at a half, a quarter or an eighth of its size if its sides are then still `least_side`."""
     with open(path, "rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about odd metadata and large sizes
         try:
-            return _decoded(file)
+            return _decoded(file, least_side)
         except UnidentifiedImageError:
             raise CommandError("this is not a photo in a format that Pillow reads") from None
         except _DAMAGE as error:

@@ -80,11 +80,8 @@ class _Job:
         if is_array(path):
             inputs = read_arrays(path, self._model.inputs[0].name)
         else:
-            from pineon.cli.photos import read_photo
-
-            photo = read_photo(path)
-            tensor, placement = self._feeder(photo)
-            inputs, scene = {self._feeder.spec.name: tensor}, Scene(photo, self._feeder.size_for(photo), placement)
+            tensor, scene = self._feeder(path)
+            inputs = {self._feeder.spec.name: tensor}
         missing = [spec for spec in self._model.inputs if spec.name not in inputs]
         if missing and path.suffix.lower() != ".npz":
             if any(spec.shape is None or None in spec.shape[1:] for spec in missing):
@@ -93,16 +90,16 @@ class _Job:
             inputs |= {spec.name: zeros(spec, usual_shape(spec)) for spec in missing}
         return inputs, scene
 
-    def _save(self, target: Path, outputs: dict[str, Array], found: Answer, scene: Scene | None) -> None:
+    def _save(self, source: Path, target: Path, outputs: dict[str, Array], found: Answer, scene: Scene | None) -> None:
         if is_array(target):
             save_arrays(target, outputs)
         elif scene is None or found.task == "raw":
             raise CommandError("there is nothing to draw; end -o in .npz for the raw outputs, or choose a --task")
         else:
             from pineon.cli.drawing import draw
-            from pineon.cli.photos import save_photo
+            from pineon.cli.photos import read_photo, save_photo
 
-            save_photo(target, draw(found, scene))
+            save_photo(target, draw(found, scene, read_photo(source).pixels))
 
     def run(self, path: Path) -> dict[str, Any]:
         inputs, scene = self._feed(path)
@@ -113,7 +110,7 @@ class _Job:
         result = {"input": str(path), "task": found.task, "found": found.findings}
         if self._destination:
             target = self._destination.path_for(path, ".png" if scene and found.task != "raw" else ".npz")
-            self._save(target, outputs, found, scene)
+            self._save(path, target, outputs, found, scene)
             result["saved"] = str(target)
         return result | {"outputs": [_summary(name, array) for name, array in outputs.items()]}
 

@@ -40,15 +40,29 @@ def _index(spec: TensorSpec) -> int:
 
 
 class Subgraph:
-    def __init__(self, content: bytes, number: int, tensors: Sequence[TensorInfo], threads: int | None) -> None:
+    def __init__(
+        self,
+        content: bytes,
+        number: int,
+        tensors: Sequence[TensorInfo],
+        threads: int | None,
+        variables: dict[str, Array],
+    ) -> None:
+        """A model's signatures share their `variables`."""
+        self._variables = variables
         self._content, self._number, self._tensors, self._threads = content, number, tensors, threads
         self._shapes: dict[int, Shape] = {}  # where they differ from the file's
-        self._model = Model(self._read(), threads=threads)
+        self._use(self._read())
         self._inputs = {_index(spec): spec for spec in self._model.inputs}
         self.inputs = [_index(spec) for spec in self._model.inputs]
         self.outputs = [_index(spec) for spec in self._model.outputs]
         self._buffers: dict[int, Array] = {}
         self._reused: dict[str, Array] | None = None  # the outputs of known size; None until they are allocated
+
+    def _use(self, graph: Graph) -> None:
+        self._model = Model(graph, threads=self._threads)
+        self._session = self._model.session()
+        self._session.variables = self._variables
 
     def _read(self) -> Graph:
         return tflite.read(self._content, bounds_of(), subgraph=self._number)
@@ -109,7 +123,7 @@ class Subgraph:
         if self._reused is not None:
             return
         if not all(spec.shape is None or fits(self.shape(_index(spec)), spec.shape) for spec in self._model.inputs):
-            self._model = Model(self._read_resized(), threads=self._threads)
+            self._use(self._read_resized())
         types = self._model.output_types({spec.name: self.shape(index) for index, spec in self._inputs.items()})
         self._buffers = {index: np.zeros(self.shape(index), spec.dtype) for index, spec in self._inputs.items()}
         reused = {}
@@ -141,7 +155,7 @@ class Subgraph:
     def invoke(self) -> None:
         if self._reused is None:
             raise NotReady("the model is not ready; call allocate_tensors() before invoke()")
-        results = self._model.run({spec.name: self._buffers[n] for n, spec in self._inputs.items()}, out=self._reused)
+        results = self._session.run({spec.name: self._buffers[n] for n, spec in self._inputs.items()}, out=self._reused)
         for spec in self._model.outputs:
             if spec.name not in self._reused and (index := _index(spec)) not in self._inputs:
                 self._buffers[index], self._shapes[index] = results[spec.name], results[spec.name].shape

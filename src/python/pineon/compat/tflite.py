@@ -108,6 +108,7 @@ class Interpreter:
             read(self._content)  # names whatever is no model at all
             raise ModelError("this is an ONNX model; use pineon.compat.onnxruntime or pineon.load")
         self._description = tflite.describe(self._content)
+        self._variables: dict[str, Array] = {}
         self._subgraphs: dict[int, Subgraph] = {}
         self._main = self._subgraph(0)
 
@@ -115,11 +116,18 @@ class Interpreter:
         if number not in self._subgraphs:
             if number not in range(self.num_subgraphs()):
                 raise ArgumentError(f"there is no subgraph {shown(number)}; the model has {self.num_subgraphs()}")
-            self._subgraphs[number] = Subgraph(self._content, number, self._description.tensors[number], self._threads)
+            self._subgraphs[number] = Subgraph(
+                self._content, number, self._description.tensors[number], self._threads, self._variables
+            )
         return self._subgraphs[number]
 
     def num_subgraphs(self) -> int:
         return len(self._description.tensors)
+
+    def reset_all_variables(self) -> None:
+        """As in LiteRT, this is for the state of recurrent layers. Variables with handles stay as they are."""
+        for key in [key for key in self._variables if "/" not in key]:
+            del self._variables[key]
 
     def allocate_tensors(self) -> None:
         self._main.allocate()
@@ -150,9 +158,6 @@ class Interpreter:
 
     def invoke(self) -> None:
         self._main.invoke()
-
-    def reset_all_variables(self) -> None:
-        """There is nothing to reset: a model with variables does not load."""
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import require
+from pineon.definitions.weights import Weights
 from pineon.graph.limits import Budget
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
+from pineon.shapes.dims import always_equal
 
 RESIDUAL = 3  # the input of a layer that its epilogue adds
 
@@ -19,13 +20,14 @@ RESIDUAL = 3  # the input of a layer that its epilogue adds
 class Editor:
     """Change a node's inputs and outputs only through these methods. Its attributes may be edited directly."""
 
-    def __init__(self, budget: Budget, taken: Iterable[str] = ()) -> None:
-        self.budget = budget
+    def __init__(self, budget: Budget, weights: Weights, taken: Iterable[str] = ()) -> None:
+        self.budget, self.weights = budget, weights
         self.types: dict[str, TensorType] = {}
         self.constants: dict[str, Array] = {}
+        self.sizes: dict[str, Array] = {}  # the tensors that hold free sizes
         self._taken = set(taken)
         self._serial = 0
-        self._builder = Builder(budget)
+        self._builder = Builder(budget, weights)
         self._by_op: dict[str, dict[Node, None]] = {}
         self._producers: dict[str, Node] = {}
         self._readers: dict[str, dict[Node, list[int]]] = {}  # with the positions at which they read
@@ -87,8 +89,11 @@ class Editor:
         return self.types[name].shape
 
     def ints(self, name: str) -> list[int]:
-        numbers: list[int] = self.constants[name].ravel().tolist()
+        numbers: list[int] = (self.sizes if name in self.sizes else self.constants)[name].ravel().tolist()
         return numbers
+
+    def is_static(self, name: str) -> bool:
+        return name in self.constants or name in self.sizes
 
     def fresh(self) -> str:
         while True:
@@ -103,7 +108,14 @@ class Editor:
         return name
 
     def int_constant(self, numbers: Sequence[int]) -> str:
-        return self.constant(np.array(numbers, np.int64))
+        return self.static(self._builder.sizes(numbers))
+
+    def static(self, x: Tensor) -> str:
+        if x.sizes is None:
+            return self.constant(self._builder.value(x))
+        name = self.fresh()
+        self.sizes[name], self.types[name] = x.sizes, x.type
+        return name
 
     def add(
         self,
@@ -121,25 +133,25 @@ class Editor:
         return name
 
     def reshaped(self, name: str, shape: Sequence[int], before: Node | None = None) -> str:
-        while self.shape(name) != tuple(shape) and (earlier := self.producer(name, "Reshape")):
+        while not always_equal(self.shape(name), shape) and (earlier := self.producer(name, "Reshape")):
             name = earlier.inputs[0]
-        if self.shape(name) == tuple(shape):
+        if always_equal(self.shape(name), shape):
             return name
         if name in self.constants:
-            return self.constant(self.constants[name].reshape(shape))
+            return self.static(self._builder.reshape(self._builder.constant(self.constants[name]), shape))
         type = TensorType(tuple(shape), self.types[name].dtype)
         return self.add("Reshape", [name, self.int_constant(shape)], None, before, type)
 
     def sliced(self, name: str, axis: int, start: int, stop: int, before: Node | None = None) -> str:
         shape, dtype = self.types[name]
-        if stop - start == shape[axis]:
+        if always_equal([stop - start], [shape[axis]]):
             return name
         type = TensorType((*shape[:axis], stop - start, *shape[axis + 1 :]), dtype)
         return self.add("Slice", [name, *(self.int_constant([n]) for n in (start, stop, axis))], None, before, type)
 
     def span(self, node: Node) -> tuple[int, int, int] | None:
         """The axis, start and stop of a Slice such as `sliced` makes."""
-        if node.op != "Slice" or len(node.inputs) != 4 or any(name not in self.constants for name in node.inputs[1:]):
+        if node.op != "Slice" or len(node.inputs) != 4 or not all(map(self.is_static, node.inputs[1:])):
             return None
         starts, stops, axes = map(self.ints, node.inputs[1:])
         if len(axes) != 1 or axes[0] < 0 or not 0 <= starts[0] < stops[0] <= self.shape(node.inputs[0])[axes[0]]:
@@ -158,7 +170,7 @@ class Editor:
 
     def infer(self, node: Node) -> Sequence[Tensor | None]:
         """The node's outputs, which are known if it can be folded."""
-        return self._builder.lower(node, require(node.op), [self._tensor(name) for name in node.inputs])
+        return self._builder.lower(node, [self.tensor(name) for name in node.inputs])
 
     def replace(self, old: Node, new: Node) -> None:
         """`new` takes over whichever of the old node's outputs it names."""
@@ -199,17 +211,17 @@ class Editor:
         """Removes what a pass added and then did not use."""
         self._sweep([name for name in (*self._producers, *self.constants) if not self._readers.get(name)])
 
-    def _tensor(self, name: str) -> Tensor | None:
+    def tensor(self, name: str) -> Tensor | None:
         if not name:
             return None
         node = self.producer(name, "DequantizeLinear")
         if node is not None and all(source in self.constants for source in filter(None, node.inputs)):
             return Tensor(self.types[name], lambda: self._value(node))
-        return Tensor(self.types[name], self.constants.get(name))
+        return Tensor(self.types[name], self.constants.get(name), self.sizes.get(name))
 
     def _value(self, node: Node) -> Array:
-        builder = Builder(self.budget)
-        y = builder.lower(node, require(node.op), [self._tensor(name) for name in node.inputs])[0]
+        builder = Builder(self.budget, self.weights)
+        y = builder.lower(node, [self.tensor(name) for name in node.inputs])[0]
         assert y is not None
         return builder.value(y)
 

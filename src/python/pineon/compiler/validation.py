@@ -2,28 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
+import numpy as np
+
+from pineon.compiler.idioms import with_idioms
 from pineon.definitions.registry import find
 from pineon.errors import ModelError
 from pineon.graph.limits import Bounds, over_limit
-from pineon.graph.nodes import Graph, Node
+from pineon.graph.nodes import Graph, Node, subgraphs_of
 from pineon.graph.problems import Problems, described, printable, quoted
 
+_MOST_NAMED_INPUTS = 32
+# Their first output does not have their first input's dtype.
+_RETYPING = {
+    "ArgMax", "ArgMin", "CastLike", "CountNonZero", "Equal", "EyeLike", "Greater", "GreaterOrEqual", "IsInf", "IsNaN",
+    "Less", "LessOrEqual", "NonZero", "OneHot", "QuantizeLinear", "Shape", "Size",
+}  # fmt: skip
 
-def live_nodes(graph: Graph, limits: Bounds) -> list[Node]:
-    """The nodes that the outputs depend on, each after its inputs."""
+
+def checked_nodes(graph: Graph, inputs: Sequence[str], outputs: Sequence[str], limits: Bounds) -> list[Node]:
+    """The nodes that the outputs depend on, in order. One error lists all that they need and pineon lacks."""
     if len(graph.nodes) > limits.nodes:
         raise over_limit("the number of nodes", len(graph.nodes), "nodes", limits)
-    if not graph.outputs:
+    if not outputs:
         raise ModelError("the model has no outputs")
     if len({spec.name for spec in graph.inputs}) < len(graph.inputs):
         raise ModelError("two of the model's inputs have the same name")
-    given = {spec.name for spec in graph.inputs}.union(graph.constants)
-    if "" in given or not all(spec.name for spec in graph.outputs):
+    given = {*inputs, *graph.constants}
+    if "" in given or not all(outputs):
         raise ModelError("one of the model's inputs, outputs or weights has no name")
+    checker = _Checker(graph)
+    nodes = checker.check(_live_nodes(graph.nodes, given, outputs))
+    if checker.problems:
+        raise checker.problems.error()
+    return _simplified(nodes, outputs, graph)
+
+
+def _simplified(nodes: Sequence[Node], outputs: Sequence[str], graph: Graph) -> list[Node]:
+    for node in nodes:
+        for name, inner in subgraphs_of(node).items():
+            node.attributes[name] = inner._replace(nodes=_simplified(inner.nodes, inner.outputs, graph))
+    return with_idioms(nodes, outputs, graph.constants)
+
+
+def _live_nodes(nodes: Sequence[Node], given: Container[str], outputs: Sequence[str]) -> list[Node]:
     producers: dict[str, Node] = {}
-    for node in graph.nodes:
+    for node in nodes:
         for name in filter(None, node.outputs):
             if name in given or name in producers:
                 raise ModelError(f"{described(node)} makes tensor {quoted(name)}, which already exists")
@@ -31,7 +56,7 @@ def live_nodes(graph: Graph, limits: Bounds) -> list[Node]:
 
     order: list[Node] = []
     finished: dict[Node, bool] = {}
-    sink = Node("", [spec.name for spec in graph.outputs], ())
+    sink = Node("", outputs, ())
     stack = [(sink, iter(sink.inputs))]
     while stack:
         reader, names = stack[-1]
@@ -56,21 +81,49 @@ def live_nodes(graph: Graph, limits: Bounds) -> list[Node]:
 
 def _trimmed(node: Node) -> Node:
     """Without trailing absent inputs, which definitions may not have parameters for."""
-    while node.inputs and not node.inputs[-1]:
+    while node.inputs and not node.inputs[-1] and node.op != "Loop":
         node = Node(node.op, node.inputs[:-1], node.outputs, node.attributes, node.name)
     return node
 
 
-def supported_nodes(nodes: Sequence[Node], problems: Problems) -> list[Node]:
-    """Checks nodes against their definitions, and leaves out those that it adds to `problems`."""
-    supported = []
-    for node in nodes:
-        lacks = _lacks(node)
+class _Checker:
+    """Checks nodes against their definitions, in subgraphs too."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.problems = Problems()
+        for problem in graph.unsupported:
+            self.problems.add(problem)
+        self._constants = graph.constants
+        self._doubles = {name for name, array in graph.constants.items() if array.dtype == np.float64}
+        self._doubles.update(spec.name for spec in graph.inputs if spec.dtype == np.float64)
+
+    def check(self, nodes: Sequence[Node]) -> list[Node]:
+        return [self._with_subgraphs(node) if node.op in ("If", "Loop") else self._plain(node) for node in nodes]
+
+    def _with_subgraphs(self, node: Node) -> Node:
+        node = node.copy()
+        for name, inner in subgraphs_of(node).items():
+            live = _live_nodes(inner.nodes, {*inner.inputs, *inner.captures()}, inner.outputs)
+            node.attributes[name] = inner._replace(nodes=self.check(live))
+        return node
+
+    def _plain(self, node: Node) -> Node:
+        lacks, definition = _lacks(node), find(node.op)
+        is_double = node.input(0) in self._doubles
+        if definition and not lacks:
+            if is_double and not definition.takes_doubles:
+                lacks.append(f"{node.op}: dtype float64 is not supported, only float32 and float16")
+            elif definition.lacks and (lack := definition.lacks(node, self._constants)):
+                lacks.append(f"{node.op}: {lack}")
         for problem in lacks:
-            problems.add(problem, node)
-        if not lacks:
-            supported.append(node)
-    return supported
+            self.problems.add(problem, node)
+        if (
+            node.attributes["to"] == np.float64
+            if node.op == "Cast" and not lacks
+            else is_double and node.op not in _RETYPING
+        ):
+            self._doubles.update(node.outputs[:1])
+        return node
 
 
 def _lacks(node: Node) -> list[str]:
@@ -89,6 +142,8 @@ def _lacks(node: Node) -> list[str]:
     least = definition.required_inputs
     if len(node.inputs) < least or not all(node.inputs[:least]):
         raise ModelError(f"{described(node)} lacks one of its first {least} inputs")
+    if definition.most_inputs > _MOST_NAMED_INPUTS and not all(node.inputs):
+        raise ModelError(f"{described(node)} has an absent input")
     if len(node.inputs) > definition.most_inputs:
         raise ModelError(f"{described(node)} has {len(node.inputs)} inputs, and takes at most {definition.most_inputs}")
     return []

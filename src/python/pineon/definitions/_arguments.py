@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pineon.definitions.registry import Builder, Tensor
+import numpy as np
+
+from pineon.definitions.builder import Builder, Tensor
 from pineon.errors import DTypeError, ShapeError
+from pineon.native.base import TensorType
+from pineon.native.generators import integers
 from pineon.shapes.arguments import shown
 
 _MOST_AXES = 64  # NumPy's own limit; a longer list could take minutes just to multiply out
@@ -15,7 +19,7 @@ _MOST_AXES = 64  # NumPy's own limit; a longer list could take minutes just to m
 def axis_in(rank: int, axis: int) -> int:
     if not -rank <= axis < rank:
         raise ShapeError(f"axis {axis} is out of range for {rank} axes")
-    return axis % rank
+    return int(axis % rank)
 
 
 def distinct_axes(rank: int, axes: Sequence[int]) -> list[int]:
@@ -39,7 +43,7 @@ def numbers(b: Builder, name: str, x: Tensor, count: int | None = None) -> list[
 
 def sizes(b: Builder, name: str, x: Tensor, count: int | None = None) -> tuple[int, ...]:
     found = tuple(numbers(b, name, x, count))
-    if min(found, default=0) < 0:
+    if any(size < 0 for size in found):
         raise ShapeError(f"{name} {shown(found)} has a negative size")
     return found
 
@@ -49,6 +53,12 @@ def scalar(b: Builder, name: str, x: Tensor) -> Any:
     if x.size != 1:
         raise ShapeError(f"{name} must be one number, not shape {x.shape}")
     return b.value(x).item()
+
+
+def positions(b: Builder, count: int) -> Tensor:
+    """0, 1, 2 and so on, as int64."""
+    y = TensorType((count,), np.dtype(np.int64))
+    return b.emit(lambda: integers(y), [], y)
 
 
 def check_indices(name: str, x: Tensor) -> None:

@@ -7,10 +7,9 @@ import math
 import numpy as np
 
 from pineon.definitions._windows import converted
-from pineon.definitions.registry import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor
 from pineon.errors import DTypeError, ShapeError
 from pineon.native.base import Array
-from pineon.native.checks import dense
 from pineon.native.layers import Epilogue
 
 _FUNCTIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "silu": "Silu", "hard_swish": "HardSwish"}
@@ -25,7 +24,8 @@ def check_operands(epilogue: Epilogue | None, residual: Tensor | None, *weights:
 
 
 def float32_value(b: Builder, x: Tensor) -> Array:
-    return dense(b.value(x).astype(np.float32, copy=False))
+    array = b.value(x)
+    return b.weights.derived(array.astype(np.float32, copy=False), array, "as float32")
 
 
 def finish_apart(

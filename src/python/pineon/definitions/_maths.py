@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pineon.definitions.registry import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import elementwise as native
 from pineon.native.base import TensorType

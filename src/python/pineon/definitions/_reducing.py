@@ -9,9 +9,10 @@ from collections.abc import Collection
 import numpy as np
 
 from pineon.definitions._maths import convert
-from pineon.definitions.registry import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor
 from pineon.native import reduction as native
 from pineon.native.base import TensorType
+from pineon.shapes.dims import any_free
 
 _WORTH_SHARING = 1 << 16  # elements
 _FEWEST_PARTS, _MOST_PARTS, _SHORTEST_PART = 4, 64, 8
@@ -30,9 +31,7 @@ def reduce_axes(b: Builder, function: str, x: Tensor, axes: Collection[int], *, 
     shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
     count = math.prod(x.shape[axis] for axis in axes)
     if x.size == 0:
-        y = TensorType(shape, native.accumulator(x.dtype))
-        b.reserve(y)
-        return b.constant(np.full(shape, math.nan if mean else _of_nothing(function, x), y.dtype))
+        return b.filled(TensorType(shape, native.accumulator(x.dtype)), math.nan if mean else _of_nothing(function, x))
 
     steps = _steps(x.shape, axes)
     x = widened(b, x)
@@ -68,21 +67,33 @@ def _steps(shape: tuple[int, ...], axes: Collection[int]) -> list[_Step]:
     return steps or [((1, math.prod(shape)), 0)]
 
 
+def _is_few(count: int) -> bool:
+    return not any_free([count]) and count < _FEWEST_PARTS
+
+
 def _steps_for_run(before: tuple[int, ...], within: tuple[int, ...], after: tuple[int, ...]) -> list[_Step]:
     """The order of the sums follows from the shapes alone, so the number of threads cannot change a result."""
     outer, extent, inner = math.prod(before), math.prod(within), math.prod(after)
-    large = outer * extent * inner >= _WORTH_SHARING
-    together = math.gcd(extent, _COLUMNS_AT_ONCE)
-    if large and 1 < inner < _COLUMNS_AT_ONCE and 1 < together <= extent // _SHORTEST_PART:
+    # Free sizes are taken as large and as having no factors, so that one trace serves them all.
+    large = any_free((outer, extent, inner)) or outer * extent * inner >= _WORTH_SHARING
+    factors = 1 if any_free([extent]) else extent
+    together = math.gcd(factors, _COLUMNS_AT_ONCE)
+    if (
+        large
+        and together > 1
+        and not any_free([inner])
+        and 1 < inner < _COLUMNS_AT_ONCE
+        and together <= extent // _SHORTEST_PART
+    ):
         # Several pixels side by side fill the vectors that a few channels cannot.
         return [*_steps_for_run((outer,), (extent // together,), (together * inner,)), ((outer, together, inner), 1)]
     if len(within) == 1:
-        parts = math.gcd(extent, _MOST_PARTS) if outer < _FEWEST_PARTS else 1
+        parts = math.gcd(factors, _MOST_PARTS) if _is_few(outer) else 1
         within = (parts, extent // parts)
-    elif inner == 1 and outer >= _FEWEST_PARTS:
+    elif inner == 1 and not _is_few(outer):
         within = (1, extent)
     parts = extent // within[-1]
-    if large and parts >= _FEWEST_PARTS and within[-1] >= _SHORTEST_PART:
+    if large and not _is_few(parts) and (any_free(within[-1:]) or within[-1] >= _SHORTEST_PART):
         # Row by row first: threads share the rows, and an image is read in the bands in which it was written.
         return [((*before, *within, *after), len(before) + len(within) - 1), ((outer, parts, inner), 1)]
     return [((*before, extent, *after), len(before))]

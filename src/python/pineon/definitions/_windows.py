@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pineon import _native
-from pineon.definitions.registry import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor
 from pineon.errors import DTypeError, ShapeError, UnsupportedError
 from pineon.shapes.arguments import LAYOUTS
 
@@ -51,10 +51,6 @@ def channels_last(b: Builder, x: Tensor, layout: str) -> Tensor:
 def in_layout(b: Builder, y: Tensor, layout: str) -> Tensor:
     """Undoes `channels_last`."""
     return y if layout == "NHWC" else b.apply("Transpose", y, perm=(0, y.rank - 1, *range(1, y.rank - 1)))
-
-
-def reshaped(b: Builder, x: Tensor, shape: Sequence[int]) -> Tensor:
-    return x if x.shape == tuple(shape) else b.reshape(x, shape)
 
 
 def converted(b: Builder, x: Tensor, dtype: np.dtype[Any]) -> Tensor:

@@ -1,56 +1,30 @@
-"""What a definition uses to turn a node into native operators."""
+"""What a definition uses to turn a node into native operators.
+
+This builder works out types, and folds what is constant. `compiler.emitter` adds the recording of steps.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from pineon.compiler.storage import Recording, Storage
+from pineon.definitions import size_arithmetic
+from pineon.definitions.registry import require
+from pineon.definitions.size_arithmetic import MOST_SIZES, elements, objects
+from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
+from pineon.definitions.weights import Weights
 from pineon.errors import ArgumentError, DTypeError, ShapeError
-from pineon.graph.limits import Budget, over_limit
+from pineon.graph.limits import Budget
 from pineon.graph.nodes import Node
-from pineon.native.base import Array, Operator, RunFault, TensorType, WeightCache, plan_one
+from pineon.native.base import Array, Operator, RunFault, TensorType, plan_one, recipe_of
 from pineon.native.checks import dense
+from pineon.shapes.dims import always_equal, any_free, settled
 
-if TYPE_CHECKING:
-    from pineon.definitions.registry import Definition
+__all__ = ["Builder", "Tensor", "fault_error"]
 
-
-class Tensor:
-    """A tensor while planning. It is `known` if it does not depend on the values of the model's inputs."""
-
-    __slots__ = ("array", "dtype", "origin", "shape", "storage", "type")
-
-    def __init__(self, type: TensorType, array: Array | Callable[[], Array] | None = None) -> None:
-        self.type = type
-        self.shape = type.shape
-        self.dtype = type.dtype
-        self.array = array  # the value, or a function that works it out
-        self.storage: Storage | None = None
-        # The builder's call that made it, as (method, *arguments), unless that was `emit`.
-        self.origin: tuple[Any, ...] = ("emit",)
-
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def known(self) -> bool:
-        return self.array is not None
-
-
-class ValueNeeded(Exception):
-    """A node cannot be planned until the run has got as far as this tensor."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        self.tensor = tensor
+_INT64 = np.dtype(np.int64)
 
 
 def fault_error(fault: RunFault, where: str = "") -> ArgumentError:
@@ -61,66 +35,82 @@ def fault_error(fault: RunFault, where: str = "") -> ArgumentError:
 class Builder:
     """`op` is the node's operator, and `outputs` says for each of its outputs whether it is wanted.
 
-    Without a recording it only works out types, and the values of known tensors.
+    Any size may be a `Dim`. Handing one to NumPy or to `range` pins it, which is right, but compiles each size anew.
     """
 
-    def __init__(
-        self, budget: Budget, recording: Recording | None = None, cache_of: Callable[[Node], WeightCache] | None = None
-    ) -> None:
+    def __init__(self, budget: Budget, weights: Weights) -> None:
         self.op = ""
         self.outputs: list[bool] = []
+        self.weights = weights
         self._budget = budget
-        self._recording = recording
-        self._repeats = 0
-        self._cache_of = cache_of
         self._node = Node("", (), ())
         self._inputs: Sequence[Tensor | None] = ()
+        self._folds = 0
 
-    def lower(self, node: Node, definition: Definition, inputs: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
-        """The planner's way in."""
+    def lower(self, node: Node, inputs: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
+        """The compiler's way in."""
         self.op, self.outputs = node.op, [bool(name) for name in node.outputs]
-        self._node, self._inputs = node, inputs
-        result = definition.lower(self, *inputs, **node.attributes)
+        self._node, self._inputs, self._folds = node, inputs, 0
+        result = self._define(node.op, inputs, node.attributes)
         return (result,) if isinstance(result, Tensor) else result
 
-    @property
-    def cache(self) -> WeightCache:
-        """For the packed weights of this node's one weighted operator; the plans for all input shapes share it."""
-        return self._cache_of(self._node) if self._cache_of else WeightCache()
+    def apply(self, op: str, *inputs: Tensor | None, **attributes: Any) -> Tensor:
+        """Lowers another operator of the IR, and gives its first output: `b.apply("Transpose", x, perm=(1, 0))`."""
+        outer = self.op, self.outputs
+        self.op, self.outputs = op, [True]
+        try:
+            result = self._define(op, inputs, attributes)
+        finally:
+            self.op, self.outputs = outer
+        y = result if isinstance(result, Tensor) else result[0]
+        assert y is not None
+        if y not in inputs and not isinstance(y.origin, Trimmed):
+            y.origin = Applied(op, inputs, attributes)
+        return y
 
     def value(self, x: Tensor) -> Array:
         """The contents of one of the node's inputs, read-only. It works whether or not the input is `known`.
 
-        If it is not, the plan is cut before this node, and the rest is planned for each value that turns up. That is
-        right for sizes and axes. For data, test `known` and emit an operator that reads the tensor at run time.
+        If it is not `static`, the graph is cut before this node. That is right for sizes and axes. For data, test
+        `known` and emit an operator that reads the tensor at run time.
         """
         if x.array is None:
-            raise ValueNeeded(x)
+            if x.sizes is None:
+                raise ValueNeeded(x)
+            return np.array([*map(int, x.sizes.flat)], x.dtype).reshape(x.sizes.shape)
         if callable(x.array):
             x.array = x.array()
         return x.array
 
     def ints(self, x: Tensor) -> list[int]:
-        """`value`, flattened, for an integer tensor."""
+        """`value`, flattened, for an integer tensor. Sizes stay free."""
         if x.dtype.kind not in "iub" and x.size:
             raise DTypeError(f"sizes, axes and indices must be integers, not {x.dtype}")
-        numbers: list[int] = self.value(x).ravel().tolist()
+        numbers: list[int] = self.value(x).ravel().tolist() if x.sizes is None else [*map(settled, x.sizes.flat)]
         return numbers
 
     def constant(self, array: Array) -> Tensor:
-        """A known tensor. Shape arithmetic returns these."""
         array = np.asarray(array)
         return Tensor(TensorType(array.shape, array.dtype), array)
+
+    def sizes(
+        self, numbers: Sequence[int], dtype: np.dtype[Any] = _INT64, shape: Sequence[int] | None = None
+    ) -> Tensor:
+        """A tensor of a few numbers, some of which may be free. It is a vector unless it is given a `shape`."""
+        type = TensorType((len(numbers),) if shape is None else tuple(map(int, shape)), dtype)
+        if any_free(numbers):
+            return Tensor(type, sizes=objects(numbers, type.shape))
+        return self.constant(np.array([*map(settled, numbers)], dtype).reshape(type.shape))
+
+    def filled(self, type: TensorType, value: Any) -> Tensor:
+        self.reserve(type)
+        if any_free(type.shape):
+            return self.apply("Expand", self.constant(np.full((), value, type.dtype)), self.sizes(type.shape))
+        return self.constant(np.full(type.shape, value, type.dtype))
 
     def reserve(self, type: TensorType) -> None:
         """Checks a size against the limits. Call it before building a large array with NumPy."""
         self._budget.check(type)
-
-    def repeat(self, count: int) -> None:
-        """Counts the turns of a loop that a definition is about to unroll against the limit on nodes."""
-        self._repeats += count
-        if self._repeats > self._budget.limits.nodes:
-            raise over_limit("the number of unrolled steps", self._repeats, "nodes", self._budget.limits)
 
     def emit(self, make: Callable[[], Operator], inputs: Sequence[Tensor], output: TensorType) -> Tensor:
         """Adds one native operator, whose inputs and output have exactly these types.
@@ -137,46 +127,29 @@ class Builder:
             self._budget.check(output)
         if all(0 in output.shape for output in outputs):
             return [self.constant(np.empty(*output)) for output in outputs]
-        if all(x.array is not None for x in inputs):
-            return self._fold(make(), inputs, outputs)
-        results = [Tensor(output) for output in outputs]
-        if self._recording is not None:
+        if all(x.array is not None for x in inputs) and not any(any_free(output.shape) for output in outputs):
             operator = make()
-            self._budget.spend(operator)
-            self._budget.hold(operator.weight_bytes)
-            self._recording.step(operator, [self._use(x) for x in inputs], [self._use(y) for y in results])
-        elif any(x is not None and x.array is None and x not in inputs for x in self._inputs[1:]):
-            make()  # it may ask for the value of weights that arrive at run time, and the plan must be cut here
+            if not _has_free_attribute(operator):
+                return self._fold(operator, inputs, outputs)
+        results = [Tensor(output) for output in outputs]
+        self._on_operator(make, inputs, results)
         return results
-
-    def apply(self, op: str, *inputs: Tensor | None, **attributes: Any) -> Tensor:
-        """Lowers another operator of the IR, and gives its first output: `b.apply("Transpose", x, perm=(1, 0))`."""
-        from pineon.definitions.registry import require
-
-        outer = self.op, self.outputs
-        self.op, self.outputs = op, [True]
-        try:
-            result = require(op).lower(self, *inputs, **attributes)
-        finally:
-            self.op, self.outputs = outer
-        y = result if isinstance(result, Tensor) else result[0]
-        assert y is not None
-        if y not in inputs and y.origin[0] != "trim":
-            y.origin = ("apply", op, inputs, attributes)
-        return y
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         """The same bytes under another shape, with no -1 in it."""
         type = TensorType(tuple(shape), x.dtype)
-        if type.shape == x.shape:
+        if always_equal(type.shape, x.shape):
             return x
         if type.size != x.size:
             raise ShapeError(f"cannot reshape {x.shape} to {type.shape}")
         self._budget.check(type)
+        if x.sizes is not None:
+            return Tensor(TensorType(tuple(map(int, type.shape)), x.dtype), sizes=x.sizes.reshape(type.shape))
         if x.known:
-            return self.constant(self.value(x).reshape(type.shape))
-        y = Tensor(type)
-        y.origin, y.storage = ("reshape", x), x.storage
+            array = self.value(x)
+            return self.constant(self.weights.derived(array.reshape(type.shape), "reshaped", array))
+        y = Tensor(type, origin=Reshaped(x))
+        y.storage = x.storage
         return y
 
     def slice(self, x: Tensor, axis: int, start: int, stop: int) -> Tensor:
@@ -184,18 +157,18 @@ class Builder:
         axis = _checked_axis(axis, x)
         if not 0 <= start <= stop <= x.shape[axis]:
             raise ShapeError(f"[{start}, {stop}) is not within axis {axis} of shape {x.shape}")
-        if stop - start == x.shape[axis]:
+        if not any_free([spare := x.shape[axis] - (stop - start)]) and not spare:
             return x
         type = TensorType((*x.shape[:axis], stop - start, *x.shape[axis + 1 :]), x.dtype)
         if not type.size:
             return self.constant(np.empty(*type))
-        if x.known:
-            return self.constant(self.value(x)[(slice(None),) * axis + (slice(start, stop),)])
-        y = Tensor(type)
-        y.origin = ("slice", x, axis, start, stop)
-        if self._recording is not None:
-            offset = start * math.prod(x.shape[axis + 1 :]) * x.dtype.itemsize
-            self._recording.slice(self._use(x, axis), offset, self._use(y, axis))
+        if x.sizes is not None or (x.known and not any_free((start, stop))):
+            index = (slice(None),) * axis + (slice(start, stop),)
+            if x.sizes is None:
+                return self.constant(self.value(x)[index])
+            return self.sizes(x.sizes[index].ravel().tolist(), x.dtype, type.shape)
+        y = Tensor(type, origin=Sliced(x, axis, start, stop))
+        self._on_slice(x, axis, start, y)
         return y
 
     def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
@@ -213,50 +186,91 @@ class Builder:
         type = TensorType((*outer, sum(part.shape[axis] for part in parts), *inner), first.dtype)
         self._budget.check(type)
         if all(part.known for part in parts):
-            return self.constant(np.concatenate([self.value(part) for part in parts], axis))
+            arrays = [self.value(part) for part in parts]
+            return self.constant(self.weights.derived(np.concatenate(arrays, axis), "joined", arrays, axis))
+        if all(part.static for part in parts) and type.size <= MOST_SIZES:
+            arrays = [array for part in parts if (array := elements(self, part)) is not None]
+            if len(arrays) == len(parts):
+                return self.sizes(np.concatenate(arrays, axis).ravel().tolist(), type.dtype, type.shape)
         parts = [part for part in parts if part.size]
         if len(parts) == 1:
             return parts[0]
-        y = Tensor(type)
-        y.origin = ("concat", parts, axis)
-        if self._recording is not None:
-            self._recording.concat([self._use(part, axis) for part in parts], self._use(y, axis))
+        y = Tensor(type, origin=Joined(parts, axis))
+        self._on_concat(parts, axis, y)
         return y
 
-    def trim(self, full: Tensor, count: Tensor, axis: int = 0) -> Tensor:
-        """The first `count` (one integer, found at run time) entries of an axis. Only return it; do not read it."""
-        if count.known:
-            return self.slice(full, axis, 0, self.ints(count)[0])
-        y = Tensor(full.type)
-        y.origin = ("trim", full, count, _checked_axis(axis, full))
-        return y
+    def trim(self, full: Tensor, length: Tensor, axis: int = 0) -> Tensor:
+        """The first `length` (one integer, found at run time) entries of an axis. Only return it; do not read it."""
+        if length.known:
+            return self.slice(full, axis, 0, self.ints(length)[0])
+        return Tensor(full.type, origin=Trimmed(full, length, _checked_axis(axis, full)))
 
-    def storage(self, x: Tensor) -> Storage:
-        if x.storage is None:
-            self._budget.hold(x.type.nbytes if x.known else 0)
-            # The copy lets go of the file, of which a constant may be a view.
-            x.storage = Storage(x.type.nbytes, np.array(self.value(x), order="C") if x.known else None)
-        return x.storage
+    def recur(
+        self, advance: Callable[..., Tensor], state: Tensor, sequences: Sequence[Tensor], reverse: bool
+    ) -> Tensor:
+        """A native loop along the first axis of `sequences`. Gives the state after each step, stacked in their order.
 
-    def _use(self, x: Tensor, axis: int = -1) -> tuple[Storage, TensorType]:
-        """A tensor's bytes, seen with `axis` and all that follow it as the channels."""
-        if axis in (-1, x.rank - 1):
-            return self.storage(x), x.type
-        return self.storage(x), TensorType((math.prod(x.shape[:axis]), 1, math.prod(x.shape[axis:])), x.dtype)
+        `advance(state, *entries)` is traced once, and gives the next state.
+        """
+        states = Tensor(TensorType((sequences[0].shape[0], *state.shape), state.dtype))
+        self._budget.check(states.type)
+        self._on_loop(advance, state, sequences, reverse, states)
+        return states
+
+    def table(self, x: Tensor) -> Tensor:
+        """`x`, for an operator that only copies bytes out of it, and so does not need it aligned."""
+        return x
+
+    def _on_operator(self, make: Callable[[], Operator], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        if any(x is not None and not x.static and x not in inputs for x in self._inputs[1:]):
+            make()  # it may ask for the value of weights that arrive at run time, and the graph must be cut here
+
+    def _on_slice(self, x: Tensor, axis: int, start: int, y: Tensor) -> None:
+        pass
+
+    def _on_concat(self, parts: Sequence[Tensor], axis: int, y: Tensor) -> None:
+        pass
+
+    def _on_loop(
+        self, advance: Callable[..., Tensor], state: Tensor, sequences: Sequence[Tensor], reverse: bool, states: Tensor
+    ) -> None:
+        inputs, self._inputs = self._inputs, ()
+        advance(Tensor(state.type), *(Tensor(TensorType(x.shape[1:], x.dtype)) for x in sequences))
+        self._inputs = inputs
+
+    def _define(
+        self, op: str, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any]
+    ) -> Tensor | Sequence[Tensor | None]:
+        for x in inputs:
+            if x is not None and x.sizes is not None:
+                if (folded := size_arithmetic.fold(self, op, inputs, attributes)) is not None:
+                    return folded
+                break
+        return require(op).lower(self, *inputs, **attributes)
 
     def _fold(self, operator: Operator, inputs: Sequence[Tensor], outputs: Sequence[TensorType]) -> list[Tensor]:
-        self._budget.spend(operator)
-        arrays = [np.zeros(*output) for output in outputs]
+        self._budget.spend(operator.scratch_bytes, operator.multiply_adds, operator.cycles)
+        arrays, values = [np.zeros(*output) for output in outputs], [self.value(x) for x in inputs]
         for array in arrays:
             self._budget.hold_array(array)
         try:
-            plan_one(operator).run(*[dense(self.value(x)) for x in inputs], *arrays)
+            plan_one(operator).run(*map(dense, values), *arrays)
         except RunFault as fault:
             raise fault_error(fault) from None
+        self._folds += 1
+        if self.weights.shared and all(x is None or isinstance(x.array, np.ndarray) for x in self._inputs):
+            how = self._node.op, self._node.attributes, [x and x.array for x in self._inputs], self._folds
+            arrays = [self.weights.derived(array, how, n) for n, array in enumerate(arrays)]
         return [self.constant(array) for array in arrays]
+
+
+def _has_free_attribute(operator: Operator) -> bool:
+    recipe = recipe_of(operator)
+    values = recipe.attributes.values() if recipe else ()
+    return any(any_free(value if isinstance(value, tuple | list) else [value]) for value in values)
 
 
 def _checked_axis(axis: int, x: Tensor) -> int:
     if not -x.rank <= axis < x.rank:
         raise ShapeError(f"axis {axis} is out of range for shape {x.shape}")
-    return axis % x.rank
+    return int(axis % x.rank)

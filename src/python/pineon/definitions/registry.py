@@ -12,7 +12,7 @@ keyword-only parameters are the attributes that it accepts: a node with any othe
 that lacks an attribute with no default as damaged. It returns a tensor, or a sequence with one for each output.
 
 It raises `ShapeError`, `DTypeError` or `ArgumentError` for what is inconsistent and `UnsupportedError` for what is
-sound but not implemented; the planner adds the node's name. It is called more than once for a node, so it has no side
+sound but not implemented; the compiler adds the node's name. It is called more than once for a node, so it has no side
 effects, and leaves costly work such as rearranging weights inside the function that it hands to `Builder.emit`.
 """
 
@@ -24,13 +24,16 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from pineon.definitions.builder import Builder, Tensor
 from pineon.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from types import CodeType
 
-__all__ = ["ALL", "Builder", "Definition", "Tensor", "define", "find", "names", "require"]
+    from pineon.definitions.tensor import Tensor
+    from pineon.graph.nodes import Node
+    from pineon.native.base import Array
+
+__all__ = ["ALL", "Definition", "define", "find", "names", "require"]
 
 Lowering = Callable[..., "Tensor | Sequence[Tensor | None]"]
 _L = TypeVar("_L", bound=Lowering)
@@ -53,6 +56,9 @@ class Definition(NamedTuple):
     elementwise: bool
     half: Collection[int]
     inline: bool
+    reduces: bool
+    lacks: Callable[[Node, Mapping[str, Array]], str] | None
+    takes_doubles: bool
 
 
 _definitions: dict[str, Definition] = {}
@@ -64,6 +70,9 @@ def define(
     elementwise: bool = False,
     half: Collection[int] = (),
     inline: bool = False,
+    reduces: bool = False,
+    lacks: Callable[[Node, Mapping[str, Array]], str] | None = None,
+    takes_doubles: bool = True,
 ) -> Callable[[_L], _L]:
     """Registers a function for some operators, which it can tell apart by `Builder.op`.
 
@@ -78,6 +87,10 @@ def define(
 
     `inline` is for a definition made of `apply`, `reshape`, `slice` and `concat` alone. Those calls take the node's
     place in the graph, where the passes see them.
+
+    `reduces` says that the second input lists axes, which the operator takes away or leaves with one entry.
+
+    `lacks(node, constants)` and `takes_doubles` tell `load` what is unsupported before any size is known.
     """
 
     def register(lower: _L) -> _L:
@@ -93,6 +106,9 @@ def define(
             elementwise=elementwise,
             half=half,
             inline=inline,
+            reduces=reduces,
+            lacks=lacks,
+            takes_doubles=takes_doubles,
         )
         for op in ops:
             if _definitions.setdefault(op, definition) is not definition:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
 from pineon.errors import ModelError
 from pineon.formats.files import ModelFile, Source
@@ -13,16 +13,40 @@ from pineon.graph.nodes import Graph
 __all__ = ["ModelFile", "Source", "read"]
 
 
-def read(source: Source | ModelFile, limits: Limits | None = None, fed: Set[str] = frozenset()) -> Graph:
-    """Reads an ONNX or TFLite model, and tells them apart by content. The optional inputs in `fed` become inputs."""
+def read(
+    source: Source | ModelFile,
+    limits: Limits | None = None,
+    fed: Set[str] = frozenset(),
+    outputs: Sequence[str] | None = None,
+) -> Graph:
+    """Reads an ONNX or TFLite model, and tells them apart by content.
+
+    The optional inputs in `fed` become inputs, and the tensors in `outputs` take the place of the file's own.
+    """
     bounds = bounds_of(limits)
     file = source if isinstance(source, ModelFile) else ModelFile.open(source, bounds)
     if is_tflite(file.data):
         from pineon.formats import tflite
 
-        return tflite.read(file.data, bounds)
-    if what := mistaken_for_model(file.data):
+        graph = tflite.read(file.data, bounds, outputs=outputs)
+    elif what := mistaken_for_model(file.data):
         raise ModelError(f"this is not an ONNX or TFLite model: {what}")
-    from pineon.formats import onnx
+    else:
+        from pineon.formats import onnx
 
-    return onnx.read(file, bounds, fed)
+        graph = onnx.read(file, bounds, fed, outputs)
+    if outputs:
+        _drop_unused_inputs(graph)
+    return graph
+
+
+def _drop_unused_inputs(graph: Graph) -> None:
+    producers = {name: node for node in graph.nodes for name in node.outputs}
+    pending = [*(spec.name for spec in graph.outputs), *(variable.after for variable in graph.variables)]
+    needed = set(pending)
+    while pending:
+        if node := producers.get(pending.pop()):
+            pending += {*node.inputs} - needed
+            needed.update(node.inputs)
+    graph.unused_inputs = [spec.name for spec in graph.inputs if spec.name not in needed]
+    graph.inputs = [spec for spec in graph.inputs if spec.name in needed]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import stat
 import zlib
@@ -18,10 +19,16 @@ Piece = tuple[str, int, int]  # of external weights: the file's name in the mode
 class ModelFile:
     """It keeps each piece that it has read, so that a model means the same whatever becomes of its files."""
 
-    def __init__(self, data: bytes, pieces: Mapping[Piece, bytes] | None = None, path: str | None = None) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        pieces: Mapping[Piece, bytes] | None = None,
+        path: str | None = None,
+        fetch: Callable[[str], object] | None = None,
+    ) -> None:
         self.data = data
         self.pieces = dict(pieces or {})
-        self._path = path
+        self._path, self._fetch = path, fetch and functools.cache(fetch)
 
     @classmethod
     def open(cls, source: Source, limits: Bounds) -> ModelFile:
@@ -32,6 +39,12 @@ class ModelFile:
         path = os.fsdecode(source)
         if "\0" in path:
             raise ArgumentError("the model's path holds a NUL character; pass a model's contents as bytes, not str")
+        if path.startswith("hf://"):
+            from pineon.formats.hub import download
+
+            local = download(path)
+            with open(local, "rb") as file:
+                return cls(file.read(), path=local, fetch=functools.partial(download, path))
         with open(path, "rb") as file:
             if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return cls(file.read(), path=path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
@@ -69,6 +82,8 @@ class ModelFile:
             raise Unreadable("cannot be found: load a model with external weights from its path, and not from bytes")
         if "\0" in location or len(location) > 1024 or os.path.isabs(location) or ".." in location.split("/"):
             raise Unreadable("is not a path within the model's folder")
+        if self._fetch:
+            self._fetch(location)
         folders = os.path.realpath(os.path.dirname(self._path)), os.path.dirname(os.path.realpath(self._path))
         places = [os.path.join(folder, location) for folder in folders]
         path = os.path.realpath(next(filter(os.path.lexists, places), places[0]))

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pineon.errors import LimitError, ModelError
+from pineon.errors import ArgumentError, LimitError, ModelError
 from pineon.graph.limits import Bounds
-from pineon.graph.nodes import Graph, Node
+from pineon.graph.nodes import Graph, Node, Subgraph, subgraphs_of, with_subgraphs
 from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
 
@@ -50,6 +50,7 @@ class Writer:
         self.origin = ""
         self._serial = 0
         self._allocated = 0
+        self._captures = 0
 
     def fresh(self, base: str = "") -> str:
         """A tensor name that neither the file nor an earlier call uses."""
@@ -78,6 +79,31 @@ class Writer:
 
     def real(self, value: float) -> str:
         return self.constant(value, FLOAT32)
+
+    @contextlib.contextmanager
+    def subgraph(self, inputs: Sequence[str] = ()) -> Iterator[Subgraph]:
+        """Nodes that are added meanwhile go into it. Fill in its outputs."""
+        inner, outer = Subgraph([*inputs], [], []), (self.graph.nodes, self.origin)
+        self.graph.nodes = inner.nodes
+        try:
+            yield inner
+        finally:
+            self.graph.nodes, self.origin = outer
+
+    def add_control(self, op: str, inputs: Iterable[str], outputs: Iterable[str], **attributes: Any) -> None:
+        node = with_subgraphs(op, inputs, outputs, self.origin, **attributes)
+        self._captures += len(node.inputs)  # nesting can list one name many times over
+        self.check_nodes(self._captures // 16)
+        self.graph.nodes.append(node)
+
+    def random(self, op: str, *inputs: str, seed: float | None = None, **attributes: Any) -> str:
+        """Adds a random operator, with a stream of its own."""
+        self.graph.keys = self.graph.keys or self.fresh("keys")
+        stream = self._serial if seed is None else int(np.float32(seed).view(np.int32))
+        return self.apply(op, self.graph.keys, *inputs, stream=stream, own_seed=seed is not None, **attributes)
+
+    def nonzero(self, x: str) -> str:
+        return self.apply("NonZero", x, self.apply("CountNonZero", x))
 
     def check_nodes(self, count: int) -> None:
         if count > self.limits.nodes:
@@ -138,9 +164,7 @@ class Writer:
         graph.inputs, graph.outputs = inputs, outputs
         wide = {spec.name: self.fresh(spec.name) for spec in inputs + outputs if spec.dtype == FLOAT16}
         if wide:
-            for node in graph.nodes:
-                node.inputs = [wide.get(name, name) for name in node.inputs]
-                node.outputs = [wide.get(name, name) for name in node.outputs]
+            _rename(graph.nodes, wide)
             given = {spec.name for spec in inputs}
             first = [Node("Cast", (name,), (wide[name],), {"to": FLOAT32}) for name in wide if name in given]
             last = [Node("Cast", (wide[name],), (name,), {"to": FLOAT16}) for name in wide if name not in given]
@@ -148,3 +172,19 @@ class Writer:
             for name in wide.keys() & self.constants.keys():
                 self.constants[wide[name]] = self.constants.pop(name)
         return graph
+
+
+def _rename(nodes: Iterable[Node], names: dict[str, str]) -> None:
+    for node in nodes:
+        for listed in (node.inputs, node.outputs, *(inner.outputs for inner in subgraphs_of(node).values())):
+            listed[:] = [names.get(name, name) for name in listed]
+        for inner in subgraphs_of(node).values():
+            _rename(inner.nodes, names)
+
+
+def no_such_tensor(name: str, names: Iterable[str]) -> ArgumentError:
+    import difflib
+
+    alike = difflib.get_close_matches(name, [each for each in names if each])
+    hint = f"; it has {', '.join(map(quoted, alike))}" if alike else ""
+    return ArgumentError(f"load: outputs names {quoted(name)}, and the model has no such tensor{hint}")

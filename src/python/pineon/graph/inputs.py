@@ -66,3 +66,14 @@ def _advice(shape: tuple[int, ...], declared: Declared) -> str:
             if fits(moved, declared) and channels is not None and channels == min(others):
                 return f"; it looks like {found}{missing}, and the model takes {wanted}: pass {prefix}.transpose{order}"
     return ""
+
+
+def by_position(arrays: Sequence[Array], specs: Sequence[TensorSpec]) -> dict[str, Array]:
+    if len(arrays) != len(specs):
+        names = ", ".join(quoted(spec.name) for spec in specs)
+        raise ArgumentError(f"the model takes {len(specs)} inputs ({names}), and was given {len(arrays)}")
+    return {spec.name: array for spec, array in zip(specs, arrays, strict=True)}
+
+
+def in_order(results: Mapping[str, Array], specs: Sequence[TensorSpec]) -> Array | tuple[Array, ...]:
+    return results[specs[0].name] if len(specs) == 1 else tuple(results[spec.name] for spec in specs)

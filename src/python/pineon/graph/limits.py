@@ -10,7 +10,8 @@ import numpy as np
 
 from pineon.errors import ArgumentError, LimitError, ShapeError
 from pineon.machine import usable_memory
-from pineon.native.base import Array, Operator, TensorType
+from pineon.native.base import Array, TensorType
+from pineon.shapes.dims import value_of
 
 # Layers with no multiply-adds, such as a pool with a huge window, are held to this many cycles for each one allowed.
 CYCLES_PER_MULTIPLY_ADD = 16
@@ -27,6 +28,7 @@ class Limits(NamedTuple):
     # Bytes: any one tensor, and a plan's weights, arena and outputs together.
     memory: int | None = None  # None is three quarters of what the process may use
     multiply_adds: int = 10**12  # in one run
+    turns: int = 100_000  # of all the Loops of one run
 
 
 class Bounds(NamedTuple):
@@ -37,6 +39,7 @@ class Bounds(NamedTuple):
     rank: int
     memory: int
     multiply_adds: int
+    turns: int
 
 
 def checked_limits(limits: object) -> Limits:
@@ -53,8 +56,8 @@ def checked_limits(limits: object) -> Limits:
 
 
 def bounds_of(limits: Limits | None = None) -> Bounds:
-    nodes, depth, rank, memory, multiply_adds = checked_limits(limits or Limits())
-    return Bounds(nodes, depth, rank, usable_memory() // 4 * 3 if memory is None else memory, multiply_adds)
+    nodes, depth, rank, memory, *rest = checked_limits(limits or Limits())
+    return Bounds(nodes, depth, rank, usable_memory() // 4 * 3 if memory is None else memory, *rest)
 
 
 def over_limit(what: str, amount: int, field: str, limits: Bounds) -> LimitError:
@@ -78,15 +81,15 @@ class Budget:
         shape = tensor.shape
         if len(shape) > self.limits.rank:
             raise over_limit("a tensor's rank", len(shape), "rank", self.limits)
-        if shape and min(shape) < 0:
+        if any(size < 0 for size in shape):
             raise ShapeError(f"shape {shape} has a negative size")
         # An empty axis must not hide sizes that overflow once multiplied.
-        size = (math.prod(shape) or math.prod(filter(None, shape))) * tensor.dtype.itemsize
+        size = math.prod(filter(None, shape)) * tensor.dtype.itemsize
         if size > self.limits.memory:
             raise over_limit(f"the memory in bytes for a tensor of shape {shape}", size, "memory", self.limits)
 
     def hold(self, size: int) -> None:
-        self.memory += size
+        self.memory += value_of(size)
         if self.memory > self.limits.memory:
             raise over_limit("the planned memory in bytes", self.memory, "memory", self.limits)
 
@@ -105,13 +108,19 @@ class Budget:
             self.hold(size)
             self._work(size)
 
-    def spend(self, operator: Operator) -> None:
-        if operator.scratch_bytes > max(self.limits.memory, FREE_SCRATCH):
-            raise over_limit("a layer's scratch memory in bytes", operator.scratch_bytes, "memory", self.limits)
-        self.multiply_adds += operator.multiply_adds
+    def spend(self, scratch: float, multiply_adds: float, cycles: float) -> None:
+        if scratch > max(self.limits.memory, FREE_SCRATCH):
+            raise over_limit("a layer's scratch memory in bytes", int(scratch), "memory", self.limits)
+        self.multiply_adds += int(multiply_adds)
         if self.multiply_adds > self.limits.multiply_adds:
             raise over_limit("the number of multiply-adds", self.multiply_adds, "multiply_adds", self.limits)
-        self._work(operator.cycles)
+        self._work(cycles)
+
+    def left(self) -> tuple[float, float, float, float]:
+        """The memory, scratch, multiply-adds and cycles that could still be used."""
+        memory, most = self.limits.memory, self.limits.multiply_adds
+        cycles = most * CYCLES_PER_MULTIPLY_ADD + FREE_CYCLES - self.cycles
+        return memory - self.memory, max(memory, FREE_SCRATCH), most - self.multiply_adds, cycles
 
     def _work(self, cycles: float) -> None:
         self.cycles += cycles

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,42 @@ class Node:
         return f"Node({self.op!r}, {self.inputs}, {self.outputs}, {self.attributes})"
 
 
+class Subgraph(NamedTuple):
+    """A branch or a loop's body. No name is used twice in a model, so it reads what lies around it by name.
+
+    Its node lists those `captures` after its own inputs.
+    """
+
+    inputs: list[str]
+    nodes: list[Node]
+    outputs: list[str]
+
+    def captures(self) -> list[str]:
+        own = {"", *self.inputs, *(name for node in self.nodes for name in node.outputs)}
+        read = dict.fromkeys([*(name for node in self.nodes for name in node.inputs), *self.outputs])
+        return [name for name in read if name not in own]
+
+
+class Variable(NamedTuple):
+    """A tensor that lasts from call to call: the names of its value before a call, after it, and at the start."""
+
+    key: str
+    before: str
+    after: str
+    initial: str
+
+
+def subgraphs_of(node: Node) -> dict[str, Subgraph]:
+    return {name: value for name, value in node.attributes.items() if type(value) is Subgraph}
+
+
+def with_subgraphs(op: str, inputs: Iterable[str], outputs: Iterable[str], name: str, **attributes: Any) -> Node:
+    """If takes a condition. Loop takes a count, a condition and as many tensors as are `carried`."""
+    node = Node(op, inputs, outputs, attributes, name)
+    node.inputs += dict.fromkeys(each for inner in subgraphs_of(node).values() for each in inner.captures())
+    return node
+
+
 class Graph:
     """A model as read. `load` sorts the nodes and checks that every tensor is made exactly once.
 
@@ -73,3 +109,6 @@ class Graph:
         self.unsupported = list(unsupported)
         self.declared: dict[str, np.dtype[Any]] = {}  # the dtypes that the file states, which must be those computed
         self.optional_inputs: list[TensorSpec] = []  # constants that the caller may replace
+        self.variables: list[Variable] = []
+        self.keys = ""  # the hidden input from which random operators draw, if there are any
+        self.unused_inputs: list[str] = []  # those of the file that the chosen outputs do not need

@@ -7,8 +7,8 @@ from pineon.graph.nodes import Node
 
 NODES_NAMED = 5
 LONGEST_NAME = 120
-# What Python, NumPy and the native constructors raise when an attribute or an input is not of the kind expected.
-MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+# What Python, NumPy and the native constructors raise for a file's impossible numbers. A TypeError is our own.
+MALFORMED = (ArithmeticError, LookupError, RecursionError, ValueError)
 
 
 def printable(text: str, longest: int = LONGEST_NAME) -> str:

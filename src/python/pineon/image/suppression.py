@@ -15,6 +15,7 @@ from pineon.native.checks import as_array, dense
 from pineon.shapes.arguments import shown
 
 _OP = "nms"
+_WORTH_SPLITTING = 1024  # boxes
 
 
 def _numbers(name: str, value: object) -> Array:
@@ -67,10 +68,24 @@ def nms(
     if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int | np.integer) or limit < 0):
         raise ArgumentError(f"{_OP}: limit must be None or an integer of at least 0, not {shown(limit)}")
     most = count if limit is None else min(int(limit), count)
-    kept, filled = np.empty(most, np.int64), np.zeros(1, np.int64)
-    if most:
-        operator = native.nms(count, by_class=bool(labels), iou=overlap, min_score=least, limit=most)
-        with np.errstate(over="ignore"):
-            floats = [dense(array.astype(np.float32, copy=False)) for array in (corners, values)]
-        plan_one(operator).run(*floats, *labels, kept, filled)
+    with np.errstate(over="ignore"):
+        corners, values = (array.astype(np.float32, copy=False) for array in (corners.reshape(-1, 4), values))
+    if not labels or most < _WORTH_SPLITTING:
+        return _suppress(corners, values, labels, overlap, least, most)
+    # Each box is compared with all that were kept, so many classes go a few at a time.
+    order = np.argsort(labels[0], kind="stable")
+    cuts = np.unique(np.searchsorted(labels[0][order], labels[0][order[::_WORTH_SPLITTING]]))[1:]
+    parts = [
+        part[_suppress(corners[part], values[part], [labels[0][part]], overlap, least, most)]
+        for part in np.split(order, cuts)
+    ]
+    kept = np.concatenate(parts).astype(np.int64)
+    return kept[np.lexsort((kept, -values[kept]))][:most]
+
+
+def _suppress(corners: Array, scores: Array, labels: list[Array], iou: float, least: float, most: int) -> Array:
+    kept, filled = np.empty(min(most, len(scores)), np.int64), np.zeros(1, np.int64)
+    if kept.size:
+        operator = native.nms(len(scores), by_class=bool(labels), iou=iou, min_score=least, limit=kept.size)
+        plan_one(operator).run(dense(corners), dense(scores), *labels, kept, filled)
     return kept[: filled[0]].copy()

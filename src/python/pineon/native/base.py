@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pineon import machine  # noqa: F401  (applies PINEON_ISA before anything is planned)
-from pineon._native import Operator, Plan, RunFault, Shortcut, WeightCache
+from pineon._native import Operator, Plan, RunFault, WeightCache
+from pineon.shapes.dims import any_free, value_of
 
 __all__ = [
     "Array",
@@ -18,7 +19,6 @@ __all__ = [
     "Operator",
     "Plan",
     "RunFault",
-    "Shortcut",
     "Step",
     "TensorType",
     "WeightCache",
@@ -36,6 +36,10 @@ class TensorType(NamedTuple):
     @classmethod
     def of(cls, array: Array) -> TensorType:
         return cls(array.shape, array.dtype)
+
+    def traced(self) -> TensorType:
+        """With each `Dim` at its value in this trace."""
+        return TensorType(tuple(map(value_of, self.shape)), self.dtype)
 
     @property
     def size(self) -> int:
@@ -60,9 +64,36 @@ class Step(NamedTuple):
     outputs: tuple[Operand, ...]
 
 
+class Recipe(NamedTuple):
+    """How an operator that was given free sizes came to be, so that it can be made again for others."""
+
+    name: str
+    inputs: Sequence[TensorType]
+    outputs: Sequence[TensorType]
+    attributes: dict[str, Any]
+    tabulate: Callable[..., Operator] | None = None
+
+
 def make(name: str, inputs: Sequence[TensorType], outputs: Sequence[TensorType], **attributes: object) -> Operator:
     """Attributes are numbers, strings, lists of numbers, arrays or a `WeightCache`; None leaves one out."""
-    return Operator(name, inputs, outputs, attributes)
+    operator = Operator(name, inputs, outputs, attributes)
+    if cache := attributes.get("cache"):  # it has packed its arrays
+        operator.cache, attributes = cache, {"cache": cache, "before": attributes["before"]}
+    if operator.follows_sizes:
+        operator.recipe = Recipe(name, inputs, outputs, attributes)
+    return operator
+
+
+def tabulated(tabulate: Callable[[TensorType, TensorType], Operator], x: TensorType, y: TensorType) -> Operator:
+    """An operator with tables that NumPy works out from its sizes. `tabulate` is called again for each new size."""
+    operator = tabulate(x.traced(), y.traced())
+    if any_free(x.shape + y.shape):
+        operator.recipe = Recipe("", [x], [y], {}, tabulate)
+    return operator
+
+
+def recipe_of(operator: Operator) -> Recipe | None:
+    return getattr(operator, "recipe", None)
 
 
 def plan_one(operator: Operator, threads: int = 1) -> Plan:

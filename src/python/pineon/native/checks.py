@@ -62,8 +62,8 @@ def thread_count(op: str, threads: Any) -> int:
 
 def check_extents(op: str, **options: Iterable[int]) -> None:
     for name, numbers in options.items():
-        if (largest := max(numbers)) > MAX_EXTENT:
-            raise ShapeError(f"{op}: {name} {shown(largest)} is too large; the limit is {MAX_EXTENT}")
+        if too_large := [number for number in numbers if number > MAX_EXTENT]:
+            raise ShapeError(f"{op}: {name} {shown(max(too_large))} is too large; the limit is {MAX_EXTENT}")
 
 
 def check_window(op: str, window: Window) -> Window:

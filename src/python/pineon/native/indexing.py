@@ -68,10 +68,10 @@ def top_k(x: TensorType, k: int, *, largest: bool) -> Operator:
     return make("top_k", [x], [TensorType(shape, x.dtype), TensorType(shape, _INT64)], largest=int(largest))
 
 
-def nonzero_types(x: TensorType) -> list[TensorType]:
-    return [TensorType((len(x.shape), x.size), _INT64), TensorType((1,), _INT64)]
+def nonzero_types(x: TensorType, room: int) -> list[TensorType]:
+    return [TensorType((len(x.shape), room), _INT64), TensorType((1,), _INT64)]
 
 
-def nonzero(x: TensorType) -> Operator:
-    """`numpy.nonzero`, with zeros after the coordinates, and their count."""
-    return make("nonzero", [x], nonzero_types(x))
+def nonzero(x: TensorType, room: int) -> Operator:
+    """The first `room` columns of `numpy.nonzero`, with zeros after them if there are fewer, and their whole count."""
+    return make("nonzero", [x], nonzero_types(x, room))

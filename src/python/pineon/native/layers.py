@@ -6,7 +6,9 @@ import math
 from typing import NamedTuple
 
 from pineon.native.base import Array, Operator, TensorType, WeightCache, make
+from pineon.shapes.dims import any_free
 
+_TYPICAL = 1, 48, 48  # the batch, height and width for which a layer of free sizes chooses its algorithm
 Pair = tuple[int, int]
 
 
@@ -55,15 +57,20 @@ def conv2d(
     transposed: bool = False,
     cache: WeightCache | None = None,
     algorithm: str | None = None,
+    weights_as: str | None = None,
 ) -> Operator:
     """Any convolution: dense, grouped, depthwise, transposed, or a fully connected layer as a 1x1.
 
     `weights` is (O, kh, kw, C/G), and `before` the padding at the top and the left; the rest follows from `y`.
     Weights and bias are float32 for float32 and float16 images, and 8-bit and int32 for 8-bit ones.
     `algorithm` overrides the cost estimate, for tests and tuning: "direct", or Winograd's "4x4" or "4x4 in passes".
+    With `weights_as`, a 1x1's weights may be unaligned, and lie as (O, C) for "rows" or (C, O) for "columns".
     """
     finish = finish or Epilogue()
     has_residual = isinstance(finish, Epilogue) and finish.residual != "none"
+    typical = None
+    if any_free(y.shape):
+        typical = [usual if any_free([size]) else int(size) for size, usual in zip(y.shape, _TYPICAL, strict=False)]
     return make(
         "conv_transpose2d" if transposed else "conv2d",
         [x, y] if has_residual else [x],
@@ -74,7 +81,9 @@ def conv2d(
         dilation=dilation,
         before=before,
         groups=groups,
-        cache=cache,
+        cache=cache or WeightCache(),
+        weights_as=weights_as,
+        typical_sizes=typical,
         algorithm=algorithm,
         **finish._asdict(),
     )

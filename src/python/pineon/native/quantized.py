@@ -91,3 +91,16 @@ def softmax(x: TensorType, input_scale: float, output: Grid) -> Operator:
 def integer_matmul(a: TensorType, b: TensorType) -> Operator:
     """int16 (batch, M, K) by int16 (batch or 1, K, N), giving int32."""
     return make("integer_matmul", [a, b], [TensorType((*a.shape[:2], b.shape[2]), np.dtype(np.int32))])
+
+
+GRID_TYPES = TensorType((), np.dtype(np.float32)), TensorType((), np.dtype(np.uint8))
+
+
+def dynamic_grid(x: TensorType) -> Operator:
+    """The scale and the uint8 zero point that span float32 `x` and 0. Zeros alone get a scale of 1."""
+    return make("dynamic_grid", [x], GRID_TYPES)
+
+
+def rescale_sums(sums: TensorType, *others: TensorType) -> Operator:
+    """`(sums - zero * totals) * (scale * scales) + bias`, of `zero`, `scale`, and the three for each channel."""
+    return make("rescale_sums", [sums, *others], [TensorType(sums.shape, np.dtype(np.float32))])

@@ -29,7 +29,7 @@ def reduced_type(x: TensorType, axis: int, dtype: np.dtype[Any] | None = None) -
 
 
 def _along(function: str, inputs: Sequence[TensorType], y: TensorType, axis: int, *parameters: float) -> Operator:
-    return make("along_axis", inputs, [y], function=function, axis=axis, parameters=[*map(float, parameters)] or None)
+    return make("along_axis", inputs, [y], function=function, axis=axis, parameters=parameters or None)
 
 
 def reduce(function: str, x: TensorType, axis: int, *, divisor: float = 1.0) -> Operator:

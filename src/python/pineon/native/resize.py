@@ -35,3 +35,8 @@ def resize(x: TensorType, rows: Taps, columns: Taps) -> Operator:
         name = "resize_bytes_direct" if direct else "resize_bytes_in_passes"
         rows, columns = rows.paired(), columns.paired()
     return make(name, [x], [resized_type(x, rows, columns)], **tables(rows, columns))
+
+
+def repeat_pixels(x: TensorType, y: TensorType) -> Operator:
+    """Enlarges by whole factors, and so needs no tables."""
+    return make("resize_nearest", [x], [y])

@@ -9,7 +9,7 @@ from pineon import shapes
 from pineon.native import blocks as native
 from pineon.native.base import Array
 from pineon.native.checks import check_extents
-from pineon.ops.moving import fill_bits, movable, move
+from pineon.ops.moving import Move, fill_bits, movable, move
 from pineon.shapes.arguments import PairLike, images, layout_of, option, pair
 from pineon.shapes.blocks import block_padding
 from pineon.shapes.windows import PaddingLike, pads_of
@@ -30,13 +30,17 @@ def space_to_batch(
     """Pads with `value`; then batch `(oy*bw + ox)*N + b` holds image `b` at offset `(oy, ox)` of each block."""
     op = "space_to_batch"
     x = movable(op, "x", x)
-    shape = shapes.space_to_batch(x.shape, block, padding=padding, layout=layout)
-    source, tile = images(op, x.shape, layout), pair(op, "block", block)
-    rows, columns = block_padding(op, source.size, tile, padding)
-    check_extents(op, block=tile, padding=rows + columns)
-    before, fill = (rows.before, columns.before), fill_bits(op, value, x.dtype)
-    make = partial(native.space_to_batch, block=tile, before=before, value=fill, layout=source.layout)
-    return move(op, x, shape, out, threads, make)
+
+    def describe() -> Move:
+        shape = shapes.space_to_batch(x.shape, block, padding=padding, layout=layout)
+        source, tile = images(op, x.shape, layout), pair(op, "block", block)
+        rows, columns = block_padding(op, source.size, tile, padding)
+        check_extents(op, block=tile, padding=rows + columns)
+        before, fill = (rows.before, columns.before), fill_bits(op, value, x.dtype)
+        make = partial(native.space_to_batch, block=tile, before=before, value=fill, layout=source.layout)
+        return shape, make
+
+    return move(op, x, describe, (block, padding, value, layout), out, threads)
 
 
 def batch_to_space(
@@ -51,11 +55,15 @@ def batch_to_space(
     """Undoes `space_to_batch`; `crops` removes its padding."""
     op = "batch_to_space"
     x = movable(op, "x", x)
-    shape = shapes.batch_to_space(x.shape, block, crops=crops, layout=layout)
-    rows, columns = pads_of(op, "crops", crops)
-    tile, before = pair(op, "block", block), (rows.before, columns.before)
-    make = partial(native.batch_to_space, block=tile, before=before, layout=layout_of(op, layout))
-    return move(op, x, shape, out, threads, make)
+
+    def describe() -> Move:
+        shape = shapes.batch_to_space(x.shape, block, crops=crops, layout=layout)
+        rows, columns = pads_of(op, "crops", crops)
+        tile, before = pair(op, "block", block), (rows.before, columns.before)
+        make = partial(native.batch_to_space, block=tile, before=before, layout=layout_of(op, layout))
+        return shape, make
+
+    return move(op, x, describe, (block, crops, layout), out, threads)
 
 
 def _depth_options(op: str, block: object, mode: object, layout: object) -> dict[str, Any]:
@@ -78,8 +86,12 @@ def space_to_depth(
     """Moves each block into the channels: `(oy*bw + ox)*C + c` for "DCR", `(c*bh + oy)*bw + ox` for "CRD"."""
     op = "space_to_depth"
     x = movable(op, "x", x)
-    shape = shapes.space_to_depth(x.shape, block, layout=layout)
-    return move(op, x, shape, out, threads, partial(native.space_to_depth, **_depth_options(op, block, mode, layout)))
+
+    def describe() -> Move:
+        shape = shapes.space_to_depth(x.shape, block, layout=layout)
+        return shape, partial(native.space_to_depth, **_depth_options(op, block, mode, layout))
+
+    return move(op, x, describe, (block, mode, layout), out, threads)
 
 
 def depth_to_space(
@@ -94,5 +106,9 @@ def depth_to_space(
     """Undoes `space_to_depth`. "DCR" is TensorFlow's order, and "CRD" that of PyTorch's `pixel_shuffle`."""
     op = "depth_to_space"
     x = movable(op, "x", x)
-    shape = shapes.depth_to_space(x.shape, block, layout=layout)
-    return move(op, x, shape, out, threads, partial(native.depth_to_space, **_depth_options(op, block, mode, layout)))
+
+    def describe() -> Move:
+        shape = shapes.depth_to_space(x.shape, block, layout=layout)
+        return shape, partial(native.depth_to_space, **_depth_options(op, block, mode, layout))
+
+    return move(op, x, describe, (block, mode, layout), out, threads)

@@ -213,13 +213,13 @@ def conv2d(
 ) -> Array:
     """Convolves float32 images with weights `(O, kh, kw, C/G)` for NHWC or `(O, C/G, kh, kw)` for NCHW.
 
-    It packs the weights on every call; `Conv2d` does so once.
+    It packs large weights on every call; `Conv2d` does so once.
     """
-    layer = Conv2d(
-        w, bias, stride=stride, padding=padding, dilation=dilation, groups=groups, activation=activation,
+    return call_once(
+        Conv2d, x, w, bias, out,
+        stride=stride, padding=padding, dilation=dilation, groups=groups, activation=activation,
         layout=layout, weight_layout=weight_layout, threads=threads,
     )  # fmt: skip
-    return call_once(layer, x, out, w, bias)
 
 
 def depthwise_conv2d(
@@ -237,11 +237,11 @@ def depthwise_conv2d(
     threads: int | None = None,
 ) -> Array:
     """Convolves each channel alone, with weights `(1, kh, kw, C*M)` for NHWC or `(C*M, 1, kh, kw)` for NCHW."""
-    layer = DepthwiseConv2d(
-        w, bias, stride=stride, padding=padding, dilation=dilation, activation=activation, layout=layout,
+    return call_once(
+        DepthwiseConv2d, x, w, bias, out,
+        stride=stride, padding=padding, dilation=dilation, activation=activation, layout=layout,
         weight_layout=weight_layout, threads=threads,
     )  # fmt: skip
-    return call_once(layer, x, out, w, bias)
 
 
 def conv_transpose2d(
@@ -262,8 +262,8 @@ def conv_transpose2d(
     threads: int | None = None,
 ) -> Array:
     """Transposed convolution, with weights `(O, kh, kw, C/G)` for NHWC or `(C, O/G, kh, kw)` for NCHW, not flipped."""
-    layer = ConvTranspose2d(
-        w, bias, stride=stride, padding=padding, output_padding=output_padding, dilation=dilation, groups=groups,
+    return call_once(
+        ConvTranspose2d, x, w, bias, out,
+        stride=stride, padding=padding, output_padding=output_padding, dilation=dilation, groups=groups,
         output_size=output_size, activation=activation, layout=layout, weight_layout=weight_layout, threads=threads,
     )  # fmt: skip
-    return call_once(layer, x, out, w, bias)

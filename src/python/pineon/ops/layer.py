@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from pineon.native.base import Array, Operator, TensorType, WeightCache
 from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_apart, thread_count
 from pineon.native.layers import Requantization, conv2d
 from pineon.ops.activation import epilogue_of
+from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes.convolutions import check_bias
 
@@ -134,8 +136,11 @@ class Layer(ABC):
             format1.revive_layer(self, state)
 
 
-def call_once(layer: Layer, x: Array, out: Array | None, *weights: Array | None) -> Array:
+def call_once(
+    kind: Callable[..., Layer], x: Array, w: Array, bias: Array | None, out: Array | None, **options: Any
+) -> Array:
     """An operator's function form, where the weights count as inputs that `out` must not overlap."""
+    layer = recent(lambda: kind(w, bias, **options), kind.__name__, w, bias, [*options.values()])
     if isinstance(out, np.ndarray):
-        check_apart(layer._op, out, [each for each in weights if isinstance(each, np.ndarray)])
-    return layer(x, out=out)
+        check_apart(layer._op, out, [each for each in (w, bias) if isinstance(each, np.ndarray)])
+    return layer(x, out=out, threads=thread_count(layer._op, options["threads"]))

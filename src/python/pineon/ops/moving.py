@@ -9,7 +9,8 @@ import numpy as np
 
 from pineon.errors import ArgumentError, DTypeError
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import as_array, check_out, check_size, thread_count
+from pineon.native.checks import as_array, check_out, thread_count
+from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import Shape, shown
 
@@ -43,18 +44,20 @@ def fill_bits(op: str, value: Any, dtype: np.dtype[Any]) -> Array:
     raise ArgumentError(f"{op}: value must be one number that {dtype} can hold, not {shown(value)}")
 
 
-def move(
-    op: str,
-    x: Array,
-    shape: Shape,
-    out: Array | None,
-    threads: object,
-    make: Callable[[TensorType, TensorType], Operator],
-) -> Array:
-    result = check_size(op, "the result", TensorType(shape, x.dtype))
-    count = thread_count(op, threads)
+Move = tuple[Shape, Callable[[TensorType, TensorType], Operator]]  # the result's shape, and what makes the operator
+
+
+def move(op: str, x: Array, describe: Callable[[], Move], options: object, out: Array | None, threads: object) -> Array:
+    """`options` must hold all that `describe` reads, besides the type of `x`."""
+    count, bits = thread_count(op, threads), _BITS[x.dtype.itemsize]
+
+    def plan() -> Routine:
+        shape, make = describe()
+        y = TensorType(shape, bits)
+        return Routine(op, y, count, lambda: [make(TensorType(x.shape, bits), y)])
+
+    routine = recent(plan, op, x.shape, x.dtype, options, count)
+    result = TensorType(routine.result.shape, x.dtype)
     target = np.empty(*result) if out is None else check_out(op, out, result, [x])
-    bits = _BITS[x.dtype.itemsize]
-    y = TensorType(shape, bits)
-    Routine(op, y, count, lambda: [make(TensorType(x.shape, bits), y)])(x.view(bits), out=np.asarray(target).view(bits))
+    routine.run_one(x.view(bits), np.asarray(target).view(bits))
     return target

@@ -12,7 +12,8 @@ from pineon.native import blocks as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.checks import FLOAT32, as_array, check_window, thread_count
 from pineon.native.elementwise import cast
-from pineon.ops.moving import movable, move
+from pineon.ops.moving import Move, movable, move
+from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import Images, PairLike, images, integer, layout_of
 from pineon.shapes.windows import PaddingLike, window
@@ -52,10 +53,14 @@ def im2col(
     """One row for each position of the window, ordered `(ky, kx, c)` for NHWC and `(c, ky, kx)` for NCHW."""
     op = "im2col"
     x = movable(op, "x", x)
-    sliding: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation}
-    shape = shapes.im2col(x.shape, kernel, groups=groups, layout=layout, **sliding)
-    options = _native_options(op, images(op, x.shape, layout), kernel, groups, **sliding)
-    return move(op, x, shape, out, threads, partial(native.im2col, **options))
+
+    def describe() -> Move:
+        sliding: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation}
+        shape = shapes.im2col(x.shape, kernel, groups=groups, layout=layout, **sliding)
+        options = _native_options(op, images(op, x.shape, layout), kernel, groups, **sliding)
+        return shape, partial(native.im2col, **options)
+
+    return move(op, x, describe, (kernel, stride, padding, dilation, groups, layout), out, threads)
 
 
 def col2im(
@@ -70,9 +75,13 @@ def col2im(
     """Arranges one row for each position as an image of `size`, keeping all leading axes. It adds nothing up."""
     op = "col2im"
     cols = movable(op, "cols", cols)
-    shape = shapes.col2im(cols.shape, size, groups=groups, layout=layout)
-    make = partial(native.col2im, groups=_group_count(op, groups), layout=layout_of(op, layout))
-    return move(op, cols, shape, out, threads, make)
+
+    def describe() -> Move:
+        shape = shapes.col2im(cols.shape, size, groups=groups, layout=layout)
+        make = partial(native.col2im, groups=_group_count(op, groups), layout=layout_of(op, layout))
+        return shape, make
+
+    return move(op, cols, describe, (size, groups, layout), out, threads)
 
 
 def fold(
@@ -91,14 +100,20 @@ def fold(
     """The adjoint of `im2col`: adds overlapping patches back into images of `size`. Integers wrap."""
     op = "fold"
     cols = as_array(op, "cols", cols, _SUMMABLE)
-    sliding: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation}
-    y = TensorType(shapes.fold(cols.shape, size, kernel, groups=groups, layout=layout, **sliding), cols.dtype)
-    options = _native_options(op, images(op, y.shape, layout), kernel, groups, **sliding)
+    count = thread_count(op, threads)
 
-    def build() -> list[Operator]:
-        if cols.dtype != np.float16:
-            return [native.fold(TensorType.of(cols), y, **options)]
-        terms, sums = TensorType(cols.shape, FLOAT32), TensorType(y.shape, FLOAT32)
-        return [cast(TensorType.of(cols), terms), native.fold(terms, sums, **options), cast(sums, y)]
+    def plan() -> Routine:
+        sliding: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation}
+        y = TensorType(shapes.fold(cols.shape, size, kernel, groups=groups, layout=layout, **sliding), cols.dtype)
+        options = _native_options(op, images(op, y.shape, layout), kernel, groups, **sliding)
 
-    return Routine(op, y, thread_count(op, threads), build)(cols, out=out)
+        def build() -> list[Operator]:
+            if cols.dtype != np.float16:
+                return [native.fold(TensorType.of(cols), y, **options)]
+            terms, sums = TensorType(cols.shape, FLOAT32), TensorType(y.shape, FLOAT32)
+            return [cast(TensorType.of(cols), terms), native.fold(terms, sums, **options), cast(sums, y)]
+
+        return Routine(op, y, count, build)
+
+    arguments = size, kernel, stride, padding, dilation, groups, layout
+    return recent(plan, op, cols.shape, cols.dtype, arguments, count).run_one(cols, out)

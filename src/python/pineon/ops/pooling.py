@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from pineon.native import pooling as native
 from pineon.native.base import Array
 from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_window, thread_count
-from pineon.ops.routine import image_routine
+from pineon.ops.recent import recent
+from pineon.ops.routine import Routine, image_routine
 from pineon.shapes.arguments import PairLike, flag, images
 from pineon.shapes.pooling import pooling_window
 from pineon.shapes.windows import PaddingLike
@@ -26,10 +29,16 @@ def max_pool2d(
     """The largest value in each window of float32, int8 or uint8 images. Padding never wins; a NaN always does."""
     op = "max_pool2d"
     x = as_array(op, "x", x, (FLOAT32, *EIGHT_BIT))
-    source = images(op, x.shape, layout)
-    placed = check_window(op, pooling_window(op, source, kernel, stride, padding, dilation, ceil_mode))
-    result, count = source.resized(placed.output), thread_count(op, threads)
-    return image_routine(op, source, result, x.dtype, count, lambda x, y: [native.max_pool(x, y, placed)])(x, out=out)
+    count = thread_count(op, threads)
+
+    def plan() -> Routine:
+        source = images(op, x.shape, layout)
+        placed = check_window(op, pooling_window(op, source, kernel, stride, padding, dilation, ceil_mode))
+        result = source.resized(placed.output)
+        return image_routine(op, source, result, x.dtype, count, lambda x, y: [native.max_pool(x, y, placed)])
+
+    options = kernel, stride, padding, dilation, ceil_mode, layout
+    return recent(plan, op, x.shape, x.dtype, options, count).run_one(x, out)
 
 
 def avg_pool2d(
@@ -47,10 +56,13 @@ def avg_pool2d(
     """The mean of each window of float32 images. Unlike PyTorch, it leaves the padding out by default."""
     op = "avg_pool2d"
     x = as_array(op, "x", x, (FLOAT32,))
-    source, padded = images(op, x.shape, layout), flag(op, "count_include_pad", count_include_pad)
-    placed = check_window(op, pooling_window(op, source, kernel, stride, padding, 1, ceil_mode))
-    result, count = source.resized(placed.output), thread_count(op, threads)
-    routine = image_routine(
-        op, source, result, x.dtype, count, lambda x, y: [native.average_pool(x, y, placed, count_include_pad=padded)]
-    )
-    return routine(x, out=out)
+    count = thread_count(op, threads)
+
+    def plan() -> Routine:
+        source, padded = images(op, x.shape, layout), flag(op, "count_include_pad", count_include_pad)
+        placed = check_window(op, pooling_window(op, source, kernel, stride, padding, 1, ceil_mode))
+        pool = partial(native.average_pool, window=placed, count_include_pad=padded)
+        return image_routine(op, source, source.resized(placed.output), x.dtype, count, lambda x, y: [pool(x, y)])
+
+    options = kernel, stride, padding, ceil_mode, count_include_pad, layout
+    return recent(plan, op, x.shape, options, count).run_one(x, out)

@@ -14,7 +14,9 @@ from pineon.native.checks import FLOAT32, as_array, dense, thread_count
 from pineon.native.elementwise import elementwise
 from pineon.ops.activation import Activation, epilogue_of
 from pineon.ops.layer import Layer
+from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
+from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_matrices, as_pixels
 
 if TYPE_CHECKING:
@@ -34,18 +36,27 @@ def matmul(
     op = "matmul"
     a, b = as_array(op, "a", a, (FLOAT32,)), as_array(op, "b", b, (FLOAT32,))
     offsets = [] if bias is None else [as_array(op, "bias", bias, (FLOAT32,))]
-    epilogue = epilogue_of(op, activation)
-    result = TensorType(shapes.matmul(a.shape, b.shape, offsets[0].shape if offsets else None), FLOAT32)
-    left, right, product = as_matrices(op, a.shape, b.shape)
-    if not left[-1]:  # an empty sum is 0, as is one product of zeros
-        left, right = (*left[:-1], 1), (*right[:-2], 1, right[-1])
-        a, b = (np.broadcast_to(np.float32(0), shape) for shape in (left, right))
+    count, given = thread_count(op, threads), (a.shape, b.shape, offsets[0].shape if offsets else None)
+    routine = recent(lambda: _product(given, activation, count), op, given, activation, count)
+    if not a.shape[-1]:  # an empty sum is 0, as is one product of zeros
+        a, b = (np.broadcast_to(np.float32(0), shape) for shape in _matrices(a.shape, b.shape)[:2])
+    return routine(a, b, *offsets, out=out)
+
+
+def _matrices(a: Shape, b: Shape) -> tuple[Shape, Shape, Shape]:
+    left, right, product = as_matrices("matmul", a, b)
+    return (left, right, product) if left[-1] else ((*left[:-1], 1), (*right[:-2], 1, right[-1]), product)
+
+
+def _product(given: tuple[Shape, Shape, Shape | None], activation: Activation, threads: int) -> Routine:
+    epilogue, result = epilogue_of("matmul", activation), TensorType(shapes.matmul(*given), FLOAT32)
+    left, right, product = _matrices(*given[:2])
 
     def build() -> list[Operator]:
         y = TensorType(product, FLOAT32)
         steps = [native.matmul(TensorType(left, FLOAT32), TensorType(right, FLOAT32), y)]
         clamp = (epilogue.low, epilogue.high) if activation is not None and epilogue.function == "none" else None
-        if offsets:
+        if given[2] is not None:
             steps.append(elementwise("add", [result, TensorType(result.shape[-1:], FLOAT32)], result, clamp=clamp))
         elif clamp:
             steps.append(elementwise("clip", [result], result, parameters=clamp))
@@ -53,7 +64,7 @@ def matmul(
             steps.append(elementwise(epilogue.function, [result], result))
         return steps
 
-    return Routine(op, result, thread_count(op, threads), build)(a, b, *offsets, out=out)
+    return Routine("matmul", result, threads, build)
 
 
 class Linear(Layer):

@@ -12,6 +12,7 @@ from pineon.native import quantized as native
 from pineon.native.base import Array, TensorType
 from pineon.native.checks import FLOAT32, as_array, thread_count
 from pineon.native.quantization import INTEGERS, Quantization, parameters
+from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import shown
 
@@ -22,7 +23,10 @@ def _convert(op: str, x: Array, q: Quantization, dtype: np.dtype[Any], out: Arra
     view = TensorType((x.size,) if scale.ndim == 0 else x.shape, x.dtype)  # threads share one long axis evenly
     make = native.quantize if quantizing else native.dequantize
     types = view, TensorType.of(scale), TensorType.of(zero)
-    routine = Routine(op, TensorType(x.shape, dtype), thread_count(op, threads), lambda: [make(*types)])
+    result, count = TensorType(x.shape, dtype), thread_count(op, threads)
+    routine = recent(
+        lambda: Routine(op, result, count, lambda: [make(*types)]), op, x.shape, x.dtype, dtype, scale.shape, count
+    )
     return routine(x, scale, zero, out=out)
 
 

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 
-from pineon import _native
 from pineon.errors import ArgumentError, ShapeError
 from pineon.native import movement, taps
 from pineon.native import resize as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.checks import FLOAT32, as_array, thread_count
+from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes import resizing
 from pineon.shapes.arguments import Pair, PairLike, Shape, pair, shown
@@ -52,7 +51,6 @@ def _border_value(value: object, dtype: np.dtype[Any]) -> float:
     return float(number)
 
 
-@functools.lru_cache(maxsize=16, typed=True)
 def _routine(
     shape: Shape,
     dtype: np.dtype[Any],
@@ -63,7 +61,6 @@ def _routine(
     value: float,
     layout: str,
     threads: int,
-    _cpu: object,
 ) -> Routine:
     op = "resize"
     source = resizing.resize_source(op, shape, layout)
@@ -110,7 +107,6 @@ def resize(
     """
     op = "resize"
     x = as_array(op, "x", x, _DTYPES)
-    plain = type(mode) is type(coordinates) is type(border) is type(layout) is str and type(value) in (int, float)
-    plan = _routine if plain else _routine.__wrapped__  # anything else may not be hashable
-    options = mode, coordinates, border, value, layout, thread_count(op, threads)
-    return plan(x.shape, x.dtype, pair(op, "size", size), *options, _native.cpu()).run_one(x, out)
+    arguments = x.shape, x.dtype, pair(op, "size", size), mode, coordinates, border, value, layout
+    count = thread_count(op, threads)
+    return recent(lambda: _routine(*arguments, count), op, arguments, count).run_one(x, out)

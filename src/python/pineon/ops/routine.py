@@ -1,4 +1,4 @@
-"""A short chain of native operators, planned once and called on arrays."""
+"""A short chain of native operators, lowered once, as a model is, and called on arrays."""
 
 from __future__ import annotations
 
@@ -7,35 +7,42 @@ from typing import Any
 
 import numpy as np
 
+from pineon import _native
 from pineon.errors import Error, ShapeError
-from pineon.native.base import Array, Operand, Operator, Plan, Shortcut, Step, TensorType
+from pineon.native.assembly import Assembly
+from pineon.native.base import Array, Operator, TensorType
 from pineon.native.checks import check_out, check_size, dense
 from pineon.native.movement import transpose
-from pineon.native.schedule import fuse_chains
+from pineon.native.storage import Recording, Storage, Use
 from pineon.shapes.arguments import Images
+from pineon.shapes.dims import Tape
 
-_CACHE_LINE = 64
+_WORKSPACES = _native.Workspaces()  # one arena serves every operator on arrays
 
 
-def _chain(operators: Sequence[Operator], threads: int) -> Plan:
-    arguments = 2 + sum(len(operator.inputs) - 1 for operator in operators)
-    steps: list[Step] = []
-    offsets: list[int] = []
-    arena_bytes, source, unused = 0, 0, 1
+def _use(described: tuple[tuple[int, ...], str]) -> Use:
+    type = TensorType(described[0], np.dtype(described[1]))
+    return Storage(type.nbytes), type
+
+
+def _lowered(operators: Sequence[Operator], threads: int) -> _native.Fit:
+    recording, fed = Recording(), list[Use]()
     for operator in operators:
-        others = range(unused, unused + len(operator.inputs) - 1)
-        unused = others.stop
-        target = arguments - 1
-        if len(steps) + 1 < len(operators):
-            target = arguments + len(offsets)
-            offsets.append(arena_bytes)
-            shape, dtype = operator.outputs[0]
-            arena_bytes += -(-TensorType(shape, np.dtype(dtype)).nbytes // _CACHE_LINE) * _CACHE_LINE
-        steps.append(Step(operator, tuple(map(Operand, (source, *others))), (Operand(target),)))
-        source = target
-    if len(steps) > 1:
-        steps = [step for step, _ in fuse_chains(steps, range(arguments), threads)]
-    return Plan(steps, arguments, [], offsets, arena_bytes, threads)
+        given = [*map(_use, operator.inputs[len(fed) :])]
+        for use in given:
+            recording.argument(*use)
+        inputs, fed = [*fed, *given], [_use(operator.outputs[0])]
+        recording.step(operator, inputs, fed)
+    recording.argument(*fed[0])
+    assembly = Assembly(recording.steps(), recording.arguments, Tape())
+    # No size is free, so stand-ins serve to fit it.
+    stand_in = np.zeros((), np.uint8)
+    ports = [("", (), stand_in.dtype, False)] * (len(recording.arguments) - 1)
+    outputs = [("", *assembly.slot_type(fed[0][1]))]
+    program = _native.Program({"inputs": ports, "outputs": outputs, "threads": threads} | assembly.parts())
+    fit = program.fit([stand_in] * len(ports))
+    assert fit is not None
+    return fit
 
 
 class Routine:
@@ -45,18 +52,18 @@ class Routine:
     operator may see an array or the result under another shape or dtype. `build` is not called for an empty result.
     """
 
-    __slots__ = ("_op", "_plan", "_shortcut", "result")
+    __slots__ = ("_fit", "_like_result", "_op", "result")
 
     def __init__(self, op: str, result: TensorType, threads: int, build: Callable[[], Sequence[Operator]]) -> None:
         self._op = op
         self.result = check_size(op, "the result", result)
         try:
-            self._plan = _chain(build(), threads) if result.size else None
+            self._fit = _lowered(build(), threads) if result.size else None
         except Error:
             raise
         except ValueError as refusal:  # positions that pass the shape rules can still overflow a machine word
             raise ShapeError(f"{op}: cannot make a result of shape {result.shape} on this machine: {refusal}") from None
-        self._shortcut = None if self._plan is None else Shortcut(self._plan, [], [("", *self.result)])
+        self._like_result = np.ndarray(*result, buffer=bytes(result.dtype.itemsize), strides=[0] * len(result.shape))
 
     def __call__(self, *inputs: Array, out: Array | None = None) -> Array:
         """Takes any strided, read-only or unaligned inputs, and checks `out`."""
@@ -67,13 +74,13 @@ class Routine:
             if not target.flags.aligned:
                 target[...] = self(*inputs, out=target.copy())  # an operator may leave part of it as it is
                 return target
-        if self._plan is not None:
-            self._plan.run(*map(dense, inputs), target)
+        if self._fit is not None:
+            self._fit.run(_WORKSPACES, False, *map(dense, inputs), target)
         return target
 
     def run_one(self, x: Array, out: Array | None) -> Array:
         """A call with one input. The usual cases skip all that they can, since small layers are bound by Python."""
-        result = None if self._shortcut is None else self._shortcut.run_one(x, out)
+        result = None if self._fit is None else self._fit.run_one(_WORKSPACES, x, out, self._like_result)
         return self(x, out=out) if result is None else result
 
 

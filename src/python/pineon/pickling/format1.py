@@ -7,6 +7,7 @@ constructors. A public class answers for itself, wherever it now lives.
 from __future__ import annotations
 
 import importlib.abc
+import itertools
 import pkgutil
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pineon
+from pineon import origins
 from pineon.graph import nodes, specs
 from pineon.model import Model, _unpickle
 
@@ -118,8 +120,42 @@ class _Record(NamedTuple):
 
     graph: Graph
 
-    def reduced(self, threads: int | None, precision: str, limits: pineon.Limits) -> tuple[Any, ...]:
-        return _unpickle, (self.graph, threads, precision, limits)
+    def reduced(self, settings: origins.Settings) -> tuple[Any, ...]:
+        return _unpickle, (self.graph, *settings[:3])
+
+
+def _with_branches(flat: list[nodes.Node]) -> list[nodes.Node]:
+    """Both sides of an If lay in the graph. Each read all else through Gates, and a Merge made each result."""
+    producers = {name: node for node in flat for name in node.outputs}
+    kept = dict.fromkeys(flat)
+
+    def branch(results: list[str]) -> tuple[str, nodes.Subgraph]:
+        condition, inside, pending = "", [], [*results]
+        while pending:
+            if (node := producers.get(pending.pop())) in kept:
+                assert node is not None
+                del kept[node]
+                inside.append(node)
+                if node.op == "Gate":
+                    node.op, node.attributes, condition = "Identity", {}, node.inputs.pop(0)
+                else:
+                    pending += filter(None, node.inputs)
+        return condition, nodes.Subgraph([], inside, results)
+
+    for (op, name), group in itertools.groupby(flat, lambda node: (node.op, node.name)):
+        if op == "Merge":
+            merges = [*group]
+            outputs = [merge.outputs[0] for merge in merges]
+            sides = [branch([*results]) for results in zip(*(merge.inputs for merge in merges), strict=True)]
+            # Of a constant condition only the side that it takes was kept.
+            node = nodes.with_subgraphs(
+                "If", [sides[0][0]], outputs, name, then_branch=sides[0][1], else_branch=sides[-1][1]
+            )
+            for merge in merges:
+                del kept[merge]
+            kept[node] = None
+            producers |= dict.fromkeys(outputs, node)
+    return [*kept]
 
 
 def model(record: Graph, threads: int | None, precision: str, limits: pineon.Limits) -> Model:
@@ -129,7 +165,7 @@ def model(record: Graph, threads: int | None, precision: str, limits: pineon.Lim
         return nodes.Node(node.op, node.inputs, node.outputs, attributes, node.name)
 
     graph = nodes.Graph(
-        map(converted, record.nodes),
+        _with_branches([*map(converted, record.nodes)]),
         [spec for spec in record.inputs if spec.name not in record.constants],
         record.outputs,
         record.constants,

@@ -46,7 +46,7 @@ def integer(op: str, name: str, value: Any, least: int = 1) -> int:
     try:
         if type(value).__name__ in ("bool", "bool_"):  # Python's or NumPy's: a flag in the wrong place
             raise TypeError
-        number = operator.index(value)
+        number: int = value if type(value).__name__ == "Dim" else operator.index(value)  # which would pin it
     except TypeError:
         raise ShapeError(f"{op}: {name} must be an integer, not {shown(value)}") from None
     if number < least:

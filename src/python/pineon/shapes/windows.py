@@ -7,6 +7,7 @@ from typing import NamedTuple, SupportsIndex
 
 from pineon.errors import ShapeError
 from pineon.shapes.arguments import AXIS_NAMES, Pair, PairLike, ceil_div, integer, items_of, option, pair, shown
+from pineon.shapes.dims import maximum
 
 PaddingLike = str | SupportsIndex | Sequence[PairLike]
 PADDING_RULES = ("valid", "same", "same_lower")
@@ -49,7 +50,7 @@ def _halves(total: int, lower: bool) -> Pad:
 
 def same_pad(size: int, span: int, stride: int, lower: bool) -> Pad:
     """`same_padding` for checked numbers, where `span` is the dilated kernel."""
-    total = max(0, (ceil_div(size, stride) - 1) * stride + span - size)  # a long stride leaves input over
+    total = maximum(0, (ceil_div(size, stride) - 1) * stride + span - size)  # a long stride leaves input over
     return _halves(total, lower)
 
 

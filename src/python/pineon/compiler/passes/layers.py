@@ -38,9 +38,10 @@ def set_bias(g: Editor, layer: Node, bias: Array) -> None:
         g.set_input(layer, BIAS, g.constant(bias.astype(np.float32)))
 
 
-def set_weights(g: Editor, layer: Node, weights: Array) -> None:
+def set_weights(g: Editor, layer: Node, weights: Array, *how: object) -> None:
+    """`how` says what was done to the layer's present weights."""
     g.budget.hold_array(weights)
-    g.set_input(layer, WEIGHTS, g.constant(weights))
+    g.set_input(layer, WEIGHTS, g.constant(g.weights.derived(weights, g.constants[layer.inputs[WEIGHTS]], how)))
 
 
 def scale_outputs(g: Editor, layer: Node, scale: Array, shift: Array) -> None:
@@ -49,5 +50,5 @@ def scale_outputs(g: Editor, layer: Node, scale: Array, shift: Array) -> None:
         if (scale != 1).any():
             outputs_first = layer.op.startswith("Conv") or layer.attributes.get("transB")
             factors = scale.astype(np.float32).reshape((-1,) + (1,) * (weights.ndim - 1) if outputs_first else -1)
-            set_weights(g, layer, weights * factors)
+            set_weights(g, layer, weights * factors, "times", factors)
         set_bias(g, layer, bias_of(g, layer) * scale + shift)

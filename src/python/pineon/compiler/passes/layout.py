@@ -57,7 +57,7 @@ class _Sinker:
             moved = node.inputs[0], inverse(order_of(g, node))
         elif "layout" in definition.attributes:
             moved = self.image_operator(node)
-        elif node.op in _RULES or node.op.startswith("Reduce"):
+        elif node.op in _RULES or definition.reduces:
             order = self.transposed.stored_order(node.inputs[0])
             moved = _RULES.get(node.op, _Sinker.reduce)(self, node, order) if order else None
         elif definition.elementwise or node.op == "Concat":
@@ -91,7 +91,8 @@ class _Sinker:
         if WEIGHTED[node.op]:
             image = weights.reshape(*weights.shape[:2], *(1,) * (4 - rank), *weights.shape[2:])
             image = channels_last_weights(image, "NCHW", node.attributes.get("group", 1))
-            weights = image.reshape(len(image), *weights.shape[2:], image.shape[-1])
+            moved = image.reshape(len(image), *weights.shape[2:], image.shape[-1])
+            weights = g.weights.derived(moved, weights, "channels last", node.attributes.get("group", 1))
             g.budget.hold_array(weights)
         else:
             weights = weights.transpose(order)
@@ -112,7 +113,7 @@ class _Sinker:
         for name in names:
             if name in orders and self.transposed.is_free(name, order):
                 saved += g.types[name].size if orders[name] else 0
-            elif name not in g.constants and not orders.get(name):
+            elif not g.is_static(name) and not orders.get(name):
                 cost += g.types[name].size
         if cost > saved:
             return None

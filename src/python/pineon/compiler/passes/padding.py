@@ -9,7 +9,7 @@ from pineon.graph.nodes import Node
 
 def pad_widths(g: Editor, pad: Node) -> Padding | None:
     """(before, after) for every axis of a Pad."""
-    if any(name and name not in g.constants for name in (pad.input(1), pad.input(3))):
+    if any(name and not g.is_static(name) for name in (pad.input(1), pad.input(3))):
         return None
     rank, numbers = len(g.shape(pad.inputs[0])), g.ints(pad.inputs[1])
     axes = g.ints(pad.input(3)) if pad.input(3) else range(rank)
@@ -21,7 +21,7 @@ def fuse_padding(g: Editor) -> None:
     for layer in g.find(*CONVOLUTIONS):
         while layer.attributes.get("layout") == "NHWC" and (pad := g.producer(layer.inputs[0], "Pad")):
             widths, own = pad_widths(g, pad), resolved_padding(g, layer)
-            if widths is None or own is None or any(widths[0] + widths[-1]) or min(map(min, widths)) < 0:
+            if widths is None or own is None or any(widths[0] + widths[-1]) or any(n < 0 for n in sum(widths, ())):
                 break
             if not _fills_with(g, pad, zero_of(layer)) or not g.types[pad.inputs[0]].size:
                 break

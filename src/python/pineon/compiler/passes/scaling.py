@@ -51,6 +51,13 @@ def _fold(g: Editor, layer: Node, affine: Affine) -> bool:
                 return False
             set_bias(g, layer, bias_of(g, layer) + terms.sum(axis=(2, 3)).ravel())
         if (affine.scale != 1).any():
-            set_weights(g, layer, (grouped * by_group(affine.scale).astype(np.float32)).reshape(weights.shape))
+            set_weights(
+                g,
+                layer,
+                (grouped * by_group(affine.scale).astype(np.float32)).reshape(weights.shape),
+                "of inputs times",
+                affine.scale,
+                groups,
+            )
     g.set_input(layer, 0, affine.source)
     return True

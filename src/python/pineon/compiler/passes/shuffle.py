@@ -12,6 +12,7 @@ from pineon.compiler.passes.layers import WEIGHTS, is_dense_convolution, set_wei
 from pineon.compiler.passes.transposes import order_of
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
+from pineon.shapes.dims import any_free
 
 _MOST_CHANNELS = 1 << 14
 
@@ -41,7 +42,7 @@ def fold_channel_shuffles(g: Editor) -> None:
 def _follow(g: Editor, node: Node, found: dict[str, _Picks]) -> _Picks | None:
     x = node.inputs[0]
     old, new = g.shape(x), g.shape(node.outputs[0])
-    if x not in found and (len(old) != 4 or old[-1] > _MOST_CHANNELS or math.prod(old[:-1]) == 1):
+    if x not in found and (len(old) != 4 or any_free(old[-1:]) or old[-1] > _MOST_CHANNELS or math.prod(old[:-1]) == 1):
         return None
     source, channels, shuffled = found.get(x) or _Picks(x, np.arange(old[-1]))
     outer = len(old) - channels.ndim
@@ -70,7 +71,13 @@ def _replace(g: Editor, node: Node, picks: _Picks) -> None:
     if g.shape(name) == shape and len(set(channels.tolist())) == shape[-1]:
         for layer in g.readers(name):
             if is_dense_convolution(g, layer) and layer.inputs.count(name) == 1 and layer.inputs[0] == name:
-                set_weights(g, layer, g.constants[layer.inputs[WEIGHTS]].take(np.argsort(channels), axis=-1))
+                set_weights(
+                    g,
+                    layer,
+                    g.constants[layer.inputs[WEIGHTS]].take(np.argsort(channels), axis=-1),
+                    "shuffled",
+                    channels,
+                )
                 g.set_input(layer, 0, picks.source)
     if not g.holds(node):
         return

@@ -105,5 +105,5 @@ def _split(g: Editor, layer: Node, concat: Node) -> None:
     epilogue = attributes.pop("epilogue", Epilogue())
     g.set_input(layer, RESIDUAL, _resized(g, resize, [g.constant(weights[..., taken])], attributes, layer))
     layer.attributes["epilogue"] = epilogue._replace(residual="before")
-    set_weights(g, layer, np.delete(weights, taken, axis=3))
+    set_weights(g, layer, np.delete(weights, taken, axis=3), "without", taken.start, taken.stop)
     g.set_input(layer, 0, parts[0] if len(parts) == 1 else g.add("Concat", parts, {"axis": 3}, concat))

@@ -7,11 +7,13 @@ import math
 import numpy as np
 
 from pineon.definitions._arguments import numbers, scalar
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import detection as native
 from pineon.native.base import TensorType
 from pineon.shapes.arguments import integer
+from pineon.shapes.dims import maximum, minimum
 
 _FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
 
@@ -45,7 +47,7 @@ def non_max_suppression(
     if scores.rank != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
         raise ShapeError(f"boxes must be (N, B, 4) and scores (N, C, B), not {boxes.shape} and {scores.shape}")
     limit = 0 if per_class is None else numbers(b, "max_output_boxes_per_class", per_class, 1)[0]
-    limit = min(max(limit, 0), scores.shape[2])
+    limit = minimum(maximum(limit, 0), scores.shape[2])
     iou = 0 if iou_threshold is None else scalar(b, "iou_threshold", iou_threshold)
     if drop_ties and iou <= 0:  # even boxes that lie apart overlap by that much
         iou, limit = 0, min(limit, 1)

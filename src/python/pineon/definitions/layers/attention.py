@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions._arguments import positions
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ShapeError, UnsupportedError
-from pineon.native.base import TensorType
 
 
 def _by_head(b: Builder, name: str, x: Tensor, heads: int | None) -> Tensor:
@@ -36,8 +39,19 @@ def _additive(b: Builder, mask: Tensor, like: Tensor) -> Tensor:
         mask = b.apply("Cast", mask, to=like.dtype)
     if not mask.rank or mask.shape[-1] >= like.shape[-1]:
         return mask
-    pads, axes = np.array([0, like.shape[-1] - mask.shape[-1]], np.int64), np.array([-1], np.int64)
-    return b.apply("Pad", mask, b.constant(pads), hidden, b.constant(axes))
+    return b.apply("Pad", mask, b.sizes([0, like.shape[-1] - mask.shape[-1]]), hidden, b.sizes([-1]))
+
+
+def _seen(b: Builder, queries: int, keys: int, first: Tensor, lengths: Tensor | None, left: int, right: int) -> Tensor:
+    """Which keys each query may see. `first` is the position among the keys of the first query's own."""
+    columns = positions(b, keys)
+    own = b.apply("Add", b.reshape(positions(b, queries), (queries, 1)), first)
+    tests = [] if lengths is None else [b.apply("Less", columns, lengths)]
+    if left >= 0:
+        tests.append(b.apply("GreaterOrEqual", columns, b.apply("Sub", own, b.sizes([min(left, 2**40)]))))
+    if right >= 0:
+        tests.append(b.apply("LessOrEqual", columns, b.apply("Add", own, b.sizes([min(right, 2**40)]))))
+    return functools.reduce(lambda first, second: b.apply("And", first, second), tests)
 
 
 @define("Attention", choices={"qk_matmul_output_mode": (0, 1, 2, 3), "softmax_precision": (1, 10, 11, 16)}, inline=True)
@@ -87,11 +101,9 @@ def attention(
     bias = attn_mask and _additive(b, attn_mask, scores)
     left, right = left_window_size, 0 if is_causal else right_window_size
     if nonpad_kv_seqlen or max(left, right) >= 0:
-        lengths = np.array(b.ints(nonpad_kv_seqlen) if nonpad_kv_seqlen else [keys]).reshape(-1, 1, 1, 1)
-        b.reserve(TensorType((lengths.size, 2, queries, keys), np.dtype(np.int64)))
-        ahead = np.arange(keys) - np.arange(queries)[:, None] - (lengths - queries if nonpad_kv_seqlen else keys - new)
-        seen = (np.arange(keys) < lengths) & ((left < 0) | (-ahead <= left)) & ((right < 0) | (ahead <= right))
-        window = _additive(b, b.constant(seen), scores)
+        lengths = nonpad_kv_seqlen and b.reshape(nonpad_kv_seqlen, (nonpad_kv_seqlen.size, 1, 1, 1))
+        first = b.apply("Sub", lengths, b.sizes([queries])) if lengths else b.sizes([keys - new])
+        window = _additive(b, _seen(b, queries, keys, first, lengths, left, right), scores)
         bias = b.apply("Add", bias, window) if bias else window
     biased = b.apply("Add", capped, bias) if bias else capped
     weights = b.apply("Softmax", biased, axis=-1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,18 +20,21 @@ from pineon.definitions._windows import (
     in_native_floats,
     paddings,
     per_axis,
-    reshaped,
     spatial_rank,
 )
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
+from pineon.definitions.weights import Weights
 from pineon.errors import ShapeError, UnsupportedError
+from pineon.graph.nodes import Node
 from pineon.native import blocks, movement
 from pineon.native import layers as native
-from pineon.native.base import Array, Operator, TensorType, WeightCache
+from pineon.native.base import Array, Operator, TensorType
 from pineon.native.checks import check_window
 from pineon.native.weights import channels_last_weights
 from pineon.shapes.arguments import Images, Shape, images
 from pineon.shapes.convolutions import Filters, check_bias, convolved, dense_filters, transposed_filters
+from pineon.shapes.dims import any_free, settled
 from pineon.shapes.windows import Window, onnx_transposed_pad, transposed_window, window
 
 _MOST_REPEATS = 8  # past it, the outputs of one input channel fill a GEMM tile
@@ -53,10 +56,12 @@ class Geometry(NamedTuple):
         weights: Array,
         bias: Array | None,
         finish: native.Epilogue | native.Requantization | None,
-        cache: WeightCache,
+        shared: Weights,
     ) -> Operator:
         """`x` is NHWC, and `weights` are as the node has them."""
         layout, groups = self.source.layout, self.filters.groups
+        arithmetic = finish if isinstance(finish, native.Requantization) else None
+        cache = shared.cache(weights, bias, arithmetic, layout, groups, self.transposed, self.window[1:3])
         weights = weights.reshape(_four_axes(weights.shape, layout))
         raw_sums = isinstance(finish, native.Requantization) and finish.multipliers is None
         return native.conv2d(
@@ -87,7 +92,7 @@ class Geometry(NamedTuple):
 
     def enter(self, b: Builder, x: Tensor) -> Tensor:
         """A tensor of the node as an NHWC image."""
-        return channels_last(b, reshaped(b, x, _four_axes(x.shape, self.source.layout)), self.source.layout)
+        return channels_last(b, b.reshape(x, _four_axes(x.shape, self.source.layout)), self.source.layout)
 
     def leave(self, b: Builder, y: Tensor, rank: int) -> Tensor:
         """Undoes `enter`."""
@@ -116,8 +121,14 @@ def geometry(op: str, x: Tensor, w: Tensor, **attributes: Any) -> Geometry:
         raise ShapeError(f"the weights {w.shape} and the input {x.shape} must have the same rank")
     if rank > 2:
         raise UnsupportedError(f"rank {x.rank} is not supported, only 1-D and 2-D convolution")
-    measure = _remembered if all(map(_is_plain, attributes.values())) else _measured
-    return measure(op, x.shape, w.shape, **attributes)
+    measure = _remembered if all(map(_is_plain, attributes.values())) and not any_free(x.shape + w.shape) else _measured
+    return measure(op, tuple(map(settled, x.shape)), tuple(map(settled, w.shape)), **attributes)
+
+
+def lacks_rank(node: Node, constants: Mapping[str, Array]) -> str:
+    stated = (len(node.attributes.get(name) or ()) + 2 for name in ("kernel_shape", "strides", "dilations"))
+    rank = constants[node.inputs[1]].ndim if node.inputs[1] in constants else max(stated)
+    return f"rank {rank} is not supported, only 1-D and 2-D convolution" if rank > 4 else ""
 
 
 def _is_plain(value: object) -> bool:
@@ -250,7 +261,7 @@ def _lower(
 
         def make(bias: Tensor | None, finish: native.Epilogue | None) -> Operator:
             offsets = None if bias is None else float32_value(b, bias)
-            return layer.operator(image.type, float32_value(b, w), offsets, finish, b.cache)
+            return layer.operator(image.type, float32_value(b, w), offsets, finish, b.weights)
 
         if bias is None or bias.known:
             return b.emit(lambda: make(bias, epilogue), [image] if added is None else [image, added], y)
@@ -259,7 +270,7 @@ def _lower(
     return sizes.leave(b, in_native_floats(b, sizes.enter(b, x), convolve), x.rank)
 
 
-@define("Conv", choices=CHOICES, half=(0, 3))
+@define("Conv", choices=CHOICES, half=(0, 3), lacks=lacks_rank, takes_doubles=False)
 def conv(
     b: Builder,
     x: Tensor,
@@ -283,7 +294,13 @@ def conv(
     return _lower(b, x, w, bias, residual, epilogue, sizes)
 
 
-@define("ConvTranspose", choices={**CHOICES, "auto_pad": (*PADDING_RULES, *_TENSORFLOW_RULES)}, half=(0, 3))
+@define(
+    "ConvTranspose",
+    choices={**CHOICES, "auto_pad": (*PADDING_RULES, *_TENSORFLOW_RULES)},
+    half=(0, 3),
+    lacks=lacks_rank,
+    takes_doubles=False,
+)
 def conv_transpose(
     b: Builder,
     x: Tensor,

@@ -18,7 +18,8 @@ from pineon.definitions._maths import (
     scalar,
 )
 from pineon.definitions._reducing import reduce_axes
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ShapeError
 from pineon.native import reduction as native
 from pineon.native.base import TensorType
@@ -176,6 +177,13 @@ def layer_norm(
     inverse = _inverse_deviation(b, _variance(b, x, mean, axes), epsilon)
     stash = np.dtype({10: np.float16, 11: np.float64}.get(stash_type, np.float32))
     return [y, convert(b, mean, stash), convert(b, inverse, stash)]
+
+
+@define("SpelledLayerNorm", inline=True)
+def spelled_layer_norm(b: Builder, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float) -> Tensor:
+    """Its multiplication would broadcast a last axis of one."""
+    wide = b.apply("Expand", x, b.sizes(scale.shape)) if x.shape[-1:] == (1,) else x
+    return b.apply("LayerNormalization", wide, scale, bias, epsilon=epsilon)
 
 
 @define("RMSNormalization", choices=_STASH_TYPES, half=(0,))

@@ -19,15 +19,16 @@ from pineon.definitions._windows import (
     in_native_floats,
     paddings,
     per_axis,
-    reshaped,
     spatial_rank,
 )
-from pineon.definitions.registry import ALL, Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import ALL, define
 from pineon.errors import ArgumentError, DTypeError, UnsupportedError
 from pineon.native import pooling as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.checks import check_window
 from pineon.shapes.arguments import LAYOUTS, Shape, images
+from pineon.shapes.dims import maximum
 from pineon.shapes.windows import Window, dilated, window
 
 Pool = Callable[[TensorType, TensorType, Window], Operator]
@@ -59,7 +60,7 @@ class Sliding(NamedTuple):
         )
         if self.count_overhang:
             placed = placed._replace(
-                after=as_2d([*map(max, placed.after, map(dilated, placed.kernel, placed.dilation))])
+                after=as_2d([*map(maximum, placed.after, map(dilated, placed.kernel, placed.dilation))])
             )
         return check_window(op, placed)
 
@@ -75,9 +76,9 @@ def pool(b: Builder, make: Pool, x: Tensor, layout: str, *attributes: Any) -> Te
             x = b.constant(np.empty((*outer, *placed.output[-len(size) :], *inner), x.dtype))
             continue
         source = images(b.op, (math.prod(outer), *as_2d(size), math.prod(inner)), "NHWC")
-        image, y = reshaped(b, x, source.shape), TensorType(source.resized(placed.output).shape, x.dtype)
+        image, y = b.reshape(x, source.shape), TensorType(source.resized(placed.output).shape, x.dtype)
         pooled = b.emit(functools.partial(make, image.type, y, placed), [image], y)
-        x = reshaped(b, pooled, (*outer, *placed.output[-len(size) :], *inner))
+        x = b.reshape(pooled, (*outer, *placed.output[-len(size) :], *inner))
     return in_layout(b, x, layout)
 
 
@@ -108,7 +109,7 @@ def _indices(b: Builder, x: Tensor, sliding: Sliding, column_major: bool) -> Ten
     return b.apply("Add", positions, b.constant(np.arange(planes, dtype=np.int64)[:, None] * area))
 
 
-@define("MaxPool", choices={**CHOICES, "storage_order": (0, 1)}, half=ALL)
+@define("MaxPool", choices={**CHOICES, "storage_order": (0, 1)}, half=ALL, takes_doubles=False)
 def max_pool(
     b: Builder,
     x: Tensor,
@@ -135,7 +136,7 @@ def max_pool(
     return y, b.reshape(_indices(b, x, sliding, bool(storage_order)), y.shape)
 
 
-@define("AveragePool", choices=CHOICES, half=ALL)
+@define("AveragePool", choices=CHOICES, half=ALL, takes_doubles=False)
 def average_pool(
     b: Builder,
     x: Tensor,
@@ -178,7 +179,7 @@ def _norm(b: Builder, x: Tensor, p: float, add_up: Callable[[Tensor], Tensor]) -
     return in_native_floats(b, x, lower)
 
 
-@define("LpPool", choices=CHOICES)
+@define("LpPool", choices=CHOICES, takes_doubles=False)
 def lp_pool(
     b: Builder,
     x: Tensor,

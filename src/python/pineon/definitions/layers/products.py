@@ -8,8 +8,9 @@ import numpy as np
 
 from pineon import shapes
 from pineon.definitions._epilogue import check_operands, finish_apart, float32_value
-from pineon.definitions._windows import FLOAT16, FLOAT32, converted, in_native_floats, reshaped
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions._windows import FLOAT16, FLOAT32, converted, in_native_floats
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import layers as native
 from pineon.native.base import Operator, TensorType
@@ -28,17 +29,21 @@ def _fully_connected(
     transpose_b: bool,
     alpha: float,
 ) -> Tensor:
-    image, y = reshaped(b, x, as_pixels(x.shape)), TensorType(as_pixels((*x.shape[:-1], result[-1])), x.dtype)
+    image, y = b.reshape(x, as_pixels(x.shape)), TensorType(as_pixels((*x.shape[:-1], result[-1])), x.dtype)
 
     def make() -> Operator:
-        matrix = b.value(w).reshape(w.shape[-2:])
-        weights = np.require(matrix if transpose_b else matrix.T, FLOAT32, ("C", "A"))
-        weights = (weights if alpha == 1 else weights * np.float32(alpha)).reshape(result[-1], 1, 1, -1)
+        matrix = float32_value(b, w).reshape(w.shape[-2:])
+        matrix = matrix if transpose_b else matrix.T
         offsets = None if bias is None else np.resize(float32_value(b, bias), result[-1])
-        return native.conv2d(image.type, y, weights, offsets, finish=epilogue, cache=b.cache)
+        cache = b.weights.cache(matrix, alpha, offsets)
+        matrix = matrix if alpha == 1 else matrix * np.float32(alpha)
+        # It is packed from where it lies, in either order.
+        order, memory = ("columns", matrix.T) if matrix.flags.f_contiguous else ("rows", np.ascontiguousarray(matrix))
+        weights = memory.reshape(result[-1], 1, 1, -1)
+        return native.conv2d(image.type, y, weights, offsets, finish=epilogue, cache=cache, weights_as=order)
 
-    added = [] if residual is None else [reshaped(b, converted(b, residual, x.dtype), y.shape)]
-    return reshaped(b, b.emit(make, [image, *added], y), result)
+    added = [] if residual is None else [b.reshape(converted(b, residual, x.dtype), y.shape)]
+    return b.reshape(b.emit(make, [image, *added], y), result)
 
 
 def _unpacked(b: Builder, x: Tensor, w: Tensor, transpose_b: bool) -> Tensor:
@@ -46,10 +51,9 @@ def _unpacked(b: Builder, x: Tensor, w: Tensor, transpose_b: bool) -> Tensor:
     left, right, product = as_matrices(b.op, x.shape, w.shape[::-1] if transpose_b else w.shape)
     y = TensorType(product, x.dtype)
     if not left[-1]:
-        b.reserve(y)
-        return b.constant(np.zeros(*y))
+        return b.filled(y, 0)
     if x.dtype in (FLOAT32, FLOAT16):
-        x, w = reshaped(b, x, left), reshaped(b, w, (*right[:-2], *w.shape[-2:]))
+        x, w = b.reshape(x, left), b.reshape(w, (*right[:-2], *w.shape[-2:]))
         return b.emit(lambda: native.matmul(x.type, w.type, y, transpose_b=transpose_b), [x, w], y)
     # Integers and doubles are rare and small, and must not be rounded to float32.
     w = b.apply("Transpose", w, perm=(1, 0)) if transpose_b else w
@@ -110,7 +114,7 @@ def matmul(
     result = shapes.matmul(x.shape, w.shape)
     left = b.reshape(x, (1, x.size)) if x.rank == 1 else x
     if w.rank > 1:
-        return reshaped(b, _product(b, left, w, bias, residual, epilogue), result)
+        return b.reshape(_product(b, left, w, bias, residual, epilogue), result)
     y = b.reshape(_product(b, left, b.reshape(w, (w.size, 1)), None, None, None), result)
     return finish_apart(b, y, bias, epilogue, residual)
 

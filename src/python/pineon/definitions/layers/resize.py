@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pineon import _native
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions._arguments import replaced
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import taps
-from pineon.native.base import Array, TensorType
+from pineon.native.base import Array, Operator, TensorType, tabulated
+from pineon.native.resize import repeat_pixels
 from pineon.native.resize import resize as native_resize
 
 _FLOAT32 = np.dtype(np.float32)
@@ -47,7 +51,10 @@ class _Axis(NamedTuple):
     roi: tuple[float, float] = (0, 1)
 
     def changes(self) -> bool:
-        return self.inputs != self.outputs or self.scale not in (None, 1) or self.roi != (0, 1)
+        return self.scale not in (None, 1) or self.roi != (0, 1) or self.inputs != self.outputs
+
+    def at(self, inputs: int, outputs: int) -> _Axis:
+        return self._replace(inputs=inputs, outputs=outputs)
 
 
 class _Method(NamedTuple):
@@ -77,6 +84,13 @@ class _Method(NamedTuple):
                 at += (n - m / scale) / 2
         return at + 0.5 if self.coordinates == "tf_half_pixel_for_nn" else at
 
+    def repeats(self, axis: _Axis) -> bool:
+        """Whether each input is simply repeated."""
+        plain = self.coordinates == "asymmetric" and self.rounding == "floor"
+        plain |= self.coordinates in ("half_pixel", "pytorch_half_pixel") and self.rounding.startswith("round")
+        inputs, outputs, scale, _ = axis
+        return self.mode == "nearest" and plain and not outputs % inputs and scale in (None, outputs // inputs)
+
     def widening(self, axis: _Axis) -> float:
         return max(1 / (axis.scale or axis.outputs / axis.inputs), 1) if self.antialias else 1
 
@@ -102,23 +116,48 @@ def _numbers(b: Builder, name: str, given: Tensor | None, count: int) -> list[fl
         raise ShapeError(f"{name} must hold {count} values, not {given.size}")
     if given.dtype.kind not in ("iu" if name == "sizes" else "fiu"):
         raise DTypeError(f"{name} cannot be {given.dtype}")
-    values: list[float] = b.value(given).ravel().tolist()
+    values: list[Any] = b.ints(given) if name == "sizes" else b.value(given).ravel().tolist()
     if not all(abs(value) <= _LONGEST_AXIS and (name == "roi" or value >= 0) for value in values):
         raise ArgumentError(f"{name} is out of range: {values}")
     return values
 
 
-def _scaled(sizes: list[int], scales: list[float], wanted: list[float], policy: str) -> list[_Axis]:
+def _times(size: int, scale: float) -> int:
+    """In float32, as ONNX Runtime has it. That is exact for the usual scales, and the size then stays free."""
+    numerator, denominator = float(np.float32(scale)).as_integer_ratio()
+    if numerator <= 1024 and size * numerator < 2**24:
+        return size * numerator // denominator
+    return int(np.float32(int(size)) * np.float32(scale))
+
+
+def _scaled(sizes: list[int], scales: list[float], wanted: list[Any], policy: str) -> list[_Axis]:
     if bool(scales) == bool(wanted):
         raise ArgumentError("exactly one of scales and sizes must be given")
     if scales:
         if min(scales) <= 0:
             raise ArgumentError(f"scales must be positive, not {scales}")
-        return [_Axis(n, int(np.float32(n) * np.float32(s)), s) for n, s in zip(sizes, scales, strict=True)]
+        return [_Axis(n, _times(n, s), s) for n, s in zip(sizes, scales, strict=True)]
     if policy == "stretch" or 0 in sizes:
-        return [_Axis(n, int(m)) for n, m in zip(sizes, wanted, strict=True)]
+        return [_Axis(n, m) for n, m in zip(sizes, wanted, strict=True)]
     scale = (min if policy == "not_larger" else max)(m / n for n, m in zip(sizes, wanted, strict=True))
     return [_Axis(n, int(scale * n + 0.5), scale) for n in sizes]
+
+
+def _operator(method: _Method, rows: _Axis, columns: _Axis, x: TensorType, y: TensorType) -> Operator:
+    return native_resize(
+        x, method.taps(rows.at(x.shape[1], y.shape[1])), method.taps(columns.at(x.shape[2], y.shape[2]))
+    )
+
+
+def _repeated(b: Builder, x: Tensor, axes: list[_Axis], method: _Method) -> Tensor | None:
+    """A signal whose every sample is simply repeated needs no table, which would be longer than the result."""
+    changing = [n for n, axis in enumerate(axes) if axis.changes()]
+    if x.rank > 3 or len(changing) != 1 or not method.repeats(axes[changing[0]]):
+        return None
+    n, (inputs, outputs, *_) = changing[0], axes[changing[0]]
+    spread = b.reshape(x, replaced(x.shape, n, inputs, 1))
+    y = b.apply("Expand", spread, b.sizes(replaced(x.shape, n, inputs, outputs // inputs)))
+    return b.reshape(y, replaced(x.shape, n, outputs))
 
 
 def _resample(b: Builder, x: Tensor, first: int, rows: _Axis, columns: _Axis, method: _Method) -> Tensor:
@@ -126,7 +165,9 @@ def _resample(b: Builder, x: Tensor, first: int, rows: _Axis, columns: _Axis, me
     before, after = x.shape[:first], x.shape[first + 2 :]
     images = b.reshape(x, (math.prod(before), rows.inputs, columns.inputs, math.prod(after)))
     y = TensorType((images.shape[0], rows.outputs, columns.outputs, images.shape[3]), x.dtype)
-    result = b.emit(lambda: native_resize(images.type, method.taps(rows), method.taps(columns)), [images], y)
+    tabulate = functools.partial(_operator, method, rows.at(0, 0), columns.at(0, 0))
+    make = repeat_pixels if method.repeats(rows) and method.repeats(columns) else functools.partial(tabulated, tabulate)
+    result = b.emit(lambda: make(images.type, y), [images], y)
     return b.reshape(result, (*before, rows.outputs, columns.outputs, *after))
 
 
@@ -149,6 +190,7 @@ def _extrapolate(b: Builder, y: Tensor, axes: list[_Axis], method: _Method, valu
         fill = b.constant(np.array(value).astype(y.dtype))
     for n, axis in enumerate(axes):
         if axis.changes():
+            axis = axis.at(int(axis.inputs), int(axis.outputs))
             at = method.positions(axis)
             outside = (at < 0) | (at > axis.inputs - 1)
             if outside.any():
@@ -196,10 +238,14 @@ def resize(
     b.reserve(result)
     if result.size == 0:
         return b.constant(np.empty(*result))
-    if x.size == 0 or max(*x.shape, *result.shape) > _LONGEST_AXIS:
+    if x.size == 0 or any(size > _LONGEST_AXIS for size in x.shape + result.shape):
         raise ShapeError(f"cannot resize shape {x.shape} to {result.shape}")
+    if repeated := _repeated(b, x, every, method):
+        return repeated
     for axis in filter(_Axis.changes, every):  # its table of taps, while it is worked out
-        b.reserve(TensorType((axis.outputs, 32 * math.ceil(method.widening(axis))), _FLOAT32))
+        b.reserve(
+            TensorType((axis.outputs, (10 if mode == "nearest" else 32) * math.ceil(method.widening(axis))), _FLOAT32)
+        )
 
     if mode == "nearest" or _is_filtered_natively(x.dtype):
         y = _resample_all(b, x, every, method)

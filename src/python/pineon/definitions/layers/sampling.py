@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pineon.definitions._arguments import check_indices
 from pineon.definitions._windows import FLOAT32, channels_last, converted, in_layout, spatial_rank
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ShapeError, UnsupportedError
 from pineon.native import sampling as native
 from pineon.native.base import Operator, TensorType

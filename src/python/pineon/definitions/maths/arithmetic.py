@@ -18,7 +18,8 @@ from pineon.definitions._maths import (
     convert,
     scalar,
 )
-from pineon.definitions.registry import ALL, Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import ALL, define
 from pineon.errors import ArgumentError
 
 _FUNCTIONS = {

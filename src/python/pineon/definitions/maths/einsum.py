@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, ShapeError
 from pineon.native import movement
 from pineon.native.base import TensorType

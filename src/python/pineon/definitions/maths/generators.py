@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pineon.definitions._arguments import axis_in, numbers, scalar, sizes
+from pineon.definitions._arguments import axis_in, numbers, positions, scalar, sizes
 from pineon.definitions._windows import converted
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
+from pineon.definitions.size_arithmetic import elements
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native.base import Array, TensorType
+from pineon.shapes.arguments import ceil_div
+from pineon.shapes.dims import always_equal, any_free, maximum, minimum
 
 _INT64, _BOOL = np.dtype(np.int64), np.dtype(np.bool_)
 
@@ -21,9 +25,7 @@ def constant_of_shape(b: Builder, shape: Tensor, *, value: Array | None = None) 
     element = np.zeros(1, np.float32) if value is None else np.asarray(value)
     if element.size != 1:
         raise ShapeError(f"value must be one number, not shape {element.shape}")
-    y = TensorType(sizes(b, "shape", shape), element.dtype)
-    b.reserve(y)
-    return b.constant(np.full(y.shape, element.reshape(())))
+    return b.filled(TensorType(sizes(b, "shape", shape), element.dtype), element.reshape(()))
 
 
 @define("Range")
@@ -31,6 +33,13 @@ def range_of(b: Builder, start: Tensor, limit: Tensor, delta: Tensor, *, stash_t
     """Floats are worked out in float64, which is as good as any `stash_type`."""
     if not start.dtype == limit.dtype == delta.dtype or start.dtype == _BOOL:
         raise DTypeError(f"the inputs must be numbers of one dtype, not {start.dtype}, {limit.dtype} and {delta.dtype}")
+    bounds = [elements(b, x) if x.size == 1 else None for x in (start, limit, delta)]
+    whole = [array.item() for array in bounds if array is not None]
+    if len(whole) == 3 and any_free(whole) and whole[2]:
+        steps = positions(b, maximum(0, ceil_div(whole[1] - whole[0], whole[2])))
+        for op, number, neutral in (("Mul", whole[2], 1), ("Add", whole[0], 0)):
+            steps = steps if always_equal([number], [neutral]) else b.apply(op, steps, b.sizes([number], shape=()))
+        return converted(b, steps, start.dtype)
     first, end, step = scalar(b, "start", start), scalar(b, "limit", limit), scalar(b, "delta", delta)
     if step == 0 or not math.isfinite((end - first) / step + step):
         raise ArgumentError(f"there is no range from {first} to {end} in steps of {step}")
@@ -62,12 +71,13 @@ def eye_like(b: Builder, x: Tensor, *, dtype: np.dtype[Any] | None = None, k: in
 def trilu(b: Builder, x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
     if x.rank < 2:
         raise ShapeError(f"the input needs at least 2 axes, not shape {x.shape}")
-    rows, columns, offset = _diagonal(x, 0 if k is None else numbers(b, "k", k, 1)[0])
+    (rows, columns), offset = x.shape[-2:], 0 if k is None else numbers(b, "k", k, 1)[0]
     if not x.size:
         return x
-    b.reserve(TensorType((rows, columns), _BOOL))
-    kept = ~np.tri(rows, columns, offset - 1, dtype=bool) if upper else np.tri(rows, columns, offset, dtype=bool)
-    return b.apply("Where", b.constant(kept), x, b.constant(np.zeros((), x.dtype)))
+    offset = maximum(-rows - 1, minimum(offset, columns + 1))
+    diagonal = b.apply("Add", b.reshape(positions(b, rows), (rows, 1)), b.sizes([offset], shape=()))
+    kept = b.apply("GreaterOrEqual" if upper else "LessOrEqual", positions(b, columns), diagonal)
+    return b.apply("Where", kept, x, b.constant(np.zeros((), x.dtype)))
 
 
 @define("OneHot")

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from pineon.definitions._arguments import numbers
+from pineon.definitions._arguments import numbers, positions
 from pineon.definitions._maths import (
     ANY,
     FLOATS,
@@ -16,13 +16,12 @@ from pineon.definitions._maths import (
     check_dtypes,
     compute,
     convert,
-    scalar,
 )
 from pineon.definitions._reducing import reduce_axes, widened
-from pineon.definitions.registry import ALL, Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import ALL, define
 from pineon.errors import ShapeError
 from pineon.native import reduction as native
-from pineon.native.base import TensorType
 
 # The kernel, and the function to take of its result.
 _REDUCTIONS = {
@@ -41,7 +40,7 @@ def _mean(b: Builder, x: Tensor, axes: list[int]) -> Tensor:
     if x.dtype.kind == "f":
         return reduce_axes(b, "sum", x, axes, mean=True)
     total = reduce_axes(b, "sum", x, axes)
-    return compute(b, "divide", total, scalar(b, math.prod(x.shape[axis] for axis in axes), total.dtype))
+    return compute(b, "divide", total, b.sizes([math.prod(x.shape[axis] for axis in axes)], total.dtype, ()))
 
 
 def _log_sum_exp(b: Builder, x: Tensor, axes: list[int]) -> Tensor:
@@ -54,8 +53,17 @@ def _log_sum_exp(b: Builder, x: Tensor, axes: list[int]) -> Tensor:
     return compute(b, "add", compute(b, "log", total), top)
 
 
-@define("ReduceMean", "ReduceMax", "ReduceMin", half=(0,))
-@define("ReduceSum", "ReduceProd", "ReduceL1", "ReduceSumSquare", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp")
+@define("ReduceMean", "ReduceMax", "ReduceMin", half=(0,), reduces=True)
+@define(
+    "ReduceSum",
+    "ReduceProd",
+    "ReduceL1",
+    "ReduceSumSquare",
+    "ReduceL2",
+    "ReduceLogSum",
+    "ReduceLogSumExp",
+    reduces=True,
+)
 def reduce(
     b: Builder, x: Tensor, axes: Tensor | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
@@ -107,9 +115,7 @@ def hardmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
     axis = axis_of(b, x, axis)
     if x.size == 0:
         return x
-    positions = TensorType((x.shape[axis], *(1 for _ in x.shape[axis + 1 :])), np.dtype(np.int64))
-    b.reserve(positions)
-    every = b.constant(np.arange(positions.size, dtype=positions.dtype).reshape(positions.shape))
+    every = b.reshape(positions(b, x.shape[axis]), (x.shape[axis], *(1 for _ in x.shape[axis + 1 :])))
     return convert(b, compute(b, "equal", _position(b, x, axis), every, dtype=np.dtype(bool)), x.dtype)
 
 

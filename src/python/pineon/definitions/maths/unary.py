@@ -18,7 +18,8 @@ from pineon.definitions._maths import (
     compute,
     convert,
 )
-from pineon.definitions.registry import ALL, Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import ALL, define
 from pineon.errors import ShapeError, UnsupportedError
 
 _GELU_FORMS = {"none": "gelu", "tanh": "gelu_tanh"}

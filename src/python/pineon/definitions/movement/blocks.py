@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pineon import shapes
 from pineon.definitions._arguments import sizes
 from pineon.definitions._windows import FLOAT16, FLOAT32, Ints, converted, paddings, per_axis
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ShapeError
 from pineon.native import blocks as native
 from pineon.native.base import Operator, TensorType

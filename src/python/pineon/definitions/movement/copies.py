@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pineon.definitions._arguments import axis_in, distinct_axes, numbers, scalar, sizes
-from pineon.definitions.registry import ALL, Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import ALL, define
 from pineon.errors import ShapeError
 from pineon.native import movement as native
 from pineon.native.base import TensorType
 from pineon.shapes.arguments import ceil_div, shown
+from pineon.shapes.dims import always_equal, maximum, minimum
 from pineon.shapes.products import broadcast
+from pineon.shapes.slices import Taken, sliced
 
 # ONNX Runtime reads these ends so in either direction, and files were tested on it.
 _ALL_THE_WAY = (2**31 - 1, 2**63 - 1)
@@ -22,6 +25,8 @@ def transpose(b: Builder, x: Tensor, *, perm: Sequence[int] | None = None) -> Te
     if len(order) != x.rank:
         raise ShapeError(f"perm {shown(perm)} does not list every axis of shape {x.shape}")
     y = TensorType(tuple(x.shape[axis] for axis in order), x.dtype)
+    if x.known:
+        return b.constant(b.value(x).transpose(order))
     moved = [axis for axis in order if x.shape[axis] != 1]
     if moved == sorted(moved):
         return b.reshape(x, y.shape)
@@ -52,7 +57,7 @@ def split(
         pieces = sizes(b, "split", lengths, count)
     else:
         each = ceil_div(size, count)
-        pieces = tuple(max(0, min(each, size - n * each)) for n in range(count))
+        pieces = tuple(maximum(0, minimum(each, size - n * each)) for n in range(count))
     if sum(pieces) != size:
         raise ShapeError(f"split {shown(pieces)} does not add up to {size}, axis {axis} of shape {x.shape}")
     parts, start = [], 0
@@ -62,12 +67,12 @@ def split(
     return parts
 
 
-def _sliced(size: int, start: int, end: int, step: int) -> range:
+def _sliced(size: int, start: int, end: int, step: int) -> Taken:
     """ONNX clamps as Python does, except that a backward slice which starts before the axis starts at 0."""
     if step == 0:
         raise ShapeError("a step must not be 0")
-    taken = range(size)[max(start, -size) : None if end in _ALL_THE_WAY else end : step]
-    return taken if len(taken) > 1 else range(taken.start, taken.start + 1) if taken else range(0)
+    first = 0 if start < 0 and step < 0 and start < -size else start
+    return sliced(size, first, None if end in _ALL_THE_WAY else end, int(step))
 
 
 @define("Slice", half=(0,))
@@ -77,20 +82,20 @@ def slice_of(
     firsts, count = numbers(b, "starts", starts), starts.size
     which = distinct_axes(x.rank, range(count) if axes is None else numbers(b, "axes", axes, count))
     strides = [1] * count if steps is None else numbers(b, "steps", steps, count)
-    taken = [range(size) for size in x.shape]
+    taken = [Taken(0, size) for size in x.shape]
     for axis, *bounds in zip(which, firsts, numbers(b, "ends", ends, count), strides, strict=True):
         taken[axis] = _sliced(x.shape[axis], *bounds)
     return take_ranges(b, x, taken)
 
 
-def take_ranges(b: Builder, x: Tensor, taken: Sequence[range]) -> Tensor:
-    """One range of positions from each axis, in the cheapest way."""
-    cut = [axis for axis, size in enumerate(x.shape) if taken[axis] != range(size)]
+def take_ranges(b: Builder, x: Tensor, taken: Sequence[Taken]) -> Tensor:
+    """One run of positions from each axis, in the cheapest way."""
+    cut = [axis for axis, size in enumerate(x.shape) if not always_equal(taken[axis], Taken(0, size))]
     if not cut:
         return x
-    first, y = taken[cut[0]], TensorType(tuple(map(len, taken)), x.dtype)
+    first, y = taken[cut[0]], TensorType(tuple(each.length for each in taken), x.dtype)
     if len(cut) == 1 and first.step == 1:
-        return b.slice(x, cut[0], first.start, first.stop)
+        return b.slice(x, cut[0], first.start, first.start + first.length)
     if cut == [x.rank - 1]:
         return b.emit(lambda: native.slice_channels(x.type, y, first.start, first.step), [x], y)
     return b.emit(lambda: native.strided_slice(x.type, y, [r.start for r in taken], [r.step for r in taken]), [x], y)
@@ -125,15 +130,15 @@ def pad(
     for n, axis in enumerate(which):
         before[axis], after[axis] = flat[n], flat[len(which) + n]
     y = TensorType(tuple(map(sum, zip(x.shape, before, after, strict=True))), x.dtype)
-    if min(y.shape, default=0) < 0:
+    if any(size < 0 for size in y.shape):
         raise ShapeError(f"pads {tuple(flat)} crop more than there is of shape {x.shape}")
-    if not any(flat):
+    if always_equal(flat, [0] * len(flat)):
         return x
 
     # Cropping comes first, so that a border repeats only what is left.
-    if min(flat) < 0:
-        kept = [range(max(-p, 0), size + min(q, 0)) for size, p, q in zip(x.shape, before, after, strict=True)]
-        x, before = take_ranges(b, x, [r or range(0) for r in kept]), [max(p, 0) for p in before]
+    if any(width < 0 for width in flat):
+        kept = [sliced(n, max(-p, 0), max(n + min(q, 0), 0)) for n, p, q in zip(x.shape, before, after, strict=True)]
+        x, before = take_ranges(b, x, kept), [max(p, 0) for p in before]
         if x.shape == y.shape:
             return x
     if mode != "constant":
@@ -143,6 +148,6 @@ def pad(
     value = 0 if constant_value is None or not constant_value.size else scalar(b, "constant_value", constant_value)
     if not x.size:
         before = [0] * x.rank
-    elif x.shape[:-1] == y.shape[:-1]:
+    elif always_equal(x.shape[:-1], y.shape[:-1]):
         return b.emit(lambda: native.pad_channels(x.type, y, before[-1], value=value), [x], y)
     return b.emit(lambda: native.pad(x.type, y, before, value=value), [x], y)

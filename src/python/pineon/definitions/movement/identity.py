@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from pineon.definitions.registry import ALL, Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import ALL, define
 
 
 @define("Identity", elementwise=True, half=ALL)

@@ -8,12 +8,14 @@ import numpy as np
 
 from pineon.definitions._arguments import axis_in, check_indices, distinct_axes, replaced, sizes
 from pineon.definitions._windows import FLOAT16, FLOAT32, Ints, converted, paddings, per_axis, spatial_rank
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import indexing as native
 from pineon.native.base import Array, TensorType
 from pineon.native.movement import gather_channels
 from pineon.shapes.arguments import integer
+from pineon.shapes.dims import any_free
 from pineon.shapes.windows import transposed_size
 
 _REDUCTIONS = {"reduction": ("none", "add", "mul", "max", "min", "mean")}
@@ -23,7 +25,7 @@ _MOST_SHUFFLED_CHANNELS = 4096  # beyond it a list of runs is no quicker than th
 def _gather(b: Builder, x: Tensor, indices: Tensor, shape: tuple[int, ...], picks: native.Picks) -> Tensor:
     check_indices("indices", indices)
     y = TensorType(shape, x.dtype)
-    return b.emit(lambda: native.gather(x.type, indices.type, y, picks), [x, indices], y)
+    return b.emit(lambda: native.gather(x.type, indices.type, y, picks), [b.table(x), indices], y)
 
 
 def _from_start(indices: Array, size: int) -> Array:
@@ -38,10 +40,16 @@ def gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     check_indices("indices", indices)
     axis = axis_in(x.rank, axis)
     shape = replaced(x.shape, axis, *indices.shape)
-    if indices.known and 0 < indices.size <= _MOST_SHUFFLED_CHANNELS:
+    if indices.static and indices.size == 1:
+        (index,), size = b.ints(indices), x.shape[axis]
+        if not -size <= index < size:
+            raise ArgumentError(f"index {index} is out of range for an axis of size {size}")
+        first = index + size if index < 0 else index
+        return b.reshape(b.slice(x, axis, first, first + 1), shape)
+    if indices.known and not any_free([x.shape[axis]]) and 0 < indices.size <= _MOST_SHUFFLED_CHANNELS:
         sources = _from_start(b.value(indices), x.shape[axis])
         first = int(sources[0])
-        if sources.size == 1 or (np.diff(sources) == 1).all():
+        if (np.diff(sources) == 1).all():
             return b.reshape(b.slice(x, axis, first, first + sources.size), shape)
         if axis == x.rank - 1:
             y = TensorType(replaced(x.shape, axis, sources.size), x.dtype)
@@ -148,7 +156,7 @@ def reverse_sequence(b: Builder, x: Tensor, lengths: Tensor, *, batch_axis: int 
     if ends.min() < 0 or ends.max() > x.shape[time]:
         raise ArgumentError(f"sequence_lens run from {ends.min()} to {ends.max()}, outside 0 to {x.shape[time]}")
     b.reserve(TensorType((x.shape[batch], x.shape[time]), ends.dtype))
-    steps = np.arange(x.shape[time])
+    steps = np.arange(int(x.shape[time]))
     sources = b.constant(np.where(steps < ends, ends - 1 - steps, steps)[..., None])
     order = [batch, time, *(axis for axis in range(x.rank) if axis not in (batch, time))]
     y = gather_nd(b, b.apply("Transpose", x, perm=order), sources, batch_dims=1)

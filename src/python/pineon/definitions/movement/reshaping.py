@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from pineon.definitions._arguments import axis_in, distinct_axes, numbers
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ShapeError
 from pineon.shapes.arguments import shown
 
@@ -16,7 +15,7 @@ from pineon.shapes.arguments import shown
 def reshape(b: Builder, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
     asked = numbers(b, "shape", shape)
     refusal = f"cannot reshape {x.shape} to {shown(tuple(asked))}"
-    if min(asked, default=0) < -1 or asked.count(-1) > 1:
+    if any(size < -1 for size in asked) or asked.count(-1) > 1:
         raise ShapeError(f"{refusal}: only one size may be negative, and it must be -1")
     if not allowzero and 0 in asked[x.rank :]:
         raise ShapeError(f"{refusal}: a 0 copies a size that the input does not have")
@@ -56,9 +55,9 @@ def unsqueeze(b: Builder, x: Tensor, axes: Tensor) -> Tensor:
 
 @define("Shape", half=(0,))
 def shape_of(b: Builder, x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
-    return b.constant(np.array(x.shape[start:end], np.int64))
+    return b.sizes(x.shape[start:end])
 
 
 @define("Size", half=(0,))
 def size_of(b: Builder, x: Tensor) -> Tensor:
-    return b.constant(np.array(x.size, np.int64))
+    return b.sizes([x.size], shape=())

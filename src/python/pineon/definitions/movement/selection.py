@@ -7,7 +7,8 @@ import math
 import numpy as np
 
 from pineon.definitions._arguments import axis_in, replaced, sizes
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import indexing as native
 from pineon.native.base import TensorType
@@ -27,17 +28,28 @@ def top_k(b: Builder, x: Tensor, k: Tensor, *, axis: int = -1, largest: int = 1,
     return [b.reshape(y, replaced(x.shape, axis, count)) for y in results]
 
 
-def _nonzero(b: Builder, x: Tensor) -> list[Tensor]:
-    """Room for every coordinate, and how many there are."""
-    if not x.size:
-        return [b.constant(np.zeros(*type)) for type in native.nonzero_types(x.type)]
-    return b.emit_many(lambda: native.nonzero(x.type), [x], native.nonzero_types(x.type))
+def _nonzero(b: Builder, x: Tensor, room: int) -> list[Tensor]:
+    """Room for so many coordinates, and how many there are."""
+    types = native.nonzero_types(x.type, room)
+    return (
+        b.emit_many(lambda: native.nonzero(x.type, room), [x], types)
+        if x.size
+        else [b.filled(type, 0) for type in types]
+    )
+
+
+@define("CountNonZero")
+def count_nonzero(b: Builder, x: Tensor) -> Tensor:
+    return _nonzero(b, b.reshape(x, x.shape or (1,)), 0)[1]
 
 
 @define("NonZero")
-def nonzero(b: Builder, x: Tensor) -> Tensor:
-    coordinates, count = _nonzero(b, b.reshape(x, x.shape or (1,)))
-    return b.trim(b.slice(coordinates, 0, 0, x.rank), count, 1)
+def nonzero(b: Builder, x: Tensor, count: Tensor | None = None) -> Tensor:
+    """Given the `count`, which cuts the graph before it, it needs no room for every element's coordinates."""
+    room = x.size if count is None else sizes(b, "the count", count, 1)[0]
+    coordinates, found = _nonzero(b, b.reshape(x, x.shape or (1,)), room)
+    coordinates = b.slice(coordinates, 0, 0, x.rank)
+    return coordinates if count else b.trim(coordinates, found, 1)
 
 
 @define("Compress", half=(0,))
@@ -49,5 +61,5 @@ def compress(b: Builder, x: Tensor, condition: Tensor, *, axis: int | None = Non
     if axis is None:
         x, axis = b.reshape(x, (x.size,)), 0
     length = min(condition.size, x.shape[axis_in(x.rank, axis)])
-    positions, count = _nonzero(b, b.slice(condition, 0, 0, length))
+    positions, count = _nonzero(b, b.slice(condition, 0, 0, length), length)
     return b.trim(b.apply("Gather", x, b.reshape(positions, (length,)), axis=axis), count, axis)

@@ -8,17 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from pineon.definitions._arguments import axis_in, numbers
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import ShapeError
+from pineon.shapes.slices import Taken, sliced
 
 _END = 2**62
-
-
-def _vector(b: Builder, values: Sequence[int]) -> Tensor:
-    return b.constant(np.array(values, np.int64))
 
 
 def _require_rank(name: str, x: Tensor, *ranks: int) -> None:
@@ -78,6 +74,21 @@ def transpose_by(b: Builder, x: Tensor, perm: Tensor) -> Tensor:
     return b.apply("Transpose", x, perm=tuple(axis_in(x.rank, axis) for axis in numbers(b, "perm", perm, x.rank)))
 
 
+@define("MoveAxis", inline=True)
+def move_axis(b: Builder, x: Tensor, *, source: int, destination: int) -> Tensor:
+    order = list(range(x.rank))
+    order.insert(axis_in(x.rank, destination), order.pop(axis_in(x.rank, source)))
+    return b.apply("Transpose", x, perm=tuple(order))
+
+
+@define("ScanLength")
+def scan_length(b: Builder, *sequences: Tensor, axes: Sequence[int]) -> Tensor:
+    first, *others = lengths = [x.shape[axis_in(x.rank, axis)] for x, axis in zip(sequences, axes, strict=True)]
+    if any(other != first for other in others):
+        raise ShapeError(f"the scanned inputs differ in length: {lengths}")
+    return b.sizes([first], shape=())
+
+
 @define("TransposeMatrices", inline=True)
 def transpose_matrices(b: Builder, x: Tensor) -> Tensor:
     rows = axis_in(x.rank, -2)
@@ -87,9 +98,9 @@ def transpose_matrices(b: Builder, x: Tensor) -> Tensor:
 @define("PadByPairs", inline=True)
 def pad_by_pairs(b: Builder, x: Tensor, pairs: Tensor, value: Tensor | None = None, *, mode: str) -> Tensor:
     flat = numbers(b, "the paddings", pairs, 2 * x.rank)
-    if min(flat, default=0) < 0:
+    if any(width < 0 for width in flat):
         raise ShapeError(f"the paddings {tuple(flat)} may not be negative")
-    return b.apply("Pad", x, _vector(b, flat[::2] + flat[1::2]), value, mode=mode)
+    return b.apply("Pad", x, b.sizes(flat[::2] + flat[1::2]), value, mode=mode)
 
 
 @define("SpaceToBatchBy", "BatchToSpaceBy", inline=True)
@@ -113,7 +124,7 @@ def complete_split(b: Builder, x: Tensor, lengths: Tensor, *, axis: int) -> Tens
     given = b.ints(lengths)
     if -1 in given:
         given[given.index(-1)] = x.shape[axis_in(x.rank, axis)] - sum(given) - 1
-    return _vector(b, given)
+    return b.sizes(given)
 
 
 @define("SliceBySize", inline=True)
@@ -122,7 +133,7 @@ def slice_by_size(b: Builder, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
     ends = [whole if n == -1 else start + n for start, n, whole in zip(starts, lengths, x.shape, strict=True)]
     if not all(0 <= start <= end <= whole for start, end, whole in zip(starts, ends, x.shape, strict=True)):
         raise ShapeError(f"a slice of size {tuple(lengths)} at {tuple(starts)} is not within shape {x.shape}")
-    return b.apply("Slice", x, _vector(b, starts), _vector(b, ends))
+    return b.apply("Slice", x, b.sizes(starts), b.sizes(ends))
 
 
 @define("StridedSlice", inline=True)
@@ -151,13 +162,13 @@ def strided_slice(
     named = sum(not (ellipsis_mask | new_axis_mask) >> entry & 1 for entry in range(count))
     if named > x.rank or (ellipsis_mask % (1 << count)).bit_count() > 1:
         raise ShapeError(f"the slice has {named} indices, or a second ellipsis, for shape {x.shape}")
-    taken: list[range] = []
+    taken: list[Taken] = []
     shape: list[int] = []
     for entry, (start, stop, step) in enumerate(entries):
         axis = len(taken)
         if ellipsis_mask >> entry & 1:
             skipped = x.shape[axis : axis + x.rank - named]
-            taken += map(range, skipped)
+            taken += [Taken(0, size) for size in skipped]
             shape += skipped
         elif new_axis_mask >> entry & 1:
             shape.append(1)
@@ -165,24 +176,25 @@ def strided_slice(
             start = 0 if begin_mask >> entry & 1 else start
             if not -x.shape[axis] <= start < x.shape[axis]:
                 raise ShapeError(f"index {start} is out of range for axis {axis} of shape {x.shape}")
-            taken.append(range(x.shape[axis])[start:][:1])
+            taken.append(Taken(start + x.shape[axis] if start < 0 else start, 1))
         elif step == 0:
             raise ShapeError(f"the slice has a stride of 0 on axis {axis}")
         else:
             first, last = None if begin_mask >> entry & 1 else start, None if end_mask >> entry & 1 else stop
             if offset and last is not None:
-                last += range(x.shape[axis])[first::step].start
+                last += sliced(x.shape[axis], first, None, int(step)).start
                 last = last if last >= 0 else -_END
-            taken.append(range(x.shape[axis])[first:last:step] or range(0))
-            shape.append(len(taken[-1]))
+            taken.append(sliced(x.shape[axis], first, last, int(step)))
+            shape.append(taken[-1].length)
     shape += x.shape[len(taken) :]
+    stops = [r.start + r.length * r.step for r in taken]
     bounds = (
         [r.start for r in taken],
-        [r.stop if r.stop >= 0 else -_END for r in taken],
+        [stop if stop >= 0 else -_END for stop in stops],
         range(len(taken)),
         [r.step for r in taken],
     )
-    return b.reshape(b.apply("Slice", x, *(_vector(b, values) for values in bounds)) if taken else x, shape)
+    return b.reshape(b.apply("Slice", x, *(b.sizes(values) for values in bounds)) if taken else x, shape)
 
 
 @define("BatchGather", inline=True)
@@ -195,5 +207,5 @@ def batch_gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int, batch_dim
     count = math.prod(indices.shape[batch:])
     rows = b.reshape(x, (math.prod(outer), math.prod(between), x.shape[axis], math.prod(inner)))
     wanted = b.reshape(indices, (rows.shape[0], 1, count, 1))
-    spread = b.apply("Expand", wanted, _vector(b, (*rows.shape[:2], count, rows.shape[3])))
+    spread = b.apply("Expand", wanted, b.sizes((*rows.shape[:2], count, rows.shape[3])))
     return b.reshape(b.apply("GatherElements", rows, spread, axis=2), outer + between + indices.shape[batch:] + inner)

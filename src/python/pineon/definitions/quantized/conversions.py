@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from pineon.definitions._windows import FLOAT16, FLOAT32, converted
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
 from pineon.errors import DTypeError, ShapeError, UnsupportedError
 from pineon.native import quantized as native
 from pineon.native.base import Operator, TensorType
@@ -98,15 +99,13 @@ def dequantize_linear(
     return converted(b, y, scale.dtype if output_dtype is None else np.dtype(output_dtype))
 
 
-@define("DynamicQuantizeLinear", inline=True)
+@define("DynamicQuantizeLinear")
 def dynamic_quantize_linear(b: Builder, x: Tensor) -> list[Tensor]:
     """To uint8, over the range of the input and 0. An input of zeros gets a scale of 1."""
     if x.dtype != FLOAT32:
         raise DTypeError(f"the input must be float32, not {x.dtype}")
-    zero, one, steps = (b.constant(np.array(n, FLOAT32)) for n in (0, 1, 255))
-    axes = b.constant(np.arange(x.rank, dtype=np.int64))
-    low = b.apply("Min", b.apply("ReduceMin", x, axes, keepdims=0), zero)
-    high = b.apply("Max", b.apply("ReduceMax", x, axes, keepdims=0), zero)
-    scale = b.apply("Where", b.apply("Equal", low, high), one, b.apply("Div", b.apply("Sub", high, low), steps))
-    zero_point = b.apply("QuantizeLinear", b.apply("Neg", low), scale)
-    return [b.apply("QuantizeLinear", x, scale, zero_point), scale, zero_point]
+    if not x.size:
+        scale, zero_point = b.constant(np.ones((), FLOAT32)), b.constant(np.zeros((), np.uint8))
+    else:
+        scale, zero_point = b.emit_many(lambda: native.dynamic_grid(x.type), [x], native.GRID_TYPES)
+    return [quantize_linear(b, x, scale, zero_point), scale, zero_point]

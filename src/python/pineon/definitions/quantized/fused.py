@@ -8,14 +8,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from pineon.definitions._windows import Ints
+from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.layers.convolution import Geometry, geometry
 from pineon.definitions.layers.pooling import pool
 from pineon.definitions.quantized.conversions import emit_map
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.registry import define
 from pineon.errors import DTypeError
 from pineon.native import quantized as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import EIGHT_BIT, dense
+from pineon.native.checks import EIGHT_BIT
 from pineon.native.layers import Requantization
 from pineon.native.quantized import Grid, Pair
 from pineon.shapes.products import broadcast
@@ -37,7 +38,7 @@ def convolve(b: Builder, x: Tensor, w: Tensor, bias: Tensor | None, sizes: Geome
     x, sizes = sizes.spread(b, x)
 
     def make() -> Operator:
-        return sizes.operator(x.type, b.value(w), None if bias is None else dense(b.value(bias)), finish, b.cache)
+        return sizes.operator(x.type, b.value(w), None if bias is None else b.value(bias), finish, b.weights)
 
     return b.emit(make, [x], TensorType(sizes.result.nhwc, INT32 if finish.multipliers is None else x.dtype))
 

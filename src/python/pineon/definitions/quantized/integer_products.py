@@ -7,15 +7,17 @@ afterwards: sum((x - zero) * w) = sum(x * w) - zero * sum(w).
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from pineon import shapes
 from pineon.definitions._windows import CHOICES, FLOAT32, Ints, converted
-from pineon.definitions.layers.convolution import Geometry, geometry
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.layers.convolution import Geometry, geometry, lacks_rank
 from pineon.definitions.quantized.conversions import dynamic_quantize_linear, emit_map
 from pineon.definitions.quantized.fused import INT32, check_bytes, convolve
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.registry import define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import quantized as native
 from pineon.native.base import TensorType
@@ -35,8 +37,8 @@ def _zero_of(b: Builder, x: Tensor, zero: Tensor | None) -> Tensor:
 def _padded(b: Builder, x: Tensor, value: Tensor, sizes: Geometry) -> tuple[Tensor, Geometry]:
     """Writes a convolution's padding out, with a value that is found at run time."""
     for axis, before, after in zip((1, 2), sizes.window.before, sizes.window.after, strict=True):
-        borders = [np.array((*x.shape[:axis], n, *x.shape[axis + 1 :]), np.int64) for n in (before, after)]
-        first, last = (b.apply("Expand", value, b.constant(shape)) for shape in borders)
+        borders = [b.sizes((*x.shape[:axis], n, *x.shape[axis + 1 :])) for n in (before, after)]
+        first, last = (b.apply("Expand", value, shape) for shape in borders)
         x = b.concat([first, x, last], axis)
     window = sizes.window._replace(before=(0, 0), after=(0, 0))
     return x, sizes._replace(source=sizes.source.resized((x.shape[1], x.shape[2])), window=window)
@@ -44,7 +46,7 @@ def _padded(b: Builder, x: Tensor, value: Tensor, sizes: Geometry) -> tuple[Tens
 
 def _sums(b: Builder, x: Tensor, w: Tensor, x_zero: Tensor, w_zero: Tensor, sizes: Geometry) -> Tensor:
     """Of an NHWC image and weights whose first axis is the outputs."""
-    outputs = sizes.filters.outputs
+    outputs = int(sizes.filters.outputs)
     if w_zero.size not in (1, outputs):
         raise ShapeError(f"the weights need 1 or {outputs} zero points, not shape {w_zero.shape}")
     zeros = np.resize(b.value(w_zero), outputs).astype(INT32)
@@ -56,7 +58,7 @@ def _sums(b: Builder, x: Tensor, w: Tensor, x_zero: Tensor, w_zero: Tensor, size
     return b.apply("Sub", sums, b.apply("Mul", converted(b, x_zero, INT32), b.constant(totals.astype(INT32))))
 
 
-@define("ConvInteger", choices=CHOICES)
+@define("ConvInteger", choices=CHOICES, lacks=lacks_rank)
 def conv_integer(
     b: Builder,
     x: Tensor,
@@ -90,7 +92,7 @@ def _by_row(b: Builder, parameter: Tensor) -> Tensor:
 def _centered(b: Builder, x: Tensor, zero: Tensor, batch: Shape) -> Tensor:
     y = emit_map(b, native.center, [x, zero], TensorType(x.shape, np.dtype(np.int16)))
     if math.prod(x.shape[:-2]) != math.prod(batch):
-        y = b.apply("Expand", y, b.constant(np.array((*batch, *x.shape[-2:]), np.int64)))
+        y = b.apply("Expand", y, b.sizes((*batch, *x.shape[-2:])))
     return b.reshape(y, (math.prod(batch), *x.shape[-2:]))
 
 
@@ -105,8 +107,7 @@ def matmul_integer(
         if broadcast(b.op, lines, zero.shape) != lines:
             raise ShapeError(f"a zero point of shape {zero.shape} does not broadcast to {lines}")
     if not (x.size and w.size):
-        b.reserve(TensorType(result, INT32))
-        return b.constant(np.zeros(result, INT32))
+        return b.filled(TensorType(result, INT32), 0)
     one_matrix = math.prod(right[:-2]) == 1
     if one_matrix and w.known and w_zero.known and x_zero.size == 1:
         image = b.reshape(x, as_pixels(left))
@@ -119,7 +120,23 @@ def matmul_integer(
     return b.reshape(b.emit(lambda: native.integer_matmul(rows.type, columns.type), [rows, columns], y), result)
 
 
-@define("MatMulIntegerToFloat", inline=True)
+def _rescaled(b: Builder, sums: Tensor, w: Tensor, x_grid: list[Tensor], by_column: Sequence[Tensor | None]) -> Tensor:
+    """The usual case, in one step. `by_column` holds the weights' zero points and scales, and the bias."""
+    depth, width = w.shape
+    zeros, scales, bias = (np.broadcast_to(np.float32(0) if x is None else b.value(x), width) for x in by_column)
+    weights = b.value(w)
+    totals = Tensor(TensorType((width,), INT32), lambda: weights.sum(0, INT32) - zeros.astype(INT32) * np.int32(depth))
+    inputs = [sums, *x_grid, totals, b.constant(scales), b.constant(bias)]
+    y = TensorType(sums.shape, FLOAT32)
+    return b.emit(lambda: native.rescale_sums(*(x.type for x in inputs)), inputs, y)
+
+
+def _is_by_column(w: Tensor, *parameters: Tensor | None) -> bool:
+    shapes = (), (1,), w.shape[1:]
+    return w.rank == 2 and w.known and all(x is None or (x.known and x.shape in shapes) for x in parameters)
+
+
+@define("MatMulIntegerToFloat")
 def matmul_integer_to_float(
     b: Builder,
     x: Tensor,
@@ -130,13 +147,21 @@ def matmul_integer_to_float(
     w_zero: Tensor | None = None,
     bias: Tensor | None = None,
 ) -> Tensor:
-    sums = converted(b, b.apply("MatMulInteger", x, w, x_zero, w_zero), FLOAT32)
+    x_zero, w_zero = _zero_of(b, x, x_zero), _zero_of(b, w, w_zero)
+    floats = x_scale, w_scale, bias or w_scale
+    if (
+        _is_by_column(w, w_scale, w_zero, bias)
+        and x_scale.size == x_zero.size == 1
+        and all(each.dtype == FLOAT32 for each in floats)
+    ):
+        return _rescaled(b, matmul_integer(b, x, w, None, w_zero), w, [x_zero, x_scale], [w_zero, w_scale, bias])
+    sums = converted(b, matmul_integer(b, x, w, x_zero, w_zero), FLOAT32)
     scale = b.apply("Mul", _by_row(b, converted(b, x_scale, FLOAT32)), converted(b, w_scale, FLOAT32))
     y = converted(b, b.apply("Mul", sums, b.reshape(scale, ()) if scale.size == 1 else scale), x_scale.dtype)
     return y if bias is None else b.apply("Add", y, bias)
 
 
-@define("DynamicQuantizeMatMul", inline=True)
+@define("DynamicQuantizeMatMul")
 def dynamic_quantize_matmul(
     b: Builder, x: Tensor, w: Tensor, w_scale: Tensor, w_zero: Tensor | None = None, bias: Tensor | None = None
 ) -> Tensor:

@@ -1,6 +1,6 @@
 """The front end of audio models: Fourier transforms, windows and mel filters.
 
-A transform is a product with a matrix of waves. That suits frames of a few hundred samples, and runs on the GEMM.
+A short transform is a product with a matrix of waves, and a long one an FFT made of such products.
 """
 
 from __future__ import annotations
@@ -11,9 +11,12 @@ from typing import Any
 import numpy as np
 
 from pineon.definitions._arguments import axis_in, scalar
-from pineon.definitions.registry import Builder, Tensor, define
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.registry import define
+from pineon.definitions.sequence.fourier import LONGEST_DIRECT
 from pineon.errors import ShapeError
 from pineon.native.base import Array, TensorType
+from pineon.native.movement import Loop, remap
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -72,16 +75,30 @@ def dft(
     if length == size == 1 and parts == 2 and not to_real:
         return x
     half = length // 2 + 1
+    order = list(range(x.rank))
+    order[along], order[last] = last, along
+    x, length = b.apply("Transpose", x, perm=tuple(order)), int(length)
+    if length > LONGEST_DIRECT:
+        y = b.apply("FFT", x, length=length, inverse=bool(inverse), onesided=bool(onesided))
+        return b.apply("Transpose", y, perm=tuple(order))
+    size, half = int(size), int(half)
     if to_real:  # each bin but the first and the middle one stands for its mirror image too
         samples = min(size, half)
         counts = np.where(2 * np.arange(samples) % length, 2, 1).astype(_FLOAT32)
         waves = _waves(b, samples, parts, length, length, 1)[..., :1] * counts[:, None, None, None]
     else:
         waves = _waves(b, min(size, length), parts, half if onesided else length, length, 1 if inverse else -1)
-    order = list(range(x.rank))
-    order[along], order[last] = last, along
-    y = _transform(b, b.apply("Transpose", x, perm=tuple(order)), waves / length if inverse else waves)
+    y = _transform(b, x, waves / length if inverse else waves)
     return b.apply("Transpose", y, perm=tuple(order))
+
+
+@define("Frames")
+def frames_of(b: Builder, x: Tensor, *, length: int, step: int) -> Tensor:
+    """From (batch, samples, parts) to (batch, frames, length, parts)."""
+    batch, samples, parts = x.shape
+    y = TensorType((batch, (samples - length) // step + 1, length, parts), x.dtype)
+    loops = [Loop(batch, 0), Loop(y.shape[1], 1, step), Loop(length, 1), Loop(parts, 2)]
+    return b.emit(lambda: remap(x.type, y, x.shape, loops), [x], y)
 
 
 @define("STFT", inline=True)
@@ -94,12 +111,17 @@ def stft(
     *,
     onesided: int = 1,
 ) -> Tensor:
-    """A strided convolution, with a wave for each output channel."""
+    """For short frames a strided convolution, with a wave for each output channel."""
     x = b.reshape(x, (*x.shape, 1)) if x.rank == 2 else x
     parts, step = _parts(x), _positive(b, "frame_step", frame_step)
     length = _positive(b, "frame_length", frame_length) if frame_length else window.size if window else x.shape[1]
     if x.rank != 3 or not 1 <= length <= x.shape[1] or (window and window.shape != (length,)):
         raise ShapeError(f"frames of {length} samples do not fit the window, or a signal of shape {x.shape}")
+    length = int(length)
+    if length > LONGEST_DIRECT or (window and not window.known):
+        frames = b.apply("Frames", x, length=length, step=step)
+        frames = b.apply("Mul", frames, b.reshape(window, (length, 1))) if window else frames
+        return b.apply("DFT", frames, onesided=onesided)
     bins = length // 2 + 1 if onesided else length
     waves = _waves(b, length, parts, bins, length, -1)
     if window:

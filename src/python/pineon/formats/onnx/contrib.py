@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from pineon.errors import ModelError
 from pineon.formats.onnx.rules import Rules
-from pineon.formats.writer import Refusal, Writer
+from pineon.formats.writer import Array, Refusal, Writer
 from pineon.graph.nodes import Node
 from pineon.graph.problems import quoted
 
@@ -12,10 +14,9 @@ RULES = Rules()
 
 # Each fused activation, and the attributes that its parameters stand for.
 _ACTIVATIONS: dict[str, tuple[str, ...]] = {
-    "Relu": (),
-    "Sigmoid": (),
-    "Tanh": (),
-    "LeakyRelu": ("alpha",),
+    **dict.fromkeys(("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"), ()),
+    **dict.fromkeys(("Elu", "LeakyRelu", "ThresholdedRelu"), ("alpha",)),
+    "Selu": ("alpha", "gamma"),
     "HardSigmoid": ("alpha", "beta"),
     "Clip": ("min", "max"),
 }
@@ -68,5 +69,89 @@ def _fused_conv(w: Writer, node: Node, opset: int) -> str:
 def _fused_gemm(w: Writer, node: Node, opset: int) -> str:
     attributes = node.attributes
     activation = attributes.pop("activation", "")
-    parameters = tuple(attributes.pop(name) for name in ("activation_alpha", "activation_beta") if name in attributes)
+    parameters = tuple(
+        attributes.pop(name)
+        for name in ("activation_alpha", "activation_beta", "activation_gamma")
+        if name in attributes
+    )
     return _activate(w, w.apply("Gemm", *node.inputs, **attributes), activation, parameters)
+
+
+@RULES.add("com.microsoft.FusedMatMul")
+def _fused_matmul(w: Writer, node: Node, opset: int) -> str:
+    def operand(position: int, letter: str) -> str:
+        x = node.input(position)
+        if node.attributes.get(f"transBatch{letter}"):
+            x = w.apply("MoveAxis", x, source=0, destination=-2)
+        return w.apply("TransposeMatrices", x) if node.attributes.get(f"trans{letter}") else x
+
+    y, alpha = w.apply("MatMul", operand(0, "A"), operand(1, "B")), node.attributes.get("alpha", 1)
+    return y if alpha == 1 else w.apply("Mul", y, w.real(alpha))
+
+
+@RULES.add("com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization")
+def _skip_norm(w: Writer, node: Node, opset: int) -> None:
+    is_rms, epsilon = "Simplified" in node.op, node.attributes.get("epsilon", 1e-12)
+    total = w.apply("Add", node.input(0), node.input(1))
+    if bias := node.input(3 if is_rms else 4):
+        total = w.apply("Add", total, bias)
+    if is_rms:
+        w.add("RMSNormalization", (total, node.input(2)), node.outputs[:3], epsilon=epsilon)
+    else:
+        w.add("LayerNormalization", (total, node.input(2), node.input(3)), node.outputs[:3], epsilon=epsilon)
+    if any(node.outputs[3:]):
+        w.add("Identity", (total,), node.outputs[3:4])
+
+
+def _stored(w: Writer, node: Node, position: int) -> Array:
+    if node.input(position) not in w.constants:
+        raise Refusal("weights that are not constant")
+    return w.constants[node.input(position)]
+
+
+@RULES.add("com.microsoft.DynamicQuantizeLSTM")
+def _quantized_lstm(w: Writer, node: Node, opset: int) -> Node:
+    def weights(position: int, parameters: int) -> str:
+        """They are stored as (directions, inputs, gates), with a scale for each direction, or for each gate too."""
+        steps, scale, zero = (_stored(w, node, n) for n in (position, parameters, parameters + 1))
+        if steps.ndim != 3 or scale.shape != zero.shape or scale.shape not in (steps.shape[:1], steps.shape[::2]):
+            raise ModelError(f"weights of shape {steps.shape} have scales {scale.shape} and zero points {zero.shape}")
+        w.allocate(8 * steps.size)
+        scale, zero = (each.reshape(len(steps), 1, -1) for each in (scale, zero)) if steps.size else (scale, zero)
+        return w.constant(((steps.astype(np.float32) - zero) * scale).transpose(0, 2, 1), np.float32)
+
+    inputs = [node.input(0), weights(1, 8), weights(2, 10), *node.inputs[3:8]]
+    return Node("LSTM", inputs, node.outputs, node.attributes | {"rounds_inputs": 1}, node.name)
+
+
+def _unpacked(packed: Array, bits: int, rows: int) -> Array:
+    shifts = np.arange(0, 8, bits, dtype=np.uint8)
+    unpacked: Array = (packed.reshape(rows, -1, 1) >> shifts & np.uint8(2**bits - 1)).reshape(rows, -1)
+    return unpacked
+
+
+@RULES.add("com.microsoft.MatMulNBits")
+def _matmul_n_bits(w: Writer, node: Node, opset: int) -> str:
+    depth, outputs, block = (node.attributes.get(name, 0) for name in ("K", "N", "block_size"))
+    bits, packed, scales = node.attributes.get("bits", 4), _stored(w, node, 1), _stored(w, node, 2)
+    if bits not in (2, 4, 8) or node.input(4):
+        raise Refusal("g_idx" if node.input(4) else f"bits={bits}")
+    blocks = -(-depth // block) if min(depth, outputs, block) > 0 else 0
+    if (
+        not blocks
+        or packed.dtype != np.uint8
+        or (packed.size * 8, scales.size) != (outputs * blocks * block * bits, outputs * blocks)
+    ):
+        raise ModelError(
+            f"weights {packed.shape} and scales {scales.shape} do not fit K={depth}, N={outputs} and blocks of {block}"
+        )
+    zeros = _stored(w, node, 3) if node.input(3) else np.full(scales.size, 2 ** (bits - 1), np.float32)
+    if zeros.size != (outputs * -(-blocks * bits // 8) if zeros.dtype == np.uint8 else scales.size):
+        raise ModelError(f"zero points of shape {zeros.shape} do not fit {outputs} rows of {blocks} blocks")
+    zeros = _unpacked(zeros, bits, outputs)[:, :blocks] if zeros.dtype == np.uint8 else zeros
+    w.allocate(5 * outputs * blocks * block)
+    real = _unpacked(packed, bits, outputs).reshape(outputs, blocks, block).astype(np.float32)
+    real -= zeros.reshape(outputs, blocks, 1)
+    real *= scales.reshape(outputs, blocks, 1)
+    y = w.apply("MatMul", node.input(0), w.constant(real.reshape(outputs, -1)[:, :depth].T))
+    return w.apply("Add", y, node.input(5)) if node.input(5) else y

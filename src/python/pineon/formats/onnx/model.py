@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import weakref
 from collections import ChainMap
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from pineon.errors import ModelError, UnsupportedError
 from pineon.formats.files import ModelFile
-from pineon.formats.onnx import contrib, quantized, schemas, upgrades
+from pineon.formats.onnx import contrib, control, quantized, randomness, schemas, upgrades
 from pineon.formats.onnx.nodes import Attribute, Body, FileNode, NodeReader, qualified
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of
-from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing
+from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
 from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph, Node
 from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
 
-RULES = upgrades.RULES | quantized.RULES | contrib.RULES
+RULES = upgrades.RULES | quantized.RULES | contrib.RULES | randomness.RULES
 
 # The fields of ModelProto, and of GraphProto.
 _IR_VERSION, _GRAPH, _OPSETS, _PROPERTIES, _FUNCTIONS = 1, 7, 8, 14, 25
-_NODES, _INITIALIZERS, _INPUTS, _OUTPUTS, _SPARSE_INITIALIZERS = 1, 5, 11, 12, 15
+_NODES, _INITIALIZERS, _INPUTS, _OUTPUTS, _VALUES, _SPARSE_INITIALIZERS = 1, 5, 11, 12, 13, 15
 
 
 class _Function(NamedTuple):
@@ -43,7 +43,7 @@ class _Scope(NamedTuple):
     depth: int
 
 
-def read(file: ModelFile, limits: Bounds, fed: Set[str]) -> Graph:
+def read(file: ModelFile, limits: Bounds, fed: Set[str], outputs: Sequence[str] | None) -> Graph:
     data = file.data
     try:
         model = Message(data)
@@ -56,7 +56,7 @@ def read(file: ModelFile, limits: Bounds, fed: Set[str]) -> Graph:
     if _OPSETS not in model and model.integer(_IR_VERSION) >= 3:
         raise ModelError("the ONNX file is cut off or damaged: it names no opset")
     with importing():
-        return _Importer(model, limits, file).run(fed)
+        return _Importer(model, limits, file).run(fed, outputs)
 
 
 def _opset(imports: list[Message], default: int) -> int:
@@ -89,7 +89,7 @@ class _Importer(Writer):
             for message in model.messages(_FUNCTIONS)
         }
 
-    def run(self, fed: Set[str]) -> Graph:
+    def run(self, fed: Set[str], wanted: Sequence[str] | None) -> Graph:
         model, message = self._model, self._model.message(_GRAPH)
         body = self._reader.body(message, _NODES, 0)
         if self._functions:
@@ -97,20 +97,35 @@ class _Importer(Writer):
         initializers = {name: stored for name, stored in self._initializers(message).items() if name not in fed}
         listed = message.messages(_INPUTS)
         inputs = [self._spec(value) for value in listed if value.text(1) not in initializers]
-        outputs = [self._spec(value) for value in message.messages(_OUTPUTS)]
+        results = message.messages(_OUTPUTS)
+        described = (
+            {value.text(1): value for value in (*message.messages(_VALUES), *listed, *results)} if wanted else {}
+        )
+        outputs = [self._spec(value) for value in results]
+        if wanted:
+            names = {
+                *initializers,
+                *(spec.name for spec in inputs),
+                *(name for node in body.nodes for name in node.outputs),
+            }
+            if missing := [name for name in wanted if not name or name not in names]:
+                raise no_such_tensor(missing[0], names)
+            results = [described[name] for name in wanted if name in described]
+            outputs = [
+                self._spec(described[name]) if name in described else TensorSpec(name, None, FLOAT32) for name in wanted
+            ]
         self.taken.update(initializers, (spec.name for spec in inputs + outputs))
         for node in body.nodes:
             self.taken.update(node.inputs, node.outputs)
-        self._load(initializers, {})
+        self._load(initializers, {}, body)
         self._import(body, _Scope({}, {}, self._opset, 0))
 
         if model.integer(_IR_VERSION) >= 4:  # before that, every weight had to be listed among the inputs
             optional = (value for value in listed if value.text(1) in initializers and value.text(1) in self.constants)
             self.graph.optional_inputs = [*map(self._spec, optional)]
         graph = self.finish(inputs, outputs)
-        for spec, value in zip(outputs, message.messages(_OUTPUTS), strict=True):
-            if value.message(2).message(1).integer(1):
-                graph.declared[spec.name] = spec.dtype
+        typed = {value.text(1) for value in results if value.message(2).message(1).integer(1)}
+        graph.declared = {spec.name: spec.dtype for spec in outputs if spec.name in typed}
         graph.metadata = {entry.text(1): entry.text(2) for entry in model.messages(_PROPERTIES)} | {
             "onnx.producer_name": model.text(2),
             "onnx.domain": model.text(4),
@@ -145,10 +160,12 @@ class _Importer(Writer):
         found = {tensor.text(NAME): (tensor, False) for tensor in graph.messages(_INITIALIZERS)}
         return found | {tensor.message(1).text(NAME): (tensor, True) for tensor in graph.messages(_SPARSE_INITIALIZERS)}
 
-    def _load(self, initializers: dict[str, tuple[Message, bool]], names: Mapping[str, str]) -> None:
+    def _load(self, initializers: dict[str, tuple[Message, bool]], names: Mapping[str, str], body: Body) -> None:
+        # Bytes can stand for 4-bit integers only where nothing is computed in them.
+        others = {name for node in body.nodes if not node.op.endswith("DequantizeLinear") for name in node.inputs}
         for name, (tensor, sparse) in initializers.items():
             try:
-                array = self._tensors.sparse(tensor) if sparse else self._tensors.dense(tensor)
+                array = self._tensors.sparse(tensor) if sparse else self._tensors.dense(tensor, name not in others)
             except Refusal as refusal:
                 self.origin = name
                 self.add(f"a constant with {refusal}", (), (names.get(name, name),))
@@ -208,8 +225,8 @@ class _Importer(Writer):
             raise ModelError(f"it cannot have {len(source.inputs)} inputs")
         if not node.outputs:
             raise ModelError("it has no outputs")
-        if node.op == "If":
-            self._branch(node, scope)
+        if node.op in control.RULES:
+            control.RULES[node.op](self, node, _Bodies(self, scope))
         elif node.op in RULES:
             result = RULES[node.op](self, node, scope.opset)
             if isinstance(result, Node):
@@ -236,47 +253,35 @@ class _Importer(Writer):
             if outer:
                 self.add("Identity", (names.get(inner, ""),), (outer,))
 
-    def _branch(self, node: Node, scope: _Scope) -> None:
-        """Inlines both branches, each behind gates, or only the one that a constant condition takes."""
-        if node.attributes.keys() != {"then_branch", "else_branch"}:
-            raise ModelError("it needs a then_branch and an else_branch")
-        known = self.constants.get(node.input(0))
-        sides = []
-        for when in (bool(known.any()),) if known is not None and known.size == 1 else (True, False):
-            first = len(self.graph.nodes)
-            results = self._import_branch(node.attributes["then_branch" if when else "else_branch"], scope)
-            if len(results) != len(node.outputs):
-                raise ModelError(f"it has {len(node.outputs)} outputs, and its branch {len(results)}")
-            self.origin = node.name
-            sides.append([self.apply("Identity", result) for result in results])
-            self._gate(first, node.input(0), when)
-        for output, *results in zip(node.outputs, *sides, strict=True):
-            self.add("Merge", results, (output,))
-
-    def _gate(self, first: int, condition: str, when: bool) -> None:
-        """Makes the nodes from `first` on read the rest of the graph through gates."""
-        nodes = self.graph.nodes[first:]
-        self._charge(sum(1 + len(node.inputs) + len(node.outputs) for node in nodes) // 16)
-        names = {"": ""} | {name: name for node in nodes for name in node.outputs}
-        for node in nodes:
-            for name in node.inputs:
-                if name not in names:
-                    self._charge(1)
-                    names[name] = self.apply("Gate", condition, name, when=when)
-            node.inputs = [names[name] for name in node.inputs]
-
-    def _import_branch(self, body: Body, scope: _Scope) -> list[str]:
+    def import_body(self, body: Body, scope: _Scope, arguments: Sequence[str]) -> list[str]:
+        """Adds the nodes of a branch or a loop's body under names of their own, and gives its results."""
         if scope.depth:  # a function may have us read the same branch many times
-            self._charge(sum(map(body.message.count, (_INITIALIZERS, _SPARSE_INITIALIZERS, _OUTPUTS))))
-            self._charge(
-                sum(body.message.bytes_in(field) for field in (_INITIALIZERS, _SPARSE_INITIALIZERS, _OUTPUTS)) // 1024
-            )
+            fields = _INITIALIZERS, _SPARSE_INITIALIZERS, _INPUTS, _OUTPUTS
+            self._charge(sum(map(body.message.count, fields)) + sum(map(body.message.bytes_in, fields)) // 1024)
         initializers = self._initializers(body.message)
+        formals = [name for value in body.message.messages(_INPUTS) if (name := value.text(1)) not in initializers]
+        if len(formals) != len(arguments):
+            raise ModelError(f"its subgraph has {len(formals)} inputs, and is given {len(arguments)}")
         local = {name: self.fresh(name) for name in initializers} | self._local_names(body)
-        names: Any = ChainMap(local, scope.names)  # type: ignore[arg-type]
-        self._load(initializers, names)
+        names: Any = ChainMap(local | dict(zip(formals, arguments, strict=True)), scope.names)  # type: ignore[arg-type]
+        self._load(initializers, names, body)
         self._import(body, scope._replace(names=names, depth=scope.depth + 1))
         return [names.get(value.text(1), value.text(1)) for value in body.message.messages(_OUTPUTS)]
+
+
+class _Bodies(NamedTuple):
+    importer: _Importer
+    scope: _Scope
+
+    @property
+    def opset(self) -> int:
+        return self.scope.opset
+
+    def add(self, body: Body, *arguments: str) -> list[str]:
+        return self.importer.import_body(body, self.scope, arguments)
+
+    def outputs(self, body: Body) -> list[TensorSpec]:
+        return [*map(self.importer._spec, body.message.messages(_OUTPUTS))]
 
 
 def _bound(attributes: dict[str, Attribute], arguments: Mapping[str, Attribute]) -> dict[str, Attribute]:

@@ -35,6 +35,7 @@ _ROWS = (
     ),
     ("AveragePool", 1, 1, "auto_pad:s ceil_mode:i count_include_pad:i dilations:I kernel_shape:I pads:I strides:I"),
     ("BatchNormalization", 5, 5, "epsilon:f is_test:i momentum:f spatial:i training_mode:i"),
+    ("Bernoulli", 1, 1, "dtype:i seed:f"),
     ("BitShift", 2, 2, "direction:s"),
     ("BitwiseAnd BitwiseOr BitwiseXor Expand GreaterOrEqual LessOrEqual MatMul PRelu Tile", 2, 2, ""),
     ("BlackmanWindow HannWindow", 1, 1, "output_datatype:i periodic:i"),
@@ -97,6 +98,7 @@ _ROWS = (
         "layout:i output_sequence:i",
     ),
     ("LayerNormalization", 2, 3, "axis:i epsilon:f stash_type:i"),
+    ("Loop", 0, ANY, "body:g"),
     ("LpNormalization", 1, 1, "axis:i p:i"),
     ("LpPool", 1, 1, "auto_pad:s ceil_mode:i dilations:I kernel_shape:I p:i pads:I strides:I"),
     ("MatMulInteger", 2, 4, ""),
@@ -106,6 +108,7 @@ _ROWS = (
     ("MeanVarianceNormalization", 1, 1, "axes:I epsilon:f"),
     ("MelWeightMatrix", 5, 5, "output_datatype:i"),
     ("Mod", 2, 2, "fmod:i"),
+    ("Multinomial", 1, 1, "dtype:i sample_size:i seed:f"),
     ("NonMaxSuppression", 2, 5, "center_point_box:i"),
     ("OneHot Scatter", 3, 3, "axis:i"),
     ("Pad", 1, 4, "mode:s paddings:I pads:I value:f"),
@@ -120,6 +123,10 @@ _ROWS = (
         "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i layout:i "
         "output_sequence:i",
     ),
+    ("RandomNormal", 0, 0, "dtype:i mean:f scale:f seed:f shape:I"),
+    ("RandomNormalLike", 1, 1, "dtype:i mean:f scale:f seed:f"),
+    ("RandomUniform", 0, 0, "dtype:i high:f low:f seed:f shape:I"),
+    ("RandomUniformLike", 1, 1, "dtype:i high:f low:f seed:f"),
     ("Range", 3, 3, "stash_type:i"),
     (
         "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
@@ -145,6 +152,13 @@ _ROWS = (
     ),
     ("RotaryEmbedding", 3, 4, "interleaved:i num_heads:i rotary_embedding_dim:i"),
     ("STFT", 2, 4, "onesided:i"),
+    (
+        "Scan",
+        1,
+        ANY,
+        "body:g directions:I num_scan_inputs:i scan_input_axes:I scan_input_directions:I scan_output_axes:I "
+        "scan_output_directions:I",
+    ),
     ("ScatterElements", 3, 3, "axis:i reduction:s"),
     ("ScatterND", 3, 3, "reduction:s"),
     ("Selu", 1, 1, "alpha:f gamma:f"),
@@ -161,6 +175,12 @@ _ROWS = (
     ("Where", 3, 3, ""),
     ("com.microsoft.BiasGelu", 2, 2, ""),
     ("com.microsoft.DequantizeLinear com.microsoft.QuantizeLinear", 2, 3, "axis:i"),
+    (
+        "com.microsoft.DynamicQuantizeLSTM",
+        12,
+        12,
+        "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i input_forget:i",
+    ),
     ("com.microsoft.DynamicQuantizeMatMul", 3, 5, ""),
     ("com.microsoft.FastGelu", 1, 2, ""),
     (
@@ -173,10 +193,12 @@ _ROWS = (
         "com.microsoft.FusedGemm",
         2,
         3,
-        "activation:s activation_alpha:f activation_beta:f alpha:f beta:f transA:i transB:i",
+        "activation:s activation_alpha:f activation_beta:f activation_gamma:f alpha:f beta:f transA:i transB:i",
     ),
+    ("com.microsoft.FusedMatMul", 2, 2, "alpha:f transA:i transB:i transBatchA:i transBatchB:i"),
     ("com.microsoft.Gelu", 1, 1, ""),
     ("com.microsoft.MatMulIntegerToFloat", 4, 7, ""),
+    ("com.microsoft.MatMulNBits", 3, 6, "K:i N:i accuracy_level:i bits:i block_size:i"),
     ("com.microsoft.QGemm", 6, 9, "alpha:f transA:i transB:i"),
     ("com.microsoft.QLinearAdd com.microsoft.QLinearMul", 7, 8, ""),
     (
@@ -192,6 +214,8 @@ _ROWS = (
     ("com.microsoft.QLinearSoftmax", 4, 5, "axis:i opset:i"),
     ("com.microsoft.QLinearWhere", 9, 9, ""),
     ("com.microsoft.QuickGelu", 1, 1, "alpha:f"),
+    ("com.microsoft.SkipLayerNormalization", 3, 5, "epsilon:f"),
+    ("com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, "epsilon:f"),
 )
 _BY_NAME = {name: row for row in _ROWS for name in row[0].split()}
 

@@ -18,6 +18,7 @@ _DTYPES = {
         1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8", 12: "u4", 13: "u8",
     }.items()
 }  # fmt: skip
+_NIBBLES = {21: np.dtype("u1"), 22: np.dtype("i1")}
 _FOREIGN = {
     8: "string", 14: "complex64", 15: "complex128", 16: "bfloat16", 17: "float8", 18: "float8", 19: "float8",
     20: "float8", 21: "uint4", 22: "int4", 23: "float4", 24: "float8", 25: "uint2", 26: "int2", 27: "float6",
@@ -42,9 +43,12 @@ class TensorReader:
         self.writer = writer
         self._file = file
 
-    def dense(self, tensor: Message) -> Array:
-        name, dtype, shape = tensor.text(NAME), dtype_of(tensor.integer(_TYPE)), tensor.integers(_DIMS)
-        count = self.writer.count_elements(name, shape)
+    def dense(self, tensor: Message, widen_nibbles: bool = False) -> Array:
+        """With `widen_nibbles`, 4-bit integers become bytes."""
+        name, code, shape = tensor.text(NAME), tensor.integer(_TYPE), tensor.integers(_DIMS)
+        dtype = _NIBBLES[code] if code in _NIBBLES and widen_nibbles else dtype_of(code)
+        elements = self.writer.count_elements(name, shape)
+        count = (elements + 1) // 2 if code in _NIBBLES else elements
         if _SEGMENT in tensor:
             raise Refusal("a tensor stored in segments")
         if tensor.integer(_LOCATION) == 1:
@@ -59,6 +63,9 @@ class TensorReader:
                 f"but {dtype} {tuple(shape)} takes {count * dtype.itemsize}"
             )
         flat = np.frombuffer(raw, np.uint8) != 0 if dtype == np.bool_ else np.frombuffer(raw, dtype)
+        if code in _NIBBLES:
+            self.writer.allocate(elements)
+            flat = np.stack([flat << 4 >> 4, flat >> 4], axis=1).reshape(-1)[:elements]
         return self.writer.widen(flat).reshape(shape)
 
     def sparse(self, tensor: Message) -> Array:

@@ -227,3 +227,8 @@ def _average_pool(w: Writer, node: Node, opset: int) -> Node:
     if opset < 19 and node.attributes.get("count_include_pad") and not node.attributes.get("ceil_mode"):
         node.attributes["count_overhang"] = 1  # as ONNX Runtime does, for a window that is larger than the map
     return node
+
+
+@RULES.add("NonZero")
+def _nonzero(w: Writer, node: Node, opset: int) -> str:
+    return w.nonzero(node.input(0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -136,7 +137,13 @@ def _add_n(op: Operation) -> None:
 
 @rule("CAST")
 def _cast(op: Operation) -> None:
-    op.store_raw(op.w.cast(op.raw(0), op.output().dtype))
+    w, dtype = op.w, op.output().dtype
+    if dtype.kind == "c":
+        raise Refusal("dtype complex64")
+    is_complex = op.input(0).dtype.kind == "c"
+    op.store_raw(
+        w.cast(w.apply("Gather", op.pairs(0), w.constant(0, "i8"), axis=-1) if is_complex else op.raw(0), dtype)
+    )
 
 
 @rule("SELECT", "SELECT_V2")
@@ -176,3 +183,13 @@ def _top_k(op: Operation) -> None:
     indices = op.w.fresh()
     op.w.add("TopK", (op.raw(0), op.sizes(1)), (op.output_names()[0], indices))
     op.store_as(indices, 1)
+
+
+@rule("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
+def _random(op: Operation) -> None:
+    seeds = op.option(0, "q"), op.option(1, "q")
+    options: dict[str, Any] = {"seed": float(hash(seeds) % 2**24) if any(seeds) else None, "dtype": op.output().dtype}
+    if op.name == "MULTINOMIAL":
+        op.store_raw(op.w.random("Multinomial", op.raw(0), op.sizes(1), **options))
+    else:
+        op.store_raw(op.w.random("Random", op.sizes(0), normal="NORMAL" in op.name, scale=1.0, shift=0.0, **options))

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from pineon.errors import ModelError
 
-_SCALARS = {code: struct.Struct("<" + code) for code in "?bBiIQf"}
+_SCALARS = {code: struct.Struct("<" + code) for code in "?bBiIqQf"}
 _unsigned = _SCALARS["I"].unpack_from
 _signed = _SCALARS["i"].unpack_from
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Sequence
+
 from pineon.errors import ModelError, UnsupportedError
 from pineon.formats.tflite import builtins, metadata
 from pineon.formats.tflite.description import (
@@ -19,7 +22,8 @@ from pineon.formats.tflite.description import (
 from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
 from pineon.formats.tflite.operation import RULES, Operation, Subgraph
 from pineon.formats.tflite.tensors import INT4, FileTensor, buffer_bytes
-from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing
+from pineon.formats.tflite.variables import Variables
+from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
 from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph
 from pineon.graph.problems import quoted
@@ -29,10 +33,10 @@ _CUSTOM = 32
 _EDGE_TPU = "custom operator edgetpu-custom-op"
 
 
-def read(data: bytes, limits: Bounds, subgraph: int = 0) -> Graph:
+def read(data: bytes, limits: Bounds, subgraph: int = 0, outputs: Sequence[str] | None = None) -> Graph:
     """A model with several signatures has a `subgraph` for each."""
     with importing():
-        return _Importer(data, limits).run(subgraph)
+        return _Importer(data, limits).run(subgraph, outputs)
 
 
 def _operator_name(code: Table) -> str:
@@ -48,17 +52,22 @@ class _Importer(Writer):
         self._model = model = Flatbuffer(data).root()
         if (version := model.scalar(VERSION, "I")) != 3:
             raise ModelError(f"the TFLite file has schema version {version}, and every release reads only 3")
-        self._buffers = model.tables(BUFFERS)
+        self.buffers = model.tables(BUFFERS)
         self._subgraphs = model.tables(SUBGRAPHS)
         self._operators = [_operator_name(code) for code in model.tables(CODES)]
         self._count = 0
+        self.variables = Variables(weakref.proxy(self))  # a cycle would keep the file in memory
         if _EDGE_TPU in self._operators:
             raise UnsupportedError(
                 "this model is compiled for the Edge TPU, and runs only there; "
                 "use the file that it was compiled from, usually the one without `_edgetpu` in its name"
             )
 
-    def run(self, number: int) -> Graph:
+    @property
+    def writer(self) -> Writer:
+        return self
+
+    def run(self, number: int, wanted: Sequence[str] | None) -> Graph:
         table, tensors = self._open(number)
         names: list[str] = [""] * len(tensors)
         edges = [index for index in table.integers(INPUTS) + table.integers(OUTPUTS) if 0 <= index < len(tensors)]
@@ -67,10 +76,15 @@ class _Importer(Writer):
                 name = tensors[index].name
                 names[index] = name if name and name not in self.taken else self.fresh(name or "tensor")
                 self.taken.add(names[index])
-        subgraph = Subgraph(self, tensors, names, self._buffers)
+        subgraph = Subgraph(self, number, tensors, names)
         inputs = self._specs(subgraph, table.integers(INPUTS), is_input=True)
-        self._import(table, subgraph, 0)
-        outputs = self._specs(subgraph, table.integers(OUTPUTS), is_input=False)
+        self._import(table, subgraph)
+        self.variables.finish()
+        if missing := [name for name in wanted or () if name not in names]:
+            raise no_such_tensor(missing[0], names)
+        outputs = self._specs(
+            subgraph, tuple(map(names.index, wanted)) if wanted else table.integers(OUTPUTS), is_input=False
+        )
 
         def named(indices: dict[str, int]) -> dict[str, str]:
             return {alias: names[subgraph.tensor(index).index] for alias, index in indices.items()}
@@ -80,8 +94,8 @@ class _Importer(Writer):
             if signature.subgraph == number:
                 graph.signatures[key] = Signature(named(signature.inputs), named(signature.outputs))
         for entry in self._model.tables(METADATA):
-            if entry.text(0) == "TFLITE_METADATA" and (index := entry.scalar(1, "I")) < len(self._buffers):
-                fields, graph.labels = metadata.read(buffer_bytes(self._buffers[index]), self._model.file.data)
+            if entry.text(0) == "TFLITE_METADATA" and (index := entry.scalar(1, "I")) < len(self.buffers):
+                fields, graph.labels = metadata.read(buffer_bytes(self.buffers[index]), self._model.file.data)
                 graph.metadata |= fields
                 break
         graph.metadata = metadata.appended(self._model.file.data) | graph.metadata
@@ -123,7 +137,7 @@ class _Importer(Writer):
         shape = tuple(None if free < 0 else size for size, free in zip(tensor.shape, signature, strict=True))
         return TensorSpec(name, shape, tensor.dtype, quantization, default_shape=tensor.shape, tensor_index=index)
 
-    def _import(self, table: Table, subgraph: Subgraph, depth: int) -> None:
+    def _import(self, table: Table, subgraph: Subgraph) -> None:
         for operator in table.tables(OPERATORS):
             code = operator.scalar(0, "I")
             if code >= len(self._operators):
@@ -132,16 +146,14 @@ class _Importer(Writer):
             self.origin = subgraph.names[op.output().index] if op.outputs else op.name
             first = len(self.graph.nodes)
             try:
-                if op.name == "STABLEHLO_COMPOSITE":
-                    self._inline(op, depth + 1)
-                elif op.name in RULES:
+                if op.name in RULES:
                     RULES[op.name](op)
                 else:
                     self._leave_undefined(op, op.name, first)
             except Refusal as refusal:
                 self._leave_undefined(op, f"{op.name} with {refusal}", first)
             except ModelError as error:
-                if depth:
+                if subgraph.depth:
                     raise
                 raise type(error)(f"node {quoted(self.origin)} ({quoted(op.name)}): {error}") from None
 
@@ -154,18 +166,16 @@ class _Importer(Writer):
         if not outputs:  # it has an effect of another kind, so it may not be dropped as dead
             self.graph.unsupported.append(f"TFLite {what}")
 
-    def _inline(self, op: Operation, depth: int) -> None:
-        """A composite operator carries its own definition, as a subgraph of plain ones."""
+    def inline(self, number: int, arguments: Sequence[str], depth: int) -> list[str]:
         self.check_depth(depth)
-        table, tensors = self._open(op.table.table(12).scalar(1, "i"))
-        inner = Subgraph(self, tensors, [self.fresh(tensor.name) for tensor in tensors], self._buffers)
-        self.taken.update(inner.names)
-        inputs, outputs = table.integers(INPUTS), table.integers(OUTPUTS)
-        if (len(inputs), len(outputs)) != (len(op.inputs), len(op.outputs)):
-            raise ModelError("its inputs or outputs do not match its subgraph's")
-        for position, index in enumerate(inputs):
-            inner.names[inner.tensor(index).index] = op.raw(position)
+        origin, (table, tensors) = self.origin, self._open(number)
+        inner = Subgraph(self, number, tensors, [self.fresh(tensor.name) for tensor in tensors], depth)
+        self.taken.update(inner.names, arguments)
+        if len(inputs := table.integers(INPUTS)) != len(arguments):
+            raise ModelError(f"its subgraph has {len(inputs)} inputs, and is given {len(arguments)}")
+        for index, name in zip(inputs, arguments, strict=True):
+            inner.names[inner.tensor(index).index] = name
             inner.made(index)
-        self._import(table, inner, depth)
-        for index, name in zip(outputs, op.output_names(), strict=True):
-            self.add("Identity", (inner.raw(index),), (name,))
+        self._import(table, inner)
+        self.origin = origin
+        return [inner.names[n] if inner.tensor(n).is_handle else inner.raw(n) for n in table.integers(OUTPUTS)]

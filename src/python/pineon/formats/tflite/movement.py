@@ -195,7 +195,7 @@ def _one_hot(op: Operation) -> None:
 
 @rule("WHERE")
 def _where(op: Operation) -> None:
-    op.store_as(op.w.apply("Transpose", op.w.apply("NonZero", op.raw(0)), perm=(1, 0)))
+    op.store_as(op.w.apply("Transpose", op.w.nonzero(op.raw(0)), perm=(1, 0)))
 
 
 @rule("SHAPE")

@@ -6,14 +6,15 @@ result to `store`, which dequantise and quantise as need be. One that only moves
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from pineon.errors import ModelError
 from pineon.formats.tflite.flatbuffer import Table
 from pineon.formats.tflite.tensors import FileTensor
+from pineon.formats.tflite.variables import Variables
 from pineon.formats.writer import FLOAT16, FLOAT32, INT64, Array, Refusal, Writer
 
 _OPTIONS, _CUSTOM_OPTIONS, _LARGE_OPTIONS_OFFSET, _LARGE_OPTIONS_SIZE = 4, 5, 9, 10
@@ -22,12 +23,27 @@ NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
 _CLAMPS = {RELU_N1_TO_1: (-1, 1), RELU6: (0, 6)}
 
 
+class Reader(Protocol):
+    """What the rules need of the whole file."""
+
+    buffers: list[Table]
+    variables: Variables
+
+    @property
+    def writer(self) -> Writer: ...
+
+    def inline(self, number: int, arguments: Sequence[str], depth: int) -> list[str]:
+        """Adds the nodes of another subgraph under names of their own, and gives its results."""
+
+
 class Subgraph:
     """A subgraph's tensors, with their names in the graph. Constants are read on first use."""
 
-    def __init__(self, writer: Writer, tensors: list[FileTensor], names: list[str], buffers: list[Table]) -> None:
-        self.writer, self.tensors, self.names = writer, tensors, names
-        self._buffers = buffers
+    def __init__(
+        self, reader: Reader, number: int, tensors: list[FileTensor], names: list[str], depth: int = 0
+    ) -> None:
+        self.reader, self.number, self.tensors, self.names, self.depth = reader, number, tensors, names, depth
+        self.writer, self._buffers = reader.writer, reader.buffers
         self.computed: set[int] = set()
         self._ready: set[int] = set()
         self._real: dict[int, str] = {}
@@ -112,6 +128,9 @@ class Operation:
         if self.input(position).dtype.kind == "c":
             raise Refusal("dtype complex64")
         return self.subgraph.raw(self.inputs[position])
+
+    def inline(self, number: int, arguments: Sequence[str]) -> list[str]:
+        return self.subgraph.reader.inline(number, arguments, self.subgraph.depth + 1)
 
     def pairs(self, position: int) -> str:
         """A complex input, which has a last axis of two."""

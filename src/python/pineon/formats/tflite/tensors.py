@@ -12,7 +12,7 @@ from pineon.formats.tflite.sparsity import densify
 from pineon.formats.writer import Array, Refusal, Writer
 from pineon.graph.problems import quoted
 
-INT4 = 17
+INT4, _RESOURCE = 17, 13
 _DTYPES = {
     code: np.dtype(name)
     for code, name in {
@@ -72,6 +72,14 @@ class FileTensor:
         return None if self.code in _HELD_OTHERWISE else _DTYPES.get(self.code)
 
     @property
+    def is_variable(self) -> bool:
+        return bool(self.table.scalar(_VARIABLE, "?"))
+
+    @property
+    def is_handle(self) -> bool:
+        return self.code == _RESOURCE
+
+    @property
     def shape_signature(self) -> tuple[int, ...]:
         return self.table.integers(_SIGNATURE) or self.shape
 
@@ -109,7 +117,7 @@ class FileTensor:
         table = self.table
         if table.scalar(_EXTERNAL, "I"):
             raise Refusal("weights in another file")
-        if table.scalar(_VARIABLE, "?"):
+        if self.is_variable:
             raise Refusal("a variable tensor")
         index = table.scalar(_BUFFER, "I")
         if index and index >= len(buffers):

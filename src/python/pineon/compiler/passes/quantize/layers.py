@@ -84,7 +84,8 @@ def _fuse(
         if shrunk_to_fit(grouped, w.zeros, g.constants.get(bias), farthest):
             return
     elif shrunk := shrunk_to_fit(weights, w.zeros, g.constants.get(bias), farthest):
-        w, bias = _Constant(g.constant(shrunk.weights), w.scales * shrunk.divisors, w.zeros), g.constant(shrunk.bias)
+        coarser = g.weights.derived(shrunk.weights, weights, "shrunk", shrunk.divisors, w.zeros)
+        w, bias = _Constant(g.constant(coarser), w.scales * shrunk.divisors, w.zeros), g.constant(shrunk.bias)
         scales = scales * shrunk.divisors
     grid, steps = (target.tensor.grid_in(x.dtype), target.steps(x.dtype)) if target else (None, (0, 0))
     finish = {"requantization": requantization(x.grid, w.scales, w.zeros, grid, steps)}

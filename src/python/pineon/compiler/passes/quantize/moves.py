@@ -17,7 +17,8 @@ from pineon.compiler.passes.quantize.ends import (
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.native.checks import FLOAT32
-from pineon.ops.quantization import Quantization, dequantize, quantize
+from pineon.native.quantization import Quantization
+from pineon.ops.quantization import dequantize, quantize
 
 _MOVES = (
     *("Reshape", "Slice", "Transpose", "DepthToSpace", "SpaceToDepth", "BatchToSpace"),

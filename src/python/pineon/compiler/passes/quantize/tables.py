@@ -17,7 +17,7 @@ from pineon.native.checks import EIGHT_BIT, FLOAT32
 class Tables:
     def __init__(self, g: Editor) -> None:
         self._g = g
-        self._builder = Builder(g.budget)
+        self._builder = Builder(g.budget, g.weights)
         # For a tensor: the 8-bit tensor that it is a function of, and its value for each byte of that.
         self._functions: dict[str, tuple[str, Array]] = {}
 
@@ -75,7 +75,7 @@ class Tables:
         ]
         inputs: list[Tensor | None] = [None if array is None else b.constant(array) for array in arrays]
         try:
-            y = b.lower(node, require(node.op), inputs)[0]
+            y = b.lower(node, inputs)[0]
         except Error:  # such as an integer division by a byte that may never turn up
             return None
         return None if y is None else np.ascontiguousarray(b.value(y))

@@ -1,0 +1,82 @@
+"""The builder that records steps."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.weights import Weights
+from pineon.graph.limits import Budget
+from pineon.native.base import Operator, TensorType
+from pineon.native.elementwise import cast
+from pineon.native.generators import integers
+from pineon.native.storage import Recording, Storage, Walk
+
+
+class Emitter(Builder):
+    def __init__(self, budget: Budget, weights: Weights, recording: Recording) -> None:
+        super().__init__(budget, weights)
+        self._recording = recording
+        self._loops = itertools.count(1)
+
+    def storage(self, x: Tensor) -> Storage:
+        if x.storage is None:
+            self._budget.hold(x.type.nbytes if x.known else 0)
+            x.storage = Storage(x.type.nbytes, self.weights.held(self.value(x)) if x.known else None)
+            if x.sizes is not None:
+                wide = x if x.dtype == np.int64 else Tensor(TensorType(x.shape, np.dtype(np.int64)))
+                self._recording.step(integers(wide.type, x.sizes.ravel().tolist()), [], [self._use(wide)])
+                if wide is not x:
+                    self._recording.step(cast(wide.type, x.type), [self._use(wide)], [self._use(x)])
+        storage: Storage = x.storage
+        return storage
+
+    def table(self, x: Tensor) -> Tensor:
+        if not (x.known and self.weights.shared and self.value(x).flags.c_contiguous):
+            return x
+        in_place = Tensor(x.type, x.array)
+        in_place.storage = Storage(x.type.nbytes, self.weights.interned(self.value(x)).reshape(-1).view(np.uint8))
+        return in_place
+
+    def _on_operator(self, make: Callable[[], Operator], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        operator = make()
+        self._budget.hold(operator.weight_bytes)
+        self._recording.step(operator, [*map(self._use, inputs)], [*map(self._use, outputs)])
+
+    def _on_slice(self, x: Tensor, axis: int, start: int, y: Tensor) -> None:
+        offset = start * math.prod(x.shape[axis + 1 :]) * x.dtype.itemsize
+        self._recording.slice(self._use(x, axis), offset, self._use(y, axis))
+
+    def _on_concat(self, parts: Sequence[Tensor], axis: int, y: Tensor) -> None:
+        self._recording.concat([self._use(part, axis) for part in parts], self._use(y, axis))
+
+    def _on_loop(
+        self, advance: Callable[..., Tensor], state: Tensor, sequences: Sequence[Tensor], reverse: bool, states: Tensor
+    ) -> None:
+        recording, turns = self._recording, states.shape[0]
+
+        def walk(sequence: Tensor, entry: Tensor) -> Walk:
+            size = entry.type.nbytes
+            return Walk(self.storage(sequence), *(((turns - 1) * size, -size) if reverse else (0, size)))
+
+        held, entries = Tensor(state.type), [Tensor(TensorType(x.shape[1:], x.dtype)) for x in sequences]
+        recording.copy(state.type, Walk(self.storage(state)), Walk(self.storage(held)))
+        walks = [*map(walk, sequences, entries)]
+        outside = recording.place
+        recording.place = outside._replace(loop=next(self._loops), turns=turns)
+        for source, entry in zip(walks, entries, strict=True):
+            recording.copy(entry.type, source, Walk(self.storage(entry)))
+        new = Walk(self.storage(advance(held, *entries)))
+        recording.copy(state.type, new, walk(states, held))
+        recording.copy(state.type, new, Walk(self.storage(held)))
+        recording.place = outside
+
+    def _use(self, x: Tensor, axis: int = -1) -> tuple[Storage, TensorType]:
+        """A tensor's bytes, seen with `axis` and all that follow it as the channels."""
+        if axis in (-1, x.rank - 1):
+            return self.storage(x), x.type
+        return self.storage(x), TensorType((math.prod(x.shape[:axis]), 1, math.prod(x.shape[axis:])), x.dtype)

@@ -1,0 +1,71 @@
+import numpy as np
+import pineon
+import pytest
+from support.networks import Network
+
+
+def accumulator():
+    """Takes x0 and the state x1, and gives the new state and its gather at i."""
+    net = Network()
+    total = net.Add(net.input(3), net.input(3))
+    net.inputs["i"] = np.array([0])
+    return net.model(total, net.Gather(total, "i")), total
+
+
+X, FIRST = np.float32([1, 2, 3]), np.array([0])
+
+
+def test_feedback_starts_at_zero_and_sessions_are_apart():
+    model, total = accumulator()
+    one, other = (model.session(feedback={total: "x1"}) for _ in range(2))
+    assert [spec.name for spec in one.inputs] == ["x0", "i"]
+    assert [one(X, FIRST)[0], one(X, FIRST)[0], other(10 * X, FIRST)[0], one(X, FIRST)[0]] == [1, 2, 10, 3]
+    assert total not in one.run({"x0": X, "i": FIRST})
+    one.reset()
+    assert one(X, FIRST) == [1]
+
+
+def test_passing_a_fed_back_input_sets_it_for_good():
+    model, total = accumulator()
+    session, state = model.session(feedback={total: "x1"}), 100 * X
+    assert session(X, state, FIRST) == [101]
+    state[:] = 0
+    assert session(X, FIRST) == [102]
+
+
+def test_a_failed_call_changes_nothing():
+    model, total = accumulator()
+    session = model.session(feedback={total: "x1"})
+    session(X, FIRST)
+    for inputs in [(X, np.array([7])), (X[:2], FIRST), (X, 9 * X, np.array([7]))]:
+        with pytest.raises(pineon.Error):
+            session(*inputs)
+    assert session(X, FIRST) == [2]
+
+
+def test_a_cache_grows():
+    net = Network()
+    longer = net.Concat(net.input(2, 0, 3), net.input(2, 1, 3), axis=1)
+    model = net.model(longer, net.ReduceSum(longer, [1]), shapes=[(2, None, 3)])
+    session, rows = model.session(feedback={longer: "x0"}), net.normal(40, 2, 1, 3)
+    with pytest.raises(pineon.ArgumentError, match=r"'x0' is fed back, but its shape .* is free"):
+        session(rows[0])
+    sums = [session(net.inputs["x0"], rows[0]), *map(session, rows[1:])]
+    np.testing.assert_allclose(sums, rows.cumsum(0), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("feedback", "error", "words"),
+    [
+        ({"y": "x1"}, pineon.ArgumentError, "no output 'y'"),
+        ({"t0_0": "z"}, pineon.ArgumentError, "no input 'z'"),
+        ({"t0_0": "i"}, pineon.DTypeError, "float32 and the other int64"),
+        ({"t1_0": "x1"}, pineon.ShapeError, r"\(1,\) and the other \(3,\)"),
+        ({"t0_0": "x1", "t1_0": "x1"}, pineon.ArgumentError, "two outputs"),
+        (["t0_0"], pineon.ArgumentError, "dict"),
+    ],
+)
+def test_bad_feedback(feedback, error, words):
+    model, _ = accumulator()
+    with pytest.raises(error, match=words):
+        model.session(feedback=feedback)
