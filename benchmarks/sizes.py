@@ -1,7 +1,7 @@
-"""What changing sizes cost: `python -m benchmarks.sizes {time,memory} {pineon,onnxruntime} WORKLOAD FILE`.
+"""What changing sizes cost: `python -m benchmarks.sizes {start,time,memory} {pineon,onnxruntime} WORKLOAD FILE`.
 
-`time` is for a board or for pisim. It gives the time from the import to the first result, and then that of the first
-and the second call at another size. `memory` gives the growth of the peak over 12 sizes.
+`start` times from the import to the first result, and `time` the first and the second call at another size; both are for
+a board or for pisim. `memory` gives the growth of the peak over 12 sizes.
 """
 
 from __future__ import annotations
@@ -78,15 +78,20 @@ def _resident_mb() -> float:
     return int(re.findall(r"VmRSS:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
+def start(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str, object]:
+    first, alive = feed(0), list[Loaded]()
+
+    def first_result() -> None:
+        alive.append(load())
+        alive[0].run(first)
+
+    return {"start_ms": round(clock.once(first_result).ms, 1)}
+
+
 def times(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str, object]:
-    first, other, loaded = feed(0), feed(1), list[Loaded]()
-
-    def start() -> None:
-        loaded.append(load())
-        loaded[0].run(first)
-
-    calls = {"start_ms": start} | dict.fromkeys(("new_size_ms", "again_ms"), lambda: loaded[0].run(other))
-    return {name: round(clock.once(call).ms, 2) for name, call in calls.items()}
+    loaded, other = load(), feed(1)
+    loaded.run(feed(0))
+    return {name: round(clock.once(lambda: loaded.run(other)).ms, 2) for name in ("new_size_ms", "again_ms")}
 
 
 def growth(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str, object]:
@@ -101,7 +106,7 @@ def growth(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str,
 
 
 def main() -> None:
-    measures = {"time": times, "memory": growth}
+    measures = {"start": start, "time": times, "memory": growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("runtime", choices=("pineon", "onnxruntime"))
@@ -109,7 +114,7 @@ def main() -> None:
     parser.add_argument("file")
     parser.add_argument("--threads", type=int, default=4)
     options = parser.parse_args()
-    if options.measure != "time":
+    if options.measure == "memory":
         __import__(options.runtime + ".model" * (options.runtime == "pineon"))
     figures = measures[options.measure](
         lambda: _load(options.runtime, options.file, options.threads), FEEDS[options.workload]

@@ -4,6 +4,8 @@ import numpy as np
 import pineon
 import pytest
 from support.graphs import run_node
+from support.networks import Network
+from support.other_sizes import counted_traces
 from support.resizing import resized
 
 COORDINATES = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric")
@@ -105,3 +107,14 @@ def test_against_onnx_reference(coordinates):
 def test_inconsistent_nodes(options, words):
     with pytest.raises(pineon.Error, match=words):
         resize(np.zeros((2, 2), np.float32), **options)
+
+
+@pytest.mark.parametrize("divisor", [3, 7, 25, 300])
+def test_shrinking_by_a_whole_factor_gives_float32s_size(divisor):
+    net, scale = Network(), np.float32(1 / divisor)
+    net.Resize(net.input(1), "", np.array([scale]))
+    model = net.model(shapes=[(None,)])
+    with counted_traces() as programs:
+        for size in (n * divisor + more for n in (5, 13, 127, 1000) for more in (-1, 0, 1)):
+            assert model(np.zeros(size, np.float32)).size == int(np.float32(size) * scale)
+    assert len(programs) == (1 if float(scale) > 1 / divisor else 12)

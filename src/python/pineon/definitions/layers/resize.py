@@ -127,6 +127,10 @@ def _times(size: int, scale: float) -> int:
     numerator, denominator = float(np.float32(scale)).as_integer_ratio()
     if numerator <= 1024 and size * numerator < 2**24:
         return size * numerator // denominator
+    divisor = round(1 / scale)
+    # A reciprocal that float32 has rounded up cannot reach the next whole number either.
+    if 0 <= numerator * divisor - denominator <= denominator >> 24 and size < 2**22:
+        return size // divisor
     return int(np.float32(int(size)) * np.float32(scale))
 
 
