@@ -86,6 +86,9 @@ if(PINEON_PYTHON)
   target_compile_definitions(_native PRIVATE NDEBUG)
   # Unless it collects its garbage often, GCC needs 650 MB for pybind11's templates. The code is the same.
   target_compile_options(_native PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-expand=10>)
+  if(CMAKE_SIZEOF_VOID_P EQUAL 4) # GCC 12 sees faults there in pybind11's small vectors that cannot happen
+    target_compile_options(_native PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds -Wno-free-nonheap-object>)
+  endif()
   set_target_properties(_native PROPERTIES PREFIX "" SUFFIX ${PINEON_EXTENSION_SUFFIX})
   install(TARGETS _native LIBRARY DESTINATION pineon)
 else()

@@ -1,7 +1,7 @@
 """What changing sizes cost: `python -m benchmarks.sizes {start,time,memory} {pineon,onnxruntime} WORKLOAD FILE`.
 
-`start` times from the import to the first result, and `time` the first and the second call at another size; both are for
-a board or for pisim. `memory` gives the growth of the peak over 12 sizes.
+`start` times from the import to the first result, and `time` the first and the second call at another size; both are
+for a board or for pisim. `memory` gives the growth of the peak over 12 sizes.
 """
 
 from __future__ import annotations

@@ -113,20 +113,24 @@ std::shared_ptr<const Fit> Program::make(std::span<const int64_t> slots, bool as
   if (!is_within(used, allowance_)) return nullptr;
 
   Storage storage{parts_.inputs + parts_.outputs.size(), parts_.constants, {}, 0};
-  std::vector<size_t> whole(storage.arguments + storage.constants.size());
-  std::iota(whole.begin(), whole.end(), 0);
-  const Index least_bytes = std::ranges::any_of(parts_.recipes, follows_sizes) ? kLeastChainedBytes : 0;
   const auto similar = std::ranges::find_if(recent_, [&](const auto& entry) {
     const double work = entry.second->work_when_searched;
     return work <= kSimilarWork * used.work && used.work <= kSimilarWork * work;
   });
   const Fit* like = similar == recent_.end() ? nullptr : similar->second.get();
   fit->work_when_searched = like ? like->work_when_searched : used.work;
-  std::vector<ScheduledStep> schedule = fuse_chains(std::move(steps), whole, parts_.threads, least_bytes,
-                                                    like ? std::span(like->covers) : std::span<const Range>());
-  steps = {};
-  steps.reserve(schedule.size()), fit->covers.reserve(schedule.size());
-  for (ScheduledStep& each : schedule) steps.push_back(std::move(each.step)), fit->covers.push_back(each.covers);
+  if (like && like->covers.size() == steps.size()) {
+    fit->covers = like->covers;  // none was worth joining
+  } else {
+    std::vector<size_t> whole(storage.arguments + storage.constants.size());
+    std::iota(whole.begin(), whole.end(), 0);
+    const Index least_bytes = std::ranges::any_of(parts_.recipes, follows_sizes) ? kLeastChainedBytes : 0;
+    std::vector<ScheduledStep> schedule = fuse_chains(std::move(steps), whole, parts_.threads, least_bytes,
+                                                      like ? std::span(like->covers) : std::span<const Range>());
+    steps = {};
+    steps.reserve(schedule.size()), fit->covers.reserve(schedule.size());
+    for (ScheduledStep& each : schedule) steps.push_back(std::move(each.step)), fit->covers.push_back(each.covers);
+  }
   place_in_arena(steps, sizes(parts_.temporary_bytes), storage);
 
   used.memory = storage.arena_bytes;
