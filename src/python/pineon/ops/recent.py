@@ -12,6 +12,7 @@ from pineon import _native
 _T = TypeVar("_T")
 _KEPT = 64
 _MOST_BYTES = 1 << 16  # larger weights take longer to pack than to plan, and are not worth keeping
+_PLAIN = {int, str, type(None)}
 
 _kept: dict[Hashable, Any] = {}
 
@@ -23,14 +24,12 @@ class _Unusual(Exception):
 def _key(value: Any) -> Any:
     """Equal only for values that every check treats alike, which 1, 1.0 and True are not."""
     kind = type(value)
-    if kind is int or kind is str or value is None:
-        return value
     if kind is tuple or kind is list:
-        return tuple(map(_key, value))
-    if kind is bool or kind is float:
-        return kind, repr(value)
+        return tuple([item if type(item) in _PLAIN else _key(item) for item in value])
     if isinstance(value, np.dtype):
         return np.dtype, value
+    if kind is bool or kind is float:
+        return kind, repr(value)
     if kind is np.ndarray and value.nbytes <= _MOST_BYTES and not value.dtype.hasobject:
         return kind, value.shape, value.dtype, value.tobytes()
     if isinstance(value, np.number):

@@ -109,4 +109,4 @@ def resize(
     x = as_array(op, "x", x, _DTYPES)
     arguments = x.shape, x.dtype, pair(op, "size", size), mode, coordinates, border, value, layout
     count = thread_count(op, threads)
-    return recent(lambda: _routine(*arguments, count), op, arguments, count).run_one(x, out)
+    return recent(lambda: _routine(*arguments, count), op, *arguments, count).run_one(x, out)
