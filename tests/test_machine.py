@@ -57,8 +57,8 @@ def test_cgroup_memory(tmp_path):
 def test_the_default_memory_limit_follows_the_machine(monkeypatch, usable, fits):
     monkeypatch.setattr("pineon.machine._shared_memory", lambda: usable)
     net = Network()
-    net.Relu(net.input(1))
-    model, shapes = net.model(shapes=[(None,)]), {"x0": (300_000_000,)}  # 1.2 GB, which is only planned
+    outputs = net.Relu(net.input(1)), net.Neg("x0")  # two, since a 32-bit process takes no tensor as large as both
+    model, shapes = net.model(*outputs, shapes=[(None,)]), {"x0": (150_000_000,)}  # 1.2 GB, which is only planned
     if fits:
         assert model.output_types(shapes)
     else:

@@ -17,7 +17,7 @@ def encoder():
     x, table, weights = net.input(1, 64, 9), net.normal(300, 64), net.normal(64, 64, 3) / 14
     rows = net.Transpose(net.Relu(net.Conv(x, weights, pads=[1, 1])), perm=(0, 2, 1))
     length = net.Gather(net.Shape(x), np.array(2))
-    rows = net.Add(rows, net.Gather(table, net.Range(np.array(0), length, np.array(1))))
+    rows = net.Add(rows, net.Gather(table, net.Range(np.int64(0), length, np.int64(1))))
     square = net.Expand(net.Unsqueeze(length, [0]), [2])
     mask = net.Trilu(net.Expand(-1e9, square), np.array(1))
     scores = net.Add(net.Div(net.MatMul(rows, net.Transpose(rows, perm=(0, 2, 1))), 64.0), mask)

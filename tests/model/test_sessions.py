@@ -8,11 +8,11 @@ def accumulator():
     """Takes x0 and the state x1, and gives the new state and its gather at i."""
     net = Network()
     total = net.Add(net.input(3), net.input(3))
-    net.inputs["i"] = np.array([0])
+    net.inputs["i"] = FIRST
     return net.model(total, net.Gather(total, "i")), total
 
 
-X, FIRST = np.float32([1, 2, 3]), np.array([0])
+X, FIRST = np.float32([1, 2, 3]), np.int64([0])
 
 
 def test_feedback_starts_at_zero_and_sessions_are_apart():
@@ -37,7 +37,7 @@ def test_a_failed_call_changes_nothing():
     model, total = accumulator()
     session = model.session(feedback={total: "x1"})
     session(X, FIRST)
-    for inputs in [(X, np.array([7])), (X[:2], FIRST), (X, 9 * X, np.array([7]))]:
+    for inputs in [(X, np.int64([7])), (X[:2], FIRST), (X, 9 * X, np.int64([7]))]:
         with pytest.raises(pineon.Error):
             session(*inputs)
     assert session(X, FIRST) == [2]
