@@ -37,8 +37,10 @@ def test_an_endless_loop_meets_the_limit():
         pineon.load(endless_loop().SerializeToString(), limits=pineon.Limits(turns=50))(X)
 
 
-def test_ctrl_c_stops_an_endless_loop():
-    model = pineon.load(endless_loop().SerializeToString(), limits=pineon.Limits(turns=10**15))
+def test_ctrl_c_stops_an_endless_loop(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+    model = pineon.load(endless_loop().SerializeToString(), limits=pineon.Limits(turns=10**6))
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
         model(X)

@@ -76,18 +76,18 @@ class Execution:
         going = np.array(True) if condition is None else condition
         carried = [scope[name].copy() for name in node.inputs[2 : 2 + count]]
         kept: list[list[Array]] = []
-        self._budget, held = self._budget or Budget(self._limits), 0
-        while (most is None or len(kept) < most.item()) and _holds(call, going):
+        self._budget, held, turn = self._budget or Budget(self._limits), 0, 0
+        while (most is None or turn < most.item()) and _holds(call, going):
             self._turns += 1
             if self._turns > self._limits.turns:
                 raise over_limit(
                     f"the number of turns, at Loop {quoted(node.name)},", self._turns, "turns", self._limits
                 )
-            given = zip(node.attributes["body"].inputs, (np.array(len(kept), np.int64), going, *carried), strict=True)
+            given = zip(node.attributes["body"].inputs, (np.array(turn, np.int64), going, *carried), strict=True)
             going, *results = self._body(body, scope | dict(given))
-            carried = results[:count]
-            kept.append(results[count:])
-            size = 2 * sum(array.nbytes for array in kept[-1])  # they are stacked by a copy
+            carried, scanned, turn = results[:count], results[count:], turn + 1
+            kept += [scanned] if scanned else []
+            size = 2 * sum(array.nbytes for array in scanned)  # they are stacked by a copy
             held += size
             self._budget.hold(size)
         self._budget.hold(-held)
