@@ -29,7 +29,8 @@ def neon() -> str:
     package = wheels.unpack(wheels.cross(BOOKWORM_64, strip=False, sanitize=_MEMORY_CHECKS))
     python = targets.environment(BOOKWORM_64, "sanitized")
     guest = {"PYTHONPATH": package, "QEMU_CPU": "cortex-a76", "QEMU_SET_ENV": "LD_PRELOAD=libasan.so.8 libstdc++.so.6"}
-    return run(*host.pytest(python), _UNCAPTURED, "tests/kernels/test_guard_pages.py", env=_OPTIONS | guest)
+    tests = "-m", "not host", "tests/kernels/test_guard_pages.py"
+    return run(*host.pytest(python), _UNCAPTURED, *tests, env=_OPTIONS | guest)
 
 
 def pool() -> str:
