@@ -32,9 +32,12 @@ def _modelled(call: Callable[[], object], warm: int, threads: int = 1, attempts:
     return Timing(timing.ms, round((timing.dram_read + timing.dram_written) / 1e6, 1), timing.profile)
 
 
-def once(call: Callable[[], object]) -> Timing:
+def once(call: Callable[[], object], warm: int = 0) -> Timing:
+    """pisim's caches hold only what the `warm` calls leave there."""
     if MODELLED:
-        return _modelled(call, warm=0)
+        return _modelled(call, warm)
+    for _ in range(warm):
+        call()
     start = time.perf_counter()
     call()
     return Timing(1000 * (time.perf_counter() - start))

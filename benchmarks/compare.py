@@ -44,7 +44,7 @@ class Comparison(NamedTuple):
         totals = [peer.total for peer in self.peers if peer.total is not None]
         if self.group == "quantised" or self.ours.total is None or not totals:
             return False
-        tolerance = 0.1 if self.ours.precision == "fp16" else 0.01
+        tolerance = 0.1 if self.ours.precision == "fp16" or self.group == "voice" else 0.01  # some round at run time
         return not any(math.isclose(self.ours.total, total, rel_tol=tolerance, abs_tol=5) for total in totals)
 
 
@@ -54,7 +54,8 @@ def compare(ours: Iterable[Row], peers: list[Row]) -> dict[Setting, list[Compari
     for row in sorted(ours, key=lambda row: (row.precision, -row.threads, row.key)):
         same = [peer for peer in peers if peer[:3] == row[:3]]
         rivals = [peer for peer in same if peer.precision in ("exact", row.precision)]
-        if not any(peer.precision == row.precision for peer in rivals):
+        # A voice file's own runtime has no fp16.
+        if WORKLOADS[row.workload].group != "voice" and not any(peer.precision == row.precision for peer in rivals):
             rivals = []  # their fp16 is not measured, and their float32 alone would flatter ours
         by_setting.setdefault(row.setting, []).append(Comparison(row, sorted(rivals, key=lambda peer: peer.ms)))
     return by_setting

@@ -8,7 +8,7 @@ import os
 
 import numpy as np
 
-from benchmarks import clock, frames, memory
+from benchmarks import calls, clock, frames, memory
 from benchmarks.runtimes import RUNTIMES, Prepared
 from benchmarks.workloads import WORKLOADS
 
@@ -45,6 +45,12 @@ def steady_state(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, o
     return timing, {"total": round(total, 2), "multiply_adds": prepared.multiply_adds()}
 
 
+def whole_call(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, object]]:
+    workload = WORKLOADS[options.workload]
+    call = calls.CALLS[options.runtime](options.file, options.threads, options.precision, workload)
+    return calls.timed(workload, call)
+
+
 _kept: list[Prepared] = []  # ncnn's pools crash when the collector frees them before the network
 
 
@@ -55,7 +61,8 @@ def main() -> None:
     parser.add_argument("threads", type=int)
     parser.add_argument("--profile", action="store_true")
     options = parser.parse_args()
-    timing, figures = (first_result if options.workload == "startup" else steady_state)(options)
+    method = {"startup": first_result, "voice": whole_call}.get(WORKLOADS[options.workload].group, steady_state)
+    timing, figures = method(options)
     if options.profile:
         print(timing.profile())
     print(json.dumps({"ms": round(timing.ms, 4), "dram_mb": timing.dram_mb, **figures}), flush=True)

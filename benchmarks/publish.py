@@ -12,7 +12,7 @@ from benchmarks import chart, results, tables
 from benchmarks.compare import compare
 
 _ROOT = Path(__file__).resolve().parent.parent
-_TABLES = {"summary": tables.summary, "details": tables.details, "startup": tables.startup}
+_TABLES = {"summary": tables.summary, "details": tables.details, "startup": tables.startup, "voice": tables.voice}
 _MARKED = re.compile(r"(<!-- bench:(\w+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
 
 

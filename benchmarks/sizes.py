@@ -1,7 +1,7 @@
-"""What changing sizes cost: `python -m benchmarks.sizes {start,time,memory} {pineon,onnxruntime} WORKLOAD FILE`.
+"""What free sizes cost: `python -m benchmarks.sizes {start,memory} {pineon,onnxruntime} WORKLOAD FILE`.
 
-`start` times from the import to the first result, and `time` the first and the second call at another size; both are
-for a board or for pisim. `memory` gives the growth of the peak over 12 sizes.
+`start` times from the import to the first result, on a board or under pisim. `memory` gives the growth of the peak over
+12 sizes.
 """
 
 from __future__ import annotations
@@ -12,47 +12,10 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from benchmarks import clock, memory
-
-Feed = dict[str, NDArray[Any]]
-
-
-def _noise(*shape: int) -> NDArray[np.float32]:
-    return np.resize(np.random.default_rng(0).standard_normal(4099, np.float32), shape)
-
-
-def _sentence(n: int) -> Feed:
-    tokens = np.arange(2000, 2008 + 2 * n)[None]
-    return {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
-
-
-def _token(n: int) -> Feed:
-    feed: Feed = {"input_ids": np.array([[400]]), "encoder_hidden_states": _noise(1, 1500, 384)}
-    for layer in range(4):
-        for side, length in (("decoder", 6 + n), ("encoder", 1500)):
-            feed |= {f"past_key_values.{layer}.{side}.{part}": _noise(1, 6, length, 64) for part in ("key", "value")}
-    return feed | {"use_cache_branch": np.array([True])}
-
-
-def _clip(n: int) -> Feed:
-    return {"input": _noise(250 + 7 * n, 576) / 10, "h": _noise(1, 1, 128) * 0, "c": _noise(1, 1, 128) * 0}
-
-
-def _phonemes(n: int) -> Feed:
-    sentence = np.resize([32, 0, 120, 0, 62, 0, 122, 0, 26, 0, 17, 0, 3, 0], (1, 25 + 6 * n))
-    return {"input": sentence, "input_lengths": np.array([sentence.size]), "scales": np.array([0, 1, 0], np.float32)}
-
-
-def _page(n: int) -> Feed:
-    return {"x": _noise(1, 3, 192 + 32 * (n // 2), 320 + 32 * ((n + 1) // 2))}
-
-
-FEEDS = {"minilm": _sentence, "whisper_token": _token, "silero_clip": _clip, "piper": _phonemes, "ocr_det": _page}
+from benchmarks.feeds import FEEDS, Feed
 
 
 class Loaded(NamedTuple):
@@ -88,12 +51,6 @@ def start(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str, 
     return {"start_ms": round(clock.once(first_result).ms, 1)}
 
 
-def times(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str, object]:
-    loaded, other = load(), feed(1)
-    loaded.run(feed(0))
-    return {name: round(clock.once(lambda: loaded.run(other)).ms, 2) for name in ("new_size_ms", "again_ms")}
-
-
 def growth(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str, object]:
     """What the runtime's import and the largest feed take is left out."""
     feed(11)
@@ -106,7 +63,7 @@ def growth(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str,
 
 
 def main() -> None:
-    measures = {"start": start, "time": times, "memory": growth}
+    measures = {"start": start, "memory": growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("runtime", choices=("pineon", "onnxruntime"))

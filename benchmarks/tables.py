@@ -7,7 +7,7 @@ from benchmarks.results import Setting
 from benchmarks.workloads import GROUPS, STARTUP_MODEL
 
 _NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime", "mnn": "MNN", "opencv": "OpenCV"}
-_TIMED_GROUPS = {group: title for group, title in GROUPS.items() if group != "startup"}
+_TIMED_GROUPS = {group: title for group, title in GROUPS.items() if group not in ("startup", "voice")}
 
 
 def _table(rows: list[list[str]], text_columns: tuple[int, ...] = (0,)) -> str:
@@ -64,6 +64,15 @@ def summary(by_setting: dict[Setting, list[Comparison]]) -> str:
 def details(by_setting: dict[Setting, list[Comparison]]) -> str:
     tables = {setting: detail(comparisons) for setting, comparisons in by_setting.items()}
     return "\n\n".join(f"### {setting}\n\n{table}" for setting, table in tables.items() if table)
+
+
+def voice(by_setting: dict[Setting, list[Comparison]]) -> str:
+    rows = [["workload", "board", "pineon ms", "its runtime", "its ms", "ratio", "DRAM MB", "its DRAM MB"]]
+    found = [each for comparisons in by_setting.values() for each in comparisons if each.group == "voice"]
+    for each in sorted(found, key=lambda each: (each.ours.key[1], each.ours.setting)):
+        name, *figures, _ = _row(each)
+        rows.append([name, str(each.ours.setting), *figures])
+    return _table(rows, text_columns=(0, 1, 3)) if len(rows) > 1 else ""
 
 
 def startup(by_setting: dict[Setting, list[Comparison]]) -> str:

@@ -10,6 +10,10 @@ class Workload(NamedTuple):
     group: str
     onnx_shape: tuple[int, ...] = ()  # empty where there is no ONNX file
     published: str = ""  # its file in the corpus; without one, make_workloads.py writes it in both formats
+    threads: int = 0  # those that its users have for it, if it is not timed with any number
+    earlier_calls: int = 1  # before the one that is timed; small calls need warm caches
+    slides: bool = False  # each input is the last one moved along
+    in_fp16: bool = False  # a voice workload that is timed so too
 
     @property
     def is_network(self) -> bool:
@@ -21,6 +25,7 @@ GROUPS = {
     "float": "float networks",
     "quantised": "quantised networks",
     "frames": "camera frames",
+    "voice": "voice and text",
     "startup": "start-up",
 }
 STARTUP_MODEL = "mobilenet_v2"
@@ -51,6 +56,18 @@ _ALL = [
     Workload("resize_1080_to_360", "frames"),
     Workload("resize_1080_to_234", "frames"),
     Workload("resize_240_to_480", "frames"),
+    Workload("piper", "voice", (), "piper.onnx", 4, in_fp16=True),
+    Workload("whisper_encoder", "voice", (), "whisper_encoder_int8.onnx", 4, earlier_calls=0),
+    Workload("whisper_token", "voice", (), "whisper_decoder_int8.onnx", 4),
+    Workload("birdnet", "voice", (), "birdnet.tflite", 4),
+    Workload("vit_tiny", "voice", (), "", 4),
+    Workload("minilm", "voice", (), "minilm.onnx", 4),
+    Workload("minilm_int8", "voice", (), "minilm_int8.onnx", 4),
+    Workload("silero_clip", "voice", (), "silero_sequence.onnx", 4),
+    Workload("silero_frame", "voice", (), "silero.onnx", 1, earlier_calls=20),
+    Workload("wake_embedding", "voice", (), "wake_embedding.tflite", 1, earlier_calls=20, slides=True),
+    Workload("wake_head", "voice", (), "wake_head.tflite", 1, earlier_calls=20),
+    Workload("micro_wake", "voice", (), "micro_wake.tflite", 1, earlier_calls=20),
     Workload("startup", "startup", (1, 3, 224, 224)),
 ]
 WORKLOADS = {workload.name: workload for workload in _ALL}

@@ -65,9 +65,9 @@ def _trials(
         files = {"pineon": originals.get(kind) or next(iter(originals.values()))}
         files |= {} if known is None else bench_files.for_peers(workload)
     measured = {(row.workload, row.setting, row.runtime) for row in known or ()}
-    for setting in settings:
+    for setting in dict.fromkeys(each._replace(threads=workload.threads or each.threads) for each in settings):
         half = setting.precision == "fp16"
-        if half and workload.group not in ("layers", "float"):
+        if half and workload.group not in ("layers", "float") and not workload.in_fp16:
             continue
         for runtime, file in files.items():
             trial = Trial(workload.name, setting, runtime, file)
@@ -96,7 +96,9 @@ def _measure(trial: Trial, python: list[Word], package: Path, profile: bool) -> 
 def _report(ours: list[Row], peers: list[Row]) -> None:
     by_setting = compare(ours, peers)
     several = tables.summary(by_setting) if len(by_setting) > 1 else ""
-    for text in filter(None, (tables.details(by_setting), several, tables.startup(by_setting))):
+    for text in filter(
+        None, (tables.details(by_setting), several, tables.voice(by_setting), tables.startup(by_setting))
+    ):
         show(f"\n{text}")
     method = "by the clock" if any(row.board == _THIS_MACHINE for row in ours) else "modelled by pisim"
     show(f"\nTimes are {method}. The ratio is the fastest peer's time over ours: above 1, pineon leads.")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
 from pathlib import Path
 
 from benchmarks.workloads import STARTUP_MODEL, WORKLOADS, Workload
-from tools import provision
-from tools.shell import CACHE, CORPUS, TOP, Failure, run, say
+from tools import host, provision
+from tools.shell import BUILD, CACHE, CORPUS, TOP, Failure, Word, run, say
 
 _FOLDER = CACHE / "workloads"
 _SUFFIXES = {"litert": "tflite", "onnxruntime": "onnx", "ncnn": "ncnn.param", "mnn": "mnn"}
@@ -18,6 +19,9 @@ def originals(workload: Workload) -> dict[str, Path]:
     """By format; empty for a published model that is not in the corpus."""
     if workload.group == "startup":
         return originals(WORKLOADS[STARTUP_MODEL])
+    if workload.group == "voice":
+        path = _voice_file(workload)
+        return {path.suffix[1:]: path}
     if workload.published:
         path = CORPUS / "models" / workload.published
         return {path.suffix[1:]: path} if path.exists() else {}
@@ -27,6 +31,22 @@ def originals(workload: Workload) -> dict[str, Path]:
         say(f"writing the generated workloads into {_FOLDER}")
         run(python, TOP / "benchmarks/make_workloads.py", _FOLDER)
     return files
+
+
+def _voice_file(workload: Workload) -> Path:
+    """The tests fetch these, and the vision transformer is made beside them."""
+    path = Path(
+        os.environ.get("PINEON_VOICE", BUILD / "references/voice"), workload.published or f"{workload.name}.onnx"
+    )
+    if not path.exists():
+        say(f"fetching or exporting {path}")
+        host.install_tools(everything=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        script: list[Word] = (
+            ["-m", "support.voice", "--all"] if workload.published else [TOP / "benchmarks/make_transformer.py", path]
+        )
+        run(host.BIN / "python", *script, env={"PYTHONPATH": "tests"})
+    return path
 
 
 def for_peers(workload: Workload) -> dict[str, Path]:

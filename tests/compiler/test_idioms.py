@@ -31,6 +31,52 @@ def test_what_is_not_quite_a_layer_norm():
     net.check()
 
 
+INVERSES = {
+    "divided": lambda net, x, variance: net.Div(x, net.Sqrt(variance)),
+    "reciprocal": lambda net, x, variance: net.Mul(x, net.Reciprocal(net.Sqrt(variance))),
+    "one over": lambda net, x, variance: net.Mul(net.Div(1.0, net.Sqrt(variance)), x),
+    "power": lambda net, x, variance: net.Mul(x, net.Pow(variance, -0.5)),
+}
+
+
+@pytest.mark.parametrize("inverse", INVERSES)
+@pytest.mark.parametrize("axes", [[-1], [2], [1, 2]])
+def test_rms_norm(inverse, axes):
+    net = Network()
+    x = net.input(2, 3, 10)
+    net.Mul(net.normal(10), INVERSES[inverse](net, x, net.Add(net.ReduceMean(net.Pow(x, 2.0), axes), 1e-3)))
+    assert net.check() == ["RMSNormalization"]
+
+
+def test_layer_norm_as_keras_writes_it():
+    net = Network()
+    x, scale, bias = net.input(2, 3, 10), net.normal(10), net.normal(10)
+    mean = net.ReduceMean(x, [2])
+    gain = net.Mul(net.Rsqrt(net.Add(net.ReduceMean(net.SquaredDifference(x, mean), [2]), 1e-3)), scale)
+    net.Add(net.Mul(x, gain), net.Sub(bias, net.Mul(mean, gain)))
+    model, x = net.model(), net.inputs[x]
+    expected = (x - x.mean(2, keepdims=True)) / np.sqrt(x.var(2, keepdims=True) + 1e-3) * scale + bias
+    np.testing.assert_allclose(model(x), expected, atol=1e-5)
+    assert [layer.op for layer in model.layers()] == ["LayerNormalization"]
+
+
+@pytest.mark.parametrize(("curve", "is_gelu"), [(0.044715, True), (0.05, False)])
+def test_gelu_by_tanh_joins_its_layer(curve, is_gelu):
+    net = Network()
+    x = net.MatMul(net.input(3, 8), net.normal(8, 9))
+    gate = net.Add(1.0, net.Tanh(net.Mul(0.7978845608, net.Add(x, net.Mul(curve, net.Pow(x, 3.0))))))
+    net.Mul(net.Mul(0.5, x), gate)
+    assert (net.check() == ["MatMul"]) == is_gelu
+
+
+def test_a_wavenet_gate_reads_both_halves_in_place():
+    net = Network()
+    x = net.Conv(net.Transpose(net.input(1, 60, 16), perm=(0, 2, 1)), net.normal(32, 16, 5) / 9, pads=(2, 2))
+    first, second = net.Split(x, axis=1, num_outputs=2, outputs=2)
+    net.Transpose(net.Mul(net.Tanh(first), net.Sigmoid(second)), perm=(0, 2, 1))
+    assert net.check() == ["Conv", "TanhGate"]
+
+
 def dynamic_layer(net, shape, scales, bias):
     weights, zeros = (net.random.integers(0, 256, size, np.uint8) for size in ((shape[-1], 21), scales))
     steps, scale, zero = net.DynamicQuantizeLinear(net.input(*shape), outputs=3)
@@ -43,10 +89,10 @@ def dynamic_layer(net, shape, scales, bias):
 
 @pytest.mark.parametrize("shape", [(7,), (2, 5, 19)])
 @pytest.mark.parametrize(("scales", "bias"), [((), (21,)), ((21,), None), ((21,), (1,))])
-def test_a_dynamically_quantised_layer_is_four_steps(shape, scales, bias):
+def test_a_dynamically_quantised_layer_is_two_steps(shape, scales, bias):
     net = Network()
     dynamic_layer(net, shape, scales, bias)
-    assert net.check() == ["DynamicQuantizeLinear"] * 2 + ["MatMulIntegerToFloat"] * 2
+    assert net.check() == ["QuantizeRows", "DynamicMatMul"]
 
 
 def test_a_dynamically_quantised_layer_against_its_definition(isa):

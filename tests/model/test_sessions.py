@@ -69,3 +69,24 @@ def test_bad_feedback(feedback, error, words):
     model, _ = accumulator()
     with pytest.raises(error, match=words):
         model.session(feedback=feedback)
+
+
+def switch(flag_is_data):
+    onnx_files = pytest.importorskip("support.onnx_files")
+    node, feed = onnx_files.node, {"x": X, "rate": np.int64(8000)}
+    branches = {
+        f"{side}_branch": onnx_files.graph_of([node(op, ["x"], [side])])
+        for side, op in (("then", "Neg"), ("else", "Exp"))
+    }
+    nodes = [node("Equal", ["rate", "usual"], ["is_usual"]), node("If", ["is_usual"], ["y"], **branches)]
+    if flag_is_data:
+        nodes += [node("Cast", ["rate"], ["real"], to=1), node("Add", ["y", "real"], ["sum"])]
+    return pineon.load(onnx_files.model_of(nodes, feed, {"usual": np.int64(16000)}).SerializeToString())
+
+
+@pytest.mark.parametrize("flag_is_data", [False, True])
+def test_an_input_that_chooses_a_branch(flag_is_data):
+    model = switch(flag_is_data)
+    for rate in (16000, 16000, 8000, 5, 16000):
+        expected = (-X if rate == 16000 else np.exp(X)) + rate * flag_is_data
+        np.testing.assert_allclose(model(X, np.array(rate, np.int64)), expected, rtol=1e-6)

@@ -15,9 +15,11 @@ from pineon.image import preparation
 from pineon.native import (
     blocks,
     detection,
+    fourier,
     layers,
     movement,
     pooling,
+    products,
     quantized,
     reduction,
     resize,
@@ -114,6 +116,7 @@ def _gemm(variant, dtype, n):
     for name, window in (("one tap", ((1, 1), 1, 1)), ("several taps", (taps, 2, 1))):
         yield f"{name}, pixels", _convolutions(dtype, n, deep + 9, 19, [window], height=1)
         yield f"{name}, input channels", _convolutions(dtype, 5, deep + n, 19, [window])
+        yield f"{name}, output channels of a pixel", _convolutions(dtype, 1, deep + 9, n + 24, [window], height=1)
         yield f"{name}, output channels", _convolutions(dtype, 5, deep + 9, n, [window])
 
 
@@ -123,6 +126,8 @@ def _depthwise(variant, dtype, n):
     windows = [(kernel, *steps) for kernel in sizes for steps in ((1, 1), (2, 1), (1, 2))]
     yield "channels", _convolutions(dtype, 9, n, n, windows, groups=n)
     yield "width", _convolutions(dtype, n, 19, 19, windows, groups=19)
+    if variant == "any":
+        yield "one column", _convolutions(dtype, 1, 8 * n, 8 * n, [((4, 1), 1, 1)], height=1, groups=8 * n)
     yield "height", _convolutions(dtype, 5, 19, 19, windows, height=n, groups=19)
 
 
@@ -199,8 +204,53 @@ def _quantized_softmax(variant, dtype, n):
 @recipe("dynamic", tile=16)
 def _dynamic(variant, dtype, n):
     yield "length", [quantized.dynamic_grid(tensor(dtype, n))]
-    others = tensor(U8), tensor(dtype), tensor("int32", n), tensor(dtype, n), tensor(dtype, n)
-    yield "channels", [quantized.rescale_sums(tensor("int32", 2, n), *others)]
+    yield "depth", [products.quantize_rows(tensor(dtype, 2, n), by_row=True)]
+
+
+def _linear_sizes(n):
+    return {"rows": (n, 9, 5), "depth": (3, n, 5), "depth of many rows": (9, n, 5), "outputs": (3, 9, n)}.items()
+
+
+@recipe("dynamic_gemm", tile=16)
+def _dynamic_gemm(variant, dtype, n):
+    for name, (rows, depth, outputs) in _linear_sizes(n):
+        x, y = products.quantized_rows(tensor(F32, rows, 1, depth + 8)), tensor(F32, rows, 1, outputs)
+        weights = (np.full((outputs, depth + 8), weight, np.int8) for weight in (3, -128))
+        yield name, [products.dynamic_linear(x, y, each, np.ones((1, 1))) for each in weights]
+
+
+@recipe("narrow", tile=8)
+def _narrow(variant, dtype, n):
+    for name, (rows, depth, outputs) in _linear_sizes(n):
+        weights = np.resize(
+            np.array([1, 9 if variant == "int4" else 99], variant.replace("int4", "int8")), (outputs, depth)
+        )
+        x, y = tensor(F32, rows, 1, depth), tensor(F32, rows, 1, outputs)
+        yield name, [products.narrow_linear(x, y, weights, np.ones((1, 1)), block=8 * (variant == "int4"))]
+
+
+@recipe("attention", tile=16)
+def _attention(variant, dtype, n):
+    for queries in (1, 9):
+        for name, (keys, features) in {"keys": (n, 5), "features": (5, n), "wide features": (3, n + 63)}.items():
+            q, k, mask = (tensor(F32, 1, 1, size) for size in (queries * features, keys * features, keys))
+            layouts = [(0, 1, 2, size) for size in (features, features, features, keys, features)]
+            yield f"{name} for {queries}", [products.attention([q, k, k, mask], q, layouts, scale=0.1)]
+
+
+@recipe("fourier", tile=4)
+def _fourier(variant, dtype, n):
+    for name, (rows, length, parts) in {"rows": (n, 6, 1), "real": (2, 2 * n, 1), "complex": (2, n, 2)}.items():
+        x, y = tensor(F32, rows, length, parts), tensor(F32, rows, length // (3 - parts) + 2 - parts, 2)
+        yield name, [fourier.fourier(x, tensor(F32, 2 * length), y)]
+
+
+@recipe("signal_winograd", tile=8)
+def _signal_winograd(variant, dtype, n):
+    kernel, finish = {"3": 3, "4": 7, "5": 5}[variant], layers.Epilogue(residual="before")
+    x, weights = tensor(dtype, 1, 1, n, 8), np.ones((8, 1, kernel, 8), F32)
+    options = {"dilation": (1, 2), "before": (0, kernel - 1), "finish": finish, "input_slope": 0.5}
+    yield "length", [layers.conv2d(x, x, weights, None, **options)]
 
 
 @recipe("integer_matmul", tile=16)

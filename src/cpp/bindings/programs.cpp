@@ -77,36 +77,55 @@ class ProgramHandle {
     return program_.fit(symbols);
   }
 
-  py::object run(py::handle inputs, py::handle out, Workspaces& workspaces) {
-    if (!holds(inputs, inputs_) || !(out.is_none() || holds(out, outputs_))) return py::none();
+  // `keys` maps some inputs and outputs to entries of `state`, which changes only once the run has succeeded.
+  py::object run(py::handle inputs, py::handle out, Workspaces& workspaces, const py::dict& keys,
+                 const py::dict& state) {
+    if (!PyDict_CheckExact(inputs.ptr()) || !(out.is_none() || PyDict_CheckExact(out.ptr()))) return py::none();
     std::vector<py::object> held;  // another thread may change the dicts meanwhile
     std::vector<Buffer> buffers;
-    held.reserve(inputs_.size()), buffers.reserve(inputs_.size() + outputs_.size());
-    for (const Port& port : inputs_)
-      if (!is_usual(held.emplace_back(item(inputs, port)))) return py::none();
-    const std::shared_ptr<const Fit> sized = fit(held);
+    held.reserve(inputs_.size() + outputs_.size()), buffers.reserve(held.capacity());
+    Py_ssize_t given = 0, filled = 0;
+    for (const Port& port : inputs_) {
+      const py::handle key = item(keys, port.name);
+      given += !key;
+      if (!is_usual(
+              held.emplace_back(py::reinterpret_borrow<py::object>(key ? item(state, key) : item(inputs, port.name)))))
+        return py::none();
+    }
+    const std::shared_ptr<const Fit> sized = given == PyDict_GET_SIZE(inputs.ptr()) ? fit(held) : nullptr;
     if (!sized) return py::none();
     for (const py::object& array : held) buffers.push_back(buffer_of(array));
-    py::dict results;
     for (size_t n = 0; n < outputs_.size(); ++n) {
       const Port& port = outputs_[n];
       const std::vector<Index>& shape = sized->outputs[n].shape;
-      const py::object array = out.is_none() ? py::array(port.dtype, shape) : item(out, port);
-      if (!out.is_none() && !can_fill(array, port.dtype, shape, buffers)) return py::none();
-      results[port.name] = array;
-      buffers.push_back(buffer_of(array));
+      if (out.is_none() || item(keys, port.name)) {
+        held.push_back(new_array(port.dtype, shape));
+      } else {
+        held.push_back(py::reinterpret_borrow<py::object>(item(out, port.name))), ++filled;
+        if (!can_fill(held.back(), port.dtype, shape, buffers)) return py::none();
+      }
+      buffers.push_back(buffer_of(held.back()));
     }
+    if (!out.is_none() && filled != PyDict_GET_SIZE(out.ptr())) return py::none();
     run_without_gil(*sized->plan, buffers, &workspaces);
+    py::dict results;
+    for (size_t n = 0; n < outputs_.size(); ++n) {
+      const py::handle key = item(keys, outputs_[n].name);
+      (key ? state[key] : results[outputs_[n].name]) = held[inputs_.size() + n];
+    }
     return results;
   }
 
  private:
-  static bool holds(py::handle dict, const std::vector<Port>& ports) {
-    return PyDict_CheckExact(dict.ptr()) && PyDict_GET_SIZE(dict.ptr()) == std::ssize(ports);
-  }
+  static py::handle item(py::handle dict, py::handle key) { return PyDict_GetItem(dict.ptr(), key.ptr()); }
 
-  static py::object item(py::handle dict, const Port& port) {
-    return py::reinterpret_borrow<py::object>(PyDict_GetItem(dict.ptr(), port.name.ptr()));
+  // pybind11's constructor would allocate the shape and the strides first.
+  static py::object new_array(const py::dtype& dtype, const std::vector<Index>& shape) {
+    const auto& api = py::detail::npy_api::get();
+    PyObject* array = api.PyArray_NewFromDescr_(api.PyArray_Type_, dtype.inc_ref().ptr(), shape.size(), shape.data(),
+                                                nullptr, nullptr, 0, nullptr);
+    if (!array) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(array);
   }
 
   Recipe to_recipe(py::handle given) {

@@ -65,11 +65,13 @@ class Chain final : public Operator {
 
   void run(const Tile& tile, const Call& call) const override {
     const Index slab = layout_.slab_channels;
-    for (Index strip = 0; strip < layout_.strips; ++strip) {
+    const Range strips = layout_.is_signal() ? tile.rows : Range{0, layout_.strips};
+    const Range rows = layout_.is_signal() ? Range{0, 1} : tile.rows;
+    for (Index strip = strips.begin; strip < strips.end; ++strip) {
       const ChainLayout::Rows columns = layout_.strips > 1 ? layout_.columns_for(strip) : ChainLayout::Rows{};
-      if (!slab) run_bands(tile.rows, columns, {}, call);
+      if (!slab) run_bands(rows, columns, {}, call);
       for (Index channel = tile.channels.begin; slab && channel < tile.channels.end; channel += slab)
-        run_bands(tile.rows, columns, {channel, std::min(channel + slab, tile.channels.end)}, call);
+        run_bands(rows, columns, {channel, std::min(channel + slab, tile.channels.end)}, call);
     }
   }
 
@@ -198,17 +200,22 @@ bool ChainLayout::cut_into_slabs() {
 bool ChainLayout::cut_into_strips(Index count) {
   const auto splits = [](const Link& link) { return link.step->op->traits().splits_columns; };
   if (!std::ranges::all_of(links, splits) || count > links.back().step->op->output().width()) return false;
+  constexpr Index kSamples = 3;  // a signal may have hundreds of strips
   strips = count;
+  measure_strips(is_signal() ? std::min(kSamples, count) : count);
+  return true;
+}
+
+void ChainLayout::measure_strips(Index samples) {
   for (Ring& ring : rings) ring.held_width = 1;
   for (Link& link : links) link.repeats = 0;
-  for (Index strip = 0; strip < strips; ++strip) {
-    const Rows columns = columns_for(strip);
+  for (Index sample = 0; sample < samples; ++sample) {
+    const Rows columns = columns_for((2 * int64_t{sample} + 1) * strips / (2 * samples));
     for (size_t n = 0; n < rings.size(); ++n)
       rings[n].held_width = std::max(rings[n].held_width, held_columns(n, columns).size());
     for (size_t n = 0; n < links.size(); ++n)
-      links[n].repeats += double(columns[n].size()) / links[n].step->op->output().width();
+      links[n].repeats += double(columns[n].size()) / links[n].step->op->output().width() * strips / samples;
   }
-  return true;
 }
 
 ChainLayout::Rows ChainLayout::columns_for(Index strip) const {
@@ -271,10 +278,12 @@ Operator::Traits ChainLayout::traits() const {
     chain.weight_bytes += own.weight_bytes;
     chain.multiply_adds += own.multiply_adds;
   }
+  if (is_signal()) chain.rows = strips, chain.row_grain = 1, chain.tile_cycles = 0;
   return chain;
 }
 
 Step make_chain(ChainLayout layout) {
+  if (layout.is_signal() && layout.strips > 1) layout.measure_strips(layout.strips);
   // Bands end on multiples of their height, so after its first band a tile goes on as one from row 0 would.
   for (ChainLayout::Ring& ring : layout.rings) ring.held_rows = 1;
   layout.hold_rings_for(0, layout.last_rows());

@@ -6,6 +6,7 @@
 // Where no step after the first mixes channels, the chain can also go a slab of channels at a time. Its rings are then
 // narrow, and threads can share it out by channel, with nothing computed twice. Where even a few whole rows are too
 // much for the cache, it goes a strip of columns at a time, and computes the columns between two strips twice.
+// A signal is an image of one row, so it always goes by strips, and those are what the threads share.
 #pragma once
 #include <optional>
 
@@ -49,6 +50,8 @@ class ChainLayout {
 
   // Likewise if a step cannot split its columns.
   bool cut_into_strips(Index count);
+  // Sets the rings' widths and the links' repeats, from every strip or else from this many of them.
+  void measure_strips(Index samples);
   Rows columns_for(Index strip) const;
   // The columns of a ring that are held while the links compute these.
   Range held_columns(size_t ring, const Rows& columns) const;
@@ -74,6 +77,7 @@ class ChainLayout {
 
   const Ring* ring_of(const Operand& operand) const;
   Index last_rows() const { return links.back().step->op->traits().rows; }
+  bool is_signal() const { return last_rows() == 1; }
   Index slabs() const { return slab_channels ? ceil_div(links.back().step->op->traits().channels, slab_channels) : 1; }
   // What one more band of a step costs, over all the slabs and strips.
   double band_cycles(const Operator::Traits& step) const { return strips * (step.tile_cycles + 300.0 * slabs() - 200); }

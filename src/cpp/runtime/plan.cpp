@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/pool.hpp"
+#include "runtime/prefetcher.hpp"
 #include "runtime/tiling.hpp"
 
 namespace pineon {
@@ -16,6 +17,7 @@ struct Plan::Stage {
   Tiling tiling;
   size_t first_view;
   bool moves;  // with the turns of its loop
+  const Bytes* streamed_weights;
 
   uint32_t tasks() const { return tiling.threads() * tiling.pieces(); }
 };
@@ -71,11 +73,16 @@ class Plan::Run final : public Job {
   }
 
   void work(int thread) override {
+    const bool is_alone = plan_.threads_ == 1 && !options_.seconds;
     uint32_t first_task = 0;
     for (const Span& span : plan_.spans_) {
       for (Index turn = 0; turn < span.turns; ++turn) {
         for (const Stage& stage : std::span(plan_.stages_).subspan(span.begin, span.end - span.begin)) {
-          if (thread < stage.tiling.threads()) take_part({stage, first_task, turn}, thread);
+          if (is_alone) {
+            work_alone({stage, first_task, turn});
+          } else if (thread < stage.tiling.threads()) {
+            take_part({stage, first_task, turn}, thread);
+          }
           first_task += stage.tasks();
         }
       }
@@ -106,11 +113,20 @@ class Plan::Run final : public Job {
     int thread;
   };
 
+  void work_alone(const Place& place) {
+    const Tiling& tiling = place.stage.tiling;
+    for (int piece = 0; piece < tiling.pieces() && !stopped_.load(std::memory_order_relaxed); ++piece) {
+      run_tile(place, tiling.tile(0, piece), 0);
+      look_for_interrupt(tiling.piece_cycles());
+    }
+  }
+
   void take_part(const Place& place, int thread) {
     using Clock = std::chrono::steady_clock;
     const bool caller = thread == 0;
     const int threads = place.stage.tiling.threads();
     const auto began = caller && options_.seconds ? Clock::now() : Clock::time_point();
+    if (!caller && place.stage.streamed_weights) fetch_while_waiting(place, thread);
     if (!caller) wait_for(place.first_task);
     for (int n = 0; n < threads; ++n) work_through(place, (thread + n) % threads, thread);
     if (!caller) return;
@@ -119,12 +135,23 @@ class Plan::Run final : public Job {
       (*options_.seconds)[place.stage.number] += std::chrono::duration<double>(Clock::now() - began).count();
   }
 
+  // DRAM would be idle at each barrier, and during the small steps that the caller does alone.
+  void fetch_while_waiting(const Place& place, int thread) const {
+    constexpr Index kMostBytes = 64 << 10, kStepBytes = 2048;
+    const Bytes& weights = *place.stage.streamed_weights;
+    const Range channels = place.stage.tiling.tile(thread, 0).channels;
+    const double channel_bytes = double(weights.size()) / place.stage.pass->traits().channels;
+    const Index first = channels.begin * channel_bytes + 1;
+    const Index bytes = std::min<double>(kMostBytes, channels.size() * channel_bytes - 1);
+    Prefetcher ahead(weights.data() + first, std::max<Index>(bytes, 0), bytes / kStepBytes);
+    while (!ahead.done() && finished_.value.load(std::memory_order_relaxed) < place.first_task) ahead.step();
+  }
+
   void wait_for(uint32_t tasks) {
     finished_.wait([&](uint32_t finished) { return finished >= tasks; });
   }
 
   void work_through(const Place& place, int share, int thread) {
-    constexpr double kTaskCycles = 200;
     const Tiling& tiling = place.stage.tiling;
     const uint32_t first = place.first_task + share * tiling.pieces(), end = first + tiling.pieces();
     std::atomic<uint32_t>& next = workspace_.queues[share].next;
@@ -133,7 +160,7 @@ class Plan::Run final : public Job {
       if (!next.compare_exchange_weak(seen, task + 1, std::memory_order_relaxed)) continue;
       if (!stopped_.load(std::memory_order_relaxed)) run_tile(place, tiling.tile(share, task - first), thread);
       if (++finished_.value == place.end_task()) finished_.wake();
-      if (thread == 0) look_for_interrupt(tiling.cycles() / tiling.pieces() + kTaskCycles);
+      if (thread == 0) look_for_interrupt(tiling.piece_cycles());
       seen = task + 1;
     }
   }
@@ -217,8 +244,10 @@ void Plan::add_stage(size_t number, std::shared_ptr<const Operator> pass, const 
     spans_.push_back({stages_.size(), stages_.size(), step.turns, step.loop});
   require(spans_.back().turns == step.turns, "the steps of a loop differ in their turns");
   ++spans_.back().end;
+  const auto* stream = tiling.threads() > 1 ? dynamic_cast<const WeightStream*>(pass.get()) : nullptr;
   stages_.push_back({number, std::move(pass), tiling, first_view,
-                     is_copy && (step.inputs[0].turn_stride || step.outputs[0].turn_stride)});
+                     is_copy && (step.inputs[0].turn_stride || step.outputs[0].turn_stride),
+                     stream ? stream->streamed_weights() : nullptr});
 }
 
 Plan::~Plan() = default;

@@ -89,7 +89,16 @@ void each_cut(ChainLayout layout, int threads, Consider consider) {
   constexpr Index kNarrowestStrip = 12;
   if (ChainLayout slabs = layout; slabs.cut_into_slabs()) consider(slabs);
   const Index width = layout.links.back().step->op->output().width();
-  for (Index strips = 2;; strips *= 2) {
+  Index strips = 2;
+  if (layout.is_signal() && width >= 2 * threads * kNarrowestStrip) {
+    double whole = 0;
+    for (const ChainLayout::Ring& ring : layout.rings) whole += double(ring.width) * ring.pixel_stride;
+    strips =
+        threads * std::clamp<Index>(whole / threads / (2 * cache_share(threads)), 1, width / threads / kNarrowestStrip);
+    if (!layout.cut_into_strips(strips)) return;
+    strips *= 2;
+  }
+  for (;; strips *= 2) {
     for (ChainLayout::Ring& ring : layout.rings) ring.held_rows = 0;
     consider(layout);
     Index held = 0;
@@ -150,7 +159,7 @@ std::vector<ScheduledStep> fuse_chains(std::vector<Step> steps, const std::vecto
       std::optional<ChainLayout> layout = ChainLayout::of(std::span(steps).subspan(begin, end - begin));
       if (!layout) break;
       each_cut(std::move(*layout), threads, [&](ChainLayout& cut) {
-        for (const BandRule& rule : kBandRules) {
+        for (const BandRule& rule : std::span(kBandRules, cut.is_signal() ? 1 : std::size(kBandRules))) {
           choose_bands(cut, rule);
           const double cycles = best[begin].cycles + cycles_joined(cut, threads, choice.cycles - best[begin].cycles);
           if (cycles < choice.cycles) choice = {cycles, begin, cut};

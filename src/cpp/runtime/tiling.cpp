@@ -5,7 +5,7 @@
 namespace pineon {
 namespace {
 
-constexpr double kBarrierCycles = 2500;
+constexpr double kBarrierCycles = 2500, kTaskCycles = 200;
 constexpr double kLeastPieceCycles = 12000;
 constexpr double kColumnsOverhead = 0.15;
 constexpr Index kNarrowestShare = 16;
@@ -43,7 +43,8 @@ Tiling::Tiling(const Operator& op, int threads)
       const int channels = std::min<Index>(threads / rows / columns, channel_grains);
       const double pixel_share = share(t.rows, t.row_grain, rows) * share(width_, 1, columns);
       const double channel_share = share(t.channels, t.channel_grain, channels);
-      const double edges = (rows > 1) * t.tile_cycles + (columns > 1) * kColumnsOverhead * t.cycles / threads;
+      const double column_edges = t.rows == 1 ? t.tile_cycles : kColumnsOverhead * t.cycles / threads;
+      const double edges = (rows > 1) * t.tile_cycles + (columns > 1) * column_edges;
       const double work = t.cycles * pixel_share * channel_share + edges + kBarrierCycles;
       const double cost = work + row_overhead * channel_share + channel_overhead * pixel_share;
       if (cost < best)
@@ -59,20 +60,27 @@ Tiling::Tiling(const Operator& op, int threads)
   };
   const int by_rows = pieces(row_overhead / channel_shares_, row_grains / row_shares_);
   const int by_channels = pieces(channel_overhead / row_shares_, channel_grains / channel_shares_);
-  if (by_rows >= by_channels) {
+  const Index column_grains = t.rows == 1 ? width_ / column_shares_ / kNarrowestShare : 0;
+  const int by_columns = column_grains ? pieces(row_overhead / channel_shares_, column_grains) : 0;
+  if (by_columns >= by_channels) {
+    column_pieces_ = by_columns;
+  } else if (by_rows >= by_channels) {
     row_pieces_ = by_rows;
   } else {
     channel_pieces_ = by_channels;
   }
+  whole_ = {{0, t.rows}, {0, t.channels}, {0, width_}};
+  is_one_tile_ = this->threads() * this->pieces() == 1;
+  piece_cycles_ = cycles_ / this->pieces() + kTaskCycles;
 }
 
-Tile Tiling::tile(int share, int piece) const {
+Tile Tiling::cut(int share, int piece) const {
   const Operator::Traits& t = *traits_;
   const Range rows = part({0, t.rows}, t.row_grain, share / channel_shares_ / column_shares_, row_shares_);
   const Range columns = part({0, width_}, 1, share / channel_shares_ % column_shares_, column_shares_);
   const Range channels = part({0, t.channels}, t.channel_grain, share % channel_shares_, channel_shares_);
   return {part(rows, t.row_grain, piece, row_pieces_), part(channels, t.channel_grain, piece, channel_pieces_),
-          columns};
+          part(columns, 1, piece, column_pieces_)};
 }
 
 }  // namespace pineon

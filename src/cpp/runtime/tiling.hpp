@@ -10,16 +10,23 @@ class Tiling {
   Tiling(const Operator& op, int threads);
 
   int threads() const { return row_shares_ * column_shares_ * channel_shares_; }
-  int pieces() const { return row_pieces_ * channel_pieces_; }
-  Tile tile(int share, int piece) const;
+  int pieces() const { return row_pieces_ * column_pieces_ * channel_pieces_; }
+  Tile tile(int share, int piece) const { return is_one_tile_ ? whole_ : cut(share, piece); }
 
   // The estimated time of the slowest thread.
   double cycles() const { return cycles_; }
+  double piece_cycles() const { return piece_cycles_; }
 
  private:
+  Tile cut(int share, int piece) const;
+
+  Tile whole_;
+  bool is_one_tile_;
+  double piece_cycles_;
   const Operator::Traits* traits_;
   Index width_;  // 0 unless the columns may be shared out
-  int row_shares_ = 1, column_shares_ = 1, channel_shares_ = 1, row_pieces_ = 1, channel_pieces_ = 1;
+  int row_shares_ = 1, column_shares_ = 1, channel_shares_ = 1, row_pieces_ = 1, column_pieces_ = 1,
+      channel_pieces_ = 1;
   double cycles_;
 };
 

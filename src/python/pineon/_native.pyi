@@ -97,8 +97,13 @@ class Program:
     def allow(self, memory: float, scratch: float, multiply_adds: float, work: float) -> None: ...
     def fit(self, inputs: list[NDArray[Any]]) -> Fit | None:
         """None if it does not hold for these sizes. It reads the elements only of the valued inputs."""
-    def run(self, inputs: object, out: object, workspaces: Workspaces) -> dict[str, NDArray[Any]] | None:
-        """The usual call, by name. None, having written nothing, if anything about the arrays is unusual."""
+    def run(
+        self, inputs: object, out: object, workspaces: Workspaces, keys: dict[str, Any], state: dict[Any, NDArray[Any]]
+    ) -> dict[str, NDArray[Any]] | None:
+        """The usual call, by name. None, having written nothing, if anything about the arrays is unusual.
+
+        The inputs and outputs that have `keys` are read from `state`, and left there.
+        """
 
 def fuse_chains(steps: Sequence[_Step], keep: Iterable[int], threads: int) -> list[tuple[_Step | None, int, int]]:
     """Each new step, or None for one that is left alone, with the first step that it covers and the end of them."""

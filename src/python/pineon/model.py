@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 from collections.abc import Mapping, Sequence
@@ -25,12 +26,14 @@ from pineon.session import Session
 from pineon.shapes.arguments import integer, items_of, option, shown
 
 if TYPE_CHECKING:
+    from pineon.compiler.overlap import Overlap, Streams
     from pineon.formats.files import ModelFile, Piece
 
 __all__ = ["Layer", "Memory", "Model", "load"]
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 Shapes = Mapping[str, Sequence[int]]
+PRECISIONS = "exact", "fp16", "int8"
 _DEFAULT_LIMITS = Limits()
 
 
@@ -52,6 +55,7 @@ def load(
 ) -> Model:
     """Reads an ONNX or TFLite model. `precision="fp16"` computes in half precision on CPUs that have it.
 
+    `precision="int8"` gives matrix products and tables 8-bit weights, and scales activations at run time.
     `outputs` names the tensors to give, inner ones too. `seed` makes random operators give the same at every call.
     """
     from pineon.formats import ModelFile
@@ -70,6 +74,7 @@ def _from_file(file: ModelFile, outputs: tuple[str, ...] | None, settings: Setti
     graph = read(file, settings.limits, outputs=outputs)
     # Only a model that never compiles again can let go of its file.
     lets_go = is_fixed(graph.inputs) and not (graph.optional_inputs or graph.variables)
+    lets_go |= settings.precision == "int8" and not graph.optional_inputs  # or one that has weights of its own
     return Model(graph, **settings._asdict(), origin=Stored(file.bookmark() if lets_go else lambda: file, outputs))
 
 
@@ -101,9 +106,7 @@ def _checked_seed(seed: Any) -> int | None:
 
 
 def _options(settings: Settings) -> Options:
-    half = (
-        option("load", "precision", settings.precision, ("exact", "fp16")) == "fp16" and _native.cpu()[0] == "neon-v8.2"
-    )
+    half = option("load", "precision", settings.precision, PRECISIONS) == "fp16" and _native.cpu()[0] == "neon-v8.2"
     return Options(thread_count("load", settings.threads), half, bounds_of(checked_limits(settings.limits)))
 
 
@@ -126,7 +129,7 @@ class Model:
         self._settings = Settings(threads, precision, checked_limits(limits), seed)
         options = _options(self._settings)
         self.threads = options.threads
-        self.precision = "fp16" if options.half else "exact"
+        self.precision = "int8" if precision == "int8" else "fp16" if options.half else "exact"
         self.format = graph.format
         self.signatures = graph.signatures
         self.metadata = graph.metadata
@@ -138,7 +141,9 @@ class Model:
         self._unused_inputs = frozenset(graph.unused_inputs)
         self._fed: dict[frozenset[str], Compiled] = {}
         self._workspaces = _native.Workspaces()
-        self._compiled = Compiled(graph, options, seed)
+        self._compiled = Compiled(self._at_precision(graph), options, seed)
+        self._can_overlap = bool(graph.inputs) and not (graph.variables or graph.keys)
+        self._streams: Streams | None = None
         self._takes_only_inputs = not (self.optional_inputs or self._unused_inputs)
         self._own_session = self.session() if graph.variables else None
         if is_fixed(self.inputs):
@@ -164,9 +169,15 @@ class Model:
         """Takes the inputs in order, and gives the output, or a tuple if there are several."""
         return in_order(self.run(by_position(inputs, self._compiled.inputs)), self._compiled.outputs)
 
-    def session(self, *, feedback: Mapping[str, str] | None = None) -> Session:
-        """One stream's state. `feedback` maps outputs to the inputs that they feed on the next call."""
-        return Session(self._compiled, feedback, None if self._takes_only_inputs else self._compiled_for)
+    def session(self, *, feedback: Mapping[str, str] | None = None, overlap: bool = False) -> Session:
+        """One stream's state. `feedback` maps outputs to the inputs that they feed on the next call.
+
+        With `overlap`, an input that is the last one moved along an axis costs only what is new.
+        """
+        if not isinstance(overlap, bool | np.bool_):
+            raise ArgumentError(f"session: overlap must be True or False, not {shown(overlap)}")
+        choose = None if self._takes_only_inputs else self._compiled_for
+        return Session(self._compiled, feedback, choose, self._overlap() if overlap else None)
 
     def reset(self) -> None:
         """Puts the model's variables back as they were when it was loaded."""
@@ -213,6 +224,22 @@ class Model:
         )
         return f"<pineon.Model {inputs} -> {outputs}>"
 
+    def _at_precision(self, graph: Graph) -> Graph:
+        if self.precision == "int8":
+            from pineon.compiler.eight_bits import round_weights
+
+            round_weights(graph)
+        return graph
+
+    def _overlap(self) -> Overlap | None:
+        from pineon.compiler.overlap import Overlap, Streams
+
+        if self._streams is None and self._can_overlap and isinstance(self._origin, Stored):
+            with contextlib.suppress(ModelError):  # its file is gone, so every call is computed in full
+                graph = self._origin.fed(frozenset(), self._settings.limits)
+                self._streams = Streams(self._at_precision(graph), _options(self._settings))
+        return Overlap(self._compiled, self._streams) if self._streams else None
+
     def _compiled_for(self, inputs: Mapping[str, Array]) -> tuple[Compiled, Mapping[str, Array]]:
         """An optional input is a constant until it is given. One that no output needs is dropped."""
         if not isinstance(inputs, Mapping):
@@ -223,7 +250,7 @@ class Model:
         if not names or not isinstance(self._origin, Stored):
             return self._compiled, inputs
         if (compiled := self._fed.get(names)) is None:
-            graph = self._origin.fed(names, self._settings.limits)
+            graph = self._at_precision(self._origin.fed(names, self._settings.limits))
             compiled = Compiled(graph, _options(self._settings), self._settings.seed)
             self._fed = dict([*self._fed.items(), (names, compiled)][-VARIANTS_KEPT:])
         return compiled, inputs

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pineon._native import Workspaces
+from pineon.compiler.caches import held_name
 from pineon.compiler.compiled import Compiled, is_fixed
 from pineon.errors import ArgumentError, DTypeError, ShapeError
-from pineon.graph.inputs import by_position, check_names, in_order
+from pineon.graph.inputs import by_position, check_names, checked_input, in_order
 from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
 from pineon.native.base import Array
 from pineon.shapes.arguments import shown
+
+if TYPE_CHECKING:
+    from pineon.compiler.overlap import Overlap
 
 Arrays = Mapping[str, Array]
 
@@ -30,14 +34,25 @@ class Session:
         compiled: Compiled,
         feedback: Mapping[str, str] | None,
         choose: Callable[[Arrays], tuple[Compiled, Arrays]] | None = None,
+        overlap: Overlap | None = None,
     ) -> None:
-        self._compiled, self._choose = compiled, choose
-        self._feedback = _checked_feedback({} if feedback is None else feedback, compiled)
-        self._fed_back = [spec for spec in compiled.inputs if spec.name in self._feedback.values()]
-        self.inputs = [spec for spec in compiled.inputs if spec.name not in self._feedback.values()]
-        self.outputs = [spec for spec in compiled.outputs if spec.name not in self._feedback]
+        feedback = _checked_feedback({} if feedback is None else feedback, compiled)
+        self._specs = compiled.inputs
+        self._fed_back = {spec.name: spec for spec in compiled.inputs if spec.name in feedback.values()}
+        self.inputs = [spec for spec in compiled.inputs if spec.name not in self._fed_back]
+        self.outputs = [spec for spec in compiled.outputs if spec.name not in feedback]
+        self._compiled = compiled if choose else compiled.growing_in_place(feedback)
+        self._choose, self._overlap = choose, None if self._compiled.caches else overlap
+        held = {name for cache in self._compiled.caches for name in (cache.output, cache.input)}
+        self._feedback = {
+            held_name(output) if output in held else output: held_name(name) if name in held else name
+            for output, name in feedback.items()
+        }
+        self._keys: dict[str, Hashable] = {name: v.key for v in compiled.variables for name in (v.before, v.after)}
+        self._keys |= {each: (name,) for output, name in self._feedback.items() for each in (output, name)}
         self._workspaces = Workspaces()
-        self.variables: dict[str, Array] = {}  # by key; one that is not here has its initial value
+        # Variables by key, and fed-back inputs by (name,). A variable that is not here has its initial value.
+        self.state: dict[Any, Array] = {}
         self.reset()
 
     @property
@@ -46,39 +61,51 @@ class Session:
 
     def reset(self) -> None:
         """Forgets all earlier calls."""
-        self.variables.clear()
-        self._fed = {spec.name: _zeros(spec) for spec in self._fed_back if is_fixed([spec])}
+        self.state.clear()
+        self.state.update({(name,): _zeros(spec) for name, spec in self._fed_back.items() if is_fixed([spec])})
+        if self._overlap:
+            self._overlap.reset()
 
     def run(self, inputs: Arrays, out: Arrays | None = None) -> dict[str, Array]:
         """As `Model.run`. A fed-back input need not be given, and giving it sets it. Its output is not returned."""
         compiled = self._compiled
+        if not (self._choose or self._overlap):
+            results = compiled.run_as_usual(inputs, out, self._workspaces, self._keys, self.state)
+            if results is not None:
+                return results
         if self._feedback:
             if out is not None:
                 check_names("output", out, self.outputs, complete=False)
-            if isinstance(inputs, Mapping):
-                inputs = {**self._fed, **inputs}
-                self._check_started(inputs)
+            inputs = self._with_fed_back(inputs) if isinstance(inputs, Mapping) else inputs
         if self._choose:
             compiled, inputs = self._choose(inputs)
-        state = {v.before: self.variables.get(v.key, compiled.initial[v.before]) for v in compiled.variables}
-        results = compiled.run(inputs, out, state, self._workspaces)
-        fed = {name: results.pop(output) for output, name in self._feedback.items()}
-        self.variables.update({variable.key: results.pop(variable.after) for variable in compiled.variables})
-        self._fed = fed
+        if self._overlap and compiled is self._compiled:
+            results = self._overlap.run(inputs, out, self._workspaces)
+        else:
+            state = {v.before: self.state.get(v.key, compiled.initial[v.before]) for v in compiled.variables}
+            results = compiled.run(inputs, out, state, self._workspaces)
+        fed = {(name,): results.pop(output) for output, name in self._feedback.items()}
+        self.state.update(fed | {variable.key: results.pop(variable.after) for variable in compiled.variables})
         return results
 
     def __call__(self, *inputs: Array) -> Any:
         """Takes the inputs that are not fed back, or else all of them, in order."""
-        specs = self._compiled.inputs if len(inputs) == len(self._compiled.inputs) else self.inputs
+        specs = self._specs if len(inputs) == len(self._specs) else self.inputs
         return in_order(self.run(by_position(inputs, specs)), self.outputs)
 
-    def _check_started(self, inputs: Arrays) -> None:
-        for spec in self._fed_back:
-            if spec.name not in inputs:
+    def _with_fed_back(self, given: Arrays) -> Arrays:
+        check_names("input", given, self._specs, complete=False)
+        inputs = {name: self.state[name,] for name in self._feedback.values() if (name,) in self.state} | dict(given)
+        for _, name, order in self._compiled.caches:
+            if name in inputs:
+                inputs[held_name(name)] = checked_input(self._fed_back[name], inputs.pop(name)).transpose(order).copy()
+        for spec in self._fed_back.values():
+            if spec.name not in inputs and held_name(spec.name) not in inputs:
                 raise ArgumentError(
                     f"input {quoted(spec.name)} is fed back, but its shape {spec.shape} is free, so it cannot start as "
                     "zeros; give it with the first call, and after each reset()"
                 )
+        return inputs
 
 
 def _zeros(spec: TensorSpec) -> Array:

@@ -1,13 +1,41 @@
 #include "pineon/kernels/epilogue.hpp"
 
-#include "kernels/simd/activations.hpp"
+#include "kernels/maths/functions.hpp"
+#include "kernels/simd/several.hpp"
 
 namespace pineon::PINEON_TARGET {
 namespace {
 
-enum class Function { none, relu, sigmoid, silu, hard_swish, hard_sigmoid, prelu };
+enum class Function { none, relu, sigmoid, silu, hard_swish, hard_sigmoid, prelu, gelu, gelu_tanh };
 
 constexpr int kTogether = 4;  // vectors, so that one's latency hides behind the others
+
+// max(x, 0) - a Phi(-a) for a = |x|, to within 6e-7. The tail is 2^t for a polynomial t, and is 0 from 11.5 on.
+template <class V>
+PINEON_INLINE V quick_gelu(V x) {
+  const V a = min(abs(x), splat32(11.5f));
+  const V t = horner(a, -4.9153698e-4f, 7.22346286e-3f, -5.22086556e-2f, -0.459532387f, -1.15102261f, -1.0f);
+  const V rounded = add(t, splat32(kExponentMagic)), f = sub(t, sub(rounded, splat32(kExponentMagic)));
+  const V fraction = horner(f, 1.32647461e-3f, 9.67152046e-3f, 5.55073377e-2f, 0.24022242f, 0.693146978f, 1.0f);
+  return fms(max(x, splat32(0)), fraction, mul(a, low_bits_as_exponent(rounded)));
+}
+
+template <int N>
+PINEON_INLINE void gelu_together(Vec (&v)[N]) {
+  constexpr int kAtOnce = N > 1 ? N / kWideParts : 1;
+  unroll<N / kAtOnce>([&](auto group) PINEON_INLINE_LAMBDA {
+    Vec* own = v + group * kAtOnce;
+    Several<F32x4, kAtOnce * kWideParts> x;
+    unroll<kAtOnce * kWideParts>(
+        [&](auto n) PINEON_INLINE_LAMBDA { x.part[n] = widen(own[n / kWideParts]).part[n % kWideParts]; });
+    x = quick_gelu(x);
+    unroll<kAtOnce>([&](auto n) PINEON_INLINE_LAMBDA {
+      Wide wide;
+      unroll<kWideParts>([&](auto k) PINEON_INLINE_LAMBDA { wide.part[k] = x.part[n * kWideParts + k]; });
+      own[n] = narrow(wide);
+    });
+  });
+}
 
 template <Function F>
 PINEON_INLINE Vec apply(Vec v, Vec slope) {
@@ -17,6 +45,8 @@ PINEON_INLINE Vec apply(Vec v, Vec slope) {
   if constexpr (F == Function::hard_swish) return hard_swish(v);
   if constexpr (F == Function::hard_sigmoid) return hard_sigmoid(v);
   if constexpr (F == Function::prelu) return prelu(v, slope);
+  if constexpr (F == Function::gelu_tanh)
+    return through_float32(v, [](F32x4 x) PINEON_INLINE_LAMBDA { return gelu_tanh(Floats(x)).v; });
   return v;
 }
 
@@ -46,6 +76,7 @@ class Finish {
     each([&](int n) PINEON_INLINE_LAMBDA { return load_part(advance(values, n * stride), lanes); });
     if (before_) each(add_residual);
     each([&](int n) PINEON_INLINE_LAMBDA { return apply<F>(v[n], slope); });
+    if constexpr (F == Function::gelu) gelu_together(v);
     if (affine_) each([&](int n) PINEON_INLINE_LAMBDA { return fma(shift_, v[n], scale_); });
     if (after_) each(add_residual);
     if (clamped_) each([&](int n) PINEON_INLINE_LAMBDA { return clamp(v[n], low_, high_); });
@@ -104,6 +135,8 @@ constexpr EpilogueKernel kRows[] = {
     row<Function::hard_swish>("hard_swish", 7),
     row<Function::hard_sigmoid>("hard_sigmoid", 6),
     row<Function::prelu>("prelu", 5),
+    row<Function::gelu>("gelu", 24),
+    row<Function::gelu_tanh>("gelu_tanh", 26),
 };
 PINEON_KERNELS(kRows);
 

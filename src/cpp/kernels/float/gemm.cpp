@@ -4,6 +4,7 @@
 
 #include "kernels/float/gemm_pipeline.hpp"
 #include "kernels/float/packing.hpp"
+#include "kernels/simd/across.hpp"
 
 namespace pineon::PINEON_TARGET {
 namespace {
@@ -22,7 +23,19 @@ void pack_from(const Filter& filter, Range channels, Float* to) {
   to = pack_bias<kChannels>(filter, channels, to);
   for (size_t tap = 0; tap < filter.taps.size(); ++tap) {
     const Source* from = static_cast<const Source*>(filter.weights) + filter.at(channels.begin, tap, 0);
-    for (Index k = 0; k < filter.depth; ++k)
+    Index k = 0;
+    if constexpr (std::is_same_v<Source, float> && kFloat == DType::f32) {
+      const bool by_blocks = filter.depth_stride == 1 && channels.size() == kChannels;
+      for (const Index stride = filter.channel_stride; by_blocks && k + 4 <= filter.depth; k += 4, to += 4 * kChannels)
+        unroll<2>([&](auto half) PINEON_INLINE_LAMBDA {
+          F32x4 block[4];
+          PINEON_UNROLLED for (int n = 0; n < 4; ++n) block[n] = load(from + k + (4 * half + n) * stride);
+          transpose(block);
+          PINEON_UNROLLED for (int n = 0; n < 4; ++n)
+              store(reinterpret_cast<float*>(to) + n * kChannels + 4 * half, block[n]);
+        });
+    }
+    for (; k < filter.depth; ++k)
       to = pack_channels<kChannels>(from + k * filter.depth_stride, filter.channel_stride, channels.size(), to);
   }
 }
@@ -131,6 +144,37 @@ template <int Pixels, int Vectors, bool Ragged, class Steps = PlainSteps>
     tile<Pixels, Vectors, Ragged, Steps>(call, clamp, pixel, channels);
 }
 
+// One pixel has too few sums in a panel to keep the multipliers busy, so it takes two. Gives the channels that are
+// left.
+[[gnu::noinline]] Range panel_pairs(const GemmCall& call, Index pixel, Range channels) {
+  const Clamp clamp(*call.range);
+  const Index panel = (1 + call.taps * call.depth) * kChannels;
+  for (; channels.size() >= 2 * kChannels; channels.begin += 2 * kChannels) {
+    const Float* weights[2] = {reinterpret_cast<const Float*>(call.panels) + channels.begin / kChannels * panel};
+    weights[1] = weights[0] + panel;
+    Vec sums[1][4];
+    PINEON_UNROLLED for (int v = 0; v < 4; ++v) sums[0][v] = load(weights[v / 2] + v % 2 * kLanes);
+    const auto steps = [&]<int kCount>(Vec x) PINEON_INLINE_LAMBDA {
+      unroll<4 * kCount>([&](auto n) PINEON_INLINE_LAMBDA {
+        constexpr int k = n / 4, v = n % 4;
+        sums[0][v] = fma_lane<k>(sums[0][v], load(weights[v / 2] + (1 + k) * kChannels + v % 2 * kLanes), x);
+      });
+      unroll<kCount / 2 * 2>([&](auto n) PINEON_INLINE_LAMBDA { prefetch<640 + n / 2 * 64>(weights[n % 2]); });
+      weights[0] += kCount * kChannels, weights[1] += kCount * kChannels;
+      pin(weights[0]), pin(weights[1]);
+    };
+    for (Index tap = 0; tap < call.taps; ++tap) {
+      const auto* in = reinterpret_cast<const Float*>(call.inputs[tap * kCallPixels + pixel]);
+      Index k = 0;
+      for (; k + kLanes <= call.depth; k += kLanes) steps.template operator()<kLanes>(load(in + k));
+      for (; k < call.depth; ++k) steps.template operator()<1>(load_first_lane(in + k));
+    }
+    finish(sums, call.outputs + pixel, call.residuals ? call.residuals + pixel : nullptr, clamp, channels.begin,
+           4 * kLanes);
+  }
+  return channels;
+}
+
 template <bool InOrder>
 void whole_panels(const GemmCall& call, Range channels) {
   Range pixels{0, call.pixels};
@@ -146,7 +190,7 @@ void whole_panels(const GemmCall& call, Range channels) {
 #endif
   if (pixels.size() > 2) return tiles<4, 2, false>(call, pixels, channels);
   if (pixels.size() > 1) return tiles<2, 2, false>(call, pixels, channels);
-  if (pixels.size() > 0) tiles<1, 2, false>(call, pixels, channels);
+  if (pixels.size() > 0) tiles<1, 2, false>(call, pixels, panel_pairs(call, pixels.begin, channels));
 }
 
 template <bool InOrder>

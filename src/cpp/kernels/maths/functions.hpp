@@ -130,6 +130,7 @@ constexpr std::array kWideFunctions = {
     map_row<A, 1, 2>("log1p", 40, [](auto&, V x) { return log1p(x); }),
     map_row<A, 1>("erf", 38, [](auto&, V x) { return erf(x); }),
     map_row<A, 1>("tanh", 32, [](auto&, V x) { return tanh(x); }),
+    map_row<A, 2, 2>("tanh_gate", 52, [](auto&, V x, V gate) { return tanh(x) * sigmoid(gate); }),
     map_row<A, 1, 1>("sin", 36, [](auto&, V x) { return sin(x); }),
     map_row<A, 1, 1>("cos", 36, [](auto&, V x) { return cos(x); }),
     map_row<A, 1, 1>("tan", 50, [](auto&, V x) { return tan(x); }),

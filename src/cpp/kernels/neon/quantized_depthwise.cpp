@@ -214,9 +214,29 @@ void fetch_inputs(const DepthwiseCall& call, const Piece& piece) {
     fetch(call.inputs[row] + begin * call.input_pixel_stride, pixels * call.input_pixel_stride);
 }
 
+// The last step of a streaming network: a column of taps gives one pixel.
+template <class T>
+[[gnu::flatten, gnu::noinline]] void one_column(const DepthwiseCall& call) {
+  const Index taps = call.shape->kernel_height, at = -call.left * call.input_pixel_stride;
+  const auto panel = [&](const Head& head, Index first, Index) {
+    int32x4_t low = vld1q_s32(head.bias), high = vld1q_s32(head.bias + 4);
+    for (Index tap = 0; tap < taps; ++tap) {
+      const int16x8_t x = Widened<T>::input(load_eight(call.inputs[tap] + at + first)),
+                      w = Widened<T>::weight(head, tap);
+      low = add_low_products(low, x, w), high = add_high_products(high, x, w);
+    }
+    std::byte* to = call.outputs[0] + first * head.output_size();
+    GeneralFinisher<T>{head, kChannels, byte_range(*call.range)}.take({low, high, low, high}, to, to);
+  };
+  for_panels<kChannels>(call.panels, Layout::panel_bytes(*call.shape), call.channels, panel);
+}
+
 // A size of 0 stands for any.
 template <class T, int kHeight, int kWidth, int kStride>
 void depthwise(const DepthwiseCall& call) {
+  if (!kWidth && call.rows * call.output_width * call.shape->kernel_width == 1 && call.channels % kChannels == 0 &&
+      within(-call.left, call.input_width))
+    return one_column<T>(call);
   // A panel uses an eighth of each cache line, so a piece's lines must stay in the first cache for the next panels.
   // Pixels that are a power of two apart reach only some of its sets, and so cost as much as the bytes between them.
   constexpr Index kRowBytes = 4096, kPieceBytes = 10240;

@@ -7,9 +7,9 @@
 
 #include "operators/convolution/convolution.hpp"
 #include "operators/convolution/epilogue.hpp"
-#include "operators/convolution/prefetcher.hpp"
 #include "operators/scratch.hpp"
 #include "runtime/memory_cost.hpp"
+#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {
@@ -19,7 +19,7 @@ class Depthwise final : public Convolution {
  public:
   Depthwise(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes)
       : Convolution(signature, shape),
-        epilogue_(signature, attributes, false),
+        epilogue_(signature, attributes, Epilogue::Kernel::clamps),
         column_step_(shape.x.stride == 1 ? shape.x.dilation : 1),
         row_step_(shape.y.stride == 1 ? shape.y.dilation : 1),
         window_{shape.y.kernel,       shape.x.kernel, shape.y.stride, shape.x.stride, shape.x.dilation / column_step_,
@@ -93,8 +93,9 @@ class Depthwise final : public Convolution {
     // are put together in scratch and then copied in order are not.
     const Index staged_bytes = rows_together_ * shape_.x.output * output().pixel_bytes();
     const bool fits = staged_bytes <= cpu().l1_bytes;
+    fetches_ = input().bytes() > cpu().l1_bytes / 8;
     stages_rows_ = fits && miss_rate(input().bytes() + output().bytes()) > 0.2;
-    may_clash_ = fits && cpu().core == Core::cortex_a72 && output().pixel_bytes() % kClashBytes == 0;
+    may_clash_ = fits && fetches_ && cpu().core == Core::cortex_a72 && output().pixel_bytes() % kClashBytes == 0;
     staged_rows_ = {traits_, stages_rows_ || may_clash_ ? staged_bytes + kClashBytes : 0};
 
     traits_.kernels = {&kernel_->id};
@@ -125,7 +126,8 @@ class Depthwise final : public Convolution {
   // The kernels hop from pixel to pixel, which no hardware prefetcher follows for long, so the rows of whole tensors
   // are fetched in order: `all` that the call at row `next` reads, or those that it adds. Rings are in cache already.
   void fetch_rows(const Call& call, const Area& area, Index image, Index next, bool all) const {
-    if (area.channels.size() < shape_.output_channels || (call.inputs[0].ring_rows && call.outputs[0].ring_rows))
+    if (!fetches_ || area.channels.size() < shape_.output_channels ||
+        (call.inputs[0].ring_rows && call.outputs[0].ring_rows))
       return;
     const auto fetch = [&](const View& view, Index first_row, Index rows, Index y, Range columns, Index pixel_bytes) {
       if (view.ring_rows || y < 1 || y >= rows || view.pixel_stride > 2 * pixel_bytes) return;
@@ -195,7 +197,7 @@ class Depthwise final : public Convolution {
   Scratch<const std::byte*> inputs_;
   Scratch<std::byte*> outputs_;
   Scratch<std::byte> kernel_scratch_, staged_rows_;
-  bool stages_rows_, may_clash_;
+  bool fetches_, stages_rows_, may_clash_;
 };
 
 }  // namespace

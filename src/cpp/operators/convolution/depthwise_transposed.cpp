@@ -14,7 +14,7 @@ class DepthwiseTransposed final : public Convolution {
  public:
   DepthwiseTransposed(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes)
       : Convolution(signature, shape),
-        epilogue_(signature, attributes, false),
+        epilogue_(signature, attributes, Epilogue::Kernel::clamps),
         rows_(shape.y, true),
         columns_(shape.x, true),
         kernel_(choose_variant<DepthwiseKernel>(shape.dtype, "any")) {

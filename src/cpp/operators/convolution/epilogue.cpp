@@ -4,7 +4,7 @@
 
 namespace pineon {
 
-Epilogue::Epilogue(const Signature& signature, const Attributes& attributes, bool kernel_adds_residual)
+Epilogue::Epilogue(const Signature& signature, const Attributes& attributes, Kernel own)
     : element_bytes_(size_of(signature.outputs[0].dtype)), has_residual_(signature.inputs.size() > 1) {
   const TensorType& output = signature.outputs[0];
   range_.low = settings_.low = attributes.real("low", -INFINITY);
@@ -22,7 +22,9 @@ Epilogue::Epilogue(const Signature& signature, const Attributes& attributes, boo
   settings_.scale = attributes.real("scale", 1);
   settings_.shift = attributes.real("shift", 0);
   const bool only_clamps = function == "none" && settings_.scale == 1 && settings_.shift == 0;
-  if (only_clamps && (!has_residual_ || kernel_adds_residual)) {
+  const bool clamps = settings_.low > -INFINITY || settings_.high < INFINITY;
+  const Kernel needed = has_residual_ ? Kernel::adds_and_clamps : clamps ? Kernel::clamps : Kernel::does_nothing;
+  if (only_clamps && own >= needed) {
     kernel_adds_residual_ = has_residual_;
     return;
   }

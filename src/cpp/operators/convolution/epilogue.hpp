@@ -8,7 +8,9 @@ namespace pineon {
 
 class Epilogue {
  public:
-  Epilogue(const Signature& signature, const Attributes& attributes, bool kernel_adds_residual);
+  enum class Kernel { does_nothing, clamps, adds_and_clamps };
+
+  Epilogue(const Signature& signature, const Attributes& attributes, Kernel own);
 
   const OutputRange& kernel_range() const { return range_; }
   bool kernel_adds_residual() const { return kernel_adds_residual_; }

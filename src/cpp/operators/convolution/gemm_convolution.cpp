@@ -4,9 +4,9 @@
 #include "operators/convolution/convolution.hpp"
 #include "operators/convolution/epilogue.hpp"
 #include "operators/convolution/phases.hpp"
-#include "operators/convolution/prefetcher.hpp"
 #include "operators/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
+#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {
@@ -16,11 +16,11 @@ struct Segment {
   Index row, x, pixels;
 };
 
-class GemmConvolution final : public Convolution {
+class GemmConvolution final : public Convolution, public WeightStream {
  public:
   GemmConvolution(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes)
       : Convolution(signature, shape),
-        epilogue_(signature, attributes, true),
+        epilogue_(signature, attributes, Epilogue::Kernel::adds_and_clamps),
         rows_(shape.y, shape.transposed),
         columns_(shape.x, shape.transposed),
         element_bytes_(size_of(shape.dtype)),
@@ -62,31 +62,25 @@ class GemmConvolution final : public Convolution {
     return std::make_unique<GemmConvolution>(*this, signature, shape);
   }
 
+  const Bytes* streamed_weights() const override {
+    constexpr Index kMostPixels = 32;
+    return !shape_.transposed && output().rows() * output().width() <= kMostPixels ? packed_.get() : nullptr;
+  }
+
   void run(const Tile& tile, const Call& call) const override {
-    const Index group_outputs = shape_.group_outputs();
     for (Index channel = tile.channels.begin; channel < tile.channels.end;) {
-      const Index group = channel / group_outputs;
       const Range channels{channel, chunk_end(channel, tile.channels.end)};
       // The phases of a few rows at a time, while their inputs and their outputs' lines are in cache.
       const Index band = shape_.transposed ? band_rows_ : tile.rows.size();
+      const Range all = columns_of(tile);
       Epilogue::Batch finished(epilogue_, call, channels);
-      for (Index row = tile.rows.begin; row < tile.rows.end; row += band) {
-        const Range rows{row, std::min(row + band, tile.rows.end)}, columns = columns_of(tile);
-        // Only the phases that are in the tile: a stride can be far longer than a band.
-        const Index row_phases = shape_.transposed ? shape_.y.phases() : 1;
-        const bool row_by_row = rows.size() < row_phases;
-        for (Index n = 0; n < std::min(rows.size(), row_phases); ++n) {
-          const Index py = row_by_row ? (row + n) % shape_.y.output % rows_.output_step : n;
-          for (Index x = columns.begin; x < std::min(columns.begin + columns_.output_step, columns.end); ++x) {
-            Pass pass(*this, call, py, x % columns_.output_step, group, channels, columns,
-                      shape_.transposed ? nullptr : &finished);
-            if (streams_weights_ && channels.end < tile.channels.end) pass.fetch_next_chunk_during(rows);
-            pass.run(row_by_row ? Range{row + n, row + n + 1} : rows);
-          }
-        }
-        for (Index done = row; shape_.transposed && done < rows.end; ++done)
-          finished.add(done, columns.begin, columns.size());
-      }
+      for (Index row = tile.rows.begin; row < tile.rows.end; row += band)
+        for (Index column = all.begin; column < all.end; column += band_columns_)
+          run_band(call,
+                   {{row, std::min(row + band, tile.rows.end)},
+                    channels,
+                    {column, std::min(column + band_columns_, all.end)}},
+                   streams_weights_ && channels.end < tile.channels.end, finished);
       channel = channels.end;
     }
   }
@@ -95,6 +89,25 @@ class GemmConvolution final : public Convolution {
   using Taps = std::span<const Phases::Tap>;
   using Phase = std::pair<Index, Index>;
   static constexpr Phase kBiasOnly{-1, -1};
+
+  void run_band(const Call& call, const Tile& band, bool fetches_next_chunk, Epilogue::Batch& finished) const {
+    const auto& [rows, channels, columns] = band;
+    const Index group = channels.begin / shape_.group_outputs();
+    // Only the phases that are in the tile: a stride can be far longer than a band.
+    const Index row_phases = shape_.transposed ? shape_.y.phases() : 1;
+    const bool row_by_row = rows.size() < row_phases;
+    for (Index n = 0; n < std::min(rows.size(), row_phases); ++n) {
+      const Index py = row_by_row ? (rows.begin + n) % shape_.y.output % rows_.output_step : n;
+      for (Index x = columns.begin; x < std::min(columns.begin + columns_.output_step, columns.end); ++x) {
+        Pass pass(*this, call, py, x % columns_.output_step, group, channels, columns,
+                  shape_.transposed ? nullptr : &finished);
+        if (fetches_next_chunk) pass.fetch_next_chunk_during(rows);
+        pass.run(row_by_row ? Range{rows.begin + n, rows.begin + n + 1} : rows);
+      }
+    }
+    for (Index done = rows.begin; shape_.transposed && done < rows.end; ++done)
+      finished.add(done, columns.begin, columns.size());
+  }
 
   static bool is_identity(const ConvolutionAxis& axis) {
     return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
@@ -192,8 +205,22 @@ class GemmConvolution final : public Convolution {
     const bool whole = !streams_weights_ && !cpu().own_l2_bytes && packed_->size() <= cache_share(1) / 3;
     const Index chunk_bytes = streams_weights_ ? cpu().l1_bytes / 2 : cache_share(4) / 3;
     chunk_ = std::max(panel, whole ? shape_.output_channels : chunk_bytes / panel_bytes * panel / line * line);
+    // One pixel reads its panels in pairs if it is given them so. DRAM is slower for two streams that lie far apart.
+    if (output().rows() * output().width() == 1 && !shape_.transposed) {
+      const bool is_one_stream = packed_->size() > cache_share(1) && panel_bytes > 2048;
+      chunk_ = is_one_stream ? panel : std::max(panel, shape_.output_channels);
+    }
+    // A second group of pixels follows the first closely, so that DRAM is never idle for long.
+    if (groups == 2 && !shape_.transposed && shape_.groups == 1 && packed_->size() > cache_share(4))
+      chunk_ = std::max(panel, cpu().l1_bytes / 2 / panel_bytes * panel);
     band_rows_ = rows_.output_step * ceil_div(pixels, std::max<Index>(1, shape_.x.input));
 
+    band_columns_ = std::max<Index>(1, shape_.x.output);
+    if (shape_.transposed && shape_.y.output == 1) {
+      const double bytes = input().pixel_bytes() + double(columns_.output_step) * output().pixel_bytes();
+      const Index inputs = round_up(cache_share(4) / 4 / (bytes + 1) + 1, pixels);
+      if (inputs < shape_.x.input) band_columns_ = inputs * columns_.output_step;
+    }
     inputs_ = {traits_, taps * pixels};
     outputs_ = {traits_, pixels};
     residuals_ = {traits_, pixels};
@@ -431,7 +458,7 @@ class GemmConvolution final : public Convolution {
   const GemmKernel* kernel_;
   std::shared_ptr<const Bytes> packed_;
   std::map<Phase, Index> phase_offsets_;
-  Index taps_, chunk_, band_rows_, call_pixels_;
+  Index taps_, chunk_, band_rows_, band_columns_, call_pixels_;
   bool streams_weights_, fetches_outputs_;
   Scratch<const std::byte*> inputs_, residuals_, input_rows_;
   Scratch<std::byte*> outputs_;

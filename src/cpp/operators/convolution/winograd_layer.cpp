@@ -41,7 +41,7 @@ WinogradLayer::WinogradLayer(const Signature& signature, const ConvolutionShape&
       blocking(blocking),
       height(blocking.transform->tile_height),
       width(blocking.transform->tile_width),
-      epilogue(signature, attributes, true),
+      epilogue(signature, attributes, Epilogue::Kernel::adds_and_clamps),
       zeros_(std::max(shape.input_channels, shape.output_channels) * blocking.element),
       packed_(attributes.cache()->get(name_of(blocking.transform->id) + name_of(blocking.gemm->id),
                                       [&] { return transform_weights(shape, filter, blocking); })) {}

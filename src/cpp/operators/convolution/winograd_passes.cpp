@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "operators/convolution/prefetcher.hpp"
 #include "operators/convolution/winograd_layer.hpp"
 #include "operators/scratch.hpp"
+#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {

@@ -8,6 +8,7 @@ namespace pineon {
 namespace {
 
 constexpr Index kFewestRows = 4, kFewestColumns = 4;  // of an image that is worth running in bands
+constexpr Index kShortestSignal = 48, kFewestSignalChannels = 8;
 constexpr Index kLongLine = 2048, kLineGrain = 512, kImageGrain = 32;
 
 // The output is pixels of channels. An image keeps its own; any other tensor is dense, and its channels are as many of
@@ -25,8 +26,10 @@ class Map : public Operator {
       std::ranges::copy(parameters, parameters_);
     }
     const TensorType& y = output();
-    traits_.banded = traits_.strided = traits_.splits_columns =
-        y.rank() == 4 && y.rows() >= kFewestRows && y.width() >= kFewestColumns;
+    const bool is_image = y.rank() == 4 && y.rows() >= kFewestRows && y.width() >= kFewestColumns;
+    const bool is_signal = y.rank() >= 3 && y.rows() == 1 && y.width() >= kShortestSignal &&
+                           y.channels() >= kFewestSignalChannels && y.channels() < kLongLine;
+    traits_.banded = traits_.strided = traits_.splits_columns = is_image || is_signal;
     fold_axes();
 
     traits_.channels = channels_.size;

@@ -1,4 +1,4 @@
-// Quantisation at run time: the scale and zero point of a tensor, and the way back from a product's sums.
+// Quantisation at run time: the grid that spans a tensor, and rows of 8 bits on such a grid.
 #include "pineon/kernels/dynamic.hpp"
 
 #include <cmath>
@@ -8,69 +8,100 @@
 namespace pineon {
 namespace {
 
-bool holds(const TensorType& type, DType dtype, Index elements) {
-  return type.dtype == dtype && type.elements() == elements;
+struct Grid {
+  float scale;
+  uint8_t zero;
+};
+
+Grid grid_over(const DynamicKernel& kernel, const float* x, Index count) {
+  float low, high;
+  kernel.extremes(x, count, low, high);
+  const float scale = low == high ? 1 : (high - low) / 255, zero = std::nearbyint(-low / scale);
+  return {scale, static_cast<uint8_t>(zero > 0 ? std::min(zero, 255.0f) : 0)};
 }
 
 class DynamicGrid final : public Operator {
  public:
   DynamicGrid(Signature types, const Attributes&)
       : Operator(std::move(types)), kernel_(choose_kernel<DynamicKernel>(DType::f32)) {
+    const auto holds_one = [](const TensorType& type, DType dtype) {
+      return type.dtype == dtype && type.elements() == 1;
+    };
     require(signature().inputs.size() == 1 && signature().outputs.size() == 2 && input().dtype == DType::f32 &&
-                holds(output(0), DType::f32, 1) && holds(output(1), DType::u8, 1),
+                holds_one(output(0), DType::f32) && holds_one(output(1), DType::u8),
             "dynamic_grid takes float32, and gives a scale and a zero point");
     traits_.cycles = 0.5 * input().elements();
     traits_.kernels = {&kernel_.id};
   }
 
   void run(const Tile&, const Call& call) const override {
-    float low, high;
-    kernel_.extremes(call.inputs[0].data<float>(), input().elements(), low, high);
-    const float scale = low == high ? 1 : (high - low) / 255, zero = std::nearbyint(-low / scale);
-    *call.outputs[0].data<float>() = scale;
-    *call.outputs[1].data<uint8_t>() = zero > 0 ? static_cast<uint8_t>(std::min(zero, 255.0f)) : 0;
+    const Grid grid = grid_over(kernel_, call.inputs[0].data<float>(), input().elements());
+    *call.outputs[0].data<float>() = grid.scale;
+    *call.outputs[1].data<uint8_t>() = grid.zero;
   }
 
  private:
   const DynamicKernel& kernel_;
 };
 
-// Takes the sums, the activations' zero point and scale, and for each channel its weights' total, scale and bias.
-class RescaleSums final : public Operator {
+// Each row gets its own grid, or all get the whole tensor's. Threads find that in a pass of its own.
+class QuantizeRows final : public Operator {
  public:
-  RescaleSums(Signature types, const Attributes&)
-      : Operator(std::move(types)), kernel_(choose_kernel<DynamicKernel>(DType::f32)) {
-    require(signature().inputs.size() == 6 && signature().outputs.size() == 1, "rescale_sums: operand count");
-    const Index channels = input().channels();
-    require(input().dtype == DType::i32 && output().dtype == DType::f32 && output().shape == input().shape &&
-                (holds(input(1), DType::u8, 1) || holds(input(1), DType::i8, 1)) && holds(input(2), DType::f32, 1) &&
-                holds(input(3), DType::i32, channels) && holds(input(4), DType::f32, channels) &&
-                holds(input(5), DType::f32, channels),
-            "rescale_sums: the types do not agree");
-    traits_.rows = input().rows() * input().width();
-    traits_.channels = channels;
-    traits_.channel_grain = 16;
-    traits_.cycles = 1.5 * input().elements();
+  enum class Job { by_row, whole, survey, after_survey };
+
+  QuantizeRows(Signature types, const Attributes& attributes)
+      : QuantizeRows(std::move(types), attributes.integer("by_row") ? Job::by_row : Job::whole) {}
+
+  QuantizeRows(Signature types, Job job)
+      : Operator(std::move(types)), kernel_(choose_kernel<DynamicKernel>(DType::f32)), job_(job) {
+    require(signature().inputs.size() == 1 && signature().outputs.size() == 1, "quantize_rows: operand count");
+    rows_ = input().rows() * input().width(), depth_ = input().channels();
+    require(input().dtype == DType::f32 && output().dtype == DType::i32 && depth_ > 0 && depth_ <= kDeepestDynamic &&
+                output().rows() * output().width() == rows_ &&
+                output().pixel_bytes() == Index{sizeof(RowGrid)} + round_up(depth_, kDynamicStep),
+            "quantize_rows: the types do not agree");
+    traits_.rows = job == Job::whole ? 1 : job == Job::survey ? kParts : rows_;
+    traits_.cycles = (job == Job::survey ? 0.6 : job == Job::after_survey ? 1.7 : 2.3) * input().elements();
+    traits_.shared_bytes = job == Job::survey ? 2 * kParts * sizeof(float) : 0;
     traits_.kernels = {&kernel_.id};
   }
 
+  std::vector<std::shared_ptr<const Operator>> passes(int threads) const override {
+    constexpr double kWorthSharing = 20000;
+    if (job_ != Job::whole || threads == 1 || traits_.cycles < kWorthSharing) return {};
+    return {std::make_shared<QuantizeRows>(signature(), Job::survey),
+            std::make_shared<QuantizeRows>(signature(), Job::after_survey)};
+  }
+
   void run(const Tile& tile, const Call& call) const override {
-    const auto& in = call.inputs;
-    const int32_t zero = input(1).dtype == DType::i8 ? *in[1].data<int8_t>() : *in[1].data<uint8_t>();
-    const Index first = tile.channels.begin;
-    for (Index row = tile.rows.begin; row < tile.rows.end; ++row) {
-      const Index at = row * traits_.channels + first;
-      kernel_.rescale({in[0].data<int32_t>() + at, in[3].data<int32_t>() + first, in[4].data<float>() + first,
-                       in[5].data<float>() + first, call.outputs[0].data<float>() + at, zero, *in[2].data<float>()},
-                      tile.channels.size());
+    const float* x = call.inputs[0].data<float>();
+    auto* extremes = reinterpret_cast<float*>(call.shared);
+    if (job_ == Job::survey) {
+      const auto edge = [&](Index part) { return Index(int64_t{rows_} * depth_ * part / kParts); };
+      for (Index part = tile.rows.begin; part < tile.rows.end; ++part)
+        kernel_.extremes(x + edge(part), edge(part + 1) - edge(part), extremes[2 * part], extremes[2 * part + 1]);
+      return;
+    }
+    Grid grid{};
+    if (job_ == Job::whole) grid = grid_over(kernel_, x, rows_ * depth_);
+    if (job_ == Job::after_survey) grid = grid_over(kernel_, extremes, 2 * kParts);
+    const Range rows = job_ == Job::whole ? Range{0, rows_} : tile.rows;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      if (job_ == Job::by_row) grid = grid_over(kernel_, x + row * depth_, depth_);
+      kernel_.quantize(x + row * depth_, depth_, grid.scale, grid.zero,
+                       call.outputs[0].base + row * output().pixel_bytes());
     }
   }
 
  private:
+  static constexpr Index kParts = 48;
+
   const DynamicKernel& kernel_;
+  const Job job_;
+  Index rows_, depth_;
 };
 
-const Registration grid("dynamic_grid", construct<DynamicGrid>), sums("rescale_sums", construct<RescaleSums>);
+const Registration grid("dynamic_grid", construct<DynamicGrid>), rows("quantize_rows", construct<QuantizeRows>);
 
 }  // namespace
 }  // namespace pineon

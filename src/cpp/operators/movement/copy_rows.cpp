@@ -32,7 +32,7 @@ void copy_medium_rows(SourceRows x, TargetRows y, Index rows, Index bytes) {
 }  // namespace
 
 void copy_rows(SourceRows x, TargetRows y, Index rows, Index bytes) {
-  if (rows <= 0) return;
+  if (rows <= 0 || (x.first == y.first && x.stride == y.stride)) return;  // as where a cache grows in place
   if (x.stride == bytes && y.stride == bytes) bytes *= rows, rows = 1;
   if (bytes >= kLongRow) {
     for (Index r = 0; r < rows; ++r) std::memcpy(y[r], x[r], bytes);

@@ -62,7 +62,7 @@ class Subgraph:
     def _use(self, graph: Graph) -> None:
         self._model = Model(graph, threads=self._threads)
         self._session = self._model.session()
-        self._session.variables = self._variables
+        self._session.state = self._variables
 
     def _read(self) -> Graph:
         return tflite.read(self._content, bounds_of(), subgraph=self._number)

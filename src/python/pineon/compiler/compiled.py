@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pineon._native import Fit, WeightCache, Workspaces
+from pineon.compiler.caches import Cache, find_caches, held_name, with_held_caches, with_room
 from pineon.compiler.execution import Execution, Randomness, Values
-from pineon.compiler.parts import Part
+from pineon.compiler.parts import VARIANTS_KEPT, Part
+from pineon.compiler.passes.transposes import permuted
 from pineon.compiler.program import Layer, Options, Program
+from pineon.compiler.switches import switched
 from pineon.compiler.validation import checked_nodes
 from pineon.compiler.work import Free, Port, Work
 from pineon.definitions.weights import Weights, bytes_held
@@ -47,7 +51,7 @@ def _port(spec: TensorSpec) -> Port:
 class Compiled:
     """Variables are further inputs and outputs, under their names `before` and `after` a call."""
 
-    def __init__(self, graph: Graph, options: Options, seed: int | None) -> None:
+    def __init__(self, graph: Graph, options: Options, seed: int | None, weights: Weights | None = None) -> None:
         self.inputs, self.outputs, self.variables = tuple(graph.inputs), tuple(graph.outputs), graph.variables
         self._options, self._keys, self._seed = options, graph.keys, seed
         self._calls = itertools.count()
@@ -60,12 +64,35 @@ class Compiled:
         nodes = checked_nodes(graph, [*ports], self._names, options.limits)
         self.initial = self._initial_values(graph, hidden)
         ports |= {name: Port(array.shape) for name, array in self.initial.items()}
-        weights = Weights(shared=bool(self.variables) or not is_fixed(self.inputs))
-        weights.adopt(graph.constants.values())
-        self._first = Part(
-            Work(nodes, graph.constants, ports, self._names, graph.declared, is_whole=True), options, weights
-        )
-        self._compiles_once = not weights.shared
+        work = Work(nodes, graph.constants, ports, self._names, graph.declared, is_whole=True)
+        running, self._is_straight = switched(work, self.inputs)
+        self._weights = weights or Weights(bool(self.variables) or not is_fixed(self.inputs) or running is not work)
+        self._weights.adopt(graph.constants.values())
+        self._first = Part(work, options, self._weights)  # for questions, which come without the inputs' values
+        self._running = self._first if running is work else Part(running, options, self._weights)
+        self.caches: list[Cache] = []
+        self._growing: dict[tuple[Cache, ...], Compiled] = {}
+
+    def growing_in_place(self, feedback: Mapping[str, str]) -> Compiled:
+        """The same graph with its `caches` under their `held_name`s, or itself if it has none."""
+        caches = find_caches(self._running.work, feedback) if self._is_straight else []
+        if not caches:
+            return self
+        if (other := self._growing.get(key := tuple(caches))) is None:
+            other, orders = copy.copy(self), {cache.input: cache.order for cache in caches}
+            other._first = other._running = Part(
+                with_held_caches(self._running.work, caches), self._options, self._weights
+            )
+            other.caches, other._growing, other._usual = caches, {}, None
+            other._names = [*other._first.work.outputs]
+            other.inputs = tuple(
+                TensorSpec(held_name(x.name), permuted(x.shape or (), orders[x.name]), x.dtype)
+                if x.name in orders
+                else x
+                for x in self.inputs
+            )
+            self._growing = dict([*self._growing.items(), (key, other)][-VARIANTS_KEPT:])
+        return other
 
     def _initial_values(self, graph: Graph, hidden: Mapping[str, Port]) -> Values:
         if not self.variables:
@@ -81,37 +108,58 @@ class Compiled:
             Budget(self._options.limits).check(type)
             values[name] = np.broadcast_to(np.zeros((), type.dtype), type.shape)
         variant, fit = self._first.fitted(values)
-        if self._compiles_once:
+        if not self._weights.shared:
             self._first.forget_work()
         return Fitted(variant.program, fit)
+
+    def run_as_usual(
+        self,
+        inputs: Mapping[str, Array],
+        out: Mapping[str, Array] | None,
+        workspaces: Workspaces,
+        keys: dict[str, Hashable],
+        state: dict[Hashable, Array],
+    ) -> Values | None:
+        """One native call, if the last program serves. The tensors that have `keys` are in `state`, and go there."""
+        usual = self._usual
+        if usual is None or (usual.fixed and not (type(inputs) is dict and usual.has_same_constants(inputs))):
+            return None
+        try:
+            return usual.native.run(inputs, out, workspaces, keys, state)
+        except RunFault:
+            return None  # the long way finds the same fault, and names its node
 
     def run(
         self, inputs: Mapping[str, Array], out: Mapping[str, Array] | None, state: Values, workspaces: Workspaces
     ) -> Values:
-        if (usual := self._usual) and type(inputs) is dict:
-            everything = inputs | state if state else inputs
-            try:
-                if (results := usual.native.run(everything, out, workspaces)) is not None:
-                    return results
-            except RunFault:
-                pass  # the long way finds the same fault, and names its node
-        values = self._checked(inputs) | state | self._hidden()
+        results = self.run_as_usual(
+            inputs | state if state and type(inputs) is dict else inputs, out, workspaces, {}, {}
+        )
+        if results is not None:
+            return results
+        values = self.checked(inputs) | state | self._hidden()
         if out is not None:
             check_names("output", out, self.outputs, complete=False)
         waiting = dict(out or {})  # arrays that are filled by a copy, at the end
         busy = [inputs[spec.name] for spec in self.inputs] if out else []
 
         def targets(program: Program, fit: Fit) -> Values:
-            if program.is_whole and program.results == self._names and not self._keys:
-                self._usual = program
-            direct = {}
-            for name, result in program.output_types(fit).items() if waiting else ():
+            direct, types = {}, program.output_types(fit)
+            for output, name in ((held_name(cache.output), held_name(cache.input)) for cache in self.caches):
+                if output in types:
+                    direct[output] = with_room(
+                        types[output], values[name] if program.appends.get(output) == name else None
+                    )
+            for name, result in types.items():
                 if name in waiting and _checked_out(name, waiting[name], result, busy).flags.aligned:
                     direct[name] = waiting.pop(name)
                     busy.append(direct[name])
             return direct
 
-        self._execution(workspaces, False).run(self._first, values, targets)
+        self._execution(workspaces, False).run(self._running, values, targets if waiting or self.caches else None)
+        latest = self._running.latest()
+        if latest and latest.program.is_whole and latest.program.results == self._names:
+            self._usual = None if self._keys or self.caches else latest.program
         for name, array in waiting.items():
             _checked_out(name, array, TensorType.of(values[name]), busy)[...] = values[name]
             values[name] = array
@@ -120,20 +168,21 @@ class Compiled:
 
     def profile(self, inputs: Mapping[str, Array], workspaces: Workspaces) -> list[Layer]:
         execution = self._execution(workspaces, True)
-        execution.run(self._first, self._checked(inputs) | self.initial | self._hidden())
+        execution.run(self._running, self.checked(inputs) | self.initial | self._hidden())
         return execution.timings or []
 
     def weight_bytes(self) -> int:
         """All that is held for any size so far: the file where it is kept, constants, and packed weights."""
         arrays, caches = list[Array](), dict[int, WeightCache]()
-        for work, programs in self._first.with_all_after():
+        parts = {self._first, self._running, *(other._running for other in self._growing.values())}
+        for work, programs in (each for part in parts for each in part.with_all_after()):
             arrays += work.constants.values()
             for program in programs:
                 arrays += program.constants
                 caches |= program.packed
         return bytes_held(arrays) + sum(cache.bytes for cache in caches.values())
 
-    def _checked(self, inputs: Mapping[str, Array]) -> Values:
+    def checked(self, inputs: Mapping[str, Array]) -> Values:
         check_names("input", inputs, self.inputs, complete=True)
         return {spec.name: dense(checked_input(spec, inputs[spec.name])) for spec in self.inputs}
 

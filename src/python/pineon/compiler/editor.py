@@ -180,7 +180,7 @@ class Editor:
 
     def fold(self, node: Node) -> None:
         """Turns the output of a node whose inputs are all constants into a constant."""
-        self.budget.hold_array(self.constants[self.constant(self._value(node), node.outputs[0])])
+        self.budget.hold_array(self.constants[self.constant(self.value(node), node.outputs[0])])
         self._remove(node)
         self._sweep(node.inputs)
 
@@ -216,10 +216,11 @@ class Editor:
             return None
         node = self.producer(name, "DequantizeLinear")
         if node is not None and all(source in self.constants for source in filter(None, node.inputs)):
-            return Tensor(self.types[name], lambda: self._value(node))
+            return Tensor(self.types[name], lambda: self.value(node))
         return Tensor(self.types[name], self.constants.get(name), self.sizes.get(name))
 
-    def _value(self, node: Node) -> Array:
+    def value(self, node: Node) -> Array:
+        """The first output of a node whose inputs are all constants."""
         builder = Builder(self.budget, self.weights)
         y = builder.lower(node, [self.tensor(name) for name in node.inputs])[0]
         assert y is not None

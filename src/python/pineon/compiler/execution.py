@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from pineon._native import Fit, Workspaces
-from pineon.compiler.parts import Part
+from pineon.compiler.parts import Part, Variant
 from pineon.compiler.program import Layer, Program
 from pineon.compiler.tracing import truth
 from pineon.compiler.work import Call
@@ -49,17 +49,26 @@ class Execution:
             self._randomness.renew(values)
         part: Part | None = first
         while part:
-            (program, calls, part), fit = part.fitted(values)
-            if self._budget:
-                self._budget.spend(*fit.used[1:])
-            out = targets(program, fit) if targets else {}
-            seconds = program.run(fit, values, out, self._workspaces, self.timings is not None)
-            if self.timings is not None:
-                self.timings += program.timed_layers(fit, seconds)
-            for call, bodies in calls:
+            variant = None if targets or self._budget or self.timings is not None else part.latest()
+            if variant is None or not variant.program.run_on(values, self._workspaces):
+                variant = self._run_program(part, values, targets)
+            for call, bodies in variant.calls:
                 scope = values | {name: dense(array) for name, array in call.constants.items()}
                 results = (self._branch if call.node.op == "If" else self._loop)(call, bodies, scope)
                 values.update(zip(call.node.outputs, results, strict=True))
+            part = variant.rest
+
+    def _run_program(self, part: Part, values: Values, targets: Targets | None) -> Variant:
+        variant, fit = part.fitted(values)
+        program = variant.program
+        if self._budget:
+            self._budget.spend(*fit.used[1:])
+        seconds = program.run(
+            fit, values, targets(program, fit) if targets else {}, self._workspaces, self.timings is not None
+        )
+        if self.timings is not None:
+            self.timings += program.timed_layers(fit, seconds)
+        return variant
 
     def _body(self, body: Part, scope: Values) -> list[Array]:
         self.run(body, scope)

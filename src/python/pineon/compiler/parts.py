@@ -49,6 +49,9 @@ class Part:
         assert fit is not None
         return variant, fit
 
+    def latest(self) -> Variant | None:
+        return self._variants[0] if self._variants else None
+
     def forget_work(self) -> None:
         """For a part that will only ever see the sizes that it has seen."""
         self.work = self.work._replace(nodes=(), constants={})

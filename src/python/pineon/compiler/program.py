@@ -9,8 +9,10 @@ import numpy as np
 
 from pineon import _native
 from pineon._native import Fit, Workspaces
+from pineon.compiler.caches import appended_inputs
 from pineon.compiler.lowering import lower
 from pineon.compiler.passes import optimize
+from pineon.compiler.passes.layers import LAYERS, WEIGHTS
 from pineon.compiler.tracing import trace
 from pineon.compiler.windows import Padding
 from pineon.compiler.work import Free, Pattern, Work
@@ -93,6 +95,13 @@ def _spelled(pattern: Pattern, count: int) -> tuple[int | Free, ...]:
     return pattern if pattern is not None and len(pattern) == count else (Free(),) * count
 
 
+def _sizes_later_layers(rest: Work | None) -> bool:
+    """As a voice's durations do. Rounding them otherwise would move all that follows."""
+    if rest is None or not any(port.valued for port in rest.inputs.values()):
+        return False
+    return any(node.op in LAYERS and node.input(WEIGHTS) in rest.constants for node in rest.nodes)
+
+
 class Program:
     def __init__(self, work: Work, values: Mapping[str, Array], options: Options, weights: Weights) -> None:
         try:
@@ -105,10 +114,12 @@ class Program:
 
     def _compile(self, work: Work, values: Mapping[str, Array], options: Options, weights: Weights) -> None:
         inputs, budget = _Inputs(work, values), Budget(options.limits)
-        self._inputs, self._counted, self._fixed = [*work.inputs], inputs.counted, inputs.fixed
+        self._inputs, self._counted, self.fixed = [*work.inputs], inputs.counted, inputs.fixed
         g, self.results, self.calls, self.rest = trace(work, inputs.tensors, budget, weights)
+        self._own_names = {name: name for name in (*work.inputs, *self.results)}
         self.is_whole = work.is_whole and not (self.calls or self.rest)
-        optimize(g, options.half)
+        optimize(g, options.half and not _sizes_later_layers(self.rest))
+        self.appends = appended_inputs(g, self.results, work.inputs)
         lowered = lower(g, {name: x.type for name, x in inputs.tensors.items()})
         assembly, slot = Assembly(lowered.steps, lowered.arguments, inputs.tape), inputs.tape.slot
         self.trims, self.constants = lowered.trims, assembly.constants
@@ -135,10 +146,26 @@ class Program:
 
     def fit(self, values: Mapping[str, Array]) -> Fit | None:
         """None if this trace does not hold for these inputs."""
-        if any((values[name].tobytes(), TensorType.of(values[name])) != was for name, was in self._fixed.items()):
+        if not self.has_same_constants(values):
             return None
         arrays = self._arguments(values)
         return None if arrays is None else self.native.fit(arrays)
+
+    def run_on(self, values: dict[Any, Array], workspaces: Workspaces) -> bool:
+        """Adds its results to `values` in one native call, unless anything is unusual."""
+        if self.trims or not self.has_same_constants(values):
+            return False
+        try:
+            return self.native.run({}, None, workspaces, self._own_names, values) is not None
+        except RunFault:
+            return False  # the long way finds the same fault, and names its node
+
+    def has_same_constants(self, values: Mapping[str, Any]) -> bool:
+        """Whether the inputs that this trace took as constants are as they were."""
+        for name, was in self.fixed.items():
+            if not isinstance(x := values.get(name), np.ndarray) or (x.tobytes(), TensorType.of(x)) != was:
+                return False
+        return True
 
     def output_types(self, fit: Fit) -> dict[str, TensorType]:
         """But for those that are trimmed."""

@@ -45,6 +45,8 @@ def finish_apart(
         y = combine("Add", residual)
     if epilogue.function == "hard_sigmoid":
         y = b.apply("HardSigmoid", y, alpha=1 / 6, beta=0.5)
+    elif epilogue.function.startswith("gelu"):
+        y = b.apply("Gelu", y, approximate="none" if epilogue.function == "gelu" else "tanh")
     elif epilogue.slopes is not None:
         y = combine("PRelu", epilogue.slopes)
     elif epilogue.function != "none":

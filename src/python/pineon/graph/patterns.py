@@ -1,6 +1,6 @@
 """A small matcher for trees of nodes.
 
-A pattern is a variable's name, which stands for any tensor, or `(op, *patterns for its inputs)`.
+A pattern is a variable's name, which stands for any tensor, `(op, *patterns for its inputs)`, or `either` of some.
 """
 
 from __future__ import annotations
@@ -19,10 +19,18 @@ class Match(NamedTuple):
     nodes: dict[Pattern, Node]  # a pattern that is used twice is one node
 
 
+def either(*patterns: Pattern) -> Pattern:
+    return "|", *patterns
+
+
 def matches(pattern: Pattern, tensor: str, producers: Mapping[str, Node], so_far: Match) -> Iterator[Match]:
     if isinstance(pattern, str):
         if so_far.tensors.get(pattern, tensor) == tensor:
             yield so_far._replace(tensors=so_far.tensors | {pattern: tensor})
+        return
+    if pattern[0] == "|":
+        for choice in pattern[1:]:
+            yield from matches(choice, tensor, producers, so_far)
         return
     node = producers.get(tensor)
     if node is None or node.op != pattern[0] or len(node.inputs) >= len(pattern):

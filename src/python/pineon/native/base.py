@@ -78,7 +78,7 @@ def make(name: str, inputs: Sequence[TensorType], outputs: Sequence[TensorType],
     """Attributes are numbers, strings, lists of numbers, arrays or a `WeightCache`; None leaves one out."""
     operator = Operator(name, inputs, outputs, attributes)
     if cache := attributes.get("cache"):  # it has packed its arrays
-        operator.cache, attributes = cache, {"cache": cache, "before": attributes["before"]}
+        operator.cache, attributes = cache, {"cache": cache, "before": attributes.get("before")}
     if operator.follows_sizes:
         operator.recipe = Recipe(name, inputs, outputs, attributes)
     return operator

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from pineon.native.base import Array, Operator, TensorType, WeightCache, make
-from pineon.shapes.dims import any_free
+from pineon.shapes.dims import always_equal, any_free
 
 _TYPICAL = 1, 48, 48  # the batch, height and width for which a layer of free sizes chooses its algorithm
 Pair = tuple[int, int]
@@ -16,8 +18,8 @@ class Epilogue(NamedTuple):
     """What a float layer does to `v = sum + bias` while the tile is hot, in this order.
 
     1. `residual == "before"`: add the operator's second input, which has the output's type.
-    2. `function`: "none", "relu", "sigmoid", "silu", "hard_swish", "hard_sigmoid" (`clip(v / 6 + 0.5, 0, 1)`), or
-       "prelu" with `slopes`, float32, one for each channel.
+    2. `function`: "none", "relu", "sigmoid", "silu", "hard_swish", "hard_sigmoid" (`clip(v / 6 + 0.5, 0, 1)`),
+       "gelu", "gelu_tanh", or "prelu" with `slopes`, float32, one for each channel.
     3. `v * scale + shift`.
     4. `residual == "after"`: add the second input.
     5. Clamp to `[low, high]`.
@@ -43,6 +45,18 @@ class Requantization(NamedTuple):
     high: int
 
 
+def suits_signal_winograd(weights: Array, stride: int, dilation: int, groups: int, length: int | None) -> bool:
+    """For the (O, k, C) weights of a layer whose images are one row, `length` long unless that is free."""
+    outputs, kernel, inputs = weights.shape
+    if (stride, groups) != (1, 1) or kernel < 3 or dilation > 64 or inputs % 8 or outputs % 8:
+        return False
+    if min(inputs, outputs) < 16 or (length is not None and length < max(32, 8 * dilation)):
+        return False
+    # Its weights are up to twice as large, so where they overflow the cache they must save enough.
+    pays = weights.size <= 1 << 17 or kernel == 5 or (length or 0) >= 256 or (length is None and kernel > 5)
+    return pays and bool(np.isfinite(weights.sum(dtype=np.float32)))
+
+
 def conv2d(
     x: TensorType,
     y: TensorType,
@@ -58,6 +72,7 @@ def conv2d(
     cache: WeightCache | None = None,
     algorithm: str | None = None,
     weights_as: str | None = None,
+    input_slope: float | None = None,
 ) -> Operator:
     """Any convolution: dense, grouped, depthwise, transposed, or a fully connected layer as a 1x1.
 
@@ -65,14 +80,22 @@ def conv2d(
     Weights and bias are float32 for float32 and float16 images, and 8-bit and int32 for 8-bit ones.
     `algorithm` overrides the cost estimate, for tests and tuning: "direct", or Winograd's "4x4" or "4x4 in passes".
     With `weights_as`, a 1x1's weights may be unaligned, and lie as (O, C) for "rows" or (C, O) for "columns".
+    `input_slope`, in (0, 1], puts a leaky ReLU first. It takes the algorithm "signal", as long 1-D layers do anyway.
     """
     finish = finish or Epilogue()
     has_residual = isinstance(finish, Epilogue) and finish.residual != "none"
     typical = None
     if any_free(y.shape):
         typical = [usual if any_free([size]) else int(size) for size, usual in zip(y.shape, _TYPICAL, strict=False)]
+    if input_slope:
+        algorithm = "signal"
+    elif not (algorithm or transposed) and x.dtype.kind == "f" and weights.ndim == len(x.shape) == len(y.shape) == 4:
+        is_signal = always_equal((x.shape[1], y.shape[1], weights.shape[1], before[0]), (1, 1, 1, 0))
+        length = None if any_free(y.shape[2:3]) else int(y.shape[2])
+        if is_signal and suits_signal_winograd(weights[:, 0], stride[1], dilation[1], groups, length) and x.shape[2]:
+            algorithm = "signal"
     return make(
-        "conv_transpose2d" if transposed else "conv2d",
+        "conv_transpose2d" if transposed else "signal_winograd" if algorithm == "signal" else "conv2d",
         [x, y] if has_residual else [x],
         [y],
         weights=weights,
@@ -85,6 +108,7 @@ def conv2d(
         weights_as=weights_as,
         typical_sizes=typical,
         algorithm=algorithm,
+        input_slope=input_slope,
         **finish._asdict(),
     )
 

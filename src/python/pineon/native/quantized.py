@@ -99,8 +99,3 @@ GRID_TYPES = TensorType((), np.dtype(np.float32)), TensorType((), np.dtype(np.ui
 def dynamic_grid(x: TensorType) -> Operator:
     """The scale and the uint8 zero point that span float32 `x` and 0. Zeros alone get a scale of 1."""
     return make("dynamic_grid", [x], GRID_TYPES)
-
-
-def rescale_sums(sums: TensorType, *others: TensorType) -> Operator:
-    """`(sums - zero * totals) * (scale * scales) + bias`, of `zero`, `scale`, and the three for each channel."""
-    return make("rescale_sums", [sums, *others], [TensorType(sums.shape, np.dtype(np.float32))])

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from pineon.compiler.editor import Editor
 from pineon.compiler.passes.activations import recognize_activations
+from pineon.compiler.passes.attention import fuse_attention, read_heads_in_place
 from pineon.compiler.passes.constants import fold_constants
 from pineon.compiler.passes.dilation import restore_dilation
-from pineon.compiler.passes.epilogue import fuse_clamps, fuse_epilogues
+from pineon.compiler.passes.epilogue import fuse_clamps, fuse_epilogues, fuse_leaky_inputs
 from pineon.compiler.passes.layout import move_channels_last
 from pineon.compiler.passes.padding import fuse_padding
 from pineon.compiler.passes.precision import use_half_precision
+from pineon.compiler.passes.products import keep_weights_narrow, share_quantized_rows
 from pineon.compiler.passes.scaling import fold_input_scaling
 from pineon.compiler.passes.shuffle import fold_channel_shuffles
 from pineon.compiler.passes.upsampling import convolve_before_upsampling
@@ -23,10 +25,14 @@ def optimize(g: Editor, half: bool) -> None:
 
         fuse_quantized(g)
         g.sweep()
+        keep_weights_narrow(g)
     fold_constants(g)
+    share_quantized_rows(g)
     recognize_activations(g)
     unflatten_softmax(g)
+    fuse_attention(g)
     move_channels_last(g)
+    read_heads_in_place(g)
     simplify_views(g)
     fold_channel_shuffles(g)
     fuse_padding(g)
@@ -34,5 +40,6 @@ def optimize(g: Editor, half: bool) -> None:
     fold_input_scaling(g, half)
     convolve_before_upsampling(g)
     fuse_clamps(g)
+    fuse_leaky_inputs(g)
     if half:
         use_half_precision(g)

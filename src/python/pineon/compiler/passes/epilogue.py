@@ -7,18 +7,19 @@ import math
 import numpy as np
 
 from pineon.compiler.editor import RESIDUAL, Editor
-from pineon.compiler.passes.layers import LAYERS, is_layer, scale_outputs
+from pineon.compiler.passes.layers import LAYERS, NARROW_LAYERS, WEIGHTS, is_layer, scale_outputs
 from pineon.compiler.passes.ramps import ARITHMETIC, UNBOUNDED, Ramp, affine_of, is_float32, per_channel, ramp_of
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
-from pineon.native.layers import Epilogue
+from pineon.native.layers import Epilogue, suits_signal_winograd
+from pineon.shapes.dims import any_free
 
-_FUNCTIONS = {"Sigmoid": "sigmoid", "Silu": "silu", "HardSwish": "hard_swish"}
+_FUNCTIONS = {"Sigmoid": "sigmoid", "Silu": "silu", "HardSwish": "hard_swish", "Gelu": "gelu"}
 
 
 def fuse_epilogues(g: Editor) -> None:
-    for node in g.find(*LAYERS):
-        if is_layer(g, node) and "epilogue" not in node.attributes:
+    for node in g.find(*LAYERS, *NARROW_LAYERS):
+        if (node.op in NARROW_LAYERS or is_layer(g, node)) and "epilogue" not in node.attributes:
             _Fusion(g, node).grow()
 
 
@@ -31,6 +32,26 @@ def fuse_clamps(g: Editor) -> None:
                 break
             node.attributes["clamp"] = Ramp(1, 0, *(node.attributes.get("clamp") or UNBOUNDED)).then(step[1])[2:]
             g.forward(reader.outputs[0], node.outputs[0])
+
+
+def fuse_leaky_inputs(g: Editor) -> None:
+    """A leaky ReLU that is left, since its input has other readers, joins the long 1-D convolutions that it feeds."""
+    for node in g.find("LeakyRelu"):
+        y, slope = node.outputs[0], node.attributes.get("alpha", 0.01)
+        readers = g.readers(y)
+        if 1e-4 < slope <= 1 and not g.is_output(y) and all(_can_leak(g, reader, y) for reader in readers):
+            for reader in readers:
+                reader.attributes["input_slope"] = slope
+                g.set_input(reader, 0, node.inputs[0])
+
+
+def _can_leak(g: Editor, layer: Node, x: str) -> bool:
+    if layer.op != "Conv" or not is_layer(g, layer) or len(g.shape(x)) != 3 or x in layer.inputs[1:]:
+        return False
+    get, length = layer.attributes.get, g.shape(layer.outputs[0])[1]
+    stride, dilation = ((get(name) or (1,))[0] for name in ("strides", "dilations"))
+    weights, fixed = g.constants[layer.inputs[WEIGHTS]], None if any_free([length]) else int(length)
+    return not get("input_slope") and suits_signal_winograd(weights, stride, dilation, get("group", 1), fixed)
 
 
 class _Fusion:
@@ -81,7 +102,8 @@ class _Fusion:
             return self.use_slopes(np.array(reader.attributes.get("alpha", 0.01)))
         if reader.op == "PRelu":
             return self.use_slopes(per_channel(self.g, reader.inputs[1]))
-        self.function = _FUNCTIONS.get(reader.op, "none")
+        is_tanh = reader.attributes.get("approximate") == "tanh"
+        self.function = "gelu_tanh" if reader.op == "Gelu" and is_tanh else _FUNCTIONS.get(reader.op, "none")
         return self.function != "none"
 
     def use_slopes(self, slopes: Array | None) -> bool:

@@ -19,10 +19,23 @@ _LARGEST_BOUND = 16
 _POWERS = {"Sqrt": 0.5, "Rsqrt": -0.5, "Reciprocal": -1.0, "SquaredDifference": 2.0, "ReduceSumSquare": 2.0}
 _SUMS = {"ReduceSum", "ReduceL1", "ReduceL2", "CumSum", "LpPool", "GlobalLpPool", "DFT", "STFT"}
 _EXPONENTIALS = {"Exp", "Sinh", "Cosh", "Tan", "ReduceProd", "Pow", "Einsum"}
-_BOUNDED = {"Sigmoid", "HardSigmoid", "Tanh", "Softsign", "Erf", "Sign", "Sin", "Cos", "Atan", "Softmax", "Hardmax"}
+_BOUNDED = {
+    "TanhGate",
+    "Sigmoid",
+    "HardSigmoid",
+    "Tanh",
+    "Softsign",
+    "Erf",
+    "Sign",
+    "Sin",
+    "Cos",
+    "Atan",
+    "Softmax",
+    "Hardmax",
+}
 _RESETS = {
     *("Log", "LogSoftmax", "ReduceLogSum", "InstanceNormalization", "LayerNormalization", "GroupNormalization"),
-    *("RMSNormalization", "LpNormalization", "MeanVarianceNormalization"),
+    *("RMSNormalization", "LpNormalization", "MeanVarianceNormalization", "NarrowMatMul", "DynamicMatMul"),
 }
 
 

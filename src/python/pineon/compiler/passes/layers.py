@@ -10,7 +10,8 @@ from pineon.graph.nodes import Node
 from pineon.native.base import Array
 
 LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-WEIGHTS, BIAS = 1, 2
+NARROW_LAYERS = ("NarrowMatMul", "DynamicMatMul")
+WEIGHTS, BIAS, SCALES = 1, 2, 4
 
 
 def is_layer(g: Editor, node: Node) -> bool:
@@ -47,7 +48,10 @@ def set_weights(g: Editor, layer: Node, weights: Array, *how: object) -> None:
 def scale_outputs(g: Editor, layer: Node, scale: Array, shift: Array) -> None:
     weights = g.constants[layer.inputs[WEIGHTS]]
     with np.errstate(all="ignore"):
-        if (scale != 1).any():
+        if layer.op in NARROW_LAYERS and (scale != 1).any():
+            scales = g.constants[layer.inputs[SCALES]] * scale.astype(np.float32).reshape(-1, 1)
+            g.set_input(layer, SCALES, g.constant(scales))
+        elif (scale != 1).any():
             outputs_first = layer.op.startswith("Conv") or layer.attributes.get("transB")
             factors = scale.astype(np.float32).reshape((-1,) + (1,) * (weights.ndim - 1) if outputs_first else -1)
             set_weights(g, layer, weights * factors, "times", factors)

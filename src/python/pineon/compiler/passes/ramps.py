@@ -108,6 +108,14 @@ def _clip(g: Editor, node: Node) -> Affine | None:
     return Affine(node.inputs[0], _ONE, _ZERO, (low, high))
 
 
+def _bound(g: Editor, node: Node) -> Affine | None:
+    bounds = [name for name in node.inputs if name in g.constants and g.types[name].size == 1]
+    if len(node.inputs) != 2 or len(bounds) != 1:
+        return None
+    source, bound = node.inputs[1 - node.inputs.index(bounds[0])], g.constants[bounds[0]].item()
+    return Affine(source, _ONE, _ZERO, (bound, math.inf) if node.op == "Max" else (-math.inf, bound))
+
+
 def _relu(g: Editor, node: Node) -> Affine:
     return Affine(node.inputs[0], _ONE, _ZERO, (0.0, math.inf))
 
@@ -133,6 +141,7 @@ def _batch_norm(g: Editor, node: Node) -> Affine | None:
 _READERS = {
     **dict.fromkeys(ARITHMETIC, _arithmetic),
     "Clip": _clip,
+    **dict.fromkeys(("Max", "Min"), _bound),
     "Relu": _relu,
     "HardSigmoid": _hard_sigmoid,
     "BatchNormalization": _batch_norm,

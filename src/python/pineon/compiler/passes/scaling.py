@@ -21,7 +21,12 @@ _WIDEST_HALF_SCALE = 512
 def fold_input_scaling(g: Editor, half: bool) -> None:
     for layer in g.find("Conv"):
         scale, shift = np.ones(1), np.zeros(1)  # of all that has been folded
-        while is_layer(g, layer) and g.only_reader(x := layer.inputs[0]) and layer.inputs.count(x) == 1:
+        while (
+            "input_slope" not in layer.attributes
+            and is_layer(g, layer)
+            and g.only_reader(x := layer.inputs[0])
+            and layer.inputs.count(x) == 1
+        ):
             affine = affine_of(g, g.producer(x))
             if affine is None or affine.clamp != UNBOUNDED:
                 break

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pineon.compiler.editor import Editor
-from pineon.compiler.passes.layers import LAYERS
+from pineon.compiler.passes.layers import LAYERS, NARROW_LAYERS
 from pineon.compiler.passes.transposes import moves_data, order_of
 from pineon.graph.nodes import Node
 
-_FUSIBLE = ("Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "Silu", "HardSwish")
+_FUSIBLE = ("Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "Silu", "HardSwish", "Gelu")
 
 
 def simplify_views(g: Editor) -> None:
@@ -47,7 +47,12 @@ def _reshape_directly(g: Editor, node: Node) -> None:
 def _sink(g: Editor, reshape: Node) -> None:
     """An activation moves ahead of a Reshape that parts it from its layer, so that it can be fused."""
     x, y = reshape.inputs[0], reshape.outputs[0]
-    if g.producer(x, *LAYERS) and (reader := g.only_reader(y)) and reader.op in _FUSIBLE and len(reader.inputs) == 1:
+    if (
+        g.producer(x, *LAYERS, *NARROW_LAYERS)
+        and (reader := g.only_reader(y))
+        and reader.op in _FUSIBLE
+        and len(reader.inputs) == 1
+    ):
         g.set_input(reshape, 0, g.add(reader.op, [x], reader.attributes, reader, g.types[x]))
         g.forward(reader.outputs[0], y)
 

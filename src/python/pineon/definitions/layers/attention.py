@@ -1,18 +1,58 @@
-"""The attention block that exporters write as one node from opset 23 on, and its rotary position embedding."""
+"""Attention as one operator, ONNX's node for it, and the rotary position embedding."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
 from pineon.definitions._arguments import positions
+from pineon.definitions._maths import check_broadcasts_to, check_dtypes
+from pineon.definitions._windows import FLOAT16, FLOAT32, converted
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
 from pineon.errors import ShapeError, UnsupportedError
+from pineon.native import products as native
+from pineon.native.base import Operator, TensorType
+
+Places = tuple[int, ...]  # of the batch, head and token axes
+BY_HEAD: Places = 0, 1, 2
 
 
-def _by_head(b: Builder, name: str, x: Tensor, heads: int | None) -> Tensor:
+@define("FusedAttention")
+def fused_attention(
+    b: Builder,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *masks: Tensor,
+    scale: float,
+    places: Sequence[Places] = (BY_HEAD,) * 4,
+    fills: Sequence[bool] = (),
+    causal_from: int | None = None,
+    undefined: str = "nan",
+) -> Tensor:
+    """As `native.attention`. All have four axes, and `places` are those of q, k, v and the result."""
+    sizes = {place: q.shape[source] for place, source in zip(places[3], places[0], strict=True)}
+    y = TensorType((sizes[0], sizes[1], sizes[2], v.shape[3]), FLOAT32)
+    shapes = [*(x.shape for x in (q, k, v, *masks)), y.shape]
+    layouts = [
+        (*own, shape[3]) for own, shape in zip((*places[:3], *[BY_HEAD] * len(masks), places[3]), shapes, strict=True)
+    ]
+    *merged, result = ((*shape[:2], shape[2] * shape[3]) for shape in shapes)
+    inputs, output = [*map(b.reshape, (q, k, v, *masks), merged)], TensorType(result, FLOAT32)
+
+    def make() -> Operator:
+        types = [x.type for x in inputs]
+        return native.attention(
+            types, output, layouts, scale=scale, fills=fills, causal_from=causal_from, undefined=undefined
+        )
+
+    return b.reshape(b.emit(make, inputs, output), y.shape)
+
+
+def by_head(b: Builder, name: str, x: Tensor, heads: int | None) -> Tensor:
     """(batch, heads, tokens, features)"""
     if x.rank == 4:
         return x
@@ -21,7 +61,7 @@ def _by_head(b: Builder, name: str, x: Tensor, heads: int | None) -> Tensor:
     return b.apply("Transpose", b.reshape(x, (*x.shape[:2], heads, x.shape[2] // heads)), perm=(0, 2, 1, 3))
 
 
-def _by_token(b: Builder, x: Tensor) -> Tensor:
+def by_token(b: Builder, x: Tensor) -> Tensor:
     batch, heads, tokens, features = x.shape
     return b.reshape(b.apply("Transpose", x, perm=(0, 2, 1, 3)), (batch, tokens, heads * features))
 
@@ -30,16 +70,21 @@ def _number(b: Builder, value: float, like: Tensor) -> Tensor:
     return b.constant(np.array(value, like.dtype))
 
 
-def _additive(b: Builder, mask: Tensor, like: Tensor) -> Tensor:
+def _additive(b: Builder, mask: Tensor, like: Tensor, keys: int) -> Tensor:
     """What a mask adds to the scores. Keys that it is too short for are hidden."""
     hidden = _number(b, -np.inf, like)
-    if mask.dtype == np.bool_:
-        mask = b.apply("Where", mask, _number(b, 0, like), hidden)
-    elif mask.dtype != like.dtype:
-        mask = b.apply("Cast", mask, to=like.dtype)
-    if not mask.rank or mask.shape[-1] >= like.shape[-1]:
-        return mask
-    return b.apply("Pad", mask, b.sizes([0, like.shape[-1] - mask.shape[-1]]), hidden, b.sizes([-1]))
+    mask = (
+        b.apply("Where", mask, _number(b, 0, like), hidden)
+        if mask.dtype == np.bool_
+        else converted(b, mask, like.dtype)
+    )
+    if not mask.rank:
+        return b.apply("Expand", mask, b.sizes([keys]))
+    return (
+        mask
+        if mask.shape[-1] >= keys
+        else b.apply("Pad", mask, b.sizes([0, keys - mask.shape[-1]]), hidden, b.sizes([-1]))
+    )
 
 
 def _seen(b: Builder, queries: int, keys: int, first: Tensor, lengths: Tensor | None, left: int, right: int) -> Tensor:
@@ -74,13 +119,17 @@ def attention(
     softmax_precision: int = 1,
     left_window_size: int = -1,
     right_window_size: int = -1,
+    own_key: int | None = None,
 ) -> list[Tensor]:
-    """The softmax is in the inputs' own precision, and never less than float32, whatever `softmax_precision` says."""
+    """The softmax is in the inputs' own precision, and never less than float32, whatever `softmax_precision` says.
+
+    `own_key`, which is not ONNX's, is the first query's own key. It is otherwise the first that is not in the past.
+    """
     flat = q.rank == 3
-    q, k, v = _by_head(b, "Q", q, q_num_heads), _by_head(b, "K", k, kv_num_heads), _by_head(b, "V", v, kv_num_heads)
+    q, k, v = by_head(b, "Q", q, q_num_heads), by_head(b, "K", k, kv_num_heads), by_head(b, "V", v, kv_num_heads)
     if (past_key is None) != (past_value is None) or (past_key and nonpad_kv_seqlen):
         raise ShapeError("past_key and past_value go together, and not with nonpad_kv_seqlen")
-    new = k.shape[2]
+    own_key = own_key if own_key is not None else past_key.shape[2] if past_key and past_key.rank == 4 else 0
     if past_key and past_value:
         k, v = b.concat([past_key, k], 2), b.concat([past_value, v], 2)
     (batch, heads, queries, features), (_, groups, keys, _) = q.shape, k.shape
@@ -89,31 +138,50 @@ def attention(
     if not features:
         raise UnsupportedError("Attention with heads of no features")
 
+    check_dtypes(b, "f", q, k, v)
+    scale = features**-0.5 if scale is None else scale
+    is_fused = q.dtype in (FLOAT32, FLOAT16) and softcap <= 0 and not any(b.outputs[3:]) and bool(v.size and q.size)
+    masks = [_additive(b, attn_mask, q, keys)] if attn_mask else []
+    left, right = left_window_size, 0 if is_causal else right_window_size
+    only_causal = is_fused and right == 0 and left < 0 and not nonpad_kv_seqlen
+    if (nonpad_kv_seqlen or max(left, right) >= 0) and not only_causal:
+        lengths = nonpad_kv_seqlen and b.reshape(nonpad_kv_seqlen, (nonpad_kv_seqlen.size, 1, 1, 1))
+        first = b.apply("Sub", lengths, b.sizes([queries])) if lengths else b.sizes([own_key])
+        masks.append(_additive(b, _seen(b, queries, keys, first, lengths, left, right), q, keys))
+    for mask in masks:
+        check_broadcasts_to(b, "the mask", mask, (batch, heads, queries, keys))
+    if is_fused:
+        operands = [converted(b, b.reshape(x, (1,) * (4 - x.rank) + x.shape), FLOAT32) for x in (q, k, v, *masks)]
+        causal_from = own_key if only_causal else None
+        y = b.apply("FusedAttention", *operands, scale=scale, causal_from=causal_from, undefined="blind")
+        y, stages = converted(b, y, q.dtype), list[Tensor]()
+    else:
+        y, stages = _in_stages(b, q, k, v, masks, scale, softcap)
+    return [by_token(b, y) if flat else y, k, v, *stages[qk_matmul_output_mode:][:1]]
+
+
+def _in_stages(
+    b: Builder, q: Tensor, k: Tensor, v: Tensor, masks: Sequence[Tensor], scale: float, softcap: float
+) -> tuple[Tensor, list[Tensor]]:
+    """The result, and the scores after each stage."""
+    (batch, heads, queries, features), (_, groups, keys, _) = q.shape, k.shape
     # The heads that share keys are stacked, so that keys and values need no copies.
     stacked = (batch, groups, heads // groups * queries)
-    scaled = b.apply("Mul", q, _number(b, features**-0.5 if scale is None else scale, q))
+    scaled = b.apply("Mul", q, _number(b, scale, q))
     product = b.apply("MatMul", b.reshape(scaled, (*stacked, features)), b.apply("Transpose", k, perm=(0, 1, 3, 2)))
     scores = capped = b.reshape(product, (batch, heads, queries, keys))
     if softcap > 0:
         cap = _number(b, softcap, q)
         capped = b.apply("Mul", b.apply("Tanh", b.apply("Div", scores, cap)), cap)
-
-    bias = attn_mask and _additive(b, attn_mask, scores)
-    left, right = left_window_size, 0 if is_causal else right_window_size
-    if nonpad_kv_seqlen or max(left, right) >= 0:
-        lengths = nonpad_kv_seqlen and b.reshape(nonpad_kv_seqlen, (nonpad_kv_seqlen.size, 1, 1, 1))
-        first = b.apply("Sub", lengths, b.sizes([queries])) if lengths else b.sizes([keys - new])
-        window = _additive(b, _seen(b, queries, keys, first, lengths, left, right), scores)
-        bias = b.apply("Add", bias, window) if bias else window
+    bias = functools.reduce(lambda first, second: b.apply("Add", first, second), masks) if masks else None
     biased = b.apply("Add", capped, bias) if bias else capped
     weights = b.apply("Softmax", biased, axis=-1)
     if bias:  # a query that may see no key gives zeros
-        best = b.apply("ReduceMax", bias, b.constant(np.array([-1][: bias.rank], np.int64)))
-        blind = b.apply("Equal", best, _number(b, -np.inf, q))
+        blind = b.apply("Equal", b.apply("ReduceMax", bias, b.sizes([-1])), _number(b, -np.inf, q))
         if not blind.known or b.value(blind).any():
             weights = b.apply("Where", blind, _number(b, 0, q), weights)
     y = b.reshape(b.apply("MatMul", b.reshape(weights, (*stacked, keys)), v), (batch, heads, queries, v.shape[3]))
-    return [_by_token(b, y) if flat else y, k, v, (scores, capped, biased, weights)[qk_matmul_output_mode]]
+    return y, [scores, capped, biased, weights]
 
 
 @define("RotaryEmbedding", inline=True)
@@ -128,7 +196,7 @@ def rotary_embedding(
     num_heads: int | None = None,
     rotary_embedding_dim: int = 0,
 ) -> Tensor:
-    heads = _by_head(b, "X", x, num_heads)
+    heads = by_head(b, "X", x, num_heads)
     outer, features = heads.shape[:3], heads.shape[3]
     turned = rotary_embedding_dim or features
     cos, sin = (b.apply("Gather", cache, position_ids) if position_ids else cache for cache in (cos_cache, sin_cache))
@@ -141,4 +209,4 @@ def rotary_embedding(
     first = b.apply("Sub", b.apply("Mul", real, cos), b.apply("Mul", imaginary, sin))
     second = b.apply("Add", b.apply("Mul", real, sin), b.apply("Mul", imaginary, cos))
     y = b.concat([b.reshape(b.concat([first, second], axis), (*outer, turned)), b.slice(heads, 3, turned, features)], 3)
-    return _by_token(b, y) if x.rank == 3 else y
+    return by_token(b, y) if x.rank == 3 else y

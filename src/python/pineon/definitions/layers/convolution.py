@@ -49,6 +49,7 @@ class Geometry(NamedTuple):
     filters: Filters
     window: Window
     transposed: bool
+    input_slope: float | None = None
 
     def operator(
         self,
@@ -76,6 +77,7 @@ class Geometry(NamedTuple):
             finish=finish,
             transposed=self.transposed,
             cache=cache,
+            input_slope=self.input_slope,
         )
 
     def spread(self, b: Builder, x: Tensor) -> tuple[Tensor, Geometry]:
@@ -286,12 +288,14 @@ def conv(
     strides: Ints = None,
     layout: str = "NCHW",
     epilogue: native.Epilogue | None = None,
+    input_slope: float | None = None,
 ) -> Tensor:
+    """`input_slope` is a leaky ReLU before the layer, which must suit `native.suits_signal_winograd`."""
     sizes = geometry(
         b.op, x, w, auto_pad=auto_pad, dilations=dilations, group=group, kernel_shape=kernel_shape, pads=pads,
         strides=strides, layout=layout,
     )  # fmt: skip
-    return _lower(b, x, w, bias, residual, epilogue, sizes)
+    return _lower(b, x, w, bias, residual, epilogue, sizes._replace(input_slope=input_slope))
 
 
 @define(

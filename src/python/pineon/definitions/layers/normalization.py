@@ -179,11 +179,31 @@ def layer_norm(
     return [y, convert(b, mean, stash), convert(b, inverse, stash)]
 
 
-@define("SpelledLayerNorm", inline=True)
-def spelled_layer_norm(b: Builder, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float) -> Tensor:
-    """Its multiplication would broadcast a last axis of one."""
-    wide = b.apply("Expand", x, b.sizes(scale.shape)) if x.shape[-1:] == (1,) else x
-    return b.apply("LayerNormalization", wide, scale, bias, epsilon=epsilon)
+@define("SpelledNorm", inline=True)
+def spelled_norm(
+    b: Builder,
+    x: Tensor,
+    axes: Tensor,
+    scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    *,
+    epsilon: float,
+    centre: bool,
+) -> Tensor:
+    """What exporters write for a layer norm or an RMS norm. Other axes and shapes are spelled out again."""
+    chosen = axes_of(b, x, b.ints(axes))
+    fit = all(each is None or each.size == 1 or each.shape == x.shape[-1:] for each in (scale, bias))
+    if x.dtype == np.float32 and fit and chosen == [*range(x.rank - len(chosen), x.rank)]:
+        scale = scale or scalar(b, 1, x.dtype)
+        if centre:
+            return b.apply("LayerNormalization", x, scale, bias, axis=chosen[0], epsilon=epsilon)
+        y, scale = b.apply("RMSNormalization", x, scale, axis=chosen[0], epsilon=epsilon), None
+    else:
+        y = b.apply("Sub", x, b.apply("ReduceMean", x, axes)) if centre else x
+        variance = b.apply("ReduceMean", b.apply("Mul", y, y), axes)
+        y = b.apply("Div", y, b.apply("Sqrt", b.apply("Add", variance, scalar(b, epsilon, x.dtype))))
+    y = y if scale is None else b.apply("Mul", y, scale)
+    return y if bias is None else b.apply("Add", y, bias)
 
 
 @define("RMSNormalization", choices=_STASH_TYPES, half=(0,))

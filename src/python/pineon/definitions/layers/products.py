@@ -13,9 +13,21 @@ from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import layers as native
-from pineon.native.base import Operator, TensorType
+from pineon.native import products
+from pineon.native.base import Array, Operator, TensorType
 from pineon.shapes.arguments import Shape
+from pineon.shapes.dims import any_free
 from pineon.shapes.products import as_matrices, as_pixels, broadcast
+
+_LEAST_HALVED, _MOST_STREAMED_ROWS = 1 << 16, 8
+
+
+def _as_halves(matrix: Array) -> Array | None:
+    """Weights from a float16 file, as they were."""
+    for part in (matrix[:1, :64], matrix):
+        if not np.array_equal(halves := part.astype(FLOAT16), part):
+            return None
+    return halves
 
 
 def _fully_connected(
@@ -30,6 +42,8 @@ def _fully_connected(
     alpha: float,
 ) -> Tensor:
     image, y = b.reshape(x, as_pixels(x.shape)), TensorType(as_pixels((*x.shape[:-1], result[-1])), x.dtype)
+    few_rows = any_free(image.shape[1:2]) or image.shape[1] <= _MOST_STREAMED_ROWS
+    may_wait_for_weights = x.dtype == FLOAT32 and x.rank != 4 and w.size >= _LEAST_HALVED and few_rows
 
     def make() -> Operator:
         matrix = float32_value(b, w).reshape(w.shape[-2:])
@@ -37,6 +51,8 @@ def _fully_connected(
         offsets = None if bias is None else np.resize(float32_value(b, bias), result[-1])
         cache = b.weights.cache(matrix, alpha, offsets)
         matrix = matrix if alpha == 1 else matrix * np.float32(alpha)
+        if may_wait_for_weights and (halves := _as_halves(matrix)) is not None:
+            return products.narrow_linear(image.type, y, halves, bias=offsets, finish=epilogue, cache=cache)
         # It is packed from where it lies, in either order.
         order, memory = ("columns", matrix.T) if matrix.flags.f_contiguous else ("rows", np.ascontiguousarray(matrix))
         weights = memory.reshape(result[-1], 1, 1, -1)

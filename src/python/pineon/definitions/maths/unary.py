@@ -109,6 +109,13 @@ def _gated(b: Builder, gate: Tensor, value: Tensor) -> Tensor:
     return compute(b, "multiply", gate, value)
 
 
+@define("TanhGate", elementwise=True, half=ALL)
+def tanh_gate(b: Builder, x: Tensor, gate: Tensor) -> Tensor:
+    """WaveNet's `tanh(x) * sigmoid(gate)`."""
+    check_dtypes(b, FLOATS, x, gate)
+    return compute(b, "tanh_gate", x, gate)
+
+
 @define("SwiGLU")
 def swiglu(b: Builder, gate: Tensor, value: Tensor, *, alpha: float = 1.0) -> Tensor:
     return _gated(b, swish(b, gate, alpha=alpha), value)

@@ -13,7 +13,7 @@ from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import indexing as native
 from pineon.native.base import Array, TensorType
-from pineon.native.movement import gather_channels
+from pineon.native.movement import Loop, gather_channels, remap
 from pineon.shapes.arguments import integer
 from pineon.shapes.dims import any_free
 from pineon.shapes.windows import transposed_size
@@ -54,7 +54,26 @@ def gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
         if axis == x.rank - 1:
             y = TensorType(replaced(x.shape, axis, sources.size), x.dtype)
             return b.reshape(b.emit(lambda: gather_channels([x.type], sources), [x], y), shape)
+    if indices.known and (frames := _as_frames(b, x, b.value(indices), axis)):
+        return b.reshape(frames, shape)
     return _gather(b, x, indices, shape, native.slices(x.shape, indices.shape, axis))
+
+
+def _as_frames(b: Builder, x: Tensor, indices: Array, axis: int) -> Tensor | None:
+    """TensorFlow cuts a signal into frames by listing every sample of each. They are runs a hop apart."""
+    if indices.ndim != 2 or min(indices.shape) < 2 or any_free(x.shape[axis:]):
+        return None
+    (count, length), first, hop = indices.shape, int(indices[0, 0]), int(indices[1, 0]) - int(indices[0, 0])
+    if min(first, hop) < 0 or first + (count - 1) * hop + length > x.shape[axis]:
+        return None
+    if not np.array_equal(indices, first + hop * np.arange(count, dtype=np.int64)[:, None] + np.arange(length)):
+        return None
+    outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
+    y, loops = (
+        TensorType((outer, count, length * inner), x.dtype),
+        [Loop(outer, 0), Loop(count, 1, hop * inner), Loop(length * inner, 1)],
+    )
+    return b.emit(lambda: remap(x.type, y, (outer, x.shape[axis] * inner), loops, starts=(0, first * inner)), [x], y)
 
 
 def _elements(x: Tensor, indices: Tensor, axis: int) -> native.Picks:

@@ -7,7 +7,6 @@ afterwards: sum((x - zero) * w) = sum(x * w) - zero * sum(w).
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -120,22 +119,6 @@ def matmul_integer(
     return b.reshape(b.emit(lambda: native.integer_matmul(rows.type, columns.type), [rows, columns], y), result)
 
 
-def _rescaled(b: Builder, sums: Tensor, w: Tensor, x_grid: list[Tensor], by_column: Sequence[Tensor | None]) -> Tensor:
-    """The usual case, in one step. `by_column` holds the weights' zero points and scales, and the bias."""
-    depth, width = w.shape
-    zeros, scales, bias = (np.broadcast_to(np.float32(0) if x is None else b.value(x), width) for x in by_column)
-    weights = b.value(w)
-    totals = Tensor(TensorType((width,), INT32), lambda: weights.sum(0, INT32) - zeros.astype(INT32) * np.int32(depth))
-    inputs = [sums, *x_grid, totals, b.constant(scales), b.constant(bias)]
-    y = TensorType(sums.shape, FLOAT32)
-    return b.emit(lambda: native.rescale_sums(*(x.type for x in inputs)), inputs, y)
-
-
-def _is_by_column(w: Tensor, *parameters: Tensor | None) -> bool:
-    shapes = (), (1,), w.shape[1:]
-    return w.rank == 2 and w.known and all(x is None or (x.known and x.shape in shapes) for x in parameters)
-
-
 @define("MatMulIntegerToFloat")
 def matmul_integer_to_float(
     b: Builder,
@@ -148,13 +131,6 @@ def matmul_integer_to_float(
     bias: Tensor | None = None,
 ) -> Tensor:
     x_zero, w_zero = _zero_of(b, x, x_zero), _zero_of(b, w, w_zero)
-    floats = x_scale, w_scale, bias or w_scale
-    if (
-        _is_by_column(w, w_scale, w_zero, bias)
-        and x_scale.size == x_zero.size == 1
-        and all(each.dtype == FLOAT32 for each in floats)
-    ):
-        return _rescaled(b, matmul_integer(b, x, w, None, w_zero), w, [x_zero, x_scale], [w_zero, w_scale, bias])
     sums = converted(b, matmul_integer(b, x, w, x_zero, w_zero), FLOAT32)
     scale = b.apply("Mul", _by_row(b, converted(b, x_scale, FLOAT32)), converted(b, w_scale, FLOAT32))
     y = converted(b, b.apply("Mul", sums, b.reshape(scale, ()) if scale.size == 1 else scale), x_scale.dtype)

@@ -1,7 +1,7 @@
-"""The fast Fourier transform at any length, made of matrix products so that it runs on the GEMM.
+"""The fast Fourier transform at any length. A complex tensor has a last axis of two.
 
-Cooley and Tukey's split takes off one small factor at a time. A length with a large prime factor becomes a
-convolution of a smooth length, by Bluestein's chirp. A complex tensor has a last axis of two.
+float32 has a kernel for lengths with small factors. Otherwise Cooley and Tukey's split takes off one factor at a time,
+as a matrix product. A length with a large prime factor becomes a convolution of a smooth length, by Bluestein's chirp.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 from pineon.definitions._maths import compute
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
+from pineon.native import fourier as native
 from pineon.native.base import Array, TensorType
 
 LONGEST_DIRECT = 256
@@ -57,9 +58,14 @@ def _is_smooth(length: int) -> bool:
     return length == 1
 
 
-def _forward(b: Builder, x: Tensor) -> Tensor:
-    """Of (rows, length, parts), where the length is smooth."""
-    rows, length, parts = x.shape
+def _forward(b: Builder, x: Tensor, bins: int | None = None) -> Tensor:
+    """Of (rows, length, parts), where the length is smooth. It may give more than the first `bins`."""
+    rows, length, parts = x.shape[0], int(x.shape[1]), int(x.shape[2])
+    if x.dtype == np.float32 and native.has_small_factors(length):
+        x = b.apply("Pad", x, b.sizes([0, 0, 0, 0, 0, 1])) if parts == 1 and length % 2 else x
+        turns = b.constant(_turns(np.arange(length), length).astype(np.complex64).view(np.float32))
+        spectra = TensorType((rows, bins or length, 2), x.dtype)
+        return b.emit(lambda: native.fourier(x.type, turns.type, spectra), [x, turns], spectra)
     radix = _radix(length)
     rest, steps = length // radix, np.arange(radix)
     columns = b.apply("Transpose", b.reshape(x, (rows, radix, rest, parts)), perm=(0, 2, 1, 3))
@@ -102,7 +108,7 @@ def fft(b: Builder, x: Tensor, *, length: int, inverse: bool, onesided: bool) ->
         counts = np.where(2 * np.arange(half) % length, 2, 1).astype(x.dtype)
         y = b.apply("Mul", _with_length(b, y, half), b.constant(counts[:, None]))
     y = _with_length(b, _conjugate(b, y) if inverse else y, length)
-    y = _forward(b, y) if _is_smooth(length) else _by_chirp(b, y)
+    y = _forward(b, y, half if onesided and not inverse else None) if _is_smooth(length) else _by_chirp(b, y)
     if onesided:
         y = b.slice(y, 2, 0, 1) if inverse else b.slice(y, 1, 0, half)
     return b.reshape(_conjugate(b, y, 1 / length) if inverse else y, (*outer, *y.shape[1:]))

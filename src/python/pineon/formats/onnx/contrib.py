@@ -149,9 +149,10 @@ def _matmul_n_bits(w: Writer, node: Node, opset: int) -> str:
     if zeros.size != (outputs * -(-blocks * bits // 8) if zeros.dtype == np.uint8 else scales.size):
         raise ModelError(f"zero points of shape {zeros.shape} do not fit {outputs} rows of {blocks} blocks")
     zeros = _unpacked(zeros, bits, outputs)[:, :blocks] if zeros.dtype == np.uint8 else zeros
-    w.allocate(5 * outputs * blocks * block)
-    real = _unpacked(packed, bits, outputs).reshape(outputs, blocks, block).astype(np.float32)
-    real -= zeros.reshape(outputs, blocks, 1)
-    real *= scales.reshape(outputs, blocks, 1)
-    y = w.apply("MatMul", node.input(0), w.constant(real.reshape(outputs, -1)[:, :depth].T))
+    if block % 8:
+        raise Refusal(f"block_size={block}")
+    w.allocate(outputs * blocks * block)
+    steps = _unpacked(packed, bits, outputs)[:, :depth]
+    grids = (w.constant(each.reshape(outputs, blocks)) for each in (scales, zeros))
+    y = w.apply("BlockProduct", node.input(0), w.constant(steps), *grids, block=block)
     return w.apply("Add", y, node.input(5)) if node.input(5) else y

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pineon.errors import ModelError, UnsupportedError
 from pineon.formats.files import ModelFile
-from pineon.formats.onnx import contrib, control, quantized, randomness, schemas, upgrades
+from pineon.formats.onnx import contrib, control, quantized, randomness, schemas, transformers, upgrades
 from pineon.formats.onnx.nodes import Attribute, Body, FileNode, NodeReader, qualified
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of
@@ -19,7 +19,7 @@ from pineon.graph.nodes import Graph, Node
 from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
 
-RULES = upgrades.RULES | quantized.RULES | contrib.RULES | randomness.RULES
+RULES = upgrades.RULES | quantized.RULES | contrib.RULES | transformers.RULES | randomness.RULES
 
 # The fields of ModelProto, and of GraphProto.
 _IR_VERSION, _GRAPH, _OPSETS, _PROPERTIES, _FUNCTIONS = 1, 7, 8, 14, 25

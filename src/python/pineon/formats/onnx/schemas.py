@@ -173,7 +173,36 @@ _ROWS = (
     ("Trilu", 1, 2, "upper:i"),
     ("Upsample", 1, 2, "height_scale:f mode:s scales:F width_scale:f"),
     ("Where", 3, 3, ""),
+    ("SimplifiedLayerNormalization", 2, 2, "axis:i epsilon:f stash_type:i"),
+    (
+        "com.microsoft.Attention",
+        2,
+        7,
+        "do_rotary:i mask_filter_value:f num_heads:i past_present_share_buffer:i qkv_hidden_sizes:I "
+        "rotary_embedding_dim:i scale:f unidirectional:i",
+    ),
     ("com.microsoft.BiasGelu", 2, 2, ""),
+    ("com.microsoft.EmbedLayerNormalization", 7, 9, "epsilon:f mask_index_type:i"),
+    (
+        "com.microsoft.GroupQueryAttention",
+        7,
+        12,
+        "do_rotary:i kv_num_heads:i local_window_size:i num_heads:i qk_output:i rotary_interleaved:i scale:f "
+        "smooth_softmax:i softcap:f",
+    ),
+    ("com.microsoft.MultiHeadAttention", 1, 10, "mask_filter_value:f num_heads:i scale:f unidirectional:i"),
+    (
+        "com.microsoft.QAttention",
+        5,
+        9,
+        "do_rotary:i mask_filter_value:f num_heads:i past_present_share_buffer:i scale:f unidirectional:i",
+    ),
+    (
+        "com.microsoft.RotaryEmbedding",
+        4,
+        4,
+        "interleaved:i is_packed_batching:i num_heads:i rotary_embedding_dim:i scale:f",
+    ),
     ("com.microsoft.DequantizeLinear com.microsoft.QuantizeLinear", 2, 3, "axis:i"),
     (
         "com.microsoft.DynamicQuantizeLSTM",

@@ -11,6 +11,8 @@ class Prefetcher {
   Prefetcher(const std::byte* first, Index bytes, Index steps)
       : next_(first), lines_(bytes / kCacheLine), lines_a_step_(ceil_div(lines_, std::max<Index>(steps, 1))) {}
 
+  bool done() const { return lines_ == 0; }
+
   void step() {
     const Index lines = std::min(lines_, lines_a_step_);
     if (lines == 0) return;
@@ -30,6 +32,16 @@ class Prefetcher {
  private:
   const std::byte* next_ = nullptr;
   Index lines_ = 0, lines_a_step_ = 0;
+};
+
+// An operator with few rows, which waits for its weights. A thread that waits for its turn can fetch the first of them.
+class WeightStream {
+ public:
+  // In the order of the output's channels. Null if they are not worth fetching.
+  virtual const Bytes* streamed_weights() const = 0;
+
+ protected:
+  ~WeightStream() = default;
 };
 
 }  // namespace pineon

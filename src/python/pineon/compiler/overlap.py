@@ -1,0 +1,135 @@
+"""`overlap=True`: notices that the largest input is the last one moved along an axis, and computes what is new."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from pineon._native import Workspaces
+from pineon.compiler.compiled import Compiled
+from pineon.compiler.execution import Values
+from pineon.compiler.parts import VARIANTS_KEPT
+from pineon.compiler.passes import optimize
+from pineon.compiler.program import Options
+from pineon.compiler.slides import Slide
+from pineon.compiler.streaming import Streaming
+from pineon.compiler.tracing import trace
+from pineon.compiler.validation import checked_nodes
+from pineon.compiler.work import Port, Work
+from pineon.definitions.tensor import Tensor
+from pineon.definitions.weights import Weights
+from pineon.errors import LimitError
+from pineon.graph.inputs import check_names
+from pineon.graph.limits import Budget
+from pineon.graph.nodes import Graph
+from pineon.native.base import Array, TensorType
+
+_MOST_COMPUTED = 0.8  # past this share of the work, the copies cost more than is saved
+_MOST_SUSPECTS = 16
+
+Shapes = tuple[tuple[int, ...], ...]
+
+
+class Move(NamedTuple):
+    axis: int
+    shift: int
+
+    def leads_from(self, last: Array, x: Array) -> bool:
+        outer = (slice(None),) * self.axis
+        return last[(*outer, slice(self.shift, None))].tobytes() == x[(*outer, slice(-self.shift))].tobytes()
+
+
+class Stream(NamedTuple):
+    move: Move
+    start: Compiled
+    step: Compiled
+    kept: dict[str, str]
+
+
+def _only_move(last: Array, x: Array) -> Move | None:
+    """The shortest of the moves that lead to `x`, unless it is so even that it may not have moved at all."""
+    if last.tobytes() == x.tobytes():
+        return None
+    for axis, length in enumerate(x.shape):
+        if length > 1:
+            alike = np.moveaxis(last == x.take([0], axis), axis, 0).reshape(length, -1).all(1)
+            moves = [Move(axis, shift + 1) for shift in np.flatnonzero(alike[1:])[:_MOST_SUSPECTS].tolist()]
+            if len(found := [move for move in moves if move.leads_from(last, x)]) == 1:
+                return found[0]
+    return None
+
+
+class Streams:
+    """A model's rewrites, for the first few moves that its sessions meet."""
+
+    def __init__(self, graph: Graph, options: Options) -> None:
+        self._graph, self._options = graph, options
+        self._weights = Weights(shared=True)
+        self._weights.adopt(graph.constants.values())
+        self._made: dict[tuple[Shapes, Move], Stream | None] = {}
+
+    def get(self, values: Values, moving: str, move: Move) -> Stream | None:
+        key = tuple(x.shape for x in values.values()), move
+        if key not in self._made and len(self._made) < VARIANTS_KEPT:
+            self._made[key] = self._rewritten(values, moving, move)
+        return self._made.get(key)
+
+    def _rewritten(self, values: Values, moving: str, move: Move) -> Stream | None:
+        graph, limits = self._graph, self._options.limits
+        outputs = [*dict.fromkeys(spec.name for spec in graph.outputs)]
+        ports = {name: Port(x.shape) for name, x in values.items()}
+        work = Work(checked_nodes(graph, [*ports], outputs, limits), graph.constants, ports, outputs, {})
+        with np.errstate(all="ignore"):
+            tensors = {name: Tensor(TensorType.of(x)) for name, x in values.items()}
+            g, results, calls, rest = trace(work, tensors, Budget(limits), self._weights)
+            if calls or rest or not all(x.size for x in values.values()):
+                return None
+            optimize(g, half=False)
+        slide = Slide(*move, 0, values[moving].shape[move.axis] - move.shift)
+        streaming = Streaming(g, [*values], results, moving, slide)
+        if not streaming.kept or streaming.share_computed() > _MOST_COMPUTED:
+            return None
+        try:
+            start, step = (
+                Compiled(each, self._options, None, self._weights) for each in (streaming.start(), streaming.step())
+            )
+            for each in (start, step):
+                each.fitted(
+                    {spec.name: TensorType(tuple(n or 0 for n in spec.shape or ()), spec.dtype) for spec in each.inputs}
+                )
+        except LimitError:  # the whole graph may yet be within them
+            return None
+        return Stream(move, start, step, streaming.kept)
+
+
+class Overlap:
+    """One session's last input, and what it keeps of the last call."""
+
+    def __init__(self, compiled: Compiled, streams: Streams) -> None:
+        self._compiled, self._streams = compiled, streams
+        self.reset()
+
+    def reset(self) -> None:
+        self._last: tuple[Shapes, Array] | None = None
+        self._stream: Stream | None = None
+        self._kept: Values = {}
+
+    def run(self, inputs: Mapping[str, Array], out: Mapping[str, Array] | None, workspaces: Workspaces) -> Values:
+        values = self._compiled.checked(inputs)
+        if out is not None:
+            check_names("output", out, self._compiled.outputs, complete=False)
+        moving = max(values, key=lambda name: values[name].size)
+        x, shapes = values[moving].copy(), tuple(each.shape for each in values.values())
+        stream, goes_on = None, False
+        if self._last and self._last[0] == shapes:
+            stream = self._stream
+            goes_on = bool(stream and stream.move.leads_from(self._last[1], x))
+            if not goes_on and (move := _only_move(self._last[1], x)):
+                stream = self._streams.get(values, moving, move) or stream
+        compiled = self._compiled if stream is None else stream.step if goes_on else stream.start
+        results = compiled.run(values | self._kept if goes_on else values, out, {}, workspaces)
+        self._kept = {name: results.pop(output) for output, name in stream.kept.items()} if stream else {}
+        self._last, self._stream = (shapes, x), stream
+        return results

@@ -1,0 +1,186 @@
+"""Rewrites a graph for an input that slides, so that it computes only what the last call did not.
+
+A tensor that slides is a head, a middle that repeats, and a tail. Heads and tails are computed from slices. Of a
+middle, only as much is kept from call to call as the heads and tails after it read.
+"""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pineon.compiler.editor import Editor
+from pineon.compiler.slides import Reaches, Slide, slide_through
+from pineon.compiler.windows import resolved_padding, set_padding
+from pineon.graph.nodes import Graph, Node
+from pineon.graph.specs import TensorSpec
+
+Span = tuple[int, int]
+
+
+class Streaming:
+    """`start` computes everything, and `step` what is new. Both give the `kept` tensors, which `step` also takes."""
+
+    def __init__(self, g: Editor, inputs: Sequence[str], results: Sequence[str], moving: str, slide: Slide) -> None:
+        self._g, self._inputs, self._results, self._nodes = g, inputs, results, g.nodes
+        self._slides = {moving: slide}
+        self._reaches: dict[Node, Reaches] = {}
+        for node in self._nodes:
+            if found := slide_through(g, node, self._slides):
+                self._slides[node.outputs[0]], self._reaches[node] = found
+        self._pieces: dict[Node, list[Span]] = {}
+        self._kept_from: dict[str, int] = {}
+        self._find_what_is_read()
+        self.kept = {f"\0next {name}": f"\0kept {name}" for name in self._kept_from}  # outputs, and their inputs
+
+    def share_computed(self) -> float:
+        """Roughly, by the weights that each output meets."""
+        whole = new = 0.0
+        for node in self._nodes:
+            y, weights = next(filter(None, node.outputs)), self._g.constants.get(node.input(1))
+            shape = self._g.shape(y) or (1,)
+            work = self._g.types[y].size * (1 if weights is None else 1 + weights.size / max(1, shape[-1]))
+            computed = sum(stop - start for start, stop in self._pieces.get(node, ()))
+            whole, new = whole + work, new + work * (computed / self._length(y) if node in self._reaches else 1)
+        return new / whole if whole else 1.0
+
+    def start(self) -> Graph:
+        writer = _Writer(self._g, self._inputs)
+        for node in self._nodes:
+            writer.copy(node, [*map(writer.inner, node.inputs)], [*map(writer.inner, node.outputs)])
+        for name in self._kept_from:
+            writer.hold(name, 0, self._length(name), writer.inner(name))
+        return self._finished(writer, [])
+
+    def step(self) -> Graph:
+        g, writer, kept = self._g, _Writer(self._g, self._inputs), []
+        for name in self._slides.keys() & self._inputs:
+            writer.hold(name, 0, self._length(name), name)
+        for node in self._nodes:
+            if node not in self._reaches:
+                writer.copy(
+                    node, [self._whole(writer, name) for name in node.inputs], [*map(writer.inner, node.outputs)]
+                )
+                continue
+            y, slide = node.outputs[0], self._slides[node.outputs[0]]
+            for start, stop in self._pieces[node]:
+                writer.hold(y, start, stop, self._compute(writer, node, start, stop))
+            if y in self._kept_from:
+                shape = [*g.shape(y)]
+                shape[slide.axis] = slide.stop - self._kept_from[y]
+                kept.append(TensorSpec(f"\0kept {y}", tuple(shape), g.types[y].dtype))
+                writer.hold(y, self._kept_from[y], slide.stop, kept[-1].name)
+        return self._finished(writer, kept)
+
+    def _length(self, name: str) -> int:
+        return self._g.shape(name)[self._slides[name].axis]
+
+    def _find_what_is_read(self) -> None:
+        read: dict[str, list[Span]] = collections.defaultdict(list)
+
+        def read_whole(names: Sequence[str]) -> None:
+            for name in self._slides.keys() & names:
+                read[name].append((0, self._length(name)))
+
+        read_whole(self._g.outputs)
+        for node in reversed(self._nodes):
+            if node not in self._reaches:
+                read_whole(node.inputs)
+                continue
+            y, slide = node.outputs[0], self._slides[node.outputs[0]]
+            if repeated := [start for start, stop in read[y] if start < slide.stop and stop > slide.start]:
+                self._kept_from[y] = max(slide.start, min(repeated))
+            pieces = self._pieces[node] = [(0, slide.start)] * any(start < slide.start for start, _ in read[y])
+            pieces += [(slide.stop, self._length(y))] * (
+                bool(repeated) or any(stop > slide.stop for _, stop in read[y])
+            )
+            for position, reach in self._reaches[node].items():
+                x = node.inputs[position]
+                spans = (reach.of(*piece) for piece in pieces)
+                read[x] += [(max(start, 0), min(stop, self._length(x))) for start, stop in spans]
+
+    def _whole(self, writer: _Writer, name: str) -> str:
+        return (
+            writer.part(name, self._slides[name].axis, 0, self._length(name))
+            if name in self._slides
+            else writer.inner(name)
+        )
+
+    def _compute(self, writer: _Writer, node: Node, start: int, stop: int) -> str:
+        inputs, reaches, y = [*map(writer.inner, node.inputs)], self._reaches[node], node.outputs[0]
+        for position, reach in reaches.items():
+            x, (first, end) = node.inputs[position], reach.of(start, stop)
+            inputs[position] = writer.part(x, reach.axis, max(first, 0), min(end, self._length(x)))
+        axis = self._slides[y].axis
+        if node.op == "Reshape":
+            inputs[1] = writer.ints(*(stop - start if n == axis else size for n, size in enumerate(self._g.shape(y))))
+        piece = writer.copy(node, inputs, [writer.fresh()])
+        if axis and (padding := resolved_padding(self._g, node)):
+            first, end = reaches[0].of(start, stop)
+            own = max(-first, 0), max(end - self._length(node.inputs[0]), 0)
+            set_padding(piece, (*padding[: axis - 1], own, *padding[axis:]))
+        return piece.outputs[0]
+
+    def _finished(self, writer: _Writer, kept: Sequence[TensorSpec]) -> Graph:
+        g, is_step = self._g, bool(kept)
+        outputs = {
+            result: (name, self._whole(writer, name) if is_step else writer.inner(name))
+            for result, name in zip(self._results, g.outputs, strict=True)
+        }
+        for name, first in self._kept_from.items():
+            axis, shift, _, stop = self._slides[name]
+            outputs[f"\0next {name}"] = name, writer.part(name, axis, first + shift, stop + shift)
+        writer.nodes += [Node("Identity", [x], [result]) for result, (_, x) in outputs.items() if x != result]
+        inputs = [TensorSpec(name, *g.types[name]) for name in self._inputs]
+        specs = [TensorSpec(result, None, g.types[name].dtype) for result, (name, _) in outputs.items()]
+        return Graph(writer.nodes, [*inputs, *kept], specs, writer.constants)
+
+
+class _Writer:
+    """Gathers a new graph, and knows which pieces of the old one's tensors it holds."""
+
+    def __init__(self, g: Editor, inputs: Sequence[str]) -> None:
+        self._outer = {"", *inputs}
+        self.nodes: list[Node] = []
+        self.constants = {self.inner(name): array for name, array in g.constants.items()}
+        self._pieces: Mapping[str, dict[Span, str]] = collections.defaultdict(dict)
+
+    def inner(self, name: str) -> str:
+        """The outputs' names must stay free."""
+        return name if name in self._outer else f"\0inner {name}"
+
+    def fresh(self) -> str:
+        return f"\0new {len(self.nodes)} {len(self.constants)}"
+
+    def ints(self, *numbers: int) -> str:
+        name = self.fresh()
+        self.constants[name] = np.array(numbers, np.int64)
+        return name
+
+    def copy(self, node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> Node:
+        self.nodes.append(Node(node.op, inputs, outputs, node.attributes, node.name))
+        return self.nodes[-1]
+
+    def hold(self, name: str, start: int, stop: int, piece: str) -> None:
+        self._pieces[name][start, stop] = piece
+
+    def part(self, name: str, axis: int, start: int, stop: int) -> str:
+        pieces = self._pieces[name]
+        around = [(first, end) for first, end in pieces if first <= start and stop <= end]
+        first, end = (
+            min(around, key=lambda span: span[1] - span[0]) if around else self._joined(pieces, axis, start, stop)
+        )
+        if (first, end) == (start, stop):
+            return pieces[first, end]
+        inputs = [pieces[first, end], self.ints(start - first), self.ints(stop - first), self.ints(axis)]
+        return self.copy(Node("Slice", (), (), None, name), inputs, [self.fresh()]).outputs[0]
+
+    def _joined(self, pieces: dict[Span, str], axis: int, start: int, stop: int) -> Span:
+        spans = [min(span for span in pieces if span[0] <= start < span[1])]
+        while spans[-1][1] < stop:
+            spans.append(min(span for span in pieces if span[0] == spans[-1][1]))
+        whole, concat = (spans[0][0], spans[-1][1]), Node("Concat", (), (), {"axis": axis})
+        pieces[whole] = self.copy(concat, [pieces[span] for span in spans], [self.fresh()]).outputs[0]
+        return whole
