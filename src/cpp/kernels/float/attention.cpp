@@ -55,14 +55,16 @@ void score(const float* query, const Tokens& given, float* scores) {
           sums_of<F32x4>({products(token), products(token + 1), products(token + 2), products(token + 3)}));
 }
 
+constexpr F32x4 kExpTerms[] = {term(8.28929059e-3f), term(4.18978221e-2f), term(0.166676521f),
+                               term(0.499991506f),   term(0.999999701f),   term(1)};
+
 // Of what is not above 0, so one bound and one step of the reduction do. From -88 down it is exactly 0.
-template <class V>
-PINEON_INLINE V exp_below_one(V x) {
+template <int N>
+PINEON_INLINE Several<F32x4, N> exp_below_one(Several<F32x4, N> x) {
   x = max(x, splat(-88));
-  const V rounded = fma(splat(kExponentMagic), x, splat(kLog2E));
-  const V r = fma(x, sub(splat(kExponentMagic), rounded), splat(0.693147181f));
-  return mul(horner(r, 8.28929059e-3f, 4.18978221e-2f, 0.166676521f, 0.499991506f, 0.999999701f, 1.0f),
-             low_bits_as_exponent(rounded));
+  const auto rounded = fma(splat(kExponentMagic), x, splat(kLog2E));
+  const auto r = fma(x, sub(splat(kExponentMagic), rounded), splat(0.693147181f));
+  return mul(horner(r, kExpTerms), low_bits_as_exponent(rounded));
 }
 
 float weigh(float* scores, Index count, RunningSoftmax& softmax) {
@@ -82,7 +84,7 @@ float weigh(float* scores, Index count, RunningSoftmax& softmax) {
       sums[k % 2] = add(sums[k % 2], weights.part[k]);
     }
   }
-  const float shrinking = exp_below_one(sub(splat(softmax.top), shift))[0];
+  const float shrinking = top == softmax.top ? 1 : exp_below_one<1>(sub(splat(softmax.top), shift)).part[0][0];
   softmax = {top, softmax.sum * shrinking + sum_of(add(sums[0], sums[1]))};
   return shrinking;
 }

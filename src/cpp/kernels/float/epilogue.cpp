@@ -10,13 +10,18 @@ enum class Function { none, relu, sigmoid, silu, hard_swish, hard_sigmoid, prelu
 
 constexpr int kTogether = 4;  // vectors, so that one's latency hides behind the others
 
+constexpr F32x4 kTailTerms[] = {term(-4.9153698e-4f), term(7.22346286e-3f), term(-5.22086556e-2f),
+                                term(-0.459532387f),  term(-1.15102261f),   term(-1)};
+constexpr F32x4 kPowerTerms[] = {term(1.32647461e-3f), term(9.67152046e-3f), term(5.55073377e-2f),
+                                 term(0.24022242f),    term(0.693146978f),   term(1)};
+
 // max(x, 0) - a Phi(-a) for a = |x|, to within 6e-7. The tail is 2^t for a polynomial t, and is 0 from 11.5 on.
 template <class V>
 PINEON_INLINE V quick_gelu(V x) {
   const V a = min(abs(x), splat32(11.5f));
-  const V t = horner(a, -4.9153698e-4f, 7.22346286e-3f, -5.22086556e-2f, -0.459532387f, -1.15102261f, -1.0f);
+  const V t = horner(a, kTailTerms);
   const V rounded = add(t, splat32(kExponentMagic)), f = sub(t, sub(rounded, splat32(kExponentMagic)));
-  const V fraction = horner(f, 1.32647461e-3f, 9.67152046e-3f, 5.55073377e-2f, 0.24022242f, 0.693146978f, 1.0f);
+  const V fraction = horner(f, kPowerTerms);
   return fms(max(x, splat32(0)), fraction, mul(a, low_bits_as_exponent(rounded)));
 }
 

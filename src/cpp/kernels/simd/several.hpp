@@ -2,7 +2,7 @@
 // cannot look far enough ahead to overlap one vector's chain with the next.
 #pragma once
 
-#include "kernels/simd/simd.hpp"
+#include "kernels/simd/scheduled.hpp"
 
 namespace pineon::PINEON_TARGET {
 namespace {
@@ -36,13 +36,28 @@ struct Several {
   // clang-format on
 };
 
+// A multiply-add overwrites its addend. Loading that afresh leaves the vector pipes free, and copying it would not.
+PINEON_INLINE F32x4 fresh(const F32x4& constant) {
+#if defined(PINEON_SCHEDULED)
+  F32x4 v;
+  asm volatile("ldr %q0, %1" : "=w"(v) : "m"(constant));
+  return v;
+#else
+  return constant;
+#endif
+}
+
 // The highest power's term comes first.
-template <class V, class... Terms>
-PINEON_INLINE V horner(V x, float first, Terms... terms) {
-  V sum = splat32(first);
-  ((sum = fma(splat32(terms), sum, x)), ...);
+template <size_t kCount, int N>
+PINEON_INLINE Several<F32x4, N> horner(Several<F32x4, N> x, const F32x4 (&terms)[kCount]) {
+  Several<F32x4, N> sum = terms[0];
+  unroll<kCount - 1>([&](auto k) PINEON_INLINE_LAMBDA {
+    PINEON_UNROLLED for (int n = 0; n < N; ++n) sum.part[n] = fma(fresh(terms[k + 1]), sum.part[n], x.part[n]);
+  });
   return sum;
 }
+
+constexpr F32x4 term(float value) { return F32x4{value, value, value, value}; }
 
 }  // namespace
 }  // namespace pineon::PINEON_TARGET

@@ -5,6 +5,7 @@
 
 #include "operators/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
+#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {
@@ -145,9 +146,11 @@ class Attention final : public Operator {
     std::fill_n(sums_.in(call), queries.size() * v().features, 0.0f);
     for (Index key = 0; key < keys_seen(queries.end); key += block_keys_) {
       const Range keys{key, std::min(key + block_keys_, k().tokens)};
+      Range ahead{keys.end, std::min(keys.end + block_keys_, keys_seen(queries.end))};
       if (packs_) pack(head, keys);
       for (Index first = queries.begin; first < queries.end; first += group_) {
         const Range group{first, std::min(first + group_, queries.end)};
+        if (packs_) fetch(head, ahead, ceil_div(block_keys_ * group_, queries.size()));
         if (key < keys_seen(group.end)) meet(head, group, first - queries.begin, keys);
       }
       if (call.watch && call.watch->should_stop(double(queries.size()) * keys.size() * given.features / 2)) return;
@@ -162,6 +165,18 @@ class Attention final : public Operator {
         kernel_.scale(sums_.in(call) + n * results.features, 1 / sum, result, results.features);
       }
     }
+  }
+
+  // Takes some tokens off the front of `left`. Those of a head lie too far apart for the hardware to fetch in time.
+  void fetch(const Head& head, Range& left, Index count) const {
+    const Range range{left.begin, std::min(left.begin + count, left.end)};
+    for (size_t n = 1; n <= 2 && !range.empty(); ++n) {
+      const Tokens some = tokens(n, head, range);
+      for (Index token = 0; token < some.count; ++token)
+        Prefetcher(reinterpret_cast<const std::byte*>(token_of(some, token)) + 1, some.features * sizeof(float), 1)
+            .step();
+    }
+    left.begin = std::max(left.begin, range.end);
   }
 
   void pack(const Head& head, Range range) const {
