@@ -6,6 +6,8 @@ and take the softmax of their scores; it is little of the work, and needs the ra
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pineon.compiler.editor import Editor
@@ -30,6 +32,7 @@ def use_half_precision(g: Editor) -> None:
     # A divisor's epsilon is too small for float16.
     exact = {node for node in nodes if node.op == "Div" and node.inputs[1] not in g.constants}
     exact |= {node for node in nodes if not too_wide.isdisjoint(node.inputs + node.outputs)}
+    exact |= _before_a_vocoder(g, nodes)
     halves: dict[str, str] = {}  # for a float32 tensor, the float16 one with its values
     widened: set[str] = set()  # the float32 tensors that are only copies of those
     for node in nodes:
@@ -44,6 +47,17 @@ def use_half_precision(g: Editor) -> None:
         elif node.op in LAYERS or (not feed_layers.isdisjoint(node.outputs) and not widened.isdisjoint(node.inputs)):
             _narrow(g, node, halves, widened)
     g.sweep()
+
+
+def _before_a_vocoder(g: Editor, nodes: Sequence[Node]) -> set[Node]:
+    """All that leads to a signal's first upsampling. It sets the phase of a waveform, which magnifies its errors."""
+    first = next((node for node in nodes if node.op == "ConvTranspose" and len(g.shape(node.inputs[0])) == 3), None)
+    found, read = set[Node](), {*first.inputs} if first else set()
+    for node in reversed(nodes):
+        if node is first or not read.isdisjoint(filter(None, node.outputs)):
+            found.add(node)
+            read.update(node.inputs)
+    return found
 
 
 def _fits(g: Editor, node: Node, position: int) -> bool:
