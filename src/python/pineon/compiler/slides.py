@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from pineon.compiler.editor import RESIDUAL, Editor
+from pineon.compiler.passes.rows import keeps_apart, same_axis
 from pineon.compiler.passes.transposes import order_of
 from pineon.compiler.windows import resolved_padding, spatial
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.shapes.arguments import ceil_div
 from pineon.shapes.windows import dilated
-
-_PRODUCTS = ("MatMul", "Gemm", "NarrowMatMul", "DynamicMatMul")
-_FROM_AXIS_ON = ("LayerNormalization", "RMSNormalization")
-_ALONG_AXIS = ("Softmax", "LogSoftmax")
 
 
 class Slide(NamedTuple):
@@ -81,39 +77,14 @@ def _reaches(g: Editor, node: Node, axes: Mapping[int, int]) -> tuple[int, Reach
     if node.op == "Transpose":
         own = order_of(g, node).index(axis)
     elif node.op == "Reshape":
-        same = [
-            n
-            for n, size in enumerate(shape)
-            if (math.prod(shape[:n]), size) == (math.prod(source[:axis]), source[axis])
-        ]
-        own = same[0] if same else None
+        own = same_axis(source, axis, shape)
     elif definition.reduces:
         reduced = {n % len(source) for n in g.ints(node.inputs[1])} if node.input(1) in g.constants else {axis}
         dropped = sum(n < axis for n in reduced) * (len(shape) < len(source))
         own = axis - dropped if reduced and axis not in reduced else None
-    elif _keeps_apart(g, node, axis):
+    elif keeps_apart(g, node, axis):
         own = axis
     return None if own is None or get("transA") else (own, {0: Reach(axis), RESIDUAL: Reach(own)})
-
-
-def _keeps_apart(g: Editor, node: Node, axis: int) -> bool:
-    """Whether it does the same to each entry of the axis alone."""
-    rank, get = len(g.shape(node.inputs[0])), node.attributes.get
-    others = [g.shape(name) for name in node.inputs[1:] if name in g.constants]
-    if node.op in _PRODUCTS:
-        has_plain_bias = not node.input(2) or math.prod(g.shape(node.input(2))[:-1]) == 1
-        return axis < rank - 1 and len(g.shape(node.inputs[1])) == 2 and has_plain_bias
-    if node.op in _FROM_AXIS_ON:
-        return axis < get("axis", -1) % rank and all(len(shape) < rank - axis for shape in others)
-    if node.op in _ALONG_AXIS:
-        return bool(axis != get("axis", -1) % rank)
-    if node.op in ("QuantizeLinear", "DequantizeLinear"):
-        return all(math.prod(shape) == 1 for shape in others)
-    if node.op == "BatchNormalization":
-        return axis != (rank - 1 if get("layout") == "NHWC" else 1) and not get("training_mode")
-    if span := g.span(node):
-        return span[0] != axis
-    return node.op == "QuantizeRows" and get("by_row", False) and axis < rank - 1
 
 
 def _side_by_side(g: Editor, node: Node, axes: Mapping[int, int]) -> tuple[int, Reaches] | None:

@@ -12,6 +12,7 @@ from pineon.compiler.passes.layout import move_channels_last
 from pineon.compiler.passes.padding import fuse_padding
 from pineon.compiler.passes.precision import use_half_precision
 from pineon.compiler.passes.products import keep_weights_narrow, share_quantized_rows
+from pineon.compiler.passes.rows import compute_wanted_rows
 from pineon.compiler.passes.scaling import fold_input_scaling
 from pineon.compiler.passes.shuffle import fold_channel_shuffles
 from pineon.compiler.passes.upsampling import convolve_before_upsampling
@@ -41,5 +42,6 @@ def optimize(g: Editor, half: bool) -> None:
     convolve_before_upsampling(g)
     fuse_clamps(g)
     fuse_leaky_inputs(g)
+    compute_wanted_rows(g)
     if half:
         use_half_precision(g)
