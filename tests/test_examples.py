@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -87,3 +88,6 @@ def test_transcribe_writes_what_it_does_on_onnx_runtime(example, monkeypatch):
     monkeypatch.setattr(pineon, "load", OnOnnxRuntime)
     assert ours == example("transcribe.py", *files)
     assert "fail better" in ours[0].lower()
+
+    monkeypatch.setattr(pineon, "load", lambda path: load(path, precision="int8"))
+    assert re.findall(r"\w+", example("transcribe.py", *files)[0].lower()) == re.findall(r"\w+", ours[0].lower())

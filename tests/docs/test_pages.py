@@ -31,7 +31,7 @@ def test_examples_run(page, tmp_path):
     script = as_script(page.read_text())
     if re.search(r"\.(onnx|tflite|png|jpg|bmp)\b['\"]", script):
         corpus.photo("astronaut.png")  # skips where there is no corpus
-    voices = map(voice_files.path, re.findall(r"silero\w*\.onnx", script))
+    voices = map(voice_files.path, re.findall(r"silero\w*\.onnx|wake_\w+\.tflite", script))
     for file in {*corpus.FOLDER.glob("models/*"), *corpus.FOLDER.glob("photos/*"), *voices}:
         (tmp_path / file.name).symlink_to(file)
     (tmp_path / page.name).write_text(script)

@@ -48,7 +48,7 @@ def test_the_file_is_let_go_and_a_pickle_keeps_the_precision(tmp_path):
     [
         ("minilm.onnx", "int8", 0.08), ("whisper_decoder.onnx", "int8", 0.1),
         *((name, "fp16", 0.02) for name in ("minilm.onnx", "silero.onnx", "wake_embedding.tflite")),
-        ("piper.onnx", "fp16", 0.1), ("whisper_decoder.onnx", "fp16", 0.02),
+        ("whisper_encoder.onnx", "int8", 0.1), ("piper.onnx", "fp16", 0.1), ("whisper_decoder.onnx", "fp16", 0.02),
     ],
 )  # fmt: skip
 def test_voice_and_text_models(name, precision, tolerance):
