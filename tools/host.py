@@ -12,9 +12,8 @@ BIN = TOP / ".venv/bin"
 
 
 def install_tools(everything: bool) -> str:
-    provision.venv(
-        BIN.parent, "pytest", "test", "formats", *["rapidocr-no-deps", "whisper", "whisper-no-deps"] * everything
-    )
+    more = "whisper", "whisper-no-deps", "more-packages", "more-packages-no-deps"
+    provision.venv(BIN.parent, "pytest", "test", "formats", "packages", *more * everything)
     try:
         provision.venv(BIN.parent, "torch")
     except Failure:

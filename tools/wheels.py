@@ -83,6 +83,13 @@ def sdist() -> Path:
     return next(folder.glob("*.tar.gz"))
 
 
+def stand_ins(folder: Path) -> list[Path]:
+    shutil.rmtree(folder, ignore_errors=True)
+    for source in sorted(TOP.glob("stand-ins/*/")):
+        run(provision.build_tools() / "pyproject-build", "--wheel", "--no-isolation", "--outdir", folder, source)
+    return sorted(folder.glob("*.whl"))
+
+
 def unpack(wheel: Path) -> Path:
     """A folder to put on PYTHONPATH."""
     folder = wheel.parent / "unpacked"
@@ -95,3 +102,6 @@ def main(targets: list[Target]) -> None:
     for file in [*map(manylinux, targets), sdist()]:
         shutil.copy(file, DIST)
         say(f"dist/{file.name}: {file.stat().st_size / 1e6:.2f} MB")
+    # Apart from the rest, so that neither `--find-links dist` nor an upload of dist/*.whl takes them.
+    for file in stand_ins(DIST / "stand-ins"):
+        say(str(file.relative_to(TOP)))

@@ -3,8 +3,9 @@
 import numpy as np
 import pineon
 import pytest
-from pineon.compat import tflite
-from support import corpus
+from pineon.compat import compiled_model, tflite
+from support import corpus, voice_files
+from support.array_cases import Cases
 
 pytestmark = pytest.mark.host
 FLOAT_MODEL = "face_landmark.tflite"
@@ -137,5 +138,54 @@ def test_what_we_cannot_do_is_refused():
         tflite.Interpreter(corpus.model("super_resolution.onnx"))
     interpreter = tflite.Interpreter(corpus.model(FLOAT_MODEL))
     interpreter.allocate_tensors()
-    with pytest.raises(pineon.ArgumentError, match="only inputs and outputs"):
+    with pytest.raises(pineon.ArgumentError, match="pass experimental_preserve_all_tensors"):
         interpreter.get_tensor(5)
+
+
+@pytest.mark.parametrize("name", ["face_detection_short_range.tflite", "micro_wake.tflite"])
+def test_inner_tensors_and_weights(name):
+    path = str((voice_files.path if "wake" in name else corpus.model)(name))
+    litert, seen = pytest.importorskip("ai_edge_litert.interpreter"), []
+    for module in (litert, tflite):
+        interpreter = module.Interpreter(
+            path, None, None, 1, module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, True
+        )
+        interpreter.allocate_tensors()
+        (x,) = interpreter.get_input_details()
+        for seed in range(3):
+            interpreter.set_tensor(
+                x["index"], (Cases(seed).floats(*x["shape"]) * (60 if "wake" in name else 1)).astype(x["dtype"])
+            )
+            interpreter.invoke()
+        if module is litert:
+            layers = [op for op in interpreter._get_ops_details() if op["op_name"] == "CONV_2D"][1:3]
+            indices = [int(index) for op in layers for index in (*op["inputs"], *op["outputs"])]
+        seen.append([interpreter.get_tensor(index) for index in indices])
+    for theirs, own in zip(*seen, strict=True):
+        assert (own.dtype, own.shape) == (theirs.dtype, theirs.shape)
+        np.testing.assert_allclose(own, theirs, atol=2 if own.dtype == np.int8 else 1e-4)
+
+
+def test_a_failing_allocation_is_a_runtime_error():
+    for module in (tflite, pytest.importorskip("ai_edge_litert.interpreter")):
+        interpreter = module.Interpreter(str(voice_files.path("wake_head.tflite")))
+        interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], [1, 5, 7])
+        with pytest.raises(RuntimeError):
+            interpreter.allocate_tensors()
+
+
+@pytest.mark.parametrize("name", [FLOAT_MODEL, "vww_96_int8.tflite", "wake_head.tflite"])
+def test_compiled_model(name):
+    path, seen = str((voice_files.path if "wake" in name else corpus.model)(name)), []
+    for module in (compiled_model, pytest.importorskip("ai_edge_litert.compiled_model")):
+        model = module.CompiledModel.from_file(path, options=module.Options(cpu_options=module.CpuOptions(2)))
+        key = model.get_signature_by_index(0)["key"]
+        inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+        x, y = inputs[0].get_tensor_details(), outputs[0].get_tensor_details()
+        inputs[0].write(Cases(0).floats(*x["shape"]).astype(x["dtype"]))
+        model.run_by_index(0, inputs, outputs)
+        details = {**model.get_input_tensor_details(key), **model.get_output_tensor_details(key)}
+        facts = details, x, y, model.get_signature_list(), model.get_output_buffer_requirements(0)["buffer_size"]
+        seen.append((facts, outputs[0].read(int(np.prod(y["shape"])), np.dtype(y["dtype"]).type)))
+    assert seen[0][0] == seen[1][0]
+    np.testing.assert_allclose(seen[0][1], seen[1][1], atol=4 if "int8" in name else 1e-3)

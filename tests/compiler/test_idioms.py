@@ -104,3 +104,26 @@ def test_a_dynamically_quantised_layer_against_its_definition(isa):
         zero = np.rint(-low / scale)
         steps = (np.rint(x / scale) + zero).clip(0, 255) - zero
         np.testing.assert_allclose(net.model()(x), steps @ weights * scale * factors + offsets, atol=1e-4)
+
+
+def spelled_angle(net, y, x):
+    angle = net.Atan(net.Div(y, x))
+    return net.Where(
+        net.Less(x, 0.0), net.Where(net.Greater(y, 0.0), net.Add(angle, np.pi), net.Sub(angle, np.pi)), angle
+    )
+
+
+def test_the_phases_of_a_spectrum_are_numpys():
+    net = Network()
+    spectrum = net.DFT(net.input(6, 20, 1), onesided=1)
+    spelled_angle(net, *(net.Gather(spectrum, np.int64(part), axis=2) for part in (1, 0)))
+    (x,) = net.inputs.values()
+    expected = np.angle(np.fft.rfft(x[..., 0]) + 0j)
+    assert (expected == expected.dtype.type(np.pi)).any()
+    np.testing.assert_allclose(net.model()(x), expected, atol=1e-4)
+
+
+def test_any_other_angle_is_as_it_is_spelled():
+    net = Network()
+    spelled_angle(net, net.Floor(net.input(40)), net.input(40))
+    net.check()

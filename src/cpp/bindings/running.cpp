@@ -15,6 +15,12 @@ void take_gil(PyThreadState* state) {
   }
 }
 
+// If so, its exception is set. Nobody has asked for checks unless their module is loaded.
+bool caller_stopped() {
+  PyObject* stopping = PyDict_GetItemString(PyImport_GetModuleDict(), "pineon.native.stopping");
+  return stopping && !py::reinterpret_steal<py::object>(PyObject_CallMethod(stopping, "check", nullptr));
+}
+
 using Api = py::detail::npy_api;
 
 }  // namespace
@@ -24,7 +30,7 @@ void run_without_gil(const Plan& plan, std::span<const Buffer> arguments, Worksp
   PyThreadState* state = PyEval_SaveThread();
   const auto interrupted = [&state] {
     take_gil(state);
-    const bool raised = PyErr_CheckSignals() != 0;
+    const bool raised = PyErr_CheckSignals() != 0 || caller_stopped();
     state = PyEval_SaveThread();
     return raised;
   };

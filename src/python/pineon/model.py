@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -75,7 +75,9 @@ def _from_file(file: ModelFile, outputs: tuple[str, ...] | None, settings: Setti
     # Only a model that never compiles again can let go of its file.
     lets_go = is_fixed(graph.inputs) and not (graph.optional_inputs or graph.variables)
     lets_go |= settings.precision == "int8" and not graph.optional_inputs  # or one that has weights of its own
-    return Model(graph, **settings._asdict(), origin=Stored(file.bookmark() if lets_go else lambda: file, outputs))
+    origin = Stored(file.bookmark() if lets_go else lambda: file, outputs)
+    again = functools.partial(origin.fed, frozenset(), settings.limits)
+    return Model(graph, **settings._asdict(), origin=origin, read_again=again)
 
 
 def restored(
@@ -110,6 +112,14 @@ def _options(settings: Settings) -> Options:
     return Options(thread_count("load", settings.threads), half, bounds_of(checked_limits(settings.limits)))
 
 
+def _at_precision(graph: Graph, precision: str) -> Graph:
+    if precision == "int8":
+        from pineon.compiler.eight_bits import round_weights
+
+        round_weights(graph)
+    return graph
+
+
 class Model:
     """A network, ready to run; get one from `load`. Threads may share it, and it survives `fork` and pickling.
 
@@ -125,6 +135,7 @@ class Model:
         limits: Limits = _DEFAULT_LIMITS,
         seed: int | None = None,
         origin: Origin | None = None,
+        read_again: Callable[[], Graph] | None = None,
     ) -> None:
         self._settings = Settings(threads, precision, checked_limits(limits), seed)
         options = _options(self._settings)
@@ -141,8 +152,8 @@ class Model:
         self._unused_inputs = frozenset(graph.unused_inputs)
         self._fed: dict[frozenset[str], Compiled] = {}
         self._workspaces = _native.Workspaces()
-        self._compiled = Compiled(self._at_precision(graph), options, seed)
-        self._can_overlap = bool(graph.inputs) and not (graph.variables or graph.keys)
+        self._compiled = Compiled(_at_precision(graph, precision), options, seed)
+        self._read_again = read_again if graph.inputs and not (graph.variables or graph.keys) else None
         self._streams: Streams | None = None
         self._takes_only_inputs = not (self.optional_inputs or self._unused_inputs)
         self._own_session = self.session() if graph.variables else None
@@ -224,21 +235,14 @@ class Model:
         )
         return f"<pineon.Model {inputs} -> {outputs}>"
 
-    def _at_precision(self, graph: Graph) -> Graph:
-        if self.precision == "int8":
-            from pineon.compiler.eight_bits import round_weights
-
-            round_weights(graph)
-        return graph
-
     def _overlap(self) -> Overlap | None:
+        if not (read := self._read_again):
+            return None
         from pineon.compiler.overlap import Overlap, Streams
 
-        if self._streams is None and self._can_overlap and isinstance(self._origin, Stored):
-            with contextlib.suppress(ModelError):  # its file is gone, so every call is computed in full
-                graph = self._origin.fed(frozenset(), self._settings.limits)
-                self._streams = Streams(self._at_precision(graph), _options(self._settings))
-        return Overlap(self._compiled, self._streams) if self._streams else None
+        precision = self.precision
+        self._streams = self._streams or Streams(lambda: _at_precision(read(), precision), _options(self._settings))
+        return Overlap(self._compiled, self._streams)
 
     def _compiled_for(self, inputs: Mapping[str, Array]) -> tuple[Compiled, Mapping[str, Array]]:
         """An optional input is a constant until it is given. One that no output needs is dropped."""
@@ -250,7 +254,7 @@ class Model:
         if not names or not isinstance(self._origin, Stored):
             return self._compiled, inputs
         if (compiled := self._fed.get(names)) is None:
-            graph = self._at_precision(self._origin.fed(names, self._settings.limits))
+            graph = _at_precision(self._origin.fed(names, self._settings.limits), self.precision)
             compiled = Compiled(graph, _options(self._settings), self._settings.seed)
             self._fed = dict([*self._fed.items(), (names, compiled)][-VARIANTS_KEPT:])
         return compiled, inputs

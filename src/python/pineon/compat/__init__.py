@@ -1,23 +1,35 @@
-"""Look-alikes of LiteRT's and ONNX Runtime's Python interfaces, so that a script changes one import or none."""
+"""Look-alikes of LiteRT's and ONNX Runtime's interfaces, so that a script changes one import or none."""
 
 from __future__ import annotations
 
-import sys
-from importlib.machinery import ModuleSpec
-from importlib.util import module_from_spec
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = ["install"]
+from pineon.compat import _imports, _settings
+
+if TYPE_CHECKING:
+    from pineon.compat import onnxruntime, tflite
+    from pineon.graph.limits import Limits
+
+__all__ = ["install", "onnxruntime", "tflite"]
 
 
-def install() -> None:
-    """From now on, importing `tflite_runtime`, `ai_edge_litert` or `onnxruntime` gives pineon's look-alike.
+def install(
+    *, threads: int | None = None, precision: str = "exact", limits: Limits | None = None, overlap: bool = True
+) -> None:
+    """From now on, `onnxruntime`, `ai_edge_litert`, `tflite_runtime` and LiteRT's C library are pineon's look-alikes.
 
     Call it before importing the library that uses them: a module that already holds the original keeps it.
+    The options are those of `pineon.load` and `Model.session`, for every model that is loaded afterwards.
+    `threads` overrides the library's own choice.
     """
-    from pineon.compat import onnxruntime, tflite
+    _settings.use(_settings.Settings(threads, precision, limits, overlap).checked())
+    _imports.take_over_all()
 
-    sys.modules["onnxruntime"] = onnxruntime
-    for name in ("tflite_runtime", "ai_edge_litert"):
-        package = module_from_spec(ModuleSpec(name, None, is_package=True))
-        vars(package).update(interpreter=tflite, __version__=tflite.__version__)
-        sys.modules[name], sys.modules[f"{name}.interpreter"] = package, tflite
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from pineon.compat import _settings
+from pineon.compat._errors import also
 from pineon.errors import ArgumentError, DTypeError, Error, ShapeError
-from pineon.formats import tflite
+from pineon.formats import ModelFile, tflite
 from pineon.formats.tflite.description import TensorInfo
 from pineon.graph.inputs import check_shape, checked_input, fits
-from pineon.graph.limits import bounds_of
+from pineon.graph.limits import Limits, bounds_of
 from pineon.graph.nodes import Graph
 from pineon.graph.specs import TensorSpec
 from pineon.model import Model
@@ -21,68 +25,69 @@ from pineon.shapes.arguments import Shape, shape, shown
 Details = dict[str, Any]
 
 
-# Scripts catch the built-in errors that LiteRT raises.
-class WrongDType(DTypeError, ValueError):
-    pass
-
-
-class NotReady(Error, RuntimeError):
-    pass
-
-
-class CannotResize(ShapeError, RuntimeError):
-    pass
-
-
 def _index(spec: TensorSpec) -> int:
     assert spec.tensor_index is not None
     return spec.tensor_index
 
 
+class Subgraphs:
+    """A file's subgraphs, each compiled when it is first used. They share their variables."""
+
+    def __init__(self, file: ModelFile, threads: int | None, keeps_all: bool = False) -> None:
+        self.file, self.keeps_all, self.description = file, keeps_all, tflite.describe(file.data)
+        self.options, self.overlap = _settings.current().for_model(threads), _settings.current().overlap
+        self.variables: dict[str, Array] = {}
+        self._made: dict[int, Subgraph] = {}
+
+    def __getitem__(self, number: int) -> Subgraph:
+        if number not in self._made:
+            if number not in range(count := len(self.description.tensors)):
+                raise ArgumentError(f"there is no subgraph {shown(number)}; the model has {count}")
+            self._made[number] = Subgraph(self, number)
+        return self._made[number]
+
+
+def _read(
+    file: ModelFile, limits: Limits, number: int, shapes: Mapping[int, Shape], outputs: Sequence[int] | None = None
+) -> Graph:
+    """With `shapes`, its inputs have those, whatever the file says."""
+    graph = tflite.read(file.data, bounds_of(limits), number, outputs)
+    if shapes:
+        graph.inputs = [spec._replace(shape=shapes[_index(spec)], default_shape=None) for spec in graph.inputs]
+        graph.outputs = [spec._replace(shape=None, default_shape=None) for spec in graph.outputs]
+    return graph
+
+
 class Subgraph:
-    def __init__(
-        self,
-        content: bytes,
-        number: int,
-        tensors: Sequence[TensorInfo],
-        threads: int | None,
-        variables: dict[str, Array],
-    ) -> None:
-        """A model's signatures share their `variables`."""
-        self._variables = variables
-        self._content, self._number, self._tensors, self._threads = content, number, tensors, threads
+    def __init__(self, all: Subgraphs, number: int) -> None:
+        self._read = functools.partial(_read, all.file, all.options["limits"], number)
+        self._options, self._overlap, self._keeps_all = all.options, all.overlap, all.keeps_all
+        self._variables, self._tensors = all.variables, all.description.tensors[number]
         self._shapes: dict[int, Shape] = {}  # where they differ from the file's
-        self._use(self._read())
+        self._last: tuple[dict[int, Array], dict[str, Array]] | None = None  # the inputs and variables of an invoke
+        self._compile({})
         self._inputs = {_index(spec): spec for spec in self._model.inputs}
         self.inputs = [_index(spec) for spec in self._model.inputs]
         self.outputs = [_index(spec) for spec in self._model.outputs]
         self._buffers: dict[int, Array] = {}
         self._reused: dict[str, Array] | None = None  # the outputs of known size; None until they are allocated
 
-    def _use(self, graph: Graph) -> None:
-        self._model = Model(graph, threads=self._threads)
-        self._session = self._model.session()
+    def _compile(self, shapes: Mapping[int, Shape]) -> None:
+        read = functools.partial(self._read, shapes)
+        self._model = Model(read(), **self._options, read_again=read)
+        self._session = self._model.session(overlap=self._overlap)
         self._session.state = self._variables
 
-    def _read(self) -> Graph:
-        return tflite.read(self._content, bounds_of(), subgraph=self._number)
-
-    def _read_resized(self) -> Graph:
-        graph = self._read()
-        graph.inputs = [spec._replace(shape=self.shape(_index(spec)), default_shape=None) for spec in graph.inputs]
-        graph.outputs = [spec._replace(shape=None, default_shape=None) for spec in graph.outputs]
-        return graph
-
-    def _info(self, index: int) -> TensorInfo:
+    def info(self, index: int) -> TensorInfo:
         if not isinstance(index, int | np.integer) or not 0 <= index < len(self._tensors):
             raise ArgumentError(f"tensor index {shown(index)} is not in 0..{len(self._tensors) - 1}")
         return self._tensors[index]
 
     def shape(self, index: int) -> Shape:
-        return self._shapes.get(index, tuple(self._info(index).shape))
+        return self._shapes.get(index, tuple(self.info(index).shape))
 
     def details(self, index: int) -> Details:
-        info, sizes = self._info(index), self.shape(index)
+        info, sizes = self.info(index), self.shape(index)
         scales, zeros = np.array(info.scales, np.float32), np.array(info.zero_points, np.int32)
         return {
             "name": info.name,
@@ -104,7 +109,7 @@ class Subgraph:
         return [self.details(index) for index in range(len(self._tensors))]
 
     def _input(self, index: int) -> TensorSpec:
-        name = self._info(index).name
+        name = self.info(index).name
         if index not in self._inputs:
             raise ArgumentError(f"tensor {index} ({shown(name)}) is not an input; the inputs are {self.inputs}")
         return self._inputs[index]
@@ -115,16 +120,20 @@ class Subgraph:
             try:
                 check_shape(spec, sizes)
             except ShapeError as error:
-                raise CannotResize(f"with strict=True only free sizes may change: {error}") from None
+                raise also(ShapeError(f"with strict=True only free sizes may change: {error}"), RuntimeError) from None
         if sizes != self.shape(index):
             self._shapes[index], self._reused = sizes, None
 
     def allocate(self) -> None:
         if self._reused is not None:
             return
-        if not all(spec.shape is None or fits(self.shape(_index(spec)), spec.shape) for spec in self._model.inputs):
-            self._use(self._read_resized())
-        types = self._model.output_types({spec.name: self.shape(index) for index, spec in self._inputs.items()})
+        shapes = {index: self.shape(index) for index in self._inputs}
+        try:
+            if not all(spec.shape is None or fits(shapes[_index(spec)], spec.shape) for spec in self._model.inputs):
+                self._compile(shapes)
+            types = self._model.output_types({spec.name: shapes[index] for index, spec in self._inputs.items()})
+        except Error as error:
+            raise also(error, RuntimeError) from error.__cause__
         self._buffers = {index: np.zeros(self.shape(index), spec.dtype) for index, spec in self._inputs.items()}
         reused = {}
         for spec in self._model.outputs:
@@ -136,12 +145,25 @@ class Subgraph:
         self._reused = reused
 
     def buffer(self, index: int) -> Array:
-        name = self._info(index).name
         if self._reused is None:
             raise ArgumentError(f"tensor {index} is unallocated; call allocate_tensors() first")
-        if index not in self._buffers:
-            raise ArgumentError(f"tensor {index} ({shown(name)}) is not kept; only inputs and outputs can be read")
         return self._buffers[index]
+
+    def value(self, index: int) -> Array:
+        name = self.info(index).name
+        if index in self._inputs or index in self.outputs:
+            return self.buffer(index)
+        inputs, variables = self._last or ({}, {})
+        graph = self._read({n: x.shape for n, x in inputs.items()}, [index])
+        if (constant := graph.constants.get(graph.outputs[0].name)) is not None:
+            return constant
+        if not self._last:
+            needs = "call invoke() first" if self._keeps_all else "pass experimental_preserve_all_tensors=True"
+            raise ArgumentError(f"tensor {index} ({shown(name)}) is not an input, an output or a constant; {needs}")
+        session = Model(graph, **self._options).session()
+        session.state = dict(variables)
+        (y,) = session.run({self._inputs[n].name: x for n, x in inputs.items()}).values()
+        return y
 
     def set(self, index: int, value: object) -> None:
         spec, target = self._input(index), self.buffer(index)
@@ -149,13 +171,18 @@ class Subgraph:
             try:
                 value = checked_input(spec._replace(shape=target.shape), value)
             except DTypeError as error:
-                raise WrongDType(str(error)) from None
+                raise also(error, ValueError) from None
         target[...] = value
 
     def invoke(self) -> None:
         if self._reused is None:
-            raise NotReady("the model is not ready; call allocate_tensors() before invoke()")
-        results = self._session.run({spec.name: self._buffers[n] for n, spec in self._inputs.items()}, out=self._reused)
+            raise also(Error("the model is not ready; call allocate_tensors() before invoke()"), RuntimeError)
+        if self._keeps_all:
+            self._last = {n: self._buffers[n].copy() for n in self._inputs}, copy.deepcopy(self._variables)
+        try:
+            results = self._session.run({spec.name: self._buffers[n] for n, spec in self._inputs.items()}, self._reused)
+        except Error as error:
+            raise also(error, RuntimeError) from error.__cause__
         for spec in self._model.outputs:
             if spec.name not in self._reused and (index := _index(spec)) not in self._inputs:
                 self._buffers[index], self._shapes[index] = results[spec.name], results[spec.name].shape

@@ -5,21 +5,28 @@ from __future__ import annotations
 import enum
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from pineon.compat._subgraph import Details, Subgraph
+from pineon import _native
+from pineon.compat import _settings
+from pineon.compat._errors import also, refusal
+from pineon.compat._imports import VERSIONS
+from pineon.compat._subgraph import Details, Subgraph, Subgraphs
 from pineon.errors import ArgumentError, ModelError, UnsupportedError
-from pineon.formats import read, tflite
+from pineon.formats import ModelFile, read
 from pineon.formats.identify import is_tflite
 from pineon.formats.tflite.description import SignatureInfo
+from pineon.graph.limits import bounds_of
 from pineon.native.base import Array
 from pineon.native.checks import as_array
 from pineon.shapes.arguments import shown
 
-__all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
+__all__ = ["Delegate", "Interpreter", "OpResolverType", "SignatureRunner", "c_library", "load_delegate"]
 
-# Libraries compare this with the release that they need, so it is that of the interface and not pineon's own.
-__version__ = "2.4.1"
+__version__ = VERSIONS["ai_edge_litert"]
+
+if not TYPE_CHECKING:
+    __getattr__ = refusal("LiteRT's interpreter module", "InterpreterWithCustomOps")
 
 
 class OpResolverType(enum.Enum):
@@ -32,28 +39,37 @@ class OpResolverType(enum.Enum):
 
 
 # Scripts catch ValueError to try another path, or to fall back to the CPU.
-class _NoDelegate(UnsupportedError, ValueError):
-    pass
-
-
 class _NoFile(FileNotFoundError, ValueError):
     pass
 
 
 def load_delegate(library: str, options: Mapping[str, str] | None = None) -> NoReturn:
-    raise _NoDelegate(f"cannot load delegate {shown(library)}: pineon runs on the CPU only")
+    raise also(UnsupportedError(f"cannot load delegate {shown(library)}: pineon runs on the CPU only"), ValueError)
 
 
-def _content(path: str | os.PathLike[str] | None, content: bytes | None) -> bytes:
-    if isinstance(content, bytes | bytearray | memoryview) and path is None:
-        return bytes(content)
-    if not isinstance(path, str | os.PathLike) or content is not None:
+class Delegate:
+    def __init__(self, library: str, options: Mapping[str, str] | None = None) -> None:
+        load_delegate(library, options)
+
+
+def c_library() -> str:
+    """The path of a library with LiteRT's C interface, for packages that load one through ctypes."""
+    return _native.__file__
+
+
+def opened(path: str | os.PathLike[str] | None, content: bytes | None) -> ModelFile:
+    is_content = isinstance(content, bytes | bytearray | memoryview) and path is None
+    source = content if is_content else path if isinstance(path, str | os.PathLike) and content is None else None
+    if source is None:
         raise ArgumentError("Interpreter takes exactly one of model_path, a path, and model_content, bytes")
     try:
-        with open(path, "rb") as file:
-            return file.read()
+        file = ModelFile.open(source, bounds_of(_settings.current().limits))
     except FileNotFoundError as error:
         raise _NoFile(error.errno, error.strerror, error.filename) from None
+    if not is_tflite(file.data):
+        read(file)  # names whatever is no model at all
+        raise ModelError("this is an ONNX model; use pineon.compat.onnxruntime or pineon.load")
+    return file
 
 
 class SignatureRunner:
@@ -100,34 +116,17 @@ class Interpreter:
         if unknown := [name for name in experimental if not name.startswith("experimental_")]:
             raise TypeError(f"Interpreter() got an unexpected keyword argument {unknown[0]!r}")
         if experimental_delegates:
-            raise _NoDelegate("experimental_delegates is not supported: pineon runs on the CPU only")
-        if experimental_preserve_all_tensors:
-            raise UnsupportedError("experimental_preserve_all_tensors is not supported: only outputs are kept")
-        self._content, self._threads = _content(model_path, model_content), num_threads
-        if not is_tflite(self._content):
-            read(self._content)  # names whatever is no model at all
-            raise ModelError("this is an ONNX model; use pineon.compat.onnxruntime or pineon.load")
-        self._description = tflite.describe(self._content)
-        self._variables: dict[str, Array] = {}
-        self._subgraphs: dict[int, Subgraph] = {}
-        self._main = self._subgraph(0)
-
-    def _subgraph(self, number: int) -> Subgraph:
-        if number not in self._subgraphs:
-            if number not in range(self.num_subgraphs()):
-                raise ArgumentError(f"there is no subgraph {shown(number)}; the model has {self.num_subgraphs()}")
-            self._subgraphs[number] = Subgraph(
-                self._content, number, self._description.tensors[number], self._threads, self._variables
-            )
-        return self._subgraphs[number]
+            raise also(UnsupportedError("experimental_delegates: pineon runs on the CPU only"), ValueError)
+        self._subgraphs = Subgraphs(opened(model_path, model_content), num_threads, experimental_preserve_all_tensors)
+        self._main = self._subgraphs[0]
 
     def num_subgraphs(self) -> int:
-        return len(self._description.tensors)
+        return len(self._subgraphs.description.tensors)
 
     def reset_all_variables(self) -> None:
         """As in LiteRT, this is for the state of recurrent layers. Variables with handles stay as they are."""
-        for key in [key for key in self._variables if "/" not in key]:
-            del self._variables[key]
+        for key in [key for key in self._subgraphs.variables if "/" not in key]:
+            del self._subgraphs.variables[key]
 
     def allocate_tensors(self) -> None:
         self._main.allocate()
@@ -139,7 +138,7 @@ class Interpreter:
         return [self._main.details(index) for index in self._main.outputs]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
-        return self._subgraph(subgraph_index).all_details()
+        return self._subgraphs[subgraph_index].all_details()
 
     def resize_tensor_input(self, input_index: int, tensor_size: Sequence[int], strict: bool = False) -> None:
         """Call `allocate_tensors` next. Unless `strict`, sizes that the file fixes may change too."""
@@ -149,12 +148,12 @@ class Interpreter:
         self._main.set(tensor_index, value)
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
-        """A copy of an input or an output."""
-        return self._subgraph(subgraph_index).buffer(tensor_index).copy()
+        """A copy. An inner tensor needs `experimental_preserve_all_tensors`, and is computed again when asked for."""
+        return self._subgraphs[subgraph_index].value(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives a writable view of an input's or an output's buffer."""
-        return lambda: self._main.buffer(tensor_index).view()
+        return lambda: self._main.value(tensor_index).view()
 
     def invoke(self) -> None:
         self._main.invoke()
@@ -162,14 +161,14 @@ class Interpreter:
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {
             key: {"inputs": sorted(signature.inputs), "outputs": sorted(signature.outputs)}
-            for key, signature in sorted(self._description.signatures.items())
+            for key, signature in sorted(self._subgraphs.description.signatures.items())
         }
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
-        signatures = self._description.signatures
+        signatures = self._subgraphs.description.signatures
         if signature_key is None and len(signatures) == 1:
             (signature_key,) = signatures
         if signature_key is None or signature_key not in signatures:
             raise ArgumentError(f"signature_key must be one of {sorted(signatures)}, not {shown(signature_key)}")
         signature = signatures[signature_key]
-        return SignatureRunner(self._subgraph(signature.subgraph), signature)
+        return SignatureRunner(self._subgraphs[signature.subgraph], signature)

@@ -15,6 +15,7 @@ from pineon.compiler.work import Call
 from pineon.errors import Error, ShapeError
 from pineon.graph.limits import Bounds, Budget, over_limit
 from pineon.graph.problems import blamed, quoted
+from pineon.native import stopping
 from pineon.native.base import Array, TensorType
 from pineon.native.checks import dense
 
@@ -87,6 +88,7 @@ class Execution:
         kept: list[list[Array]] = []
         self._budget, held, turn = self._budget or Budget(self._limits), 0, 0
         while (most is None or turn < most.item()) and _holds(call, going):
+            stopping.check()
             self._turns += 1
             if self._turns > self._limits.turns:
                 raise over_limit(

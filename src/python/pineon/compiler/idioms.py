@@ -135,6 +135,10 @@ _LAST_OPS = {"Add", "Mul", "Div", "MatMulIntegerToFloat", "DynamicQuantizeMatMul
 def with_idioms(nodes: Sequence[Node], outputs: Sequence[str], constants: Mapping[str, Array]) -> list[Node]:
     """The nodes are in order, and stay so."""
     ops = {node.op for node in nodes}
+    if "Atan" in ops:
+        from pineon.compiler.phases import with_true_phases
+
+        nodes = with_true_phases(nodes, constants)
     idioms = [(pattern, rewrite) for signs, pattern, rewrite in _IDIOMS if signs & ops]
     if not idioms:
         return [*nodes]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +13,12 @@ from pineon.compiler.execution import Values
 from pineon.compiler.parts import VARIANTS_KEPT
 from pineon.compiler.passes import optimize
 from pineon.compiler.program import Options
-from pineon.compiler.slides import Slide
-from pineon.compiler.streaming import Streaming
 from pineon.compiler.tracing import trace
 from pineon.compiler.validation import checked_nodes
 from pineon.compiler.work import Port, Work
 from pineon.definitions.tensor import Tensor
 from pineon.definitions.weights import Weights
-from pineon.errors import LimitError
+from pineon.errors import LimitError, ModelError
 from pineon.graph.inputs import check_names
 from pineon.graph.limits import Budget
 from pineon.graph.nodes import Graph
@@ -28,6 +26,7 @@ from pineon.native.base import Array, TensorType
 
 _MOST_COMPUTED = 0.8  # past this share of the work, the copies cost more than is saved
 _MOST_SUSPECTS = 16
+_PATIENCE, _REST = 8, 56  # after so many calls that gain nothing, it leaves so many alone, and then looks at two
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -64,10 +63,10 @@ def _only_move(last: Array, x: Array) -> Move | None:
 class Streams:
     """A model's rewrites, for the first few moves that its sessions meet."""
 
-    def __init__(self, graph: Graph, options: Options) -> None:
-        self._graph, self._options = graph, options
+    def __init__(self, read: Callable[[], Graph], options: Options) -> None:
+        self._read, self._options = read, options
+        self._graph: Graph | None = None  # until something slides
         self._weights = Weights(shared=True)
-        self._weights.adopt(graph.constants.values())
         self._made: dict[tuple[Shapes, Move], Stream | None] = {}
 
     def get(self, values: Values, moving: str, move: Move) -> Stream | None:
@@ -77,6 +76,15 @@ class Streams:
         return self._made.get(key)
 
     def _rewritten(self, values: Values, moving: str, move: Move) -> Stream | None:
+        from pineon.compiler.slides import Slide
+        from pineon.compiler.streaming import Streaming
+
+        if self._graph is None:
+            try:
+                self._graph = self._read()
+            except (ModelError, OSError):  # its file is gone, so every call is computed in full
+                return None
+            self._weights.adopt(self._graph.constants.values())
         graph, limits = self._graph, self._options.limits
         outputs = [*dict.fromkeys(spec.name for spec in graph.outputs)]
         ports = {name: Port(x.shape) for name, x in values.items()}
@@ -115,8 +123,13 @@ class Overlap:
         self._last: tuple[Shapes, Array] | None = None
         self._stream: Stream | None = None
         self._kept: Values = {}
+        self._misses = 0
 
     def run(self, inputs: Mapping[str, Array], out: Mapping[str, Array] | None, workspaces: Workspaces) -> Values:
+        if self._misses >= _PATIENCE:
+            self._last = None
+            self._misses = self._misses + 1 if self._misses < _PATIENCE + _REST - 1 else _PATIENCE - 2
+            return self._compiled.run(inputs, out, {}, workspaces)
         values = self._compiled.checked(inputs)
         if out is not None:
             check_names("output", out, self._compiled.outputs, complete=False)
@@ -132,4 +145,5 @@ class Overlap:
         results = compiled.run(values | self._kept if goes_on else values, out, {}, workspaces)
         self._kept = {name: results.pop(output) for output, name in stream.kept.items()} if stream else {}
         self._last, self._stream = (shapes, x), stream
+        self._misses = 0 if stream else self._misses + 1
         return results

@@ -12,7 +12,7 @@ from pineon.formats.onnx.protobuf import Message
 from pineon.formats.writer import FLOAT16, Array, Refusal, Writer
 from pineon.graph.problems import quoted
 
-_DTYPES = {
+DTYPES = {
     code: np.dtype(name)
     for code, name in {
         1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8", 12: "u4", 13: "u8",
@@ -31,8 +31,8 @@ _EXTERNAL_DATA, _LOCATION = 13, 14
 
 
 def dtype_of(code: int) -> np.dtype[Any]:
-    if code in _DTYPES:
-        return _DTYPES[code]
+    if code in DTYPES:
+        return DTYPES[code]
     if code in _FOREIGN:
         raise Refusal(f"dtype {_FOREIGN[code]}")
     raise ModelError(f"{code} is not an ONNX data type")

@@ -33,7 +33,7 @@ _CUSTOM = 32
 _EDGE_TPU = "custom operator edgetpu-custom-op"
 
 
-def read(data: bytes, limits: Bounds, subgraph: int = 0, outputs: Sequence[str] | None = None) -> Graph:
+def read(data: bytes, limits: Bounds, subgraph: int = 0, outputs: Sequence[str | int] | None = None) -> Graph:
     """A model with several signatures has a `subgraph` for each."""
     with importing():
         return _Importer(data, limits).run(subgraph, outputs)
@@ -67,7 +67,7 @@ class _Importer(Writer):
     def writer(self) -> Writer:
         return self
 
-    def run(self, number: int, wanted: Sequence[str] | None) -> Graph:
+    def run(self, number: int, wanted: Sequence[str | int] | None) -> Graph:
         table, tensors = self._open(number)
         names: list[str] = [""] * len(tensors)
         edges = [index for index in table.integers(INPUTS) + table.integers(OUTPUTS) if 0 <= index < len(tensors)]
@@ -80,11 +80,10 @@ class _Importer(Writer):
         inputs = self._specs(subgraph, table.integers(INPUTS), is_input=True)
         self._import(table, subgraph)
         self.variables.finish()
-        if missing := [name for name in wanted or () if name not in names]:
+        chosen = [each if isinstance(each, str) else names[each] for each in wanted or ()]
+        if missing := [name for name in chosen if name not in names]:
             raise no_such_tensor(missing[0], names)
-        outputs = self._specs(
-            subgraph, tuple(map(names.index, wanted)) if wanted else table.integers(OUTPUTS), is_input=False
-        )
+        outputs = self._specs(subgraph, tuple(map(names.index, chosen)) or table.integers(OUTPUTS), is_input=False)
 
         def named(indices: dict[str, int]) -> dict[str, str]:
             return {alias: names[subgraph.tensor(index).index] for alias, index in indices.items()}

@@ -1,0 +1,8 @@
+"""This is NOT TensorFlow Lite. It is pineon's stand-in, and `pip uninstall tflite-runtime` removes it."""
+
+import importlib
+
+from pineon.compat._imports import take_over
+
+take_over(__name__)
+importlib.import_module(__name__)

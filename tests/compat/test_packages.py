@@ -1,0 +1,36 @@
+"""Packages give their own runtime's answers under the launcher, unmodified, and that runtime is never loaded."""
+
+import numpy as np
+import pytest
+from support import packages
+
+pytestmark = pytest.mark.host
+
+
+def assert_same(ours, theirs, tolerance):
+    if isinstance(theirs, tuple):
+        for pair in zip(ours, theirs, strict=True):
+            assert_same(*pair, tolerance)
+    elif isinstance(theirs, np.ndarray):
+        assert theirs.any()
+        assert ours.shape == theirs.shape
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * max(np.abs(theirs).max(), 1e-3))
+    else:
+        assert theirs
+        assert ours == theirs
+
+
+def originals(libraries):
+    return [path for path in libraries if packages.ORIGINALS.search(path.rpartition("/site-packages/")[2])]
+
+
+@pytest.mark.parametrize(
+    "job", [pytest.param(job, marks=[pytest.mark.slow] * (not job.light)) for job in packages.JOBS], ids=str
+)
+def test_the_same_answers(job, tmp_path):
+    ours, theirs = (packages.run(job, tmp_path / str(launched), launched) for launched in (True, False))
+    assert_same(ours.answer, theirs.answer, job.tolerance)
+    assert len(ours.libraries) == len(theirs.libraries) == 1 + job.name.endswith("parallel")
+    assert all(map(originals, theirs.libraries))
+    assert not any(map(originals, ours.libraries))
+    assert all(any("_native" in path for path in libraries) for libraries in ours.libraries)
