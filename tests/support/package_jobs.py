@@ -94,7 +94,7 @@ def piper_command():
 
 
 def kokoro():
-    """A change of a millionth in this voice changes half the waveform. The length is stable, and the decibels roughly."""
+    """A millionth's change in this voice changes half the waveform. The length is stable, and the decibels roughly."""
     from kokoro_onnx import Kokoro
 
     voice = np.random.default_rng(0).standard_normal(256, np.float32) / 30

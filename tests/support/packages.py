@@ -23,9 +23,9 @@ import sys, yolo
 yolo.EXPORTS = {sys.argv[1]: yolo.EXPORTS[sys.argv[1]]}
 yolo.main(yolo.Path(sys.argv[2]))
 """
-_PIPER = "piper.onnx", "piper.onnx.json"
+PIPER = "piper.onnx", "piper.onnx.json"
 _MINILM = "model.onnx=minilm.onnx", *(f"{name}=minilm_{name}" for name in voice_files.MINILM_FILES)
-_WHISPER = (
+WHISPER = (
     "encoder_model.onnx=whisper_encoder.onnx", "decoder_model_merged.onnx=whisper_decoder.onnx", "speech.wav",
     *(f"{name}=whisper_{name}" for name in voice_files.WHISPER_FILES),
 )  # fmt: skip
@@ -53,9 +53,9 @@ JOBS = [
     Job("openwakeword_onnx", "openwakeword", _wake_files("onnx")),
     Job("openwakeword_tflite", "openwakeword", _wake_files("tflite")),
     Job("faster_whisper", "faster_whisper"),
-    Job("onnx_asr", "onnx_asr", _WHISPER),
-    Job("piper", "piper", _PIPER),
-    Job("piper_command", "piper", _PIPER),
+    Job("onnx_asr", "onnx_asr", WHISPER),
+    Job("piper", "piper", PIPER),
+    Job("piper_command", "piper", PIPER),
     Job("kokoro", "kokoro_onnx", ("kokoro.onnx",), tolerance=0.15),
     Job("fastembed", "fastembed", _MINILM),
     Job("fastembed_parallel", "fastembed", _MINILM),
@@ -82,13 +82,17 @@ def _yolo(name, folder):
     return path
 
 
-def run(job, folder, launched):
+def lay_out(job, folder):
     if not importlib.util.find_spec(job.package):
         pytest.skip(f"{job.package} is not installed; `./dev test --all` installs it")
     folder.mkdir()
     for name, _, source in (file.partition("=") for file in job.files):
         find = corpus.photo if name.endswith(".png") else voice_files.path
         (folder / name).symlink_to((_yolo(name, folder) if name.startswith("yolo") else find(source or name)).resolve())
+
+
+def run(job, folder, launched):
+    lay_out(job, folder)
     launcher.python(*["-m", "pineon.compat"] * launched, "-m", "support.package_jobs", job.name, cwd=folder, **OFFLINE)
     processes = []
     with (folder / "processes.pickle").open("rb") as file:
