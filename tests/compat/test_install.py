@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import venv
 import zipfile
 
 import pytest
@@ -145,6 +146,16 @@ def test_children_and_commands_have_the_look_alikes(tmp_path):
     assert python(*LAUNCHER, "speak", PATH=f"{tmp_path}:{os.environ['PATH']}").stdout == "pineon\n"
 
 
+def test_a_child_that_lacks_pineon_says_so(tmp_path):
+    venv.create(tmp_path / "other", symlinks=True)
+    (next(tmp_path.glob("other/lib/*/site-packages")) / "onnxruntime.py").write_text("")
+    script = (
+        "import os, sys; os.execve(sys.argv[1], sys.argv[1:], {'PYTHONPATH': os.getenv('PYTHONPATH').split(':')[0]})"
+    )
+    done = python(*LAUNCHER, "-c", script, tmp_path / "other/bin/python", "-c", "print(1)")
+    assert (done.stdout, "pineon is not installed" in done.stderr) == ("1\n", True)
+
+
 def test_the_systems_own_sitecustomize_still_runs(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('own')\nmark = 1")
     script = "import sitecustomize; print(sitecustomize.mark)"
@@ -153,7 +164,12 @@ def test_the_systems_own_sitecustomize_still_runs(tmp_path):
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [([], "name a script"), (["--threads", "0", "x.py"], "threads must"), (["-I", "x.py"], "-I"), (["x.py"], "x.py")],
+    [
+        ([], "name a script"),
+        (["--threads", "0", "x.py"], "threads must"),
+        (["-u", "-BI", "x.py"], "-I"),
+        (["x.py"], "x.py"),
+    ],
 )
 def test_the_launchers_mistakes(words, message):
     assert message in python(*LAUNCHER, *words, status=2).stderr

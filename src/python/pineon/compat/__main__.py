@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import os
 import re
 import shutil
@@ -58,7 +59,8 @@ def main() -> None:
     options, words = parser.parse_args(sys.argv[1 : 1 + count]), sys.argv[1 + count :]
     if not words:
         parser.error("name a script, a command, or a module after -m")
-    if sys.flags.ignore_environment or sys.flags.no_site or words[0] in ("-E", "-I", "-S"):
+    flags = itertools.takewhile(re.compile(r"-(?![cm])\w").match, words)
+    if sys.flags.ignore_environment or sys.flags.no_site or any(re.match(r"-[^cmWX]*[EIS]", flag) for flag in flags):
         parser.error("Python's -E, -I and -S would keep the look-alikes out")
     try:
         Settings(options.threads, options.precision).checked()

@@ -13,6 +13,8 @@ def _start() -> None:
         threads, precision, overlap = os.environ.get("PINEON_COMPAT", "0 exact 1").split()
         _settings.use(_settings.Settings(int(threads) or None, precision, None, overlap == "1"))
         _imports.take_over_all()
+    elif any(map(importlib.util.find_spec, ("onnxruntime", "ai_edge_litert", "tflite_runtime"))):
+        sys.stderr.write(f"pineon is not installed for {sys.executable}, so it will use its own runtime\n")
     # The system's own, which this one hides, must run as well.
     ours = sys.modules.pop(__name__)
     try:
