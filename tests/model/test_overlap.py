@@ -84,3 +84,13 @@ def test_a_wake_words_window(work):
         y = session(x)
     assert work[-1] < work[0] / 7
     np.testing.assert_allclose(y, model(x), atol=1e-3)
+
+
+def test_a_session_that_stopped_looking_finds_a_later_slide():
+    net = Network()
+    net.Conv(net.Relu(net.Conv(net.input(1, 4, 64), net.normal(8, 4, 3))), net.normal(8, 8, 3))
+    model, signal = pineon.load(net.to_onnx()), net.normal(1, 4, 300)
+    session = model.session(overlap=True)
+    for window in [*net.normal(20, 1, 4, 64), *(signal[..., start : start + 64] for start in range(0, 140, 2))]:
+        np.testing.assert_allclose(session(window), model(window), atol=1e-4)
+    assert session._overlap._stream

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from pineon.compiler.validation import checked_nodes
 from pineon.compiler.work import Port, Work
 from pineon.definitions.tensor import Tensor
 from pineon.definitions.weights import Weights
-from pineon.errors import LimitError, ModelError
+from pineon.errors import ModelError
 from pineon.graph.inputs import check_names
 from pineon.graph.limits import Budget
 from pineon.graph.nodes import Graph
@@ -65,27 +66,29 @@ class Streams:
 
     def __init__(self, read: Callable[[], Graph], options: Options) -> None:
         self._read, self._options = read, options
-        self._graph: Graph | None = None  # until something slides
+        self._graph: Graph | None = None  # kept only once a rewrite has paid
         self._weights = Weights(shared=True)
         self._made: dict[tuple[Shapes, Move], Stream | None] = {}
 
     def get(self, values: Values, moving: str, move: Move) -> Stream | None:
         key = tuple(x.shape for x in values.values()), move
-        if key not in self._made and len(self._made) < VARIANTS_KEPT:
-            self._made[key] = self._rewritten(values, moving, move)
+        may_pay = move.shift <= _MOST_COMPUTED * values[moving].shape[move.axis]
+        if may_pay and key not in self._made and len(self._made) < VARIANTS_KEPT:
+            # Every call is computed in full if the file is gone, or the rewrite is past a limit.
+            with contextlib.suppress(ModelError, OSError):
+                self._made[key] = None
+                graph = self._graph or self._read()
+                self._made[key] = self._rewritten(graph, values, moving, move)
+                self._graph = graph if self._made[key] else self._graph
         return self._made.get(key)
 
-    def _rewritten(self, values: Values, moving: str, move: Move) -> Stream | None:
+    def _rewritten(self, graph: Graph, values: Values, moving: str, move: Move) -> Stream | None:
         from pineon.compiler.slides import Slide
         from pineon.compiler.streaming import Streaming
 
-        if self._graph is None:
-            try:
-                self._graph = self._read()
-            except (ModelError, OSError):  # its file is gone, so every call is computed in full
-                return None
-            self._weights.adopt(self._graph.constants.values())
-        graph, limits = self._graph, self._options.limits
+        limits = self._options.limits
+        if graph is not self._graph:
+            self._weights.adopt(graph.constants.values())
         outputs = [*dict.fromkeys(spec.name for spec in graph.outputs)]
         ports = {name: Port(x.shape) for name, x in values.items()}
         work = Work(checked_nodes(graph, [*ports], outputs, limits), graph.constants, ports, outputs, {})
@@ -99,16 +102,11 @@ class Streams:
         streaming = Streaming(g, [*values], results, moving, slide)
         if not streaming.kept or streaming.share_computed() > _MOST_COMPUTED:
             return None
-        try:
-            start, step = (
-                Compiled(each, self._options, None, self._weights) for each in (streaming.start(), streaming.step())
-            )
-            for each in (start, step):
-                each.fitted(
-                    {spec.name: TensorType(tuple(n or 0 for n in spec.shape or ()), spec.dtype) for spec in each.inputs}
-                )
-        except LimitError:  # the whole graph may yet be within them
-            return None
+        start, step = (
+            Compiled(each, self._options, None, self._weights) for each in (streaming.start(), streaming.step())
+        )
+        for each in (start, step):
+            each.fitted({x.name: TensorType(tuple(n or 0 for n in x.shape or ()), x.dtype) for x in each.inputs})
         return Stream(move, start, step, streaming.kept)
 
 
