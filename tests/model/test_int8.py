@@ -46,9 +46,9 @@ def test_the_file_is_let_go_and_a_pickle_keeps_the_precision(tmp_path):
 @pytest.mark.parametrize(
     ("name", "precision", "tolerance"),
     [
-        ("minilm.onnx", "int8", 0.08), ("whisper_decoder.onnx", "int8", 0.1),
+        ("minilm.onnx", "int8", 0.08), ("whisper_decoder.onnx", "int8", 0.1), ("whisper_encoder.onnx", "int8", 0.1),
         *((name, "fp16", 0.02) for name in ("minilm.onnx", "silero.onnx", "wake_embedding.tflite")),
-        ("whisper_encoder.onnx", "int8", 0.1), ("piper.onnx", "fp16", 0.1), ("whisper_decoder.onnx", "fp16", 0.02),
+        ("piper.onnx", "fp16", 0.02), ("whisper_decoder.onnx", "fp16", 0.02),
     ],
 )  # fmt: skip
 def test_voice_and_text_models(name, precision, tolerance):
