@@ -9,9 +9,8 @@ import os
 import sys
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from pineon.compat import tflite
+from pineon.compat._buffers import array_at
 from pineon.compat._settings import unless_open
 from pineon.compat._subgraph import Subgraph, Subgraphs
 from pineon.errors import ArgumentError, Error, ShapeError
@@ -176,7 +175,7 @@ def _arrays(tensor: int, address: int, size: int) -> tuple[Any, Any]:
     own = graph.buffer(index)
     if size != own.nbytes:
         raise ShapeError(f"tensor {index} is {own.dtype} {own.shape}, which is {own.nbytes} bytes and not {size}")
-    return own, np.ndarray(own.shape, own.dtype, memoryview((ctypes.c_char * size).from_address(_address(address))))
+    return own, array_at(_address(address), own.shape, own.dtype)
 
 
 def _write(tensor: int, address: int, size: int) -> None:

@@ -51,7 +51,7 @@ class _Finder:
         if _LOOK_ALIKES[name]:
             ours = vars(importlib.import_module(f"pineon.compat.{_LOOK_ALIKES[name]}"))
             vars(module).update({key: ours[key] for key in (*ours["__all__"], "__all__", "__getattr__") if key in ours})
-        elif name in VERSIONS:
+        else:
             importlib.import_module(f"{name}.interpreter")
 
     def find_distributions(self, context: Any = None) -> Iterator[object]:

@@ -13,7 +13,7 @@ from pineon.compat._errors import also, refusal
 from pineon.compat._imports import VERSIONS
 from pineon.compat._subgraph import Details, Subgraph, Subgraphs
 from pineon.errors import ArgumentError, ModelError, UnsupportedError
-from pineon.formats import ModelFile, read
+from pineon.formats import ModelFile, Source, read
 from pineon.formats.identify import is_tflite
 from pineon.formats.tflite.description import SignatureInfo
 from pineon.graph.limits import bounds_of
@@ -58,9 +58,12 @@ def c_library() -> str:
 
 
 def opened(path: str | os.PathLike[str] | None, content: bytes | None) -> ModelFile:
-    is_content = isinstance(content, bytes | bytearray | memoryview) and path is None
-    source = content if is_content else path if isinstance(path, str | os.PathLike) and content is None else None
-    if source is None:
+    source: Source
+    if isinstance(content, bytes | bytearray | memoryview) and path is None:
+        source = content
+    elif isinstance(path, str | os.PathLike) and content is None:
+        source = path
+    else:
         raise ArgumentError("Interpreter takes exactly one of model_path, a path, and model_content, bytes")
     try:
         file = ModelFile.open(source, bounds_of(_settings.current().limits))

@@ -49,7 +49,7 @@ class Stream(NamedTuple):
 
 
 def _only_move(last: Array, x: Array) -> Move | None:
-    """The shortest of the moves that lead to `x`, unless it is so even that it may not have moved at all."""
+    """The move that leads to `x`, unless `x` is so even that several along that axis would, or it has not changed."""
     if last.tobytes() == x.tobytes():
         return None
     for axis, length in enumerate(x.shape):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from pineon.compat._buffers import array_at
 from pineon.compat._errors import also, refusal
 from pineon.errors import ArgumentError, DTypeError, ShapeError, UnsupportedError
 from pineon.formats.onnx.tensors import DTYPES
@@ -39,7 +39,7 @@ def _at(address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
     size = math.prod(shape) * dtype.itemsize
     if size and not address:
         raise ArgumentError(f"buffer_ptr must be the address of {size} bytes, not {shown(address)}")
-    return OrtValue(np.ndarray(shape, dtype, memoryview((ctypes.c_char * size).from_address(address))))
+    return OrtValue(array_at(address, shape, dtype))
 
 
 class OrtValue:

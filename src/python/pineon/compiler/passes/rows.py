@@ -1,4 +1,4 @@
-"""Where only a few rows of a result are read, such as a transformer's first or last token, computes only those."""
+"""Where only one row of a result is read, such as a transformer's first or last token, computes only that."""
 
 from __future__ import annotations
 
