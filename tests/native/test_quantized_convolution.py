@@ -27,6 +27,7 @@ KINDS = {
     "deep": ("pointwise", {"size": (9, 8), "channels": 72, "outputs": 40, "batch": 1}),
     "deeper": ("pointwise", {"size": (1, 5), "channels": 280, "outputs": 19, "batch": 1}),
     "dense": ("dense", {}),
+    "taps_in_place": ("dense", {"kernel": (3, 2), "size": (5, 6), "channels": 32, "outputs": 24, "batch": 1}),
     "first": ("first", {}),
     "grouped": ("grouped", {}),
     "transposed": ("transposed", {}),
@@ -139,11 +140,24 @@ def test_a_few_large_weights_among_small_ones(isa, depth):
     x, weights = integers(random, (1, 1, 5, depth), np.int8), integers(random, (35, 1, 1, depth), np.int8) // 4
     x[0, 0, :2] = -128
     for channel, row in enumerate(weights[:, 0, 0]):
-        start = channel % (depth // 32) * 32 + channel // 5
-        row[start : start + 32 : 8] = [(-64, -64, -64, -64), (-64, -64, -64, -63), (127, 127, 127, 127)][channel % 3]
+        start = channel % (depth // 16) * 16 + channel // 16 % 2 * 4 + channel // 8 % 2
+        row[[start, start + 2, start + 8, start + 10]] = [
+            (-64, -64, -64, -64),
+            (-64, -64, -64, -63),
+            (127, 127, 127, 127),
+        ][channel % 3]
     finish = Requantization(None, 0, np.zeros(35, np.int32), 0, 0, 0)
     operator = conv2d(TensorType.of(x), TensorType((1, 1, 5, 35), np.dtype(np.int32)), weights, None, finish=finish)
     assert np.array_equal(guard.run(operator, x)[0], x.astype(np.int32) @ weights[:, 0, 0].T)
+
+
+@pytest.mark.parametrize("steps", [32700, 32800, 70000])
+def test_results_far_out_of_range_saturate(isa, steps):
+    """Results that are sure to fit 16 bits are narrowed without saturating."""
+    x, weights = np.int8([-128, 127]).repeat(16).reshape(1, 1, 2, 16), np.full((16, 1, 1, 16), 100, np.int8)
+    finish = Requantization(np.full(16, steps / (128 * 1600), np.float32), 0, np.zeros(16, np.int32), 100, -128, 127)
+    operator = conv2d(TensorType.of(x), TensorType.of(x), weights, None, finish=finish)
+    assert np.array_equal(guard.run(operator, x)[0], x)
 
 
 @pytest.mark.parametrize("kind", ["pointwise", "depthwise"])

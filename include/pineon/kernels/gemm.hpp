@@ -31,8 +31,6 @@ struct GemmKernel {
   void (*pack)(const Filter& filter, Range channels, std::byte* panel);
   void (*run)(const GemmCall& call);
   Index (*scratch_bytes)(Index taps, Index depth) = nullptr;
-  // Whether it suits a layer with this many output channels; the first row that does is taken. Null suits all.
-  bool (*suits)(const Filter& filter, Index channels) = nullptr;
   bool groups_stand_alone = false;  // a call on one group of pixels loses only the call's own overhead
 };
 

@@ -9,6 +9,7 @@ namespace pineon {
 struct SignedChannel {
   int32_t bias, zero;
   Rescale rescale;
+  double largest_sum;  // in magnitude, while `x - input_offset` is an int8
 };
 
 // Whether all the weights of some channels lie within 127 of their zero points. Most do, even with one zero point for a
@@ -21,9 +22,6 @@ SignedChannel read_channel(const Filter& filter, Index channel, int input_offset
 // The weights' zero point, less 128 if they are uint8.
 int32_t signed_zero(const Filter& filter, Index channel);
 
-bool zeros_are(const Filter& filter, Index channels, int32_t signed_value);
-
-// Whether any two products in one channel sum within 16 bits. Only -128 * -128, twice, does not.
-bool pairs_fit_16_bits(const Filter& filter, Index channels);
+bool zeros_are(const Filter& filter, Range channels, int32_t signed_value);
 
 }  // namespace pineon

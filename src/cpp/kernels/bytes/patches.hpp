@@ -44,11 +44,15 @@ void copy_signed(std::byte* to, const std::byte* from, Index count) {
 
 class Patches {
  public:
-  // An int8 pixel that already is such a run stays where it lies. There are runs for a multiple of 4 pixels.
+  enum class Taps { joined, may_stay_apart };
+
+  // An int8 pixel that already is such a run stays where it lies, and so may taps that are whole vectors, as a run
+  // each. There are runs for a multiple of 4 pixels.
   template <class T>
-  Patches(const GemmCall& call, Index length, T) {
-    if (std::is_signed_v<T> && call.taps == 1 && call.depth == length) {
-      runs_ = call.inputs;
+  Patches(const GemmCall& call, Index length, T, Taps rule = Taps::joined) : run_length_(length) {
+    const bool are_runs = call.taps == 1 || (rule == Taps::may_stay_apart && call.depth % 16 == 0);
+    if (std::is_signed_v<T> && are_runs && call.taps * call.depth == length) {
+      runs_ = call.inputs, runs_of_pixel_ = call.taps, run_length_ = call.depth;
       return;
     }
     const Index pixels = round_up(call.pixels, 4), depth = call.depth, taps = call.taps;
@@ -78,19 +82,17 @@ class Patches {
   }
   Patches(const Patches&) = delete;
 
+  Index runs_of_pixel() const { return runs_of_pixel_; }
+  Index run_length() const { return run_length_; }
+  // A pixel's runs are kPatches apart.
   const std::byte* const* runs() const { return runs_; }
   const int8_t* operator[](Index pixel) const { return reinterpret_cast<const int8_t*>(runs_[pixel]); }
 
  private:
   const std::byte* const* runs_;
+  Index runs_of_pixel_ = 1, run_length_;
   const std::byte* copies_[kPatches];
 };
-
-// Whether a layer's weights are so few that holding them as int16 costs little memory traffic.
-inline bool is_small(const Filter& filter, Index channels) {
-  const Index depth = filter.depth * static_cast<Index>(filter.taps.size());
-  return depth < 128 && depth * channels <= 256 * 256;
-}
 
 // The plain layout: each channel's weights in a row, as int16 with their zero point taken off.
 template <int kChannels>

@@ -11,8 +11,15 @@ inline Sums load_sums(const int32_t* from) {
 
 inline Sums widen_bytes(const int8_t* from) { return widen(difference<int8_t>(vld1q_s8(from), same_bytes(0))); }
 
-// kPlain is for a panel that `is_plain`.
-template <class T, bool kPlain>
+// What a panel's outputs need, from the least to the most. All but the last are for whole vectors of 8 or 16 channels.
+enum class Finish { plain, clamped, general };
+
+inline Finish finish_of(const PanelHead<16>& head, Index count, ByteRange range) {
+  if (count % 8 || head.raw || head.shifts || !head.fits_16_bits) return Finish::general;
+  return range.high - range.low == 255 ? Finish::plain : Finish::clamped;
+}
+
+template <class T, Finish kFinish>
 class Finisher {
  public:
   Finisher(const PanelHead<16>& head, Index count, ByteRange range)
@@ -21,26 +28,50 @@ class Finisher {
   // With kParts = 2, only the first 8 channels count.
   template <int kParts = 4>
   void store(Sums s, std::byte* to) const {
-    if (!kPlain && head_.raw) [[unlikely]] {
-      unrolled<kParts>([&]<int n> {
-        if (count_ > 4 * n) store_bytes(to + 16 * n, vreinterpretq_s8_s32(s.part[n]), (count_ - 4 * n) * 4);
-      });
-      return;
-    }
-    if (!kPlain && head_.shifts) [[unlikely]] {
-      const Sums by = widen_bytes(head_.shift);
-      unrolled<kParts>([&]<int n> { s.part[n] = vqshlq_s32(s.part[n], by.part[n]); });
+    if constexpr (kFinish == Finish::general) {
+      if (head_.raw) [[unlikely]] {
+        unrolled<kParts>([&]<int n> {
+          if (count_ > 4 * n) store_bytes(to + 16 * n, vreinterpretq_s8_s32(s.part[n]), (count_ - 4 * n) * 4);
+        });
+        return;
+      }
+      if (head_.shifts) [[unlikely]] {
+        const Sums by = widen_bytes(head_.shift);
+        unrolled<kParts>([&]<int n> { s.part[n] = vqshlq_s32(s.part[n], by.part[n]); });
+      }
     }
     unrolled<kParts>([&]<int n> { s.part[n] = vqrdmulhq_s32(s.part[n], multipliers_.part[n]); });
     if constexpr (kParts == 2) s.part[2] = s.part[0], s.part[3] = s.part[1];
-    if constexpr (kPlain) {
-      store_bytes(to, narrow_.unclamped(saturate(s)));
-    } else {
-      store_bytes(to, narrow_(s), count_);
-    }
+    if constexpr (kFinish == Finish::general) return store_bytes(to, narrow_(s), count_);
+    const Halves steps{low_halves(s, 0), low_halves(s, 2)};
+    store_bytes(to, narrowed(steps), 4 * kParts);
+  }
+
+  // The same for several pixels, a stage at a time, so that none waits for its own last result.
+  template <int kParts, int kCount>
+  void store_together(Sums (&s)[kCount], std::byte* const* to, Index offset) const {
+    Halves steps[kCount];
+    int8x16_t bytes[kCount];
+    unrolled<kCount + 2>([&]<int p> {
+      if constexpr (p < kCount)
+        unrolled<kParts>([&]<int n> { s[p].part[n] = here(vqrdmulhq_s32(s[p].part[n], multipliers_.part[n])); });
+      if constexpr (p > 0 && p <= kCount)
+        steps[p - 1] = {here(low_halves(s[p - 1], 0)), here(low_halves(s[p - 1], kParts - 2))};
+      if constexpr (p > 1) bytes[p - 2] = here(narrowed(steps[p - 2]));
+    });
+    unrolled<kCount>([&]<int p> { store_bytes(to[p] + offset, bytes[p], 4 * kParts); });
   }
 
  private:
+  // Picking them takes either pipe, and half the instructions of saturating.
+  static int16x8_t low_halves(const Sums& s, int n) {
+    return vuzp1q_s16(vreinterpretq_s16_s32(s.part[n]), vreinterpretq_s16_s32(s.part[n + 1]));
+  }
+
+  int8x16_t narrowed(Halves steps) const {
+    return kFinish == Finish::plain ? narrow_.unclamped(steps) : narrow_(steps);
+  }
+
   const PanelHead<16>& head_;
   Index count_;
   Sums multipliers_;
@@ -49,10 +80,10 @@ class Finisher {
 
 template <class T, class Work>
 void with_finisher(const PanelHead<16>& head, Index count, ByteRange range, Work work) {
-  if (is_plain(head, count, range)) [[likely]] {
-    work(Finisher<T, true>(head, count, range));
+  if (count == 16 && finish_of(head, count, range) == Finish::plain) [[likely]] {
+    work(Finisher<T, Finish::plain>(head, count, range));
   } else {
-    work(Finisher<T, false>(head, count, range));
+    work(Finisher<T, Finish::general>(head, count, range));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "operators/convolution/phases.hpp"
 #include "operators/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
+#include "runtime/memory_cost.hpp"
 #include "runtime/prefetcher.hpp"
 
 namespace pineon {
@@ -34,8 +35,7 @@ class GemmConvolution final : public Convolution, public WeightStream {
     filter.depth = depth_;
     const std::vector<Index> all_taps = weight_offsets(every_tap(shape.y), every_tap(shape.x));
     filter.taps = all_taps;
-    kernel_ = &choose_kernel<GemmKernel>(
-        shape.dtype, [&](const GemmKernel& k) { return !k.suits || k.suits(filter, shape.output_channels); });
+    kernel_ = &choose_kernel<GemmKernel>(shape.dtype);
     taps_ = std::ssize(all_taps);
     pack(filter, *attributes.cache(), shape.is_float() && attributes.has("weights_as"));
     describe(taps_);
@@ -203,7 +203,9 @@ class GemmConvolution final : public Convolution, public WeightStream {
     fetches_outputs_ = !shape_.transposed && output().pixel_bytes() > kCacheLine && output().bytes() > cache_share(4);
     // Threads that share a cache and go by rows read the same weights, so a layer that fits it is one chunk.
     const bool whole = !streams_weights_ && !cpu().own_l2_bytes && packed_->size() <= cache_share(1) / 3;
-    const Index chunk_bytes = streams_weights_ ? cpu().l1_bytes / 2 : cache_share(4) / 3;
+    // They go by rows where the input is the larger, and each further chunk then reads that again.
+    const bool shares_chunks = !cpu().own_l2_bytes && input().bytes() > packed_->size();
+    const Index chunk_bytes = streams_weights_ ? cpu().l1_bytes / 2 : cache_share(shares_chunks ? 1 : 4) / 3;
     chunk_ = std::max(panel, whole ? shape_.output_channels : chunk_bytes / panel_bytes * panel / line * line);
     // One pixel reads its panels in pairs if it is given them so. DRAM is slower for two streams that lie far apart.
     if (output().rows() * output().width() == 1 && !shape_.transposed) {
@@ -235,6 +237,7 @@ class GemmConvolution final : public Convolution, public WeightStream {
                             : shape_.output_channels >= 8 * line ? line
                                                                  : panel;
     traits_.weight_bytes = packed_->size();
+    traits_.weights = packed_.get();
     const double padding =
         double(round_up(shape_.group_outputs(), panel / 2 + panel % 2)) / std::max<Index>(1, shape_.group_outputs());
     const double pixel_cycles = (3.0 + taps) * (0.5 + 0.5 * shape_.groups) + 0.4 * output().pixel_bytes();
@@ -242,6 +245,8 @@ class GemmConvolution final : public Convolution, public WeightStream {
                      pixel_cycles * output().rows() * output().width();
     traits_.tile_cycles =
         150 + traits_.cycles / std::max<Index>(1, output().rows() * output().width());  // a ragged last tile
+    if (!kernel_->groups_stand_alone)
+      traits_.tile_cycles += 80.0 * shape_.groups * panels_in_group() + kCyclesPerCachedByte * packed_->size();
     epilogue_.add_to(traits_, output());
   }
 
@@ -404,6 +409,8 @@ class GemmConvolution final : public Convolution, public WeightStream {
       op_.kernel_->run(gemm_);
       if (groups_ > 1) multiply_later_groups();
       next_chunk_.step();
+      if (call_.next_weights)
+        call_.next_weights->after(float(gemm_.pixels) * gemm_.channels * gemm_.taps * gemm_.depth);
       for (const Segment& segment : std::span(segments_, finished_ ? segment_count_ : 0))
         finished_->add(segment.row, segment.x, segment.pixels);
       gemm_.pixels = segment_count_ = 0;

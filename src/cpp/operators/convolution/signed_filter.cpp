@@ -37,17 +37,19 @@ int32_t signed_zero(const Filter& filter, Index channel) {
 SignedChannel read_channel(const Filter& filter, Index channel, int input_offset, int8_t* weights) {
   const int32_t zero = signed_zero(filter, channel);
   int64_t sum = -int64_t{zero} * filter.depth * static_cast<Index>(filter.taps.size());
+  int64_t magnitudes = 0;
   for_weights(filter, channel, [&](const int8_t* block, auto count) {
-    int16_t some = 0;
-    for (Index n = 0; n < count; ++n) some += block[n];
-    sum += some;
+    int16_t some = 0, sizes = 0;
+    for (Index n = 0; n < count; ++n) some += block[n], sizes += static_cast<int16_t>(std::abs(block[n] - zero));
+    sum += some, magnitudes += sizes;
     std::memcpy(weights, block, count);
     weights += count;
   });
   int32_t bias = 0;
   if (filter.bias) std::memcpy(&bias, static_cast<const int32_t*>(filter.bias) + channel, sizeof bias);
-  return {static_cast<int32_t>(bias - (filter.input_zero - input_offset) * sum), zero,
-          filter.multipliers ? rescale_for(filter.multipliers[channel]) : Rescale{}};
+  const int64_t folded = bias - (filter.input_zero - input_offset) * sum;
+  return {static_cast<int32_t>(folded), zero, filter.multipliers ? rescale_for(filter.multipliers[channel]) : Rescale{},
+          std::abs(folded) + 128.0 * magnitudes};
 }
 
 bool centered_weights_fit(const Filter& filter, Range channels) {
@@ -62,22 +64,9 @@ bool centered_weights_fit(const Filter& filter, Range channels) {
   return true;
 }
 
-bool zeros_are(const Filter& filter, Index channels, int32_t signed_value) {
-  for (Index channel = 0; channel < channels; ++channel)
+bool zeros_are(const Filter& filter, Range channels, int32_t signed_value) {
+  for (Index channel = channels.begin; channel < channels.end; ++channel)
     if (signed_zero(filter, channel) != signed_value) return false;
-  return true;
-}
-
-bool pairs_fit_16_bits(const Filter& filter, Index channels) {
-  for (Index channel = 0; channel < channels; ++channel) {
-    Index extremes = 0;
-    for_weights(filter, channel, [&](const int8_t* block, auto count) {
-      uint8_t some = 0;
-      for (Index n = 0; n < count; ++n) some += block[n] == -128;
-      extremes += some;
-    });
-    if (extremes > 1) return false;
-  }
   return true;
 }
 
