@@ -6,6 +6,7 @@
 
 #include "pineon/attributes.hpp"
 #include "pineon/kernel.hpp"
+#include "pineon/memory.hpp"
 
 namespace pineon {
 
@@ -31,12 +32,15 @@ struct Watch {
   virtual bool should_stop(double cycles) = 0;
 };
 
+class NextWeights;
+
 struct Call {
   std::span<const View> inputs, outputs;
   std::byte* scratch;  // this thread's, aligned to a cache line, holding anything
   Fault* fault;
   std::byte* shared = nullptr;  // what one of an operator's `passes` leaves for the next; aligned to a cache line
   Watch* watch = nullptr;       // null within a chain
+  NextWeights* next_weights = nullptr;
 };
 
 // Thrown by operators' constructors: a size that Python should have refused must still never reach a kernel.
@@ -65,11 +69,13 @@ class Operator {
     bool channels_are_parts = false;
     // It honours a tile's columns and reads only `input_columns`, so its tensors may be held a strip at a time.
     bool splits_columns = false;
-    Index rows_together = 1;  // it takes about a third longer over bands that are not a multiple of this
+    Index rows_together = 1;     // it is slower over bands that are not a multiple of this
+    Index columns_together = 1;  // it computes whole groups of this many, counted from 0
     Index scratch_bytes = 0;
-    Index scratch_input_rows = 0;  // after those bytes: room for rows of the first input, at its real pixel stride
-    Index shared_bytes = 0;        // for one of `passes`
-    Index weight_bytes = 0;        // read again by every tile of rows
+    Index scratch_input_rows = 0;    // after those bytes: room for rows of the first input, at its real pixel stride
+    Index shared_bytes = 0;          // for one of `passes`
+    Index weight_bytes = 0;          // read again by every tile of rows
+    const Bytes* weights = nullptr;  // which the step before may fetch
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
     double tile_cycles = 0;  // what each further tile of rows adds to that
     int64_t multiply_adds = 0;

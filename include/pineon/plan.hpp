@@ -98,6 +98,7 @@ class Plan {
   };
   class Run;
 
+  void name_next_weights();
   void add_stage(size_t number, std::shared_ptr<const Operator> pass, const class Tiling& tiling);
   void check(const Step& step, const TensorType& type, Operand& operand, bool written);
   void lay_out(Workspaces::Workspace& workspace) const;

@@ -70,14 +70,14 @@ def test_depthwise_whose_output_shares_cache_sets_with_its_input(isa):
     check(layer, np.float32, 1e-4)
 
 
-@pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4"])
+@pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4", "strided"])
 def test_winograd(isa, tile):
-    random = np.random.default_rng(4)
+    random, stride = np.random.default_rng(4), (2, 2) if tile == "strided" else (1, 1)
     for dtype, tolerance in float_types():
         for finish in [{}, {"residual": "before"}, {"function": "silu", "residual": "after"}] * 2:
             channels, outputs = (8 * random.integers(1, 10, 2)).tolist()
             layer = random_layer(
-                random, "dense", kernel=(3, 3), stride=(1, 1), channels=channels, outputs=outputs, **finish
+                random, "dense", kernel=(3, 3), stride=stride, channels=channels, outputs=outputs, **finish
             )
             layer.algorithm = tile
             assert check(layer, dtype, tolerance).kernels[0].startswith(f"winograd/{tile}/")

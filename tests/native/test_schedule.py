@@ -4,7 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from pineon.native.base import Operand, Plan, Step
+from pineon.native import pooling, resize, taps
+from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.shapes.windows import Window
 from support.chains import fuse_chain, fuse_chains
 from support.native_layers import random_layer
 
@@ -30,7 +32,7 @@ def steps_of(layers):
 
 def run(steps, x, threads):
     places, place_bytes = 16, 1 << 21
-    y = np.full(steps[-1].operator.outputs[0][0], np.nan, np.float32)
+    y = np.full(steps[-1].operator.outputs[0][0], np.nan if x.dtype.kind == "f" else 99, x.dtype)
     Plan(steps, 2, [], [n * place_bytes for n in range(places)], places * place_bytes, threads).run(x, y)
     return y
 
@@ -67,7 +69,7 @@ def test_inverted_block_at_every_band_height_and_thread_count(isa, stride):
 def test_winograd_tiles_are_anchored_at_each_image(tile):
     winograd = {"kernel": (3, 3), "stride": (1, 1), "outputs": 8, "algorithm": tile}
     recipes = [("pointwise", {"outputs": 8}), ("dense", {**winograd}), ("dense", {**winograd}), ("pointwise", {})]
-    check_layers(sequence(np.random.default_rng(1), (9, 18), 8, recipes, batch=2), (1, 3, 8), strips=(1,))
+    check_layers(sequence(np.random.default_rng(1), (9, 18), 8, recipes, batch=2), (1, 3, 8))
 
 
 @pytest.mark.parametrize("channels", [48, 150])
@@ -121,3 +123,42 @@ def test_large_tensors_are_joined_unless_they_must_be_kept():
     steps = steps_of(sequence(np.random.default_rng(3), (120, 60), 16, recipes))
     assert len(fuse_chains(steps, {INPUT, OUTPUT}, 4)) < len(steps)
     assert [covered for _, covered in fuse_chains(steps, {INPUT, OUTPUT, 2}, 4)] == [range(1), range(1, 3)]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+@pytest.mark.parametrize("channels", [8, 20])
+def test_pools_and_resizes_go_by_strips(dtype, channels):
+    def resized(x, height, width, tap):
+        rows, columns = (
+            tap(n, taps.positions(n, m, "half_pixel")) for n, m in zip(x.shape[1:3], (height, width), strict=True)
+        )
+        return resize.resize(x, rows, columns)
+
+    def pooled(x, kernel, stride):
+        output, pad = tuple(-(-size // stride) for size in x.shape[1:3]), (kernel // 2,) * 2
+        window = Window((kernel, kernel), (stride, stride), (1, 1), pad, pad, output)
+        return pooling.max_pool(x, TensorType((x.shape[0], *output, channels), x.dtype), window)
+
+    x = (np.random.default_rng(3).standard_normal((2, 9, 23, channels)) * 40).astype(dtype)
+    smooth = taps.linear if dtype == np.float32 else taps.picked  # blending bytes takes whole rows
+    steps, type = [], TensorType.of(x)
+    for number, make in enumerate(
+        [
+            lambda x: pooled(x, 5, 1),
+            lambda x: resized(x, 20, 51, smooth),
+            lambda x: pooled(x, 3, 2),
+            lambda x: resized(x, 31, 40, taps.picked),
+            lambda x: resized(x, 12, 17, smooth),
+        ]
+    ):
+        steps.append(
+            Step(
+                make(type),
+                (Operand(number + 1 if number else INPUT),),
+                (Operand(OUTPUT if number == 4 else number + 2),),
+            )
+        )
+        type = TensorType(steps[-1].operator.outputs[0][0], x.dtype)
+    whole = run(steps, x, 1)
+    for strips, threads in itertools.product((2, 5, 17), (1, 4)):
+        assert np.array_equal(run([fuse_chain(steps, 2, strips=strips)], x, threads), whole)

@@ -111,13 +111,12 @@ def _convolutions(dtype, width, inputs, outputs, windows, height=3, groups=1):
 
 @recipe("gemm", tile=24)
 def _gemm(variant, dtype, n):
-    deep = 256 if variant == "paired" else 0  # shallower layers go to "lanes"
-    taps = (2, 1) if variant == "lanes" else (3, 3)
-    for name, window in (("one tap", ((1, 1), 1, 1)), ("several taps", (taps, 2, 1))):
-        yield f"{name}, pixels", _convolutions(dtype, n, deep + 9, 19, [window], height=1)
-        yield f"{name}, input channels", _convolutions(dtype, 5, deep + n, 19, [window])
-        yield f"{name}, output channels of a pixel", _convolutions(dtype, 1, deep + 9, n + 24, [window], height=1)
-        yield f"{name}, output channels", _convolutions(dtype, 5, deep + 9, n, [window])
+    for name, window in (("one tap", ((1, 1), 1, 1)), ("several taps", ((3, 3), 2, 1))):
+        yield f"{name}, pixels", _convolutions(dtype, n, 9, 19, [window], height=1)
+        yield f"{name}, whole vectors", _convolutions(dtype, n, 32, 24, [window], height=1)
+        yield f"{name}, input channels", _convolutions(dtype, 5, n, 19, [window])
+        yield f"{name}, output channels of a pixel", _convolutions(dtype, 1, 9, n + 24, [window], height=1)
+        yield f"{name}, output channels", _convolutions(dtype, 5, 9, n, [window])
 
 
 @recipe("depthwise", tile=16)
@@ -134,10 +133,11 @@ def _depthwise(variant, dtype, n):
 @recipe("winograd", tile=12)
 def _winograd(variant, dtype, n):
     """It takes only whole vectors of channels."""
-    finish = layers.Epilogue(residual="before")
+    finish, step = layers.Epilogue(residual="before"), 2 if variant == "strided" else 1
     for name, (height, width) in {"height": (n, 3), "width": (3, n)}.items():
-        x, weights = tensor(dtype, 1, height, width, 8), np.ones((8, 3, 3, 8), F32)
-        yield name, [layers.conv2d(x, x, weights, None, before=(1, 1), finish=finish, algorithm=variant)]
+        x, y = tensor(dtype, 1, height * step, width * step, 8), tensor(dtype, 1, height, width, 8)
+        options = {"stride": (step, step), "before": (1, 1), "finish": finish, "algorithm": variant}
+        yield name, [layers.conv2d(x, y, np.ones((8, 3, 3, 8), F32), None, **options)]
 
 
 @recipe("epilogue", tile=32)

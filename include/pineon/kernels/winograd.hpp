@@ -7,7 +7,7 @@ namespace pineon {
 // Position p of the transformed tile is at `transformed + p * position_stride`. Positions are numbered column by
 // column, and pixels are listed row by row.
 struct WinogradInputCall {
-  const std::byte* const* pixels;  // (tile_height + 2) * (tile_width + 2)
+  const std::byte* const* pixels;  // a window of points_down * points_across
   std::byte* transformed;
   Index position_stride, channels;
 };
@@ -32,12 +32,13 @@ struct WinogradDirectCall {
 // How much of each of the three weights, and of the bias, a position along one axis holds.
 struct WinogradPoint {
   float weights[3], bias;
+  bool repeats = false;  // the one before it, so the two share their packed weights
 };
 
 struct WinogradKernel {
   static constexpr char kFamily[] = "winograd";
   Kernel id;
-  int tile_height, tile_width, lanes;
+  int tile_height, tile_width, stride, points_down, points_across, lanes;
   const WinogradPoint *row_points, *column_points;
   void (*input)(const WinogradInputCall& call);
   // False if it met a value that is not finite, or is huge. The transforms spread such a value, or its rounding error,

@@ -56,6 +56,8 @@ class Chain final : public Operator {
       for (Operand& operand : step.inputs) place(operand, false, outer_inputs);
       for (Operand& operand : step.outputs) place(operand, true, outer_outputs);
       step_scratch = std::max(step_scratch, step.scratch_bytes());
+      const Bytes* weights = step.op->traits().weights;
+      if (weights && (!traits_.weights || weights->size() > traits_.weights->size())) traits_.weights = weights;
       for (const Kernel* kernel : step.op->traits().kernels) traits_.kernels.push_back(kernel);
     }
     views_offset_ = traits_.scratch_bytes;
@@ -65,7 +67,7 @@ class Chain final : public Operator {
 
   void run(const Tile& tile, const Call& call) const override {
     const Index slab = layout_.slab_channels;
-    const Range strips = layout_.is_signal() ? tile.rows : Range{0, layout_.strips};
+    const Range strips = layout_.is_signal() ? tile.rows : slab ? Range{0, layout_.strips} : tile.channels;
     const Range rows = layout_.is_signal() ? Range{0, 1} : tile.rows;
     for (Index strip = strips.begin; strip < strips.end; ++strip) {
       const ChainLayout::Rows columns = layout_.strips > 1 ? layout_.columns_for(strip) : ChainLayout::Rows{};
@@ -92,8 +94,9 @@ class Chain final : public Operator {
       const Step& step = steps_[link];
       const std::span<const View> inputs(views + first_places_[link], step.inputs.size());
       const std::span<const View> outputs(inputs.data() + inputs.size(), step.outputs.size());
-      step.op->run({rows, slab.empty() ? Range{0, step.op->traits().channels} : slab, columns[link]},
-                   {inputs, outputs, call.scratch + step_scratch_offset_, call.fault});
+      step.op->run(
+          {rows, slab.empty() ? Range{0, step.op->traits().channels} : slab, columns[link]},
+          {inputs, outputs, call.scratch + step_scratch_offset_, call.fault, nullptr, nullptr, call.next_weights});
     });
   }
 
@@ -213,8 +216,12 @@ void ChainLayout::measure_strips(Index samples) {
     const Rows columns = columns_for((2 * int64_t{sample} + 1) * strips / (2 * samples));
     for (size_t n = 0; n < rings.size(); ++n)
       rings[n].held_width = std::max(rings[n].held_width, held_columns(n, columns).size());
-    for (size_t n = 0; n < links.size(); ++n)
-      links[n].repeats += double(columns[n].size()) / links[n].step->op->output().width() * strips / samples;
+    for (size_t n = 0; n < links.size(); ++n) {
+      const Operator& op = *links[n].step->op;
+      const Index group = op.traits().columns_together;
+      const double groups = ceil_div(columns[n].end, group) - columns[n].begin / group;
+      links[n].repeats += groups / ceil_div(op.output().width(), group) * strips / samples;
+    }
   }
 }
 
@@ -265,11 +272,12 @@ Operator::Traits ChainLayout::traits() const {
   chain.strided = true;
   if (slab_channels) chain.channels = links.back().step->op->traits().channels, chain.channel_grain = channel_grain;
   const Index middle = chain.rows / 2 / chain.row_grain * chain.row_grain;
+  const double ragged_cost = tuning().ragged_band_cost;
   const Rows upper = rows_for({0, middle}), lower = rows_for({middle, chain.rows});
   for (size_t link = 0; link < links.size(); ++link) {
     const Operator::Traits& own = links[link].step->op->traits();
     const Index band = links[link].band_rows;
-    chain.cycles += own.cycles * links[link].repeats * (band % own.rows_together && band < own.rows ? 4 / 3.0 : 1) +
+    chain.cycles += own.cycles * links[link].repeats * (band % own.rows_together && band < own.rows ? ragged_cost : 1) +
                     band_cycles(own) * ceil_div(own.rows, band);
     if (slab_channels && !own.channelwise)
       chain.cycles += slabs() * links[link].step->op->input().bytes() * kCyclesPerCachedByte;
@@ -278,7 +286,11 @@ Operator::Traits ChainLayout::traits() const {
     chain.weight_bytes += own.weight_bytes;
     chain.multiply_adds += own.multiply_adds;
   }
-  if (is_signal()) chain.rows = strips, chain.row_grain = 1, chain.tile_cycles = 0;
+  if (is_signal()) {
+    chain.rows = strips, chain.row_grain = 1, chain.tile_cycles = 0;
+  } else if (!slab_channels) {
+    chain.channels = strips, chain.channel_grain = 1, chain.channels_are_parts = true;
+  }
   return chain;
 }
 

@@ -6,11 +6,12 @@
 // Where no step after the first mixes channels, the chain can also go a slab of channels at a time. Its rings are then
 // narrow, and threads can share it out by channel, with nothing computed twice. Where even a few whole rows are too
 // much for the cache, it goes a strip of columns at a time, and computes the columns between two strips twice.
-// A signal is an image of one row, so it always goes by strips, and those are what the threads share.
+// Threads can share out the strips as well as the rows. A signal is an image of one row, so it always goes by strips.
 #pragma once
 #include <optional>
 
 #include "pineon/plan.hpp"
+#include "runtime/tuning.hpp"
 
 namespace pineon {
 
@@ -80,11 +81,14 @@ class ChainLayout {
   bool is_signal() const { return last_rows() == 1; }
   Index slabs() const { return slab_channels ? ceil_div(links.back().step->op->traits().channels, slab_channels) : 1; }
   // What one more band of a step costs, over all the slabs and strips.
-  double band_cycles(const Operator::Traits& step) const { return strips * (step.tile_cycles + 300.0 * slabs() - 200); }
+  double band_cycles(const Operator::Traits& step) const {
+    return call_cost * strips * (step.tile_cycles + 300.0 * slabs() - 200);
+  }
   Operator::Traits traits() const;
 
   std::vector<Link> links;
   std::vector<Ring> rings;
+  double call_cost = tuning().call_cost;
   Index strips = 1;
   Index slab_channels = 0, channel_grain = 0;  // 0 unless it goes by slabs
 

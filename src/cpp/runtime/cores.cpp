@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include "runtime/tuning.hpp"
+
 namespace pineon {
 namespace {
 
@@ -109,9 +111,8 @@ void read_caches(const std::string& folder, Cpu& cpu) {
 }  // namespace
 
 Cpu typical_cpu(Isa isa, Core core) {
-  if (core == Core::cortex_a53) return {isa, core, 32 * KiB, 0, 512 * KiB};
-  if (core == Core::cortex_a76) return {isa, core, 64 * KiB, 512 * KiB, 2048 * KiB};
-  return {isa, core, 32 * KiB, 0, 1024 * KiB};
+  const Tuning& t = tuning(core);
+  return {isa, core, t.l1_kib * KiB, t.own_l2_kib * KiB, t.shared_kib * KiB};
 }
 
 Survey survey_cores(Isa isa, const std::string& root) {

@@ -1,6 +1,6 @@
 // Estimates of what DRAM costs, for choosing between algorithms and schedules.
 #pragma once
-#include "pineon/cpu.hpp"
+#include "runtime/tuning.hpp"
 
 namespace pineon {
 
@@ -8,16 +8,18 @@ namespace pineon {
 constexpr double kCyclesPerCachedByte = 0.12;
 
 // The share of accesses that go to DRAM when this many bytes are in use, by all the threads together.
+inline double cache_fill(double bytes) { return bytes / (cpu().shared_cache_bytes + cpu().own_l2_bytes); }
+
+// For bytes that are used again and again within one layer.
 inline double miss_rate(double bytes_in_use) {
-  const Cpu machine = cpu();
-  const double fill = bytes_in_use / (machine.shared_cache_bytes + machine.own_l2_bytes);
+  const double fill = cache_fill(bytes_in_use);
   return 1 - 1 / (1 + fill * fill * fill);
 }
 
-// All the cores share the one channel.
-inline double dram_cycles_per_byte() {
-  const Core core = cpu().core;
-  return core == Core::cortex_a53 ? 0.75 : core == Core::cortex_a72 ? 0.55 : 0.27;
+// For a tensor that one step leaves for the next.
+inline double miss_rate_between_steps(double bytes_in_use) {
+  const double fill = cache_fill(bytes_in_use);
+  return tuning().evicts_at_random ? fill * fill / (0.5 + fill * fill) : miss_rate(bytes_in_use);
 }
 
 }  // namespace pineon

@@ -2,13 +2,21 @@
 
 #include <chrono>
 #include <limits>
+#include <optional>
+#include <ranges>
 #include <utility>
 
 #include "runtime/pool.hpp"
 #include "runtime/prefetcher.hpp"
 #include "runtime/tiling.hpp"
+#include "runtime/tuning.hpp"
 
 namespace pineon {
+namespace {
+
+Index most_fetched_bytes() { return cpu().shared_cache_bytes / 3; }
+
+}  // namespace
 
 // A step or one of its passes.
 struct Plan::Stage {
@@ -18,6 +26,7 @@ struct Plan::Stage {
   size_t first_view;
   bool moves;  // with the turns of its loop
   const Bytes* streamed_weights;
+  const Bytes* next_weights = nullptr;
 
   uint32_t tasks() const { return tiling.threads() * tiling.pieces(); }
 };
@@ -128,11 +137,25 @@ class Plan::Run final : public Job {
     const auto began = caller && options_.seconds ? Clock::now() : Clock::time_point();
     if (!caller && place.stage.streamed_weights) fetch_while_waiting(place, thread);
     if (!caller) wait_for(place.first_task);
-    for (int n = 0; n < threads; ++n) work_through(place, (thread + n) % threads, thread);
+    std::optional<NextWeights> next_weights = share_of_next_weights(place.stage, thread);
+    for (int n = 0; n < threads; ++n)
+      work_through(place, (thread + n) % threads, thread, next_weights ? &*next_weights : nullptr);
     if (!caller) return;
     wait_for(place.end_task());
     if (options_.seconds)
       (*options_.seconds)[place.stage.number] += std::chrono::duration<double>(Clock::now() - began).count();
+  }
+
+  static std::optional<NextWeights> share_of_next_weights(const Stage& stage, int thread) {
+    if (!stage.next_weights) return {};
+    const Operator::Traits& own = stage.pass->traits();
+    const int threads = stage.tiling.threads();
+    const Index bytes = std::min(stage.next_weights->size(), most_fetched_bytes()) / threads;
+    // Done a little before the stage is, but never at more than two thirds of DRAM's rate.
+    const double cycles_a_byte =
+        std::max(0.7 * own.cycles / threads / bytes, 1.5 * threads * tuning().dram_cycles_per_byte);
+    return NextWeights(stage.next_weights->data() + thread * bytes + 1, bytes - 1,
+                       own.cycles / cycles_a_byte / (own.multiply_adds + 1));
   }
 
   // DRAM would be idle at each barrier, and during the small steps that the caller does alone.
@@ -151,21 +174,22 @@ class Plan::Run final : public Job {
     finished_.wait([&](uint32_t finished) { return finished >= tasks; });
   }
 
-  void work_through(const Place& place, int share, int thread) {
+  void work_through(const Place& place, int share, int thread, NextWeights* next_weights) {
     const Tiling& tiling = place.stage.tiling;
     const uint32_t first = place.first_task + share * tiling.pieces(), end = first + tiling.pieces();
     std::atomic<uint32_t>& next = workspace_.queues[share].next;
     for (uint32_t seen = next.load(std::memory_order_relaxed); seen < end;) {
       const uint32_t task = std::max(seen, first);
       if (!next.compare_exchange_weak(seen, task + 1, std::memory_order_relaxed)) continue;
-      if (!stopped_.load(std::memory_order_relaxed)) run_tile(place, tiling.tile(share, task - first), thread);
+      if (!stopped_.load(std::memory_order_relaxed))
+        run_tile(place, tiling.tile(share, task - first), thread, next_weights);
       if (++finished_.value == place.end_task()) finished_.wake();
       if (thread == 0) look_for_interrupt(tiling.piece_cycles());
       seen = task + 1;
     }
   }
 
-  void run_tile(const Place& place, const Tile& tile, int thread) {
+  void run_tile(const Place& place, const Tile& tile, int thread, NextWeights* next_weights = nullptr) {
     const Stage& stage = place.stage;
     const Step& step = plan_.steps_[stage.number];
     const View* views = workspace_.views.data() + stage.first_view;
@@ -178,8 +202,13 @@ class Plan::Run final : public Job {
     const size_t inputs = step.inputs.size();
     std::byte* scratch = workspace_.scratch + thread * plan_.scratch_bytes_;
     ThreadWatch watch(*this, thread);
-    stage.pass->run(
-        tile, {{views, inputs}, {views + inputs, step.outputs.size()}, scratch, &fault_, workspace_.shared, &watch});
+    stage.pass->run(tile, {{views, inputs},
+                           {views + inputs, step.outputs.size()},
+                           scratch,
+                           &fault_,
+                           workspace_.shared,
+                           &watch,
+                           next_weights});
     if (fault_.what.load(std::memory_order_relaxed) && !stopped_.exchange(true)) faulty_step_ = stage.number;
   }
 
@@ -227,10 +256,22 @@ Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
     for (const auto& pass : passes) add_stage(number, pass, Tiling(*pass, threads));
     if (passes.empty()) add_stage(number, step.op, Tiling(op, threads));
   }
+  if (cpu().own_l2_bytes) name_next_weights();  // elsewhere they would push out as much as they bring
   double tasks = 0;
   for (const Span& span : spans_)
     for (size_t n = span.begin; n < span.end; ++n) tasks += double(span.turns) * stages_[n].tasks();
   require(tasks < 0x1p31, "a plan has too many tasks");
+}
+
+void Plan::name_next_weights() {
+  constexpr Index kFewestBytes = 8192;
+  const Bytes* next = nullptr;
+  for (Stage& stage : stages_ | std::views::reverse) {
+    const Bytes* own = stage.pass->traits().weights;
+    if (!own) continue;
+    if (own->size() <= most_fetched_bytes()) stage.next_weights = next;  // or DRAM is busy with the rest of its own
+    next = own->size() >= kFewestBytes ? own : nullptr;
+  }
 }
 
 void Plan::add_stage(size_t number, std::shared_ptr<const Operator> pass, const Tiling& tiling) {

@@ -42,13 +42,28 @@ double bytes_of(const std::vector<TensorType>& types) {
 // A line that is written is read first, unless the writes come in order.
 constexpr double kWriteCost = 1.6;
 
+// Where any line may be evicted, what passes through the cache pushes out some of what should stay, however little
+// that is, and fetching that again pushes out more. Gives the share of the resident bytes that is lost in each turn.
+double share_evicted(double resident, double passing_in_a_turn) {
+  double share = 0.5;
+  for (int n = 0; n < 8; ++n) share = 1 - std::exp(-(passing_in_a_turn + share * resident) / cpu().shared_cache_bytes);
+  return share;
+}
+
+// The rows of its input that a step must keep from one row of its output to the next.
+double window_bytes(const Operator& op) {
+  const Index middle = op.traits().rows / 2, rows = op.input().rows();
+  const Index kept = op.input_rows(0, {middle, middle + 1}).size() - 1;
+  return kept > 0 && kept < rows - 1 ? double(op.input().bytes()) / rows * kept : 0;
+}
+
 double cycles_alone(const Operator& op, int threads) {
   const Operator::Traits& t = op.traits();
   if (t.rows < 1 || t.channels < 1) return 0;
   const double read = bytes_of(op.signature().inputs), written = bytes_of(op.signature().outputs);
-  const double traffic =
-      (read + kWriteCost * written) * miss_rate(read + written + t.weight_bytes + threads * t.scratch_bytes);
-  return Tiling(op, threads).cycles() + traffic * dram_cycles_per_byte();
+  const double traffic = (read + kWriteCost * written) *
+                         miss_rate_between_steps(read + written + t.weight_bytes + threads * t.scratch_bytes);
+  return Tiling(op, threads).cycles() + traffic * tuning().dram_cycles_per_byte;
 }
 
 struct Estimate final : Operator {
@@ -63,11 +78,14 @@ double cycles_joined(ChainLayout& layout, int threads, double to_beat) {
   if (tiling.cycles() >= to_beat) return INFINITY;
   estimate_rings(layout);
   double read = 0, read_by_slabs = 0, through_rings = 0, held = 0, step_scratch = 0, weights_again = 0;
+  double windows = 0;  // on whole tensors
   for (const ChainLayout::Ring& ring : layout.rings) held += ring.held_bytes();
   for (const ChainLayout::Link& link : layout.links) {
     const Operator& op = *link.step->op;
     for (size_t n = 0; n < link.step->inputs.size(); ++n)
       (layout.ring_of(link.step->inputs[n]) ? through_rings : read) += op.input(n).bytes();
+    if (!link.step->inputs.empty() && !layout.ring_of(link.step->inputs[0]))
+      windows += window_bytes(op) / layout.strips / layout.slabs();
     if (layout.slab_channels && !op.traits().channelwise) read_by_slabs += op.input().bytes();
     if (&link != &layout.links.back()) through_rings += kWriteCost * op.output().bytes();
     step_scratch = std::max<double>(step_scratch, op.traits().scratch_bytes);
@@ -78,15 +96,24 @@ double cycles_joined(ChainLayout& layout, int threads, double to_beat) {
   const double weights = chain.traits().weight_bytes, all_held = tiling.threads() * (held + step_scratch);
   const double resident = all_held + read_by_slabs + std::min(weights, weights * tiling.threads() / layout.slabs());
   const double again = through_rings + weights_again + read_by_slabs * (layout.slabs() - 1);
-  const double traffic = (read + kWriteCost * written) * miss_rate(read + written + all_held + weights) +
-                         again * miss_rate(0.9 * resident);
-  return tiling.cycles() + traffic * dram_cycles_per_byte();
+  const double first_misses = miss_rate_between_steps(read + written + all_held + weights);
+  double traffic = (read + kWriteCost * written) * first_misses;
+  if (tuning().evicts_at_random) {
+    const double turns = std::max(1.0, through_rings / (1 + kWriteCost) / (tiling.threads() * held));
+    const double all_resident = resident + tiling.threads() * windows;
+    const double lost = share_evicted(all_resident, (read + written) * first_misses / turns);
+    constexpr double kFitted = 0.7;
+    traffic += kFitted * lost * (turns * (all_resident + all_held) + lost * again);
+  } else {
+    traffic += again * miss_rate(0.9 * resident);
+  }
+  return tiling.cycles() + traffic * tuning().dram_cycles_per_byte;
 }
 
 // Whole rows, slabs of channels, and ever narrower strips for as long as the rings crowd the cache.
 template <class Consider>
 void each_cut(ChainLayout layout, int threads, Consider consider) {
-  constexpr Index kNarrowestStrip = 12;
+  const Index kNarrowestStrip = layout.is_signal() ? 12 : 8;
   if (ChainLayout slabs = layout; slabs.cut_into_slabs()) consider(slabs);
   const Index width = layout.links.back().step->op->output().width();
   Index strips = 2;

@@ -22,6 +22,17 @@ Range part(Range whole, Index grain, int n, int parts) {
   return {edge(n), edge(n + 1)};
 }
 
+// What a tile of rows pays for the input that it shares with its neighbour, beyond a small window's two rows.
+double halo_cycles(const Operator& op, int threads) {
+  const Index middle = op.traits().rows / 2;
+  if (!op.traits().banded || !op.traits().channelwise || middle < 1) return 0;
+  const Index shared = op.input_rows(0, {0, middle}).end - op.input_rows(0, {middle, middle + 1}).begin;
+  if (shared <= 2) return 0;
+  const double bytes = op.input().bytes(),
+               from_dram = miss_rate_between_steps(bytes) * threads * tuning().dram_cycles_per_byte;
+  return (shared - 2) * bytes / op.input().rows() * (kCyclesPerCachedByte + from_dram);
+}
+
 }  // namespace
 
 Tiling::Tiling(const Operator& op, int threads)
@@ -31,7 +42,7 @@ Tiling::Tiling(const Operator& op, int threads)
   const Index channel_grains = t.channel_grain ? ceil_div(t.channels, t.channel_grain) : 1;
   double shared_input = 0;  // every tile of channels reads it again, or reads scattered pieces of it
   if (!t.channels_are_parts && !op.signature().inputs.empty()) shared_input = op.input().bytes();
-  const double row_overhead = t.tile_cycles + t.weight_bytes * kCyclesPerCachedByte;
+  const double halo = halo_cycles(op, threads), row_overhead = t.tile_cycles + t.weight_bytes * kCyclesPerCachedByte;
   const double channel_overhead = shared_input * kCyclesPerCachedByte + 0.03 * t.cycles;
 
   double best = t.cycles + row_overhead + channel_overhead;
@@ -44,9 +55,10 @@ Tiling::Tiling(const Operator& op, int threads)
       const double pixel_share = share(t.rows, t.row_grain, rows) * share(width_, 1, columns);
       const double channel_share = share(t.channels, t.channel_grain, channels);
       const double column_edges = t.rows == 1 ? t.tile_cycles : kColumnsOverhead * t.cycles / threads;
-      const double edges = (rows > 1) * t.tile_cycles + (columns > 1) * column_edges;
+      const double edges =
+          (rows > 1) * t.tile_cycles * (t.channels_are_parts ? channel_share : 1) + (columns > 1) * column_edges;
       const double work = t.cycles * pixel_share * channel_share + edges + kBarrierCycles;
-      const double cost = work + row_overhead * channel_share + channel_overhead * pixel_share;
+      const double cost = work + (row_overhead + (rows > 1) * halo) * channel_share + channel_overhead * pixel_share;
       if (cost < best)
         best = cost, cycles_ = work, row_shares_ = rows, column_shares_ = columns, channel_shares_ = channels;
     }
@@ -58,7 +70,7 @@ Tiling::Tiling(const Operator& op, int threads)
     const double affordable = std::min(for_balance, 1 + kAffordableOverhead * cycles_ / (overhead + 1));
     return static_cast<int>(std::clamp<double>(std::max(affordable, for_interrupts), 1, grains));
   };
-  const int by_rows = pieces(row_overhead / channel_shares_, row_grains / row_shares_);
+  const int by_rows = pieces((row_overhead + halo) / channel_shares_, row_grains / row_shares_);
   const int by_channels = pieces(channel_overhead / row_shares_, channel_grains / channel_shares_);
   const Index column_grains = t.rows == 1 ? width_ / column_shares_ / kNarrowestShare : 0;
   const int by_columns = column_grains ? pieces(row_overhead / channel_shares_, column_grains) : 0;

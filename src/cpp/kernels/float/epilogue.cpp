@@ -6,7 +6,7 @@
 namespace pineon::PINEON_TARGET {
 namespace {
 
-enum class Function { none, relu, sigmoid, silu, hard_swish, hard_sigmoid, prelu, gelu, gelu_tanh };
+enum class Function { none, relu, sigmoid, silu, silu_in_order, hard_swish, hard_sigmoid, prelu, gelu, gelu_tanh };
 
 constexpr int kTogether = 4;  // vectors, so that one's latency hides behind the others
 
@@ -42,11 +42,61 @@ PINEON_INLINE void gelu_together(Vec (&v)[N]) {
   });
 }
 
+#if defined(PINEON_TARGET_NEON_FP16)
+constexpr Vec half(Half c) { return Vec{c, c, c, c, c, c, c, c}; }
+constexpr Vec kSiluTerms[] = {half(2.85506e-5f),   half(-7.84874e-4f), half(7.59506e-3f),
+                              half(-2.305603e-2f), half(-0.1052246f),  half(0.8413086f)};
+
+// max(x, 0) - a p(a)^4 for a = |x|, which is within 1e-3 and takes half the instructions of a sigmoid.
+template <bool, int N>
+PINEON_INLINE void silu_together(Vec (&v)[N]) {
+  const auto each = [](auto visit) PINEON_INLINE_LAMBDA { unroll<N>(visit); };
+  Vec a[N], p[N];
+  each([&](auto n) PINEON_INLINE_LAMBDA { a[n] = min(abs(v[n]), splat(10)), p[n] = kSiluTerms[0]; });
+  unroll<5>([&](auto k) PINEON_INLINE_LAMBDA {
+    each([&](auto n) PINEON_INLINE_LAMBDA { p[n] = fma(fresh(kSiluTerms[k + 1]), p[n], a[n]); });
+  });
+  each([&](auto n) PINEON_INLINE_LAMBDA { p[n] = mul(p[n], p[n]); });
+  each([&](auto n) PINEON_INLINE_LAMBDA { v[n] = fms(max(v[n], splat(0)), mul(a[n], p[n]), p[n]); });
+}
+#else
+constexpr Vec kSiluTerms[] = {
+    term(9.58284453e-3f), term(5.59063414e-2f), term(0.240240991f), term(0.693124191f), term(1), term(kExponentMagic)};
+
+// x / (1 + 2^t) as in `sigmoid`, a stage at a time for all the vectors. A core in order copies quicker than it loads.
+template <bool InOrder, int N>
+PINEON_INLINE void silu_together(Vec (&v)[N]) {
+  const auto stage = [](Vec(&to)[N], auto value) PINEON_INLINE_LAMBDA {
+    unroll<N>([&](auto n) PINEON_INLINE_LAMBDA { to[n] = value(n), keep_here(to[n]); });
+  };
+  const auto addend = [](int k) PINEON_INLINE_LAMBDA { return InOrder ? kSiluTerms[k] : fresh(kSiluTerms[k]); };
+  Vec f[N], power[N], p[N];
+  stage(v, [&](int n) PINEON_INLINE_LAMBDA { return max(v[n], splat(kSigmoidFloor)); });
+  stage(p, [&](int n) PINEON_INLINE_LAMBDA { return min(v[n], splat(-kSigmoidFloor)); });
+  stage(power, [&](int n) PINEON_INLINE_LAMBDA { return fma(addend(5), p[n], splat(-kLog2E)); });
+  stage(f, [&](int n) PINEON_INLINE_LAMBDA { return sub(splat(kExponentMagic), power[n]); });
+  stage(f, [&](int n) PINEON_INLINE_LAMBDA { return fma(f[n], p[n], splat(-kLog2E)); });
+  stage(power, [&](int n) PINEON_INLINE_LAMBDA { return low_bits_as_exponent(power[n]); });
+  unroll<4>([&](auto k) PINEON_INLINE_LAMBDA {
+    stage(p, [&](int n) PINEON_INLINE_LAMBDA { return fma(addend(k + 1), k ? p[n] : kSiluTerms[0], f[n]); });
+  });
+  stage(p, [&](int n) PINEON_INLINE_LAMBDA { return fma(addend(4), p[n], power[n]); });
+#if defined(PINEON_SCHEDULED)
+  stage(power, [&](int n) PINEON_INLINE_LAMBDA { return vrecpeq_f32(p[n]); });
+  stage(f, [&](int n) PINEON_INLINE_LAMBDA { return fms(addend(4), p[n], power[n]); });
+  stage(v, [&](int n) PINEON_INLINE_LAMBDA { return mul(v[n], power[n]); });
+  stage(f, [&](int n) PINEON_INLINE_LAMBDA { return fma(f[n], f[n], f[n]); });
+  stage(v, [&](int n) PINEON_INLINE_LAMBDA { return fma(v[n], v[n], f[n]); });
+#else
+  stage(v, [&](int n) PINEON_INLINE_LAMBDA { return mul(v[n], reciprocal(p[n])); });
+#endif
+}
+#endif
+
 template <Function F>
 PINEON_INLINE Vec apply(Vec v, Vec slope) {
   if constexpr (F == Function::relu) return max(v, splat(0));
   if constexpr (F == Function::sigmoid) return sigmoid(v);
-  if constexpr (F == Function::silu) return silu(v);
   if constexpr (F == Function::hard_swish) return hard_swish(v);
   if constexpr (F == Function::hard_sigmoid) return hard_sigmoid(v);
   if constexpr (F == Function::prelu) return prelu(v, slope);
@@ -81,6 +131,7 @@ class Finish {
     each([&](int n) PINEON_INLINE_LAMBDA { return load_part(advance(values, n * stride), lanes); });
     if (before_) each(add_residual);
     each([&](int n) PINEON_INLINE_LAMBDA { return apply<F>(v[n], slope); });
+    if constexpr (F == Function::silu || F == Function::silu_in_order) silu_together<F != Function::silu>(v);
     if constexpr (F == Function::gelu) gelu_together(v);
     if (affine_) each([&](int n) PINEON_INLINE_LAMBDA { return fma(shift_, v[n], scale_); });
     if (after_) each(add_residual);
@@ -128,15 +179,18 @@ void run(const EpilogueCall& call) {
 }
 
 template <Function F>
-constexpr EpilogueKernel row(const char* name, float cycles_per_vector) {
-  return {{EpilogueKernel::kFamily, name, kIsa, kFloat}, cycles_per_vector / kLanes, run<F>};
+constexpr EpilogueKernel row(const char* name, float cycles_per_vector, Core core = Core::any) {
+  return {{EpilogueKernel::kFamily, name, kIsa, kFloat, core}, cycles_per_vector / kLanes, run<F>};
 }
 
 constexpr EpilogueKernel kRows[] = {
     row<Function::none>("none", 4),
     row<Function::relu>("relu", 4),
     row<Function::sigmoid>("sigmoid", 20),
-    row<Function::silu>("silu", 22),
+    row<Function::silu>("silu", kFloat == DType::f16 ? 12 : 18),
+#if defined(PINEON_SCHEDULED) && defined(PINEON_TARGET_NEON)
+    row<Function::silu_in_order>("silu", 28, Core::cortex_a53),
+#endif
     row<Function::hard_swish>("hard_swish", 7),
     row<Function::hard_sigmoid>("hard_sigmoid", 6),
     row<Function::prelu>("prelu", 5),

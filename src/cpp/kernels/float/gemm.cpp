@@ -175,6 +175,11 @@ template <int Pixels, int Vectors, bool Ragged, class Steps = PlainSteps>
   return channels;
 }
 
+#if defined(PINEON_SCHEDULED)
+template <bool InOrder, Lookahead Ahead>
+using Pipeline = std::conditional_t<InOrder, InOrderPipeline<Ahead>, GemmPipeline<Ahead>>;
+#endif
+
 template <bool InOrder>
 void whole_panels(const GemmCall& call, Range channels) {
   Range pixels{0, call.pixels};
@@ -182,9 +187,9 @@ void whole_panels(const GemmCall& call, Range channels) {
   constexpr Index kShortInputBytes = 1024, kShortTapBytes = 64, kLongestTail = InOrder ? 4 : 6;
   pixels.begin = size_t(call.pixels + 7 - kLongestTail) / 8 * 8;
   if (pixels.begin && call.depth * Index{sizeof(Float)} <= (call.taps > 1 ? kShortTapBytes : kShortInputBytes)) {
-    tiles<8, 2, false, GemmPipeline<InOrder, Lookahead::next_tile>>(call, {0, pixels.begin}, channels);
+    tiles<8, 2, false, Pipeline<InOrder, Lookahead::next_tile>>(call, {0, pixels.begin}, channels);
   } else if (pixels.begin) {
-    tiles<8, 2, false, GemmPipeline<InOrder, Lookahead::same_pixels>>(call, {0, pixels.begin}, channels);
+    tiles<8, 2, false, Pipeline<InOrder, Lookahead::same_pixels>>(call, {0, pixels.begin}, channels);
   }
   if (pixels.size() > 4) return tiles<6, 2, false>(call, pixels, channels);
 #endif
@@ -217,14 +222,13 @@ constexpr GemmKernel row(Core core, float vectors_per_cycle) {
           pack,
           run<InOrder>,
           nullptr,
-          nullptr,
           true};
 }
 
 constexpr GemmKernel kRows[] = {
     row<false>(Core::any, kFloat == DType::f16 ? 1.8f : 0.9f),
 #if defined(PINEON_SCHEDULED) && defined(PINEON_TARGET_NEON)
-    row<true>(Core::cortex_a53, 0.7f),
+    row<true>(Core::cortex_a53, 0.72f),
     row<false>(Core::cortex_a76, 1.8f),
 #endif
 };

@@ -1,5 +1,6 @@
 // Winograd's F(2,3) and F(4,3), nested. F(4,3) interpolates at 0, +-3/4, +-3/2 and infinity: that halves the rounding
-// error of the usual +-1 and +-2, and every constant is still exact in fp16.
+// error of the usual +-1 and +-2, and every constant is still exact in fp16. At a stride of 2, the even
+// pixels meet two weights, by F(2,2), and the odd ones the third: five products for two outputs.
 #include "pineon/kernels/winograd.hpp"
 
 #include "kernels/simd/scheduled.hpp"
@@ -7,11 +8,13 @@
 namespace pineon::PINEON_TARGET {
 namespace {
 
-template <int Outputs>
+template <int Outputs, int Stride>
 struct Transform;
 
+constexpr int points(int outputs, int stride) { return (outputs - 1) * stride + 3; }
+
 template <>
-struct Transform<2> {
+struct Transform<2, 1> {
   static constexpr WinogradPoint kPoints[] = {
       {{1, 0, 0}, 0}, {{0.5f, 0.5f, 0.5f}, 1}, {{0.5f, -0.5f, 0.5f}, 0}, {{0, 0, 1}, 0}};
 
@@ -24,7 +27,20 @@ struct Transform<2> {
 };
 
 template <>
-struct Transform<4> {
+struct Transform<2, 2> {
+  static constexpr WinogradPoint kPoints[] = {
+      {{1, 0, 0}, 0}, {{1, 0, 1}, 1}, {{0, 1, 0}, 0}, {{0, 1, 0}, 0, true}, {{0, 0, 1}, 0}};
+
+  PINEON_INLINE static void input(const Vec (&d)[5], Vec (&v)[5]) {
+    v[0] = sub(d[0], d[2]), v[1] = d[2], v[2] = d[1], v[3] = d[3], v[4] = sub(d[4], d[2]);
+  }
+  PINEON_INLINE static void output(const Vec (&m)[5], Vec (&y)[2]) {
+    y[0] = add(add(m[0], m[1]), m[2]), y[1] = add(add(m[4], m[1]), m[3]);
+  }
+};
+
+template <>
+struct Transform<4, 1> {
   static constexpr float a = 0.75f, b = 1.5f, kAtA = 1 / (2 * a * a * (a * a - b * b)),
                          kAtB = 1 / (2 * b * b * (b * b - a * a));
   static constexpr WinogradPoint kPoints[] = {
@@ -54,32 +70,34 @@ struct Transform<4> {
   }
 };
 
-template <int Height, int Width>
+template <int Height, int Width, int Stride>
 void input(const WinogradInputCall& call) {
+  constexpr int kDown = points(Height, Stride), kAcross = points(Width, Stride);
   const std::byte* const* pixels = call.pixels;
   const Index stride = call.position_stride, bytes = call.channels * sizeof(Float);
   for (Index offset = 0; offset < bytes; offset += sizeof(Vec)) {
-    Vec across[Height + 2][Width + 2];
-    PINEON_UNROLLED for (int y = 0; y < Height + 2; ++y) {
-      Vec d[Width + 2];
-      PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) d[x] =
-          load(reinterpret_cast<const Float*>(pixels[y * (Width + 2) + x] + offset));
-      Transform<Width>::input(d, across[y]);
+    Vec across[kDown][kAcross];
+    PINEON_UNROLLED for (int y = 0; y < kDown; ++y) {
+      Vec d[kAcross];
+      PINEON_UNROLLED for (int x = 0; x < kAcross; ++x) d[x] =
+          load(reinterpret_cast<const Float*>(pixels[y * kAcross + x] + offset));
+      Transform<Width, Stride>::input(d, across[y]);
     }
     auto* to = reinterpret_cast<Float*>(call.transformed + offset);
-    PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) {
-      Vec d[Height + 2], v[Height + 2];
-      PINEON_UNROLLED for (int y = 0; y < Height + 2; ++y) d[y] = across[y][x];
-      Transform<Height>::input(d, v);
-      PINEON_UNROLLED for (int y = 0; y < Height + 2; ++y) store(to, v[y]), to = advance(to, stride), pin(to);
+    PINEON_UNROLLED for (int x = 0; x < kAcross; ++x) {
+      Vec d[kDown], v[kDown];
+      PINEON_UNROLLED for (int y = 0; y < kDown; ++y) d[y] = across[y][x];
+      Transform<Height, Stride>::input(d, v);
+      PINEON_UNROLLED for (int y = 0; y < kDown; ++y) store(to, v[y]), to = advance(to, stride), pin(to);
     }
   }
 }
 
 constexpr float kLargestTrusted = kFloat == DType::f16 ? 65504 : 0x1p30;
 
-template <int Height, int Width>
+template <int Height, int Width, int Stride>
 bool output(const WinogradOutputCall& call) {
+  constexpr int kDown = points(Height, Stride), kAcross = points(Width, Stride);
   Vec largest = splat(0);
   const Index stride = call.position_stride, bytes = call.channels * sizeof(Float);
   const Vec low = splat(call.range->low), high = splat(call.range->high);
@@ -87,17 +105,17 @@ bool output(const WinogradOutputCall& call) {
   std::byte* const* pixels = call.pixels;
   const std::byte* const* residuals = call.residuals;
   for (Index offset = 0; offset < bytes; offset += sizeof(Vec)) {
-    Vec down[Width + 2][Height];
+    Vec down[kAcross][Height];
     const auto* from = reinterpret_cast<const Float*>(call.transformed + offset);
-    PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) {
-      Vec m[Height + 2];
-      PINEON_UNROLLED for (int y = 0; y < Height + 2; ++y) m[y] = load(from), from = advance(from, stride), pin(from);
-      Transform<Height>::output(m, down[x]);
+    PINEON_UNROLLED for (int x = 0; x < kAcross; ++x) {
+      Vec m[kDown];
+      PINEON_UNROLLED for (int y = 0; y < kDown; ++y) m[y] = load(from), from = advance(from, stride), pin(from);
+      Transform<Height, Stride>::output(m, down[x]);
     }
     PINEON_UNROLLED for (int y = 0; y < Height; ++y) {
-      Vec m[Width + 2], v[Width];
-      PINEON_UNROLLED for (int x = 0; x < Width + 2; ++x) m[x] = down[x][y];
-      Transform<Width>::output(m, v);
+      Vec m[kAcross], v[Width];
+      PINEON_UNROLLED for (int x = 0; x < kAcross; ++x) m[x] = down[x][y];
+      Transform<Width, Stride>::output(m, v);
       // Between them, the corners are made from every position.
       if (y == 0 || y == Height - 1) largest = max(largest, max(abs(v[0]), abs(v[Width - 1])));
       if (residuals) {
@@ -122,7 +140,8 @@ bool output(const WinogradOutputCall& call) {
 PINEON_INLINE void untransform(const WinogradPoint* points, const Vec (&u)[4], float noise, Vec (&g)[3]) {
   const Vec difference = sub(u[1], u[2]), floor = mul(max(max(abs(u[0]), abs(u[1])), abs(u[3])), splat(noise));
   g[0] = mul(u[0], splat(1 / points[0].weights[0]));
-  g[1] = select(less(abs(difference), floor), splat(0), mul(difference, splat(0.5f / points[1].weights[1])));
+  const float share = points[1].weights[1];  // at a stride of 2, position 2 is the middle weight itself
+  g[1] = share ? select(less(abs(difference), floor), splat(0), mul(difference, splat(0.5f / share))) : u[2];
   g[2] = u[3];
 }
 
@@ -145,10 +164,10 @@ void direct(const WinogradKernel& self, const WinogradDirectCall& from, const Wi
       untransform(self.row_points, {rows[0][x], rows[1][x], rows[2][x], rows[3][x]}, x == 1 ? kNoise : 0, g[x]);
     for (int y = 0; y < height; ++y) {
       for (int x = 0; x < width; ++x) {
-        const std::byte* const* window = from.pixels + y * (width + 2) + x;
+        const std::byte* const* window = from.pixels + (y * self.points_across + x) * self.stride;
         Vec& sum = sums[y * width + x];
         PINEON_UNROLLED for (int tap = 0; tap < 9; ++tap) {
-          const auto* pixel = reinterpret_cast<const Float*>(window[tap / 3 * (width + 2) + tap % 3]);
+          const auto* pixel = reinterpret_cast<const Float*>(window[tap / 3 * self.points_across + tap % 3]);
           sum = fma(sum, g[tap % 3][tap / 3], load_splat(pixel + k));
         }
       }
@@ -160,20 +179,24 @@ void direct(const WinogradKernel& self, const WinogradDirectCall& from, const Wi
   }
 }
 
-template <int Height, int Width>
+template <int Height, int Width, int Stride>
 constexpr WinogradKernel row(const char* name) {
   return {{WinogradKernel::kFamily, name, kIsa, kFloat},
           Height,
           Width,
+          Stride,
+          points(Height, Stride),
+          points(Width, Stride),
           kLanes,
-          Transform<Height>::kPoints,
-          Transform<Width>::kPoints,
-          input<Height, Width>,
-          output<Height, Width>,
+          Transform<Height, Stride>::kPoints,
+          Transform<Width, Stride>::kPoints,
+          input<Height, Width, Stride>,
+          output<Height, Width, Stride>,
           direct};
 }
 
-constexpr WinogradKernel kRows[] = {row<4, 4>("4x4"), row<2, 4>("2x4"), row<2, 2>("2x2")};
+constexpr WinogradKernel kRows[] = {row<4, 4, 1>("4x4"), row<2, 4, 1>("2x4"), row<2, 2, 1>("2x2"),
+                                    row<2, 2, 2>("strided")};
 PINEON_KERNELS(kRows);
 
 }  // namespace

@@ -29,6 +29,13 @@ PINEON_INLINE void pin([[maybe_unused]] T& pointer) {
 #endif
 }
 
+// Keeps what made a value in its place among others so marked.
+PINEON_INLINE void keep_here([[maybe_unused]] Vec v) {
+#if defined(PINEON_SCHEDULED)
+  asm volatile("" : : "w"(v));
+#endif
+}
+
 PINEON_INLINE void fma_here(Vec& sum, Vec a, Vec b) {
 #if !defined(PINEON_SCHEDULED)
   sum = fma(sum, a, b);

@@ -37,9 +37,10 @@ struct Several {
 };
 
 // A multiply-add overwrites its addend. Loading that afresh leaves the vector pipes free, and copying it would not.
-PINEON_INLINE F32x4 fresh(const F32x4& constant) {
+template <class V>
+PINEON_INLINE V fresh(const V& constant) {
 #if defined(PINEON_SCHEDULED)
-  F32x4 v;
+  V v;
   asm volatile("ldr %q0, %1" : "=w"(v) : "m"(constant));
   return v;
 #else

@@ -94,8 +94,8 @@ class Depthwise final : public Convolution {
     const Index staged_bytes = rows_together_ * shape_.x.output * output().pixel_bytes();
     const bool fits = staged_bytes <= cpu().l1_bytes;
     fetches_ = input().bytes() > cpu().l1_bytes / 8;
-    stages_rows_ = fits && miss_rate(input().bytes() + output().bytes()) > 0.2;
-    may_clash_ = fits && fetches_ && cpu().core == Core::cortex_a72 && output().pixel_bytes() % kClashBytes == 0;
+    stages_rows_ = fits && miss_rate_between_steps(input().bytes() + output().bytes()) > 0.2;
+    may_clash_ = fits && fetches_ && tuning().has_two_way_l1 && output().pixel_bytes() % kClashBytes == 0;
     staged_rows_ = {traits_, stages_rows_ || may_clash_ ? staged_bytes + kClashBytes : 0};
 
     traits_.kernels = {&kernel_->id};

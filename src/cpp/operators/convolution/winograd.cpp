@@ -4,6 +4,7 @@
 
 #include "operators/convolution/winograd_layer.hpp"
 #include "operators/scratch.hpp"
+#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {
@@ -28,7 +29,10 @@ class Winograd final : public Convolution {
     traits_.channel_grain = 1;
     traits_.channels_are_parts = true;
     traits_.row_grain = height_;
+    traits_.splits_columns = true;
+    traits_.columns_together = layer_.width;
     traits_.weight_bytes = b_.weight_bytes;
+    traits_.weights = layer_.packed();
     traits_.cycles = b_.cycles;
     traits_.tile_cycles = 300 + b_.cycles / (double(shape_.batch) * b_.tiles_down * b_.tiles_across);
     layer_.epilogue.add_to(traits_, output());
@@ -46,19 +50,26 @@ class Winograd final : public Convolution {
             last_image * shape_.y.input + shape_.y.reach({end_y - 1, round_up(end_y, height_)}, false).end};
   }
 
+  Range input_columns(size_t n, Range columns) const override {
+    const Index width = layer_.width;
+    return n > 0 ? columns : shape_.x.reach({columns.begin / width * width, round_up(columns.end, width)}, false);
+  }
+
   void run(const Tile& tile, const Call& call) const override {
     const auto tile_row = [&](Index row) {
       return row / shape_.y.output * b_.tiles_down + row % shape_.y.output / height_;
     };
-    const Index first = tile_row(tile.rows.begin) * b_.tiles_across;
-    const int64_t count = (tile_row(tile.rows.end - 1) + 1) * b_.tiles_across - first;
+    const Range columns = columns_of(tile);
+    const Index top = tile_row(tile.rows.begin), left = columns.begin / layer_.width;
+    const Index across = ceil_div(columns.end, layer_.width) - left;
+    const int64_t count = (tile_row(tile.rows.end - 1) + 1 - top) * across;
     const bool alone = tile.rows.size() == traits_.rows && tile.channels.size() == kParts;
-    const Index end = first + (count * tile.channels.end + kParts - 1) / kParts;
-    for (Index next = first + (count * tile.channels.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
+    const Index end = (count * tile.channels.end + kParts - 1) / kParts;
+    for (Index next = (count * tile.channels.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
       tiles = std::min(alone ? b_.block_alone : b_.block_shared, end - next);
       WinogradLayer::Corner* corners = corners_.in(call);
       for (Index n = 0; n < tiles; ++n) {
-        corners[n] = layer_.corner_of(next + n);
+        corners[n] = layer_.corner_of(top + (next + n) / across, left + (next + n) % across);
         layer_.transform_input(call, corners[n],
                                {inputs_.in(call) + n * input().pixel_bytes(), input_position_stride_});
       }
@@ -68,8 +79,8 @@ class Winograd final : public Convolution {
         Epilogue::Batch finished(layer_.epilogue, call, channels);
         for (Index n = 0; n < tiles; ++n)
           layer_.transform_output(call, corners[n],
-                                  {products_.in(call) + n * b_.chunk * b_.element, product_position_stride_}, tile.rows,
-                                  channels, discarded_.in(call), finished);
+                                  {products_.in(call) + n * b_.chunk * b_.element, product_position_stride_},
+                                  {tile.rows, channels, columns}, discarded_.in(call), finished);
       }
     }
   }
@@ -93,9 +104,11 @@ class Winograd final : public Convolution {
     const Index panel_step = ceil_div(channels, b_.gemm->tile_channels) * b_.panel_bytes;
     const Index in_step = input_position_stride_, out_step = product_position_stride_;
     GemmCall gemm{from, 1, shape_.input_channels, panels, to, nullptr, tiles, channels, &unclamped, nullptr};
-    for (Index position = b_.positions; position > 0; --position, gemm.panels += panel_step) {
+    for (Index position = 0; position < b_.positions; ++position) {
+      gemm.panels = panels + b_.matrix_of[position] * panel_step;
       b_.gemm->run(gemm);
-      for (Index first = 0; first < tiles && position > 1; first += kPixelGroup) {
+      if (call.next_weights) call.next_weights->after(tiles * channels * shape_.input_channels);
+      for (Index first = 0; first < tiles && position + 1 < b_.positions; first += kPixelGroup) {
 #pragma GCC unroll 8
         for (Index n = 0; n < kPixelGroup; ++n) from[first + n] += in_step, to[first + n] += out_step;
       }

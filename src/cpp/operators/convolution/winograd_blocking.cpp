@@ -9,7 +9,7 @@ namespace {
 
 // Computing and waiting for DRAM mostly overlap.
 double elapsed(double cycles, double dram_bytes) {
-  const double waiting = dram_bytes * dram_cycles_per_byte();
+  const double waiting = dram_bytes * tuning().dram_cycles_per_byte;
   return std::max(cycles, waiting) + 0.25 * std::min(cycles, waiting);
 }
 
@@ -36,8 +36,8 @@ std::pair<Index, double> best_block(const ConvolutionShape& shape, const Winogra
                            1.15 * transformed * miss_rate(held + std::min<double>(b.weight_bytes, 2 * held));
     const double cycles = b.cycles * (share + 0.5) / tiles;
     // An in-order core stops at each miss, and alone it has no other thread to use the time.
-    const bool stalls = threads == 1 && cpu().core == Core::cortex_a53;
-    const double time = stalls ? cycles + 0.75 * traffic * dram_cycles_per_byte() : elapsed(cycles, traffic);
+    const bool stalls = threads == 1 && tuning().stalls_at_misses;
+    const double time = stalls ? cycles + 0.75 * traffic * tuning().dram_cycles_per_byte : elapsed(cycles, traffic);
     if (time < best.second) best = {block, time};
   }
   return best;
@@ -46,10 +46,11 @@ std::pair<Index, double> best_block(const ConvolutionShape& shape, const Winogra
 // The transformed tensor is written and read twice, and each weight is read once.
 double time_in_passes(const ConvolutionShape& shape, const WinogradBlocking& b, int threads) {
   const double held = double(b.tiles) * b.positions * std::max(shape.input_channels, shape.output_channels) * b.element;
-  if (held > 4.0 * b.weight_bytes) return INFINITY;  // it would add too much memory
+  if (held > 2.0 * b.weight_bytes) return INFINITY;  // it would add too much memory
   const double spilled = held * miss_rate(held + b.weight_bytes / 2);
   const double products = b.cycles - b.input_cycles - b.output_cycles + 4 * held * kCyclesPerCachedByte;
-  return elapsed(b.input_cycles / threads, 2 * spilled) + elapsed(products / threads, b.weight_bytes + 2.5 * spilled) +
+  return elapsed(b.input_cycles / threads, 2 * spilled) +
+         elapsed(products / threads, 1.3 * b.weight_bytes + 2.5 * spilled) +
          elapsed(b.output_cycles / threads, 1.5 * spilled);
 }
 
@@ -59,16 +60,22 @@ WinogradBlocking::WinogradBlocking(const ConvolutionShape& shape, const Winograd
                                    const GemmKernel& gemm)
     : transform(&transform),
       gemm(&gemm),
-      positions((transform.tile_height + 2) * (transform.tile_width + 2)),
+      positions(transform.points_down * transform.points_across),
       tiles_down(ceil_div(shape.y.output, transform.tile_height)),
       tiles_across(ceil_div(shape.x.output, transform.tile_width)),
       tiles(shape.batch * tiles_down * tiles_across),
       element(size_of(shape.dtype)),
-      panel_bytes(gemm.panel_bytes(1, shape.input_channels)),
-      weight_bytes(positions * ceil_div(shape.output_channels, gemm.tile_channels) * panel_bytes) {
+      panel_bytes(gemm.panel_bytes(1, shape.input_channels)) {
+  for (Index position = 0, down = transform.points_down; position < positions; ++position)
+    matrix_of[position] = transform.column_points[position / down].repeats ? matrix_of[position - down]
+                          : transform.row_points[position % down].repeats  ? matrix_of[position - 1]
+                                                                           : matrices++;
+  weight_bytes = matrices * ceil_div(shape.output_channels, gemm.tile_channels) * panel_bytes;
   const Index inputs = shape.input_channels, outputs = round_up(shape.output_channels, gemm.tile_channels);
   chunk = std::min(outputs, round_up(std::max(2 * kCacheLine / element, inputs / 4), gemm.tile_channels));
-  const double transform_cost = transform.tile_width == 4 ? 6.0 : 4.5;  // for each value, as multiply-adds
+  const double transform_cost = transform.stride == 2       ? 3.5
+                                : transform.tile_width == 4 ? 6.0
+                                                            : 4.5;  // for each value, as multiply-adds
   const double all_positions = double(tiles) * positions, rate = gemm.multiply_adds_per_cycle;
   input_cycles = all_positions * transform_cost * inputs / rate;
   output_cycles = all_positions * 0.8 * transform_cost * outputs / rate;
@@ -82,8 +89,8 @@ WinogradBlocking::WinogradBlocking(const ConvolutionShape& shape, const Winograd
 }
 
 std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, std::string_view forced) {
-  const auto suits = [](const ConvolutionAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  const auto suits = [&](const ConvolutionAxis& axis) {
+    return axis.kernel == 3 && axis.stride == shape.y.stride && axis.dilation == 1;
   };
   if (!shape.is_float() || shape.groups != 1 || !suits(shape.y) || !suits(shape.x) || shape.multiply_adds() == 0)
     return {};
@@ -94,8 +101,10 @@ std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, s
   std::optional<WinogradBlocking> choice;
   for (const Kernel* kernel : usable_kernels(WinogradKernel::kFamily, shape.dtype)) {
     const auto& transform = reinterpret_cast<const WinogradKernel&>(*kernel);
-    if (kernel->isa != gemm.id.isa || shape.input_channels % transform.lanes || shape.output_channels % transform.lanes)
+    if (kernel->isa != gemm.id.isa || transform.stride != shape.y.stride || shape.input_channels % transform.lanes ||
+        shape.output_channels % transform.lanes)
       continue;
+    if (transform.stride == 2 && forced.empty() && !cpu().own_l2_bytes) continue;  // its tiles crowd a shared cache
     WinogradBlocking blocking(shape, transform, gemm);
     if (!forced.empty()) blocking.passes_alone = blocking.passes_shared = forced.ends_with(" in passes");
     if (forced.empty() ? blocking.score < best : forced.starts_with(kernel->variant))

@@ -8,7 +8,7 @@
 
 namespace pineon {
 
-constexpr Index kLargestWinogradBlock = 32;
+constexpr Index kLargestWinogradBlock = 32, kMostWinogradPositions = 36;
 
 struct WinogradBlocking {
   WinogradBlocking(const ConvolutionShape& shape, const WinogradKernel& transform, const GemmKernel& gemm);
@@ -16,6 +16,8 @@ struct WinogradBlocking {
   const WinogradKernel* transform;
   const GemmKernel* gemm;
   Index positions, tiles_down, tiles_across, tiles, element, panel_bytes, weight_bytes;
+  Index matrices = 0;  // of weights, which some positions share
+  uint8_t matrix_of[kMostWinogradPositions];
   Index chunk;                         // output channels at a time
   Index block_alone, block_shared;     // tiles at a time, for a thread with the cache to itself and for one of several
   double cycles;                       // on one core, data in cache

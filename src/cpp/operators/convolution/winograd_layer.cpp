@@ -3,10 +3,8 @@
 namespace pineon {
 namespace {
 
-constexpr int kMostPixels = 36;
-
 Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, const WinogradBlocking& b) {
-  const Index depth = shape.input_channels, height = b.transform->tile_height + 2, tap = 0;
+  const Index depth = shape.input_channels, height = b.transform->points_down, tap = 0;
   const auto* bias = static_cast<const float*>(filter.bias);
   Bytes packed(b.weight_bytes + kCacheLine);  // a pipelined kernel may load a little ahead
   std::byte* panel = packed.data();
@@ -21,6 +19,7 @@ Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, con
     for (Index position = 0; position < b.positions; ++position) {
       const WinogradPoint &down = b.transform->row_points[position % height],
                           &along = b.transform->column_points[position / height];
+      if (down.repeats || along.repeats) continue;
       if (position % height == 0)
         for (Index row = 0; row < 3 * count; ++row) mix(along.weights, weights + row * 3 * depth, &across[row * depth]);
       for (Index o = 0; o < count; ++o) mix(down.weights, &across[o * 3 * depth], &both[o * depth]);
@@ -59,54 +58,58 @@ const std::byte* WinogradLayer::panels(Index position, Index channel) const {
   const Index panel = blocking.gemm->tile_channels, first = channel - channel % blocking.chunk;
   const Index in_chunk = ceil_div(std::min(blocking.chunk, shape.output_channels - first), panel);
   return packed_->data() +
-         (first / panel * blocking.positions + position * in_chunk + (channel - first) / panel) * blocking.panel_bytes;
+         (first / panel * blocking.matrices + blocking.matrix_of[position] * in_chunk + (channel - first) / panel) *
+             blocking.panel_bytes;
 }
 
 [[gnu::always_inline]] inline void WinogradLayer::list_inputs(const Call& call, const Corner& corner,
                                                               const std::byte** pixel) const {
-  const Index top = corner.y - shape.y.before, left = corner.x - shape.x.before, stride = call.inputs[0].pixel_stride;
-  for (Index y = top; y < top + height + 2; ++y) {
+  const Index top = corner.y * shape.y.stride - shape.y.before, left = corner.x * shape.x.stride - shape.x.before;
+  const Index stride = call.inputs[0].pixel_stride, right = left + blocking.transform->points_across;
+  for (Index y = top; y < top + blocking.transform->points_down; ++y) {
     const Index inside = y >= 0 && y < shape.y.input ? shape.x.input : 0;
     const std::byte* row = inside ? call.inputs[0].row(corner.image * shape.y.input + y) : nullptr;
-    for (Index x = left; x < left + width + 2; ++x)
-      *pixel++ = size_t(x) < size_t(inside) ? row + x * stride : zeros_.data();
+    for (Index x = left; x < right; ++x) *pixel++ = size_t(x) < size_t(inside) ? row + x * stride : zeros_.data();
   }
 }
 
 void WinogradLayer::transform_input(const Call& call, const Corner& corner, Transformed to) const {
-  const std::byte* pixels[kMostPixels];
+  const std::byte* pixels[kMostWinogradPositions];
   list_inputs(call, corner, pixels);
   blocking.transform->input({pixels, to.first, to.position_stride, shape.input_channels});
 }
 
-void WinogradLayer::transform_output(const Call& call, const Corner& corner, Transformed from, Range rows,
-                                     Range channels, std::byte* discarded, Epilogue::Batch& finished) const {
+void WinogradLayer::transform_output(const Call& call, const Corner& corner, Transformed from, const Tile& wanted,
+                                     std::byte* discarded, Epilogue::Batch& finished) const {
+  auto [rows, channels, columns] = wanted;
   const bool adds = epilogue.kernel_adds_residual();
-  const Index offset = channels.begin * blocking.element, columns = std::min(width, shape.x.output - corner.x);
+  const Index offset = channels.begin * blocking.element;
+  columns = {std::max(columns.begin, corner.x), std::min(columns.end, corner.x + width)};
   const Index top = corner.image * shape.y.output + corner.y;
   rows = {std::max(rows.begin, top), std::min(rows.end, top + std::min(height, shape.y.output - corner.y))};
   const auto list = [&](auto** pixels, const View& view, auto* outside) {
     for (Index row = top; row < top + height; ++row) {
-      const Index inside = row >= rows.begin && row < rows.end ? columns : 0;
-      std::byte* first = inside ? view.pixel(row, corner.x) + offset : nullptr;
-      for (Index x = 0; x < width; ++x) *pixels++ = x < inside ? first + x * view.pixel_stride : outside;
+      const size_t inside = row >= rows.begin && row < rows.end ? columns.size() : 0;
+      std::byte* first = inside ? view.pixel(row, columns.begin) + offset : nullptr;
+      for (Index x = corner.x - columns.begin, end = x + width; x < end; ++x)
+        *pixels++ = size_t(x) < inside ? first + x * view.pixel_stride : outside;
     }
   };
-  std::byte* pixels[kMostPixels];
-  const std::byte* residuals[kMostPixels];
+  std::byte* pixels[kMostWinogradPositions];
+  const std::byte* residuals[kMostWinogradPositions];
   list(pixels, call.outputs[0], discarded);
   if (adds) list(residuals, call.inputs[1], zeros_.data());
   const WinogradOutputCall output{from.first, from.position_stride,       channels.size(),
                                   pixels,     adds ? residuals : nullptr, &epilogue.kernel_range()};
   if (!blocking.transform->output(output)) mend(call, corner, output, channels);
-  for (Index row = rows.begin; row < rows.end; ++row) finished.add(row, corner.x, columns);
+  for (Index row = rows.begin; row < rows.end; ++row) finished.add(row, columns.begin, columns.size());
 }
 
 // Each vector of channels is judged alone, so that the bits do not depend on how the channels were grouped.
 void WinogradLayer::mend(const Call& call, const Corner& corner, WinogradOutputCall output, Range channels) const {
   const WinogradKernel& kernel = *blocking.transform;
-  const std::byte *inputs[kMostPixels], *residuals[kMostPixels];
-  std::byte* pixels[kMostPixels];
+  const std::byte *inputs[kMostWinogradPositions], *residuals[kMostWinogradPositions];
+  std::byte* pixels[kMostWinogradPositions];
   list_inputs(call, corner, inputs);
   std::copy_n(output.pixels, height * width, pixels);
   if (output.residuals) std::copy_n(output.residuals, height * width, residuals), output.residuals = residuals;
@@ -118,7 +121,8 @@ void WinogradLayer::mend(const Call& call, const Corner& corner, WinogradOutputC
       WinogradDirectCall from{inputs, shape.input_channels, {}, panel * blocking.element};
       for (Index y = 0; y < 4; ++y) {
         for (Index x = 0; x < 4; ++x) {
-          const Index position = (x < 3 ? x : width + 1) * (height + 2) + (y < 3 ? y : height + 1);
+          const Index position =
+              (x < 3 ? x : kernel.points_across - 1) * kernel.points_down + (y < 3 ? y : kernel.points_down - 1);
           from.panels[y][x] = panels(position, channel) + channel % panel * blocking.element;
         }
       }

@@ -23,19 +23,21 @@ class WinogradLayer {
 
   WinogradLayer(const WinogradLayer& other, const ConvolutionShape& shape);
 
-  Corner corner_of(Index tile) const {
-    const Index down = tile / blocking.tiles_across;
-    return {down / blocking.tiles_down, down % blocking.tiles_down * height,
-            (tile - down * blocking.tiles_across) * width};
+  // Of a tile, given by its place down and across all the images, or by its number.
+  Corner corner_of(Index down, Index across) const {
+    return {down / blocking.tiles_down, down % blocking.tiles_down * height, across * width};
   }
+  Corner corner_of(Index tile) const { return corner_of(tile / blocking.tiles_across, tile % blocking.tiles_across); }
 
-  // The panels from `channel` on follow one another to the end of its chunk, and then come the next position's.
+  // The panels from `channel` on follow one another to the end of its chunk, and then come the next matrix's.
   const std::byte* panels(Index position, Index channel) const;
+
+  const Bytes* packed() const { return packed_.get(); }
 
   void transform_input(const Call& call, const Corner& corner, Transformed to) const;
 
-  // Writes the pixels that are in `rows`. The others go to `discarded`, which has room for the channels.
-  void transform_output(const Call& call, const Corner& corner, Transformed from, Range rows, Range channels,
+  // Writes the pixels that are `wanted`. The others go to `discarded`, which has room for the channels.
+  void transform_output(const Call& call, const Corner& corner, Transformed from, const Tile& wanted,
                         std::byte* discarded, Epilogue::Batch& finished) const;
 
   const ConvolutionShape shape;

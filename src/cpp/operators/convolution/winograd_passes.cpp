@@ -159,8 +159,8 @@ class OutputPass final : public Pass {
     for (Index n = tile.rows.begin; n < tile.rows.end; ++n) {
       for (Index position = 0; position < b_.positions && n + 1 < tile.rows.end; ++position)
         Prefetcher(values(call, n + 1, position), output().pixel_bytes(), 1).step();
-      layer_.transform_output(call, layer_.corner_of(n), {values(call, n), position_stride_}, rows, channels,
-                              discarded_.in(call), finished);
+      layer_.transform_output(call, layer_.corner_of(n), {values(call, n), position_stride_},
+                              {rows, channels, {0, output().width()}}, discarded_.in(call), finished);
     }
   }
 

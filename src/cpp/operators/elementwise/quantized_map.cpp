@@ -85,6 +85,7 @@ class QuantizedMap final : public Operator {
     traits_.channels = output().channels();
     traits_.channel_grain = traits_.channels > 2 * kPiece ? kPiece : 0;
     traits_.strided = traits_.banded = true;
+    traits_.splits_columns = output().rank() == 4 && output().rows() > 1;
     traits_.scratch_bytes = (inputs_ + 1) * kSlotBytes;
     traits_.cycles = static_cast<double>(output().elements()) * (inputs_ == 3 ? 1.5 : 0.8);
     traits_.kernels = {&kernel_->id};
@@ -94,34 +95,39 @@ class QuantizedMap final : public Operator {
     return input(n).rows() == output().rows() ? rows : Range{0, input(n).rows()};
   }
 
+  Range input_columns(size_t n, Range columns) const override { return input(n).width() == 1 ? Range{0, 1} : columns; }
+
   void run(const Tile& tile, const Call& call) const override {
     Gatherer gatherers[kMostInputs];
     for (Index n = 0; n < inputs_; ++n) {
       gatherers[n] = Gatherer(input(n), call.inputs[n], call.scratch + (n + 1) * kSlotBytes);
       if (!whole_[n] && input(n).width() == 1) gatherers[n].repeat_pixels();
     }
+    const Range columns = tile.columns.empty() ? Range{0, output().width()} : tile.columns;
     for (Index row = tile.rows.begin; row < tile.rows.end;) {
-      Index rows = rows_join_ ? call.outputs[0].adjacent_rows({row, tile.rows.end}) : 1;
+      Index rows =
+          rows_join_ && columns.size() == output().width() ? call.outputs[0].adjacent_rows({row, tile.rows.end}) : 1;
       const std::byte* starts[kMostInputs];
       for (Index n = 0; n < inputs_; ++n) {
         if (whole_[n]) rows = call.inputs[n].adjacent_rows({row, row + rows});
         starts[n] = call.inputs[n].row(whole_[n] ? row : source_row(input(n), row));
       }
       for (Index c = tile.channels.begin; c < tile.channels.end; c += kPiece)
-        run_pixels(call, gatherers, starts, row, rows * output().width(), {c, std::min(c + kPiece, tile.channels.end)});
+        run_pixels(call, gatherers, starts, row, {columns.begin, (rows - 1) * output().width() + columns.end},
+                   {c, std::min(c + kPiece, tile.channels.end)});
       row += rows;
     }
   }
 
  private:
-  void run_pixels(const Call& call, Gatherer* gatherers, const std::byte* const* starts, Index row, Index pixels,
+  void run_pixels(const Call& call, Gatherer* gatherers, const std::byte* const* starts, Index row, Range pixels,
                   Range channels) const {
     const View& y = call.outputs[0];
     const Index size = size_of(output().dtype), bytes = channels.size() * size;
     Index step = kPiece / channels.size();
     if (step >= 16) step -= step % 16;  // whole vectors
-    for (Index x = 0; x < pixels; x += step) {
-      const Index count = std::min(step, pixels - x);
+    for (Index x = pixels.begin; x < pixels.end; x += step) {
+      const Index count = std::min(step, pixels.end - x);
       const void* runs[kMostInputs];
       for (Index n = 0; n < inputs_; ++n) runs[n] = gatherers[n].fetch(starts[n], x, count, channels);
       std::byte* to = y.pixel(row, x) + channels.begin * size;

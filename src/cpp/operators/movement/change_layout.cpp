@@ -1,11 +1,9 @@
 // Between NCHW planes and NHWC pixels. The work is cut by the NHWC side's rows, which may be a band in a ring.
 #include "operators/movement/copy_rows.hpp"
+#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {
-
-constexpr Index kStageBytes = 16384;
-constexpr Index kMostCache = 2 << 20;  // a larger one is shared with other programs
 
 enum class Direction { to_pixels, to_planes };
 
@@ -19,7 +17,9 @@ class ChangeLayout final : public Operator {
     const TensorType &pixels = kToPixels ? output() : input(), &planes = kToPixels ? input() : output();
     require(pixels.rank() == 4, "a change of layout takes four axes");
     height_ = pixels.shape[1], width_ = pixels.shape[2], channels_ = pixels.shape[3];
-    require(planes.shape == std::vector{pixels.shape[0], channels_, height_, width_}, "the two layouts do not agree");
+    are_flat_ = !kToPixels && planes.shape == std::vector{pixels.shape[0], channels_, height_ * width_};
+    require(are_flat_ || planes.shape == std::vector{pixels.shape[0], channels_, height_, width_},
+            "the two layouts do not agree");
     element_ = size_of(pixels.dtype);
     kernel_ = &choose_kernel<TransposeKernel>(unsigned_of(element_));
     traits_.rows = pixels.rows();
@@ -28,8 +28,7 @@ class ChangeLayout final : public Operator {
     traits_.splits_columns = kToPixels;
     traits_.writes_whole_output = !kToPixels;
     traits_.cycles = 1.5 * move_cycles(pixels.bytes(), 0);
-    if (channels_ > 4 && 2 * pixels.bytes() > std::min(cpu().shared_cache_bytes, kMostCache))
-      traits_.scratch_bytes = kStageBytes;
+    if (channels_ > 4) traits_.scratch_bytes = transpose_stage_bytes(pixels.bytes());
     traits_.kernels = {&kernel_->id};
   }
 
@@ -41,8 +40,9 @@ class ChangeLayout final : public Operator {
   Range input_columns(size_t, Range) const override { return {0, input().width()}; }
 
   void run(const Tile& tile, const Call& call) const override {
-    const View &pixels = (kToPixels ? call.outputs : call.inputs)[0],
-               &planes = (kToPixels ? call.inputs : call.outputs)[0];
+    const View& pixels = (kToPixels ? call.outputs : call.inputs)[0];
+    View planes = (kToPixels ? call.inputs : call.outputs)[0];
+    if (are_flat_) planes = {planes.base, planes.pixel_stride, width_ * element_};
     std::byte* stage = traits_.scratch_bytes && !call.outputs[0].ring_rows ? call.scratch : nullptr;
     // To a View a plane is a row, and an image's row is a pixel.
     const bool rows_join = tile.columns.empty() && planes.pixel_stride == width_ * element_;
@@ -55,32 +55,32 @@ class ChangeLayout final : public Operator {
         std::byte* pixel = pixels.pixel(row, columns.begin) + c * element_;
         std::byte* plane = planes.pixel(first_plane + c, y) + columns.begin * element_;
         if (kToPixels) {
-          transpose({plane, planes.row_stride}, {pixel, pixels.pixel_stride}, count, rows * columns.size(), stage);
+          transpose(*kernel_, {plane, planes.row_stride}, {pixel, pixels.pixel_stride}, count, rows * columns.size(),
+                    stage);
         } else {
-          transpose({pixel, pixels.pixel_stride}, {plane, planes.row_stride}, rows * columns.size(), count, stage);
+          transpose(*kernel_, {pixel, pixels.pixel_stride}, {plane, planes.row_stride}, rows * columns.size(), count,
+                    stage);
         }
       }
     }
+    if (kToPixels && pixels.ring_rows && channels_ <= 4) fetch_next_band(planes, tile.rows, columns);
   }
 
  private:
-  // A core fetches a cache line before writing part of it, but not when whole lines are written one after another. So
-  // an output that is too large for the caches is transposed into `stage` and then copied, which halves what is read.
-  void transpose(SourceRows x, TargetRows y, Index rows, Index columns, std::byte* stage) const {
-    if (!stage) return kernel_->run(x, y, rows, columns);
-    const Index line = kCacheLine / element_, most_rows = std::min(rows, kStageBytes / kCacheLine);
-    const Index most_columns = kStageBytes / kCacheLine / most_rows * line;
-    for (Index r = 0; r < rows; r += most_rows) {
-      for (Index c = 0; c < columns; c += most_columns) {
-        const Index height = std::min(most_rows, rows - r), width = std::min(most_columns, columns - c);
-        const Index bytes = height * element_;
-        kernel_->run({x[r] + c * element_, x.stride}, {stage, bytes}, height, width);
-        copy_rows({stage, bytes}, {y[c] + r * element_, y.stride}, width, bytes);
-      }
-    }
+  // A chain computes for long between its bands, and the hardware's prefetcher does not bridge that.
+  void fetch_next_band(const View& planes, Range rows, Range columns) const {
+    if (planes.ring_rows || input().bytes() < cache_share(4)) return;
+    const Index y = (rows.end - 1) % height_ + 1, count = std::min(rows.size(), height_ - y);
+    const Index joined = columns.size() * element_ == planes.pixel_stride ? count : 1;
+    for (Index c = 0; c < channels_; ++c)
+      for (Index n = 0; n < count; n += joined)
+        Prefetcher(planes.pixel((rows.end - 1) / height_ * channels_ + c, y + n) + columns.begin * element_,
+                   joined * columns.size() * element_, 1)
+            .step();
   }
 
   Index height_, width_, channels_, element_;
+  bool are_flat_;  // the planes, each of which is then one pixel of the output
   const TransposeKernel* kernel_;
 };
 

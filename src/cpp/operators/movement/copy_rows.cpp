@@ -5,6 +5,7 @@
 namespace pineon {
 namespace {
 
+constexpr Index kStageBytes = 16384;
 constexpr Index kLongRow = 1024;  // from here on, the C library's set-up pays for itself
 
 // Rows of kBytes to twice that, as two moves that may overlap.
@@ -44,6 +45,25 @@ void copy_rows(SourceRows x, TargetRows y, Index rows, Index bytes) {
   if (bytes >= 4) return copy_short_rows<4>(x, y, rows, bytes);
   if (bytes >= 2) return copy_short_rows<2>(x, y, rows, bytes);
   if (bytes == 1) return copy_short_rows<1>(x, y, rows, bytes);
+}
+
+Index transpose_stage_bytes(Index output_bytes) {
+  constexpr Index kMostCache = 2 << 20;  // a larger one is shared with other programs
+  return 4 * output_bytes > std::min(cpu().shared_cache_bytes, kMostCache) ? kStageBytes : 0;
+}
+
+void transpose(const TransposeKernel& kernel, SourceRows x, TargetRows y, Index rows, Index columns, std::byte* stage) {
+  if (!stage) return kernel.run(x, y, rows, columns);
+  const Index element = size_of(kernel.id.dtype), most_rows = std::min(rows, kStageBytes / kCacheLine);
+  const Index most_columns = kStageBytes / kCacheLine / most_rows * (kCacheLine / element);
+  for (Index r = 0; r < rows; r += most_rows) {
+    for (Index c = 0; c < columns; c += most_columns) {
+      const Index height = std::min(most_rows, rows - r), width = std::min(most_columns, columns - c);
+      const Index bytes = height * element;
+      kernel.run({x[r] + c * element, x.stride}, {stage, bytes}, height, width);
+      copy_rows({stage, bytes}, {y[c] + r * element, y.stride}, width, bytes);
+    }
+  }
 }
 
 FillValue::FillValue(const Attributes& attributes, DType dtype) : pattern(attributes.integer("value", 0)) {

@@ -7,6 +7,13 @@ namespace pineon {
 
 void copy_rows(SourceRows x, TargetRows y, Index rows, Index bytes);
 
+// A core fetches a cache line before writing part of it, but not when whole lines are written one after another. So an
+// output that crowds the caches is transposed into a stage and then copied. Gives 0 where that does not pay.
+Index transpose_stage_bytes(Index output_bytes);
+
+// `stage` may be null.
+void transpose(const TransposeKernel& kernel, SourceRows x, TargetRows y, Index rows, Index columns, std::byte* stage);
+
 // One element, repeated to fill eight bytes. It comes from the attribute "value", which holds the element's bits.
 struct FillValue {
   FillValue() = default;

@@ -47,7 +47,7 @@ class Remap final : public Operator {
     Index rest = tile.rows.begin;
     for (Index n = depth; n-- > 0; rest /= outer_[n].count) turns[n] = rest % outer_[n].count;
     for (Index piece = tile.rows.begin; piece < tile.rows.end; ++piece) {
-      move_piece(turns, call.inputs[0].data(), call.outputs[0].data());
+      move_piece(turns, call.inputs[0].data(), call.outputs[0].data(), traits_.scratch_bytes ? call.scratch : nullptr);
       for (Index n = depth; n-- > 0 && ++turns[n] == outer_[n].count;) turns[n] = 0;
     }
   }
@@ -119,6 +119,7 @@ class Remap final : public Operator {
       const auto position = across - outer_.begin();
       line_ = take(innermost);
       across_ = take(outer_.begin() + position);
+      if (std::min(line_.count, across_.count) > 4) traits_.scratch_bytes = transpose_stage_bytes(output().bytes());
       return;
     }
     // A short line would be all overhead: take a longer loop from further out while its output stays in cache.
@@ -140,7 +141,7 @@ class Remap final : public Operator {
       return std::min(count, round_up(ceil_div(count, ceil_div(count, most)), most >= 16 ? 16 : 1));
     };
     across_piece_ = even_pieces(across_.count, std::max<Index>(128, cells / line_.count));
-    line_piece_ = even_pieces(line_.count, transpose_ ? std::max<Index>(128, cells / across_piece_) : cells);
+    line_piece_ = even_pieces(line_.count, transpose_ ? std::max<Index>(256, cells / across_piece_) : cells);
     for (const auto& [loop, piece] : {std::pair(across_, across_piece_), std::pair(line_, line_piece_)}) {
       outer_.push_back({ceil_div(loop.count, piece), loop.x_stride * piece, loop.y_stride * piece, loop.edge});
     }
@@ -158,7 +159,7 @@ class Remap final : public Operator {
     return loop;
   }
 
-  void move_piece(const Index* turns, const std::byte* x, std::byte* y) const {
+  void move_piece(const Index* turns, const std::byte* x, std::byte* y, std::byte* stage) const {
     Index positions[kMostAxes], offset = origin_;
     for (size_t n = 0; n < edges_.size(); ++n) positions[n] = edges_[n].start;
     const size_t depth = outer_.size();
@@ -170,7 +171,7 @@ class Remap final : public Operator {
     const Index count = std::min(line_piece_, line_.count - turns[depth - 1] * line_piece_);
     if (transpose_) {
       const Index columns = std::min(across_piece_, across_.count - turns[depth - 2] * across_piece_);
-      return transpose_->run({x + offset, line_.x_stride}, {y, across_.y_stride}, count, columns);
+      return transpose(*transpose_, {x + offset, line_.x_stride}, {y, across_.y_stride}, count, columns, stage);
     }
     const TargetRows target{y, line_.y_stride};
     for (int n = 0; n < std::ssize(edges_); ++n) {

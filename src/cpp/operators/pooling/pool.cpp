@@ -103,7 +103,7 @@ class Pool final : public Operator {
     traits_.rows = y.rows();
     traits_.channels = y.channels();
     traits_.channel_grain = 4 * kernel_->lanes;
-    traits_.strided = traits_.banded = traits_.channelwise = true;
+    traits_.strided = traits_.banded = traits_.channelwise = traits_.splits_columns = true;
     traits_.cycles = y.rows() * (1.5 * (two_passes_ ? two_passes : one_pass) + 150);
     traits_.kernels = {&kernel_->id};
   }
@@ -116,27 +116,34 @@ class Pool final : public Operator {
     return {row(rows.begin, 0), row(rows.end - 1, height_.span())};
   }
 
+  Range input_columns(size_t, Range columns) const override {
+    const auto within = [&](int64_t x) { return static_cast<Index>(std::clamp<int64_t>(x, 0, width_.size)); };
+    return {within(width_.start(columns.begin)), within(width_.start(columns.end - 1) + width_.span())};
+  }
+
   void run(const Tile& tile, const Call& call) const override {
     const View &x = call.inputs[0], &y = call.outputs[0];
     const Index channels = tile.channels.size(), skipped = tile.channels.begin * element_bytes_;
     auto** rows = reinterpret_cast<const std::byte**>(call.scratch);
     std::byte* partial = call.scratch + partial_offset_;
     const Index partial_size = size_of(kernel_->partial);
+    const Range columns = tile.columns.empty() ? Range{0, Index(width_.outputs)} : tile.columns;
+    const Range read = input_columns(0, columns);
 
     for (Index r = tile.rows.begin; r < tile.rows.end; ++r) {
       const Axis::Taps taps = height_.taps(r % height_.outputs, count_padding_);
       const Index first = r / height_.outputs * height_.size + taps.first;
-      for (Index t = 0; t < taps.count; ++t) rows[t] = x.row(first + t * height_.dilation) + skipped;
+      for (Index t = 0; t < taps.count; ++t) rows[t] = x.pixel(first + t * height_.dilation, read.begin) + skipped;
 
-      Row row{kernel_->whole, rows, taps.count, taps.divisor, x.pixel_stride, element_bytes_};
-      if (two_passes_ && taps.count > 0) {
-        const PoolRun down{rows,     taps.count, x.pixel_stride, partial, channels * partial_size, Index(width_.size),
+      Row row{kernel_->whole, rows, taps.count, taps.divisor, x.pixel_stride, element_bytes_, read.begin};
+      if (two_passes_ && taps.count > 0 && !read.empty()) {
+        const PoolRun down{rows,     taps.count, x.pixel_stride, partial, channels * partial_size, read.size(),
                            channels, 1};
         kernel_->down(joined(down, element_bytes_, partial_size));
         rows[0] = partial;
-        row = {kernel_->across, rows, 1, taps.divisor, channels * partial_size, partial_size};
+        row = {kernel_->across, rows, 1, taps.divisor, channels * partial_size, partial_size, read.begin};
       }
-      pool_row(row, y.row(r) + skipped, y.pixel_stride, channels, rows + height_.most_taps());
+      pool_row(row, columns, y.pixel(r, columns.begin) + skipped, y.pixel_stride, channels, rows + height_.most_taps());
     }
   }
 
@@ -145,7 +152,7 @@ class Pool final : public Operator {
   struct Row {
     PoolKernel::Function function;
     const std::byte* const* sources;
-    Index count, divisor, pixel_stride, element_bytes;
+    Index count, divisor, pixel_stride, element_bytes, first_column;
   };
 
   // Pixels that touch on both sides are one long pixel, which fills whole vectors however few the channels are.
@@ -155,14 +162,15 @@ class Pool final : public Operator {
     return run;
   }
 
-  void pool_row(const Row& row, std::byte* out, Index out_stride, Index channels, const std::byte** taps) const {
-    for (Index x = 0, pixels; x < width_.outputs; x += pixels, out += pixels * out_stride) {
-      pixels = x == inside_.begin && !inside_.empty() ? inside_.size() : 1;
+  void pool_row(const Row& row, Range outputs, std::byte* out, Index out_stride, Index channels,
+                const std::byte** taps) const {
+    for (Index x = outputs.begin, pixels; x < outputs.end; x += pixels, out += pixels * out_stride) {
+      pixels = x >= inside_.begin && x < inside_.end ? std::min(inside_.end, outputs.end) - x : 1;
       const Axis::Taps columns = width_.taps(x, count_padding_);
       Index count = 0;
       for (Index r = 0; r < row.count; ++r)
         for (Index t = 0; t < columns.count; ++t)
-          taps[count++] = row.sources[r] + (columns.first + t * width_.dilation) * row.pixel_stride;
+          taps[count++] = row.sources[r] + (columns.first - row.first_column + t * width_.dilation) * row.pixel_stride;
       if (count == 0) {
         for (Index p = 0; p < pixels; ++p)
           for (Index c = 0; c < channels; ++c)

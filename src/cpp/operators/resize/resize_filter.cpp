@@ -33,6 +33,7 @@ class ResizeFilter final : public Resizing {
     out_bytes_ = round_up(columns_.outputs * work_pixel_, kCacheLine);
     traits_.scratch_bytes = header_bytes_ + in_bytes_ + out_bytes_ * std::max<Index>(kept_rows_, 1);
     traits_.strided = true;
+    traits_.splits_columns = lane_weights_.empty();
     traits_.tile_cycles = kept_rows_ * out_bytes_ / 8.0;
     traits_.kernels = {&across_->id, &read_->id};
     if (bytes_) traits_.kernels.push_back(&write_->id);
@@ -41,10 +42,16 @@ class ResizeFilter final : public Resizing {
   }
 
   void run(const Tile& tile, const Call& call) const override {
-    kept_rows_ ? across_first(tile.rows, call) : down_first(tile.rows, call);
+    const Range out = columns_of(tile);
+    const Columns columns{tile.columns.empty() ? Range{0, input().width()} : input_columns(0, out), out};
+    kept_rows_ ? across_first(tile.rows, columns, call) : down_first(tile.rows, columns, call);
   }
 
  private:
+  struct Columns {
+    Range in, out;
+  };
+
   void plan_lanes(Index element_bytes) {
     std::vector<int32_t> offsets;
     for_each_lane({0, columns_.outputs}, channels_, across_->lanes, columns_.count, [&](Index x, Index c, Index tap) {
@@ -56,17 +63,19 @@ class ResizeFilter final : public Resizing {
 
   const float* row_weights(Index row) const { return &rows_.weights[row % rows_.outputs * rows_.count]; }
 
-  // Blends rows of the input into a dense row of the working type.
-  void read(const std::byte* const* rows, const float* weights, Index taps, Index stride, std::byte* out) const {
-    Blend blend{rows, weights, taps, input().width(), channels_, stride, work_pixel_};
+  // Blends rows of the input, given at the first of the columns, into a dense row of the working type.
+  void read(const std::byte* const* rows, const float* weights, Index taps, Index stride, Range columns,
+            std::byte* out) const {
+    Blend blend{rows, weights, taps, columns.size(), channels_, stride, work_pixel_};
     if (stride == input().pixel_bytes()) blend.channels *= std::exchange(blend.pixels, 1);
-    read_->run(blend, out);
+    read_->run(blend, out + columns.begin * work_pixel_);
   }
 
-  void write(const std::byte* const* rows, const float* weights, Index taps, const View& y, Index row) const {
-    Blend blend{rows, weights, taps, columns_.outputs, channels_, work_pixel_, y.pixel_stride};
+  void write(const std::byte* const* rows, const float* weights, Index taps, const View& y, Index row,
+             Range columns) const {
+    Blend blend{rows, weights, taps, columns.size(), channels_, work_pixel_, y.pixel_stride};
     if (y.pixel_stride == input().pixel_bytes()) blend.channels *= std::exchange(blend.pixels, 1);
-    write_->run(blend, y.row(row));
+    write_->run(blend, y.pixel(row, columns.begin));
   }
 
   // Whether `across` can take a tensor's row as it is.
@@ -74,9 +83,11 @@ class ResizeFilter final : public Resizing {
     return !bytes_ && (lane_weights_.empty() || view.pixel_stride == work_pixel_);
   }
 
-  void across(const std::byte* in, Index in_stride, std::byte* out, Index out_stride) const {
+  // `in` is at column 0, and `out` at the first of the columns.
+  void across(const std::byte* in, Index in_stride, Range columns, std::byte* out, Index out_stride) const {
     if (lane_weights_.empty()) {
-      across_->channels({columns_.indices.data(), columns_.weights.data(), columns_.count, columns_.outputs, channels_,
+      const Index first = columns.begin * columns_.count;
+      across_->channels({&columns_.indices[first], &columns_.weights[first], columns_.count, columns.size(), channels_,
                          in_stride, out_stride},
                         in, out);
     } else {
@@ -84,24 +95,24 @@ class ResizeFilter final : public Resizing {
     }
   }
 
-  void down_first(Range rows, const Call& call) const {
+  void down_first(Range rows, Columns columns, const Call& call) const {
     const View &x = call.inputs[0], &y = call.outputs[0];
     auto** taps = reinterpret_cast<const std::byte**>(call.scratch);
     std::byte *blended = call.scratch + header_bytes_, *result = blended + in_bytes_;
     for (Index row = rows.begin; row < rows.end; ++row) {
-      for (Index tap = 0; tap < rows_.count; ++tap) taps[tap] = x.row(source_row(row, tap));
-      read(taps, row_weights(row), rows_.count, x.pixel_stride, blended);
+      for (Index tap = 0; tap < rows_.count; ++tap) taps[tap] = x.pixel(source_row(row, tap), columns.in.begin);
+      read(taps, row_weights(row), rows_.count, x.pixel_stride, columns.in, blended);
       if (suits_across(y)) {
-        across(blended, work_pixel_, y.row(row), y.pixel_stride);
+        across(blended, work_pixel_, columns.out, y.pixel(row, columns.out.begin), y.pixel_stride);
       } else {
-        across(blended, work_pixel_, result, work_pixel_);
-        write(&result, &kOne, 1, y, row);
+        across(blended, work_pixel_, columns.out, result, work_pixel_);
+        write(&result, &kOne, 1, y, row, columns.out);
       }
     }
   }
 
   // Input row r, once resampled, is kept in slot r % kept_rows_ for the output rows that follow.
-  void across_first(Range rows, const Call& call) const {
+  void across_first(Range rows, Columns columns, const Call& call) const {
     const View &x = call.inputs[0], &y = call.outputs[0];
     auto** taps = reinterpret_cast<const std::byte**>(call.scratch);
     Index* held = reinterpret_cast<Index*>(call.scratch) + rows_.count;
@@ -113,15 +124,15 @@ class ResizeFilter final : public Resizing {
         std::byte* kept = slots + slot * out_bytes_;
         taps[tap] = kept;
         if (std::exchange(held[slot], source) == source) continue;
-        const std::byte* in = x.row(source);
         if (suits_across(x)) {
-          across(in, x.pixel_stride, kept, work_pixel_);
+          across(x.row(source), x.pixel_stride, columns.out, kept, work_pixel_);
         } else {
-          read(&in, &kOne, 1, x.pixel_stride, converted);
-          across(converted, work_pixel_, kept, work_pixel_);
+          const std::byte* in = x.pixel(source, columns.in.begin);
+          read(&in, &kOne, 1, x.pixel_stride, columns.in, converted);
+          across(converted, work_pixel_, columns.out, kept, work_pixel_);
         }
       }
-      write(taps, row_weights(row), rows_.count, y, row);
+      write(taps, row_weights(row), rows_.count, y, row, columns.out);
     }
   }
 

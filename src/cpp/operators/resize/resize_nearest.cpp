@@ -13,21 +13,24 @@ class ResizeNearest final : public Resizing {
     require(rows_.count == 1 && columns_.count == 1, "nearest takes one tap");
     if (pixel_bytes_ < 8) plan_gather();
     traits_.strided = true;
+    traits_.splits_columns = !kernel_;
     traits_.cycles = output().bytes() / 8.0 + 2.0 * output().rows() * output().width();
   }
 
   void run(const Tile& tile, const Call& call) const override {
     const View &x = call.inputs[0], &y = call.outputs[0];
+    const Range columns = columns_of(tile);
     const bool dense = y.pixel_stride == pixel_bytes_;
     for (Index row = tile.rows.begin, previous = -1; row < tile.rows.end; ++row) {
       const Index source = source_row(row, 0);
       if (source == previous && dense && pixel_bytes_ < kCacheLine) {
-        if (y.ring_rows != 1) std::memcpy(y.row(row), y.row(row - 1), y.row_stride);
+        if (y.ring_rows != 1)
+          std::memcpy(y.pixel(row, columns.begin), y.pixel(row - 1, columns.begin), columns.size() * pixel_bytes_);
       } else if (kernel_ && dense && x.pixel_stride == pixel_bytes_) {
         kernel_->run(gather_.view(), x.row(source), y.row_stride, y.row(row));
       } else {
-        copy_pixels(x.row(source), x.pixel_stride, columns_.indices.data(), columns_.outputs, pixel_bytes_, y.row(row),
-                    y.pixel_stride);
+        copy_pixels(x.row(source), x.pixel_stride, &columns_.indices[columns.begin], columns.size(), pixel_bytes_,
+                    y.pixel(row, columns.begin), y.pixel_stride);
       }
       previous = source;
     }

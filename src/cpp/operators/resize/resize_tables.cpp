@@ -123,6 +123,12 @@ Resizing::Resizing(Signature signature, const Attributes& attributes)
   traits_.banded = true;
 }
 
+Range Resizing::input_columns(size_t, Range columns) const {
+  const auto [low, high] = std::ranges::minmax(
+      std::span(columns_.indices).subspan(columns.begin * columns_.count, columns.size() * columns_.count));
+  return {low, high + 1};
+}
+
 Range Resizing::input_rows(size_t, Range rows) const {
   if (rows.empty()) return {};
   const Index first = rows.begin, last = rows.end - 1, count = rows_.outputs;

@@ -58,6 +58,7 @@ void copy_pixels(const std::byte* in, Index in_stride, const int32_t* columns, I
 class Resizing : public Operator {
  public:
   Range input_rows(size_t n, Range rows) const override;
+  Range input_columns(size_t n, Range columns) const override;
 
  protected:
   Resizing(Signature signature, const Attributes& attributes);
@@ -66,6 +67,8 @@ class Resizing : public Operator {
   Index source_row(Index row, Index tap) const {
     return row / rows_.outputs * height_ + rows_.index(row % rows_.outputs, tap);
   }
+
+  Range columns_of(const Tile& tile) const { return tile.columns.empty() ? Range{0, columns_.outputs} : tile.columns; }
 
   Index height_;
   Taps rows_, columns_;
