@@ -23,3 +23,24 @@ def test_zeros_are_fused(own):
 def test_other_padding_stays(pads, value, mode):
     net = ImageNetwork()
     assert net.check_image(net.conv(net.Pad(net.image(3), pads, value, mode=mode), 3, 4, 3)) == ["Pad", "Conv"]
+
+
+def test_a_pad_of_an_input_with_channels_first_is_fused():
+    net = ImageNetwork()
+    x = net.Pad(net.input(1, 3, 9, 8), [0, 0, 2, 0, 0, 0, 1, 4])
+    assert net.check_image(net.conv(x, 3, 4, 3)) == ["Transpose", "Conv"]
+
+
+@pytest.mark.parametrize(
+    ("own", "fused"),
+    [
+        ({}, True),
+        ({"pads": [1] * 4, "count_include_pad": 1}, True),
+        ({"pads": [1] * 4}, False),
+        ({"ceil_mode": 1}, False),
+    ],
+)
+def test_zeros_before_an_average_count_in_it(own, fused):
+    net = ImageNetwork()
+    x = net.Pad(net.image(3), [0, 0, 1, 1, 0, 0, 1, 1])
+    assert ("Pad" not in net.check_image(net.AveragePool(x, kernel_shape=[3, 3], strides=[2, 2], **own))) == fused

@@ -251,3 +251,17 @@ def test_requantising_to_the_same_grid_is_nothing():
     y, layers = g.run()
     assert np.array_equal(y, values.argmax(0)[None])
     assert [layer.op for layer in layers] == ["ArgMax"]
+
+
+@pytest.mark.parametrize("is_read_as_numbers", [False, True])
+def test_uint8_between_convolutions_is_carried_as_int8(is_read_as_numbers):
+    g, steps = QdqGraph(), np.arange(256, dtype=np.uint8).reshape(1, 4, 8, 8)
+    identity = g.dequantized(np.eye(4, dtype=np.int8).reshape(4, 4, 1, 1), 1, 0, constant=True)
+    inner = g.quantize(g.node("Conv", g.dequantized(steps, 0.5, 7), identity), 0.5, 7, np.uint8)
+    last = g.quantize(g.node("Conv", g.dequantize(inner, 0.5, 7, np.uint8), identity), 0.5, 7, np.uint8)
+    if is_read_as_numbers:
+        g.node("Concat", last, inner, axis=0)
+    y, layers = g.run()
+    assert np.array_equal(y, np.concatenate([steps] * (1 + is_read_as_numbers)))
+    _, second = (layer for layer in layers if "Conv" in layer.op)
+    assert second.dtype == (np.uint8 if is_read_as_numbers else np.int8)

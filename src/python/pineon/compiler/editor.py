@@ -52,8 +52,7 @@ class Editor:
                 node = self._producers.get(name)
                 if node is not None and node not in seen:
                     seen.add(node)
-                    residual = node.inputs[RESIDUAL:] if "epilogue" in node.attributes else []
-                    stack.append((node, iter(residual + node.inputs)))
+                    stack.append((node, iter(self._wanted_early(node) + node.inputs)))
                     break
             else:
                 order.append(stack.pop()[0])
@@ -225,6 +224,12 @@ class Editor:
         y = builder.lower(node, [self.tensor(name) for name in node.inputs])[0]
         assert y is not None
         return builder.value(y)
+
+    def _wanted_early(self, node: Node) -> list[str]:
+        """A residual, or a gate of one pixel, which would otherwise come between the main input and its reader."""
+        if node.op == "Mul":
+            return [name for name in node.inputs if always_equal(self.shape(name)[1:3], (1, 1))]
+        return node.inputs[RESIDUAL:] if "epilogue" in node.attributes else []
 
     def _read(self, node: Node) -> None:
         for position, name in enumerate(node.inputs):

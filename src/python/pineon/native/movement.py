@@ -135,3 +135,8 @@ def element_bits(value: Any, dtype: np.dtype[Any]) -> int:
     with np.errstate(over="ignore"):
         element = np.asarray(value).astype(dtype)
     return int.from_bytes(element.tobytes().ljust(8, b"\0"), "little", signed=True)
+
+
+def flat_planes(x: TensorType, y: TensorType) -> Operator:
+    """(N, H, W, C) to (N, C, H * W)."""
+    return make("pixels_to_planes", [x], [y])

@@ -9,7 +9,10 @@ from pineon.compiler.passes.constants import fold_constants
 from pineon.compiler.passes.dilation import restore_dilation
 from pineon.compiler.passes.epilogue import fuse_clamps, fuse_epilogues, fuse_leaky_inputs
 from pineon.compiler.passes.layout import move_channels_last
+from pineon.compiler.passes.means import take_means_early
 from pineon.compiler.passes.padding import fuse_padding
+from pineon.compiler.passes.phases import join_phases
+from pineon.compiler.passes.planes import write_planes_early
 from pineon.compiler.passes.precision import use_half_precision
 from pineon.compiler.passes.products import keep_weights_narrow, share_quantized_rows
 from pineon.compiler.passes.rows import compute_wanted_rows
@@ -41,7 +44,10 @@ def optimize(g: Editor, half: bool) -> None:
     fold_input_scaling(g, half)
     convolve_before_upsampling(g)
     fuse_clamps(g)
+    take_means_early(g)
+    join_phases(g)
     fuse_leaky_inputs(g)
     compute_wanted_rows(g)
     if half:
         use_half_precision(g)
+    write_planes_early(g)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pineon.compiler.editor import Editor
 from pineon.compiler.passes.ramps import is_float32, per_channel
+from pineon.compiler.windows import resolved_padding
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 
@@ -25,6 +26,15 @@ def is_layer(g: Editor, node: Node) -> bool:
 
 def is_dense_convolution(g: Editor, node: Node) -> bool:
     return node.op in ("Conv", "ConvTranspose") and node.attributes.get("group", 1) == 1 and is_layer(g, node)
+
+
+def is_pointwise(g: Editor, layer: Node) -> bool:
+    return (
+        is_dense_convolution(g, layer)
+        and g.shape(layer.inputs[WEIGHTS])[1:-1] == (1, 1)
+        and all(stride == 1 for stride in layer.attributes.get("strides") or ())
+        and not any(map(any, resolved_padding(g, layer) or ()))
+    )
 
 
 def bias_of(g: Editor, layer: Node) -> Array:

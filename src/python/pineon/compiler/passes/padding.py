@@ -1,8 +1,9 @@
-"""Folds a Pad of zeros around an image into the padding of the convolutions that read it."""
+"""Folds a Pad of zeros around an image into the padding of the convolutions and average pools that read it."""
 
 from __future__ import annotations
 
 from pineon.compiler.editor import Editor
+from pineon.compiler.passes.transposes import order_of, permuted
 from pineon.compiler.windows import CONVOLUTIONS, Padding, resolved_padding, set_padding, zero_of
 from pineon.graph.nodes import Node
 
@@ -18,15 +19,32 @@ def pad_widths(g: Editor, pad: Node) -> Padding | None:
 
 
 def fuse_padding(g: Editor) -> None:
-    for layer in g.find(*CONVOLUTIONS):
-        while layer.attributes.get("layout") == "NHWC" and (pad := g.producer(layer.inputs[0], "Pad")):
-            widths, own = pad_widths(g, pad), resolved_padding(g, layer)
-            if widths is None or own is None or any(widths[0] + widths[-1]) or any(n < 0 for n in sum(widths, ())):
-                break
-            if not _fills_with(g, pad, zero_of(layer)) or not g.types[pad.inputs[0]].size:
-                break
-            set_padding(layer, tuple((a + c, b + d) for (a, b), (c, d) in zip(own, widths[1:-1], strict=True)))
-            g.set_input(layer, 0, pad.inputs[0])
+    for layer in g.find(*CONVOLUTIONS, "AveragePool"):
+        while layer.attributes.get("layout") == "NHWC" and _take_pad(g, layer):
+            pass
+
+
+def _take_pad(g: Editor, layer: Node) -> bool:
+    """The Pad may lie before the Transpose that moves an input's channels last."""
+    moved = g.producer(layer.inputs[0], "Transpose")
+    pad = g.producer((moved or layer).inputs[0], "Pad")
+    if pad is None or (widths := pad_widths(g, pad)) is None or (own := resolved_padding(g, layer)) is None:
+        return False
+    widths = permuted(widths, order_of(g, moved)) if moved else widths
+    if any(widths[0] + widths[-1]) or any(n < 0 for n in sum(widths, ())):
+        return False
+    if not _fills_with(g, pad, zero_of(layer)) or not g.types[pad.inputs[0]].size:
+        return False
+    padding = tuple((a + c, b + d) for (a, b), (c, d) in zip(own, widths[1:-1], strict=True))
+    if layer.op == "AveragePool":
+        get = layer.attributes.get
+        too_wide = any(max(sides) >= size for sides, size in zip(padding, get("kernel_shape", ()), strict=True))
+        if too_wide or get("ceil_mode") or (any(map(any, own)) and not get("count_include_pad")):
+            return False
+        layer.attributes["count_include_pad"] = 1
+    set_padding(layer, padding)
+    g.set_input(layer, 0, g.add("Transpose", pad.inputs[:1], moved.attributes, moved) if moved else pad.inputs[0])
+    return True
 
 
 def _fills_with(g: Editor, pad: Node, zero: int) -> bool:

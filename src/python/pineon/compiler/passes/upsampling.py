@@ -11,8 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pineon.compiler.editor import RESIDUAL, Editor
-from pineon.compiler.passes.layers import WEIGHTS, is_dense_convolution, set_weights
-from pineon.compiler.windows import resolved_padding
+from pineon.compiler.passes.layers import WEIGHTS, is_pointwise, set_weights
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.layers import Epilogue
@@ -26,17 +25,8 @@ def convolve_before_upsampling(g: Editor) -> None:
         return
     for layer in g.find("Conv"):
         source = g.producer(layer.inputs[0], "Resize", "Concat")
-        if source is not None and _is_pointwise(g, layer):
+        if source is not None and is_pointwise(g, layer):
             (_swap if source.op == "Resize" else _split)(g, layer, source)
-
-
-def _is_pointwise(g: Editor, layer: Node) -> bool:
-    return (
-        is_dense_convolution(g, layer)
-        and g.shape(layer.inputs[WEIGHTS])[1:-1] == (1, 1)
-        and all(stride == 1 for stride in layer.attributes.get("strides") or ())
-        and not any(map(any, resolved_padding(g, layer) or ()))
-    )
 
 
 def _axes(resize: Node) -> Sequence[int]:

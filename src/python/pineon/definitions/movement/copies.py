@@ -33,6 +33,16 @@ def transpose(b: Builder, x: Tensor, *, perm: Sequence[int] | None = None) -> Te
     return b.emit(lambda: native.transpose(x.type, order), [x], y)
 
 
+@define("FlatPlanes")
+def flat_planes(b: Builder, x: Tensor) -> Tensor:
+    """(N, H, W, C) to (N, C, H * W), which may be some columns of a wider table."""
+    if x.rank != 4:
+        raise ShapeError(f"the input must have four axes, not shape {x.shape}")
+    batch, height, width, channels = x.shape
+    y = TensorType((batch, channels, height * width), x.dtype)
+    return b.emit(lambda: native.flat_planes(x.type, y), [x], y)
+
+
 @define("Concat", half=ALL, inline=True)
 def concat(b: Builder, *parts: Tensor, axis: int) -> Tensor:
     """A part that adds nothing may have any shape, as in ONNX Runtime: an empty cache often has a made-up one."""

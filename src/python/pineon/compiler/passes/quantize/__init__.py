@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from pineon.compiler.editor import Editor
 from pineon.compiler.passes.quantize import arithmetic, layers, moves
+from pineon.compiler.passes.quantize.signs import carry_signed
 from pineon.compiler.passes.quantize.tables import Tables
 from pineon.graph.nodes import Node
 
@@ -14,6 +15,7 @@ _RULES: dict[str, Callable[[Editor, Node], None]] = {**moves.RULES, **layers.RUL
 
 def fuse_quantized(g: Editor) -> None:
     """What no rule takes stays as it is, and runs in float32."""
+    carry_signed(g)
     tables = Tables(g)
     for node in g.nodes:
         if g.holds(node) and not tables.absorb(node) and node.op in _RULES and node.outputs[0]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pineon.compiler.editor import Editor
-from pineon.compiler.passes.quantize.ends import Quantized, deliver, dequantized, source_of, target_of
+from pineon.compiler.passes.quantize.ends import Quantized, deliver, dequantized, retyped, source_of, target_of
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.native.checks import EIGHT_BIT, FLOAT32
@@ -87,6 +87,9 @@ def _fuse(
         coarser = g.weights.derived(shrunk.weights, weights, "shrunk", shrunk.divisors, w.zeros)
         w, bias = _Constant(g.constant(coarser), w.scales * shrunk.divisors, w.zeros), g.constant(shrunk.bias)
         scales = scales * shrunk.divisors
+    if target and target.tensor.dtype != x.dtype and g.types[x.name].size < math.prod(shape):  # the smaller is moved
+        dtype = target.tensor.dtype
+        x = Quantized(retyped(g, x.name, dtype, node), dtype, x.grid_in(dtype))
     grid, steps = (target.tensor.grid_in(x.dtype), target.steps(x.dtype)) if target else (None, (0, 0))
     finish = {"requantization": requantization(x.grid, w.scales, w.zeros, grid, steps)}
     result = g.add(

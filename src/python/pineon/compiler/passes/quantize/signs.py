@@ -1,0 +1,27 @@
+"""Carries uint8 activations as int8, which the kernels multiply. Each layer would otherwise move its own input."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pineon.compiler.editor import Editor
+from pineon.compiler.passes.quantize.ends import result_of, source_of
+from pineon.native.base import TensorType
+
+_INT8 = np.dtype(np.int8)
+
+
+def carry_signed(g: Editor) -> None:
+    """Only a tensor that nothing reads but DequantizeLinear can change unseen."""
+    for node in g.find("QuantizeLinear") if g.has("Conv") else ():
+        y, readers = result_of(g, node), g.readers(node.outputs[0])
+        if y is None or y.dtype == _INT8 or g.is_output(y.name) or g.is_static(node.inputs[0]):
+            continue
+        sources = [source_of(g, reader.outputs[0]) for reader in readers]
+        if not all(source and source.name == y.name for source in sources):
+            continue
+        zero, attributes = g.constant(np.array(y.grid_in(_INT8).zero, _INT8)), dict(node.attributes)
+        attributes.pop("output_dtype", None)
+        signed = g.add(node.op, [*node.inputs[:2], zero], attributes, node, TensorType(g.shape(y.name), _INT8))
+        for reader, source in zip(readers, filter(None, sources), strict=True):
+            g.rewire(reader, [signed, reader.inputs[1], g.constant(np.array(source.grid_in(_INT8).zero, _INT8))])
