@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 MODELLED = "PISIM_BOARD" in os.environ
-_SECONDS, _LEAST_RUNS = 2.0, 10
+_SECONDS, _LEAST_RUNS = 3.0, 3
+_FILLING_CALLS, _SMALL_RUNS = 5, 5
 
 
 class Timing(NamedTuple):
@@ -18,17 +19,16 @@ class Timing(NamedTuple):
     profile: Callable[[], str] = lambda: "a profile needs pisim"
 
 
-def _modelled(call: Callable[[], object], warm: int, threads: int = 1, attempts: int = 1) -> Timing:
-    """On a busy host, spinning workers may miss the timed call altogether; then it is timed again.
-
-    They miss it by being slow to leave the warm-up, so the last attempt takes the one before it as its warm-up.
-    """
+def _modelled(call: Callable[[], object], warm: int, threads: int = 1, runs: int = 1) -> Timing:
+    """The median of `runs`. On a busy host, spinning workers may miss a call altogether; then it is timed again."""
     import pisim
 
-    timing = pisim.measure(call, warm=warm)
-    for left in reversed(range(attempts - 1)):
-        if timing.threads < threads:
-            timing = max(timing, pisim.measure(call, warm=warm if left else 0), key=lambda each: each.threads)
+    timings = [pisim.measure(call, warm=warm)]
+    while sum(each.threads >= threads for each in timings) < runs and len(timings) < 2 * runs:
+        timings.append(pisim.measure(call, warm=0))
+    most = max(each.threads for each in timings)
+    ranked = sorted((each for each in timings if each.threads == most), key=lambda each: each.ms)
+    timing = ranked[len(ranked) // 2]
     return Timing(timing.ms, round((timing.dram_read + timing.dram_written) / 1e6, 1), timing.profile)
 
 
@@ -44,9 +44,9 @@ def once(call: Callable[[], object], warm: int = 0) -> Timing:
 
 
 def steady(call: Callable[[], object], threads: int, fits_in_cache: bool) -> Timing:
-    """The model is repeatable, so one call serves, after another where it would leave data in the caches."""
+    """A cache that evicts at random takes several calls to fill. A network flushes it anyway, and repeats closely."""
     if MODELLED:
-        return _modelled(call, int(fits_in_cache), threads, attempts=6 if fits_in_cache else 2)
+        return _modelled(call, _FILLING_CALLS, threads, _SMALL_RUNS) if fits_in_cache else _modelled(call, 0, threads)
     times: list[float] = []
     end = time.perf_counter() + _SECONDS
     while len(times) < _LEAST_RUNS or time.perf_counter() < end:

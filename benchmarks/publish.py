@@ -5,14 +5,22 @@ A page asks for a table with `<!-- bench:NAME -->` and `<!-- /bench -->`, each o
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import chart, results, tables
-from benchmarks.compare import compare
+from benchmarks.compare import Comparison, compare
+from benchmarks.results import Setting
 
 _ROOT = Path(__file__).resolve().parent.parent
-_TABLES = {"summary": tables.summary, "details": tables.details, "startup": tables.startup, "voice": tables.voice}
+_TABLES: dict[str, Callable[[dict[Setting, list[Comparison]]], str]] = {
+    "summary": tables.summary,
+    "startup": tables.startup,
+    "voice": tables.voice,
+    **{name: functools.partial(tables.board, name=name) for name in ("pi3", "pi4", "pi5")},
+}
 _MARKED = re.compile(r"(<!-- bench:(\w+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
 
 

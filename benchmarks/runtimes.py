@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -26,15 +27,10 @@ def pineon(path: str, threads: int, fp16: bool, shape: Sequence[int]) -> Prepare
 
     model = pineon.load(path, threads=threads, precision="fp16" if fp16 else "exact")
     feed = {x.name: _constant(shape or [size or 1 for size in x.shape or ()], x.dtype) for x in model.inputs}
-    out: dict[str, NDArray[Any]] | None = None
-
-    def run() -> list[NDArray[Any]]:
-        nonlocal out
-        out = model.run(feed, out=out)
-        return list(out.values())
-
     shapes = {name: x.shape for name, x in feed.items()}
-    return Prepared(run, run, lambda: sum(layer.multiply_adds for layer in model.layers(shapes)))
+    out = {name: np.empty(*type) for name, type in model.output_types(shapes).items()}
+    run = functools.partial(model.run, feed, out)
+    return Prepared(run, lambda: [*run().values()], lambda: sum(layer.multiply_adds for layer in model.layers(shapes)))
 
 
 def litert(path: str, threads: int, fp16: bool, shape: Sequence[int]) -> Prepared:
@@ -106,4 +102,16 @@ def mnn(path: str, threads: int, fp16: bool, shape: Sequence[int]) -> Prepared:
     return Prepared(lambda: model.runSession(session), outputs)
 
 
-RUNTIMES = {runtime.__name__: runtime for runtime in (pineon, litert, onnxruntime, ncnn, mnn)}
+def openvino(path: str, threads: int, fp16: bool, shape: Sequence[int]) -> Prepared:
+    import openvino as ov
+
+    core = ov.Core()
+    model = core.read_model(path)
+    model.reshape(list(shape))
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f16" if fp16 else "f32"}
+    request = core.compile_model(model, "CPU", {"PERFORMANCE_HINT": "LATENCY", **settings}).create_infer_request()
+    request.get_input_tensor().data[...] = FILL
+    return Prepared(lambda: request.infer(share_outputs=True), lambda: [y.data for y in request.output_tensors])
+
+
+RUNTIMES = {runtime.__name__: runtime for runtime in (pineon, litert, onnxruntime, ncnn, mnn, openvino)}

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from benchmarks.compare import Comparison, mean_ratio
-from benchmarks.results import Setting
-from benchmarks.workloads import GROUPS, STARTUP_MODEL
+from benchmarks.results import Row, Setting
+from benchmarks.workloads import GROUPS, STARTUP_MODEL, WORKLOADS
 
 _NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime", "mnn": "MNN", "opencv": "OpenCV"}
+_NAMES |= {"openvino": "OpenVINO"}
 _TIMED_GROUPS = {group: title for group, title in GROUPS.items() if group not in ("startup", "voice")}
 
 
@@ -29,12 +30,20 @@ def _ms(ms: float) -> str:
     return f"{ms:.3f}" if ms < 1 else f"{ms:.2f}" if ms < 10 else f"{ms:.1f}"
 
 
+def _name(row: Row) -> str:
+    return _NAMES.get(row.runtime, row.runtime)
+
+
+def _workload(each: Comparison) -> str:
+    return each.ours.workload + " (OUTPUT DIFFERS)" * each.disagrees
+
+
 def _row(each: Comparison) -> list[str]:
     ours, peer = each.ours, each.peers[0] if each.peers else None
     return [
-        ours.workload + " (OUTPUT DIFFERS)" * each.disagrees,
+        _workload(each),
         _ms(ours.ms),
-        _NAMES.get(peer.runtime, peer.runtime) if peer else "not measured",
+        _name(peer) if peer else "not measured",
         _ms(peer.ms) if peer else "",
         _figure(each.ratio, ".2f"),
         _figure(ours.dram_mb, ".1f"),
@@ -53,10 +62,42 @@ def detail(comparisons: list[Comparison]) -> str:
     return _table(rows, text_columns=(0, 2)) if len(rows) > 1 else ""
 
 
+def _against(each: Comparison | None) -> list[str]:
+    """Our time, the fastest peer with its time, and the ratio."""
+    if not each:
+        return ["", "", ""]
+    peers = [f"{_name(peer)} {_ms(peer.ms)}" for peer in each.peers[:1]]
+    return [_ms(each.ours.ms), *(peers or [""]), _figure(each.ratio, ".2f")]
+
+
+def board(by_setting: dict[Setting, list[Comparison]], name: str) -> str:
+    """The networks with four threads, and in fp16 where the board has it."""
+    settings = [setting for setting in by_setting if setting[:2] == (name, 4)]
+    found = [{each.ours.workload: each for each in by_setting[setting]} for setting in settings]
+    rows = [["network"]]
+    for setting in settings:
+        rows[0] += ["pineon" + " in fp16" * (setting.precision == "fp16") + ", ms", "fastest peer, ms", "ratio"]
+    for network, workload in WORKLOADS.items():
+        if workload.is_network and any(network in column for column in found):
+            rows.append([network, *(cell for column in found for cell in _against(column.get(network)))])
+    return _table(rows, text_columns=(0, 2, 5))
+
+
+def beside_modelled(by_clock: list[Comparison], modelled: list[Comparison]) -> str:
+    expected = {each.ours.workload: each for each in modelled}
+    rows = [["network", "pineon, ms", "peers, ms", "ratio", "modelled: pineon, ms", "fastest peer, ms", "ratio"]]
+    for each in by_clock:
+        peers = ", ".join(f"{_name(p)}{' fp16' * (p.precision == 'fp16')} {_ms(p.ms)}" for p in each.peers)
+        timed = [_ms(each.ours.ms), peers, _figure(each.ratio, ".2f")]
+        rows.append([_workload(each), *timed, *_against(expected.get(each.ours.workload))])
+    return _table(rows, text_columns=(0, 2, 5))
+
+
 def summary(by_setting: dict[Setting, list[Comparison]]) -> str:
-    rows = [["geometric mean of the ratios", *_TIMED_GROUPS.values()]]
+    groups = {group: title for group, title in _TIMED_GROUPS.items() if group != "large"}
+    rows = [["geometric mean of the ratios", *groups.values()]]
     for setting, comparisons in by_setting.items():
-        if any(means := [mean_ratio(comparisons, group) for group in _TIMED_GROUPS]):
+        if any(means := [mean_ratio(comparisons, group) for group in groups]):
             rows.append([str(setting), *means])
     return _table(rows) if len(rows) > 1 else ""
 
@@ -67,10 +108,10 @@ def details(by_setting: dict[Setting, list[Comparison]]) -> str:
 
 
 def voice(by_setting: dict[Setting, list[Comparison]]) -> str:
-    rows = [["workload", "board", "pineon ms", "its runtime", "its ms", "ratio", "DRAM MB", "its DRAM MB"]]
+    rows = [["workload", "board", "pineon ms", "its runtime", "its ms", "ratio"]]
     found = [each for comparisons in by_setting.values() for each in comparisons if each.group == "voice"]
     for each in sorted(found, key=lambda each: (each.ours.key[1], each.ours.setting)):
-        name, *figures, _ = _row(each)
+        name, *figures = _row(each)[:5]
         rows.append([name, str(each.ours.setting), *figures])
     return _table(rows, text_columns=(0, 1, 3)) if len(rows) > 1 else ""
 
@@ -78,7 +119,7 @@ def voice(by_setting: dict[Setting, list[Comparison]]) -> str:
 def startup(by_setting: dict[Setting, list[Comparison]]) -> str:
     rows = [[f"{STARTUP_MODEL} on", "runtime", "import to first result, ms", "peak memory, MB"]]
     rows += [
-        [str(setting), _NAMES.get(row.runtime, row.runtime), f"{row.ms:.0f}", _figure(row.peak_mb, ".1f")]
+        [str(setting), _name(row), f"{row.ms:.0f}", _figure(row.peak_mb, ".1f")]
         for setting, comparisons in by_setting.items()
         for each in comparisons
         if each.group == "startup"

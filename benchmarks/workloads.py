@@ -17,13 +17,18 @@ class Workload(NamedTuple):
 
     @property
     def is_network(self) -> bool:
-        return self.group in ("float", "quantised")
+        return self.group in ("float", "quantised", "large")
+
+    @property
+    def is_float(self) -> bool:
+        return self.group in ("layers", "float", "large")
 
 
 GROUPS = {
     "layers": "single layers",
     "float": "float networks",
     "quantised": "quantised networks",
+    "large": "networks at full size",
     "frames": "camera frames",
     "voice": "voice and text",
     "startup": "start-up",
@@ -39,7 +44,8 @@ _ALL = [
     Workload("bilinear2x", "layers", (1, 32, 32, 32)),
     Workload("mobilenet_v2", "float", (1, 3, 224, 224)),
     Workload("resnet18", "float", (1, 3, 224, 224)),
-    Workload("yolo_nano", "float", (1, 3, 320, 320)),
+    Workload("yolo26n", "float", (1, 3, 320, 320), "yolo26n.onnx"),
+    Workload("yolo11n", "float", (1, 3, 320, 320), "yolo11n.onnx"),
     Workload("selfie", "float", (), "selfie_segmentation.tflite"),
     Workload("blazeface", "float", (), "face_detection_short_range.tflite"),
     Workload("deeplab", "float", (), "deeplabv3_257_mv_gpu.tflite"),
@@ -50,6 +56,8 @@ _ALL = [
     Workload("mobilenet_v2_uint8", "quantised", (), "mobilenet_v2_1.0_224_quant.tflite"),
     Workload("movenet_int8", "quantised", (), "movenet_single_pose_lightning_ptq.tflite"),
     Workload("palm_int8", "quantised", (), "palm_detection_builtin_256_integer_quant.tflite"),
+    Workload("yolo26n_int8", "quantised", (1, 3, 320, 320), "yolo26n-int8.onnx"),
+    Workload("yolo26n_640", "large", (1, 3, 640, 640), "yolo26n-640.onnx"),
     Workload("i420_letterbox", "frames"),
     Workload("i420_border_kept", "frames"),
     Workload("rgbx_to_224", "frames"),

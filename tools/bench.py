@@ -1,36 +1,26 @@
-"""Times pineon beside the peers: on modelled boards under pisim, or on this Arm machine by the clock."""
+"""Times pineon beside the peers, on modelled boards under pisim."""
 
 from __future__ import annotations
 
 import argparse
-import json
-import platform
-from collections.abc import Iterator
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks import publish, results, tables, workloads
 from benchmarks.compare import compare
 from benchmarks.results import Row, Setting
-from tools import bench_files, pisim, provision, wheels
-from tools.shell import BUILD, CACHE, CORES, CORPUS, TOP, Failure, Word, run, say, show
+from tools import bench_files, pisim, wheels
+from tools.shell import CORES, CORPUS, TOP, Failure, Word, say, show
 from tools.targets import BOOKWORM_64
-
-_THIS_MACHINE = "this machine"
-
-
-class Trial(NamedTuple):
-    workload: str
-    setting: Setting
-    runtime: str
-    file: Word = ""
+from tools.trials import Trial, measure, trials_of
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     groups = ", ".join([*workloads.GROUPS, "networks", "all"])
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"names, or {groups}; default: layers")
-    parser.add_argument("-b", "--boards", nargs="+", choices=pisim.BOARDS, help="default: pi4 pi5; on Arm, the clock")
+    parser.add_argument(
+        "-b", "--boards", nargs="+", choices=pisim.BOARDS, default=["pi4", "pi5"], help="default: pi4 pi5"
+    )
     parser.add_argument("-t", "--threads", nargs="+", type=int, choices=(1, 2, 3, 4), default=[4])
     parser.add_argument("-p", "--precision", nargs="+", choices=("exact", "fp16"), default=["exact"])
     parser.add_argument("--format", choices=("tflite", "onnx"), default="tflite", help="where a workload has both")
@@ -45,52 +35,23 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-j", "--jobs", type=int, default=CORES, help="modelled runs at once")
 
 
-def _settings(options: argparse.Namespace, boards: list[str]) -> list[Setting]:
-    every = [Setting(b, t, p) for b in boards for t in options.threads for p in options.precision]
-    settings = [s for s in every if s.precision == "exact" or s.board in ("pi5", _THIS_MACHINE)]
+def _settings(options: argparse.Namespace) -> list[Setting]:
+    every = [Setting(b, t, p) for b in options.boards for t in options.threads for p in options.precision]
+    settings = [s for s in every if s.precision == "exact" or s.board == "pi5"]
     if not settings:
         raise Failure("of the modelled boards only pi5 has fp16")
     return settings
 
 
-def _trials(
-    workload: workloads.Workload, settings: list[Setting], kind: str, known: list[Row] | None
-) -> Iterator[Trial]:
-    """Ours, and the peers' that are not `known`; None leaves the peers out."""
-    files: dict[str, Word] = {"pineon": "", "opencv": ""}
-    if workload.group != "frames":
-        if not (originals := bench_files.originals(workload)):
-            say(f"leaving out {workload.name}: {workload.published} is not in {CORPUS / 'models'} (PINEON_CORPUS)")
-            return
-        files = {"pineon": originals.get(kind) or next(iter(originals.values()))}
-        files |= {} if known is None else bench_files.for_peers(workload)
-    measured = {(row.workload, row.setting, row.runtime) for row in known or ()}
-    for setting in dict.fromkeys(each._replace(threads=workload.threads or each.threads) for each in settings):
-        half = setting.precision == "fp16"
-        if half and workload.group not in ("layers", "float") and not workload.in_fp16:
-            continue
-        for runtime, file in files.items():
-            trial = Trial(workload.name, setting, runtime, file)
-            wanted = known is not None and trial[:3] not in measured and (not half or runtime in ("ncnn", "mnn"))
-            if runtime == "pineon" or wanted:
-                yield trial
-
-
-def _measure(trial: Trial, python: list[Word], package: Path, profile: bool) -> Row | None:
-    workload, setting, runtime, file = trial
-    command = [*python, "-m", "benchmarks.measure", workload, runtime, setting.precision, file, str(setting.threads)]
-    environment = {"PYTHONPATH": f"{package}:{TOP}", "PYTHONDONTWRITEBYTECODE": ""}
-    try:
-        if workload == "startup":
-            run(*command, env=environment)  # leaves the byte code that an install would have written
-        lines = run(*command, *["--profile"] * (profile and runtime == "pineon"), env=environment).splitlines()
-    except Failure as failure:
-        show(f"{workload} failed in {runtime} on {setting}:\n{str(failure)[-1500:]}")
-        return None
-    figures = next(line for line in lines if line.startswith('{"ms"'))
-    row = Row(workload, *setting, runtime, **json.loads(figures))
-    show("\n".join([f"{workload} in {runtime} on {setting}: {row.ms:.3f} ms", *lines[:-1] * profile]))
-    return row
+def _files(workload: workloads.Workload, options: argparse.Namespace) -> Mapping[str, Word]:
+    """By runtime."""
+    if workload.group == "frames":
+        return dict.fromkeys(["pineon", *["opencv"] * options.peers], "")
+    if not (originals := bench_files.originals(workload)):
+        say(f"leaving out {workload.name}: {workload.published} is not in {CORPUS / 'models'} (PINEON_CORPUS)")
+        return {}
+    ours = {"pineon": originals.get(options.format) or next(iter(originals.values()))}
+    return ours | bench_files.for_peers(workload, originals) if options.peers else ours
 
 
 def _report(ours: list[Row], peers: list[Row]) -> None:
@@ -100,21 +61,14 @@ def _report(ours: list[Row], peers: list[Row]) -> None:
         None, (tables.details(by_setting), several, tables.voice(by_setting), tables.startup(by_setting))
     ):
         show(f"\n{text}")
-    method = "by the clock" if any(row.board == _THIS_MACHINE for row in ours) else "modelled by pisim"
-    show(f"\nTimes are {method}. The ratio is the fastest peer's time over ours: above 1, pineon leads.")
+    show("\nTimes are modelled by pisim. The ratio is the fastest peer's time over ours: above 1, pineon leads.")
 
 
-def _run_trials(options: argparse.Namespace, trials: list[Trial], by_clock: bool) -> list[Row | None]:
-    package = TOP / "src/python"
-    if not options.in_tree:
-        package = wheels.unpack(wheels.native() if by_clock else wheels.cross(BOOKWORM_64, strip=False))
-    if by_clock:
-        python = provision.venv(CACHE / "peers", "peers", "peers-no-deps") / "python"
-        return [_measure(trial, [python], package, profile=False) for trial in trials]
-    pisim.set_up(peers=options.peers)
+def _run_trials(options: argparse.Namespace, trials: list[Trial]) -> list[Row | None]:
+    package = TOP / "src/python" if options.in_tree else wheels.unpack(wheels.cross(BOOKWORM_64, strip=False))
 
     def modelled(trial: Trial) -> Row | None:
-        row = _measure(trial, pisim.python(trial.setting.board), package, options.profile)
+        row = measure(trial, pisim.python(trial.setting.board), [package], options.profile)
         if row and options.save:  # at once, since the whole list takes hours
             results.save(results.RESULTS_FILE if row.runtime == "pineon" else results.PEERS_FILE, [row])
         return row
@@ -132,22 +86,16 @@ def main(options: argparse.Namespace) -> None:
         chosen = workloads.select(options.workloads or ["layers"])
     except ValueError as error:
         raise Failure(error) from None
-    by_clock = not options.boards and platform.machine() != "x86_64"
-    settings = _settings(options, [_THIS_MACHINE] if by_clock else options.boards or ["pi4", "pi5"])
-    peers = [] if by_clock else results.read(results.PEERS_FILE)
-    known = peers if by_clock or options.peers else None
-    trials = [trial for workload in chosen for trial in _trials(workload, settings, options.format, known)]
-    if options.resume:
-        kept = {(row.workload, row.setting, row.runtime) for row in results.read(results.RESULTS_FILE)}
-        trials = [trial for trial in trials if trial[:3] not in kept]
-    rows = _run_trials(options, trials, by_clock)
+    pisim.set_up(peers=options.peers)
+    settings, peers = _settings(options), results.read(results.PEERS_FILE)
+    kept = [*peers, *results.read(results.RESULTS_FILE) * options.resume]
+    done = {(row.workload, row.setting, row.runtime) for row in kept}
+    trials = [trial for workload in chosen for trial in trials_of(workload, settings, _files(workload, options))]
+    rows = _run_trials(options, [trial for trial in trials if trial[:3] not in done])
 
     ours = [row for row in rows if row and row.runtime == "pineon"]
     theirs = [row for row in rows if row and row.runtime != "pineon"]
-    if by_clock:
-        BUILD.mkdir(exist_ok=True)
-        results.save(BUILD / "bench.tsv", ours + theirs)
-    elif options.save:
+    if options.save:
         publish.publish()
     _report(ours, peers + theirs)
     if None in rows:

@@ -5,14 +5,23 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.workloads import STARTUP_MODEL, WORKLOADS, Workload
 from tools import host, provision
 from tools.shell import BUILD, CACHE, CORPUS, TOP, Failure, Word, run, say
 
-_FOLDER = CACHE / "workloads"
-_SUFFIXES = {"litert": "tflite", "onnxruntime": "onnx", "ncnn": "ncnn.param", "mnn": "mnn"}
+_FOLDER, _YOLO = CACHE / "workloads", BUILD / "references/yolo"
+_SUFFIXES = {"litert": "tflite", "onnxruntime": "onnx", "ncnn": "ncnn.param", "mnn": "mnn", "openvino": "onnx"}
+
+
+def places(workload: Workload) -> dict[str, Path]:
+    """Where an image workload's files are, or will be, by format."""
+    if not workload.published:
+        return {kind: _FOLDER / f"{workload.name}.{kind}" for kind in ("tflite", "onnx")}
+    path = (_YOLO if workload.published.startswith("yolo") else CORPUS / "models") / workload.published
+    return {path.suffix[1:]: path}
 
 
 def originals(workload: Workload) -> dict[str, Path]:
@@ -22,14 +31,19 @@ def originals(workload: Workload) -> dict[str, Path]:
     if workload.group == "voice":
         path = _voice_file(workload)
         return {path.suffix[1:]: path}
-    if workload.published:
-        path = CORPUS / "models" / workload.published
-        return {path.suffix[1:]: path} if path.exists() else {}
-    files = {kind: _FOLDER / f"{workload.name}.{kind}" for kind in ("tflite", "onnx")}
-    if not all(map(Path.exists, files.values())):
+    files = places(workload)
+    if all(map(Path.exists, files.values())):
+        return files
+    if not workload.published:
         python = provision.venv(CACHE / "bench-tools", "formats") / "python"
         say(f"writing the generated workloads into {_FOLDER}")
         run(python, TOP / "benchmarks/make_workloads.py", _FOLDER)
+    elif _YOLO / workload.published in files.values():
+        say(f"exporting {files['onnx']}")
+        python = provision.venv(host.BIN.parent, "formats", "torch", "yolo", "yolo-no-deps") / "python"
+        run(python, "-m", "benchmarks.make_yolo", CORPUS / "photos", files["onnx"])
+    else:
+        return {}
     return files
 
 
@@ -49,24 +63,30 @@ def _voice_file(workload: Workload) -> Path:
     return path
 
 
-def for_peers(workload: Workload) -> dict[str, Path]:
-    files = originals(workload)
-    if workload.group in ("layers", "float"):
+def _run_converter(*arguments: Word) -> None:
+    python = provision.venv(CACHE / "bench-tools", "formats", "converters-no-deps") / "python"
+    run(python, "-m", "benchmarks.convert", *arguments)
+
+
+def for_peers(
+    workload: Workload, originals: dict[str, Path], converter: Callable[..., None] = _run_converter
+) -> dict[str, Path]:
+    files = dict(originals)
+    if workload.is_float:
         for peer in ("ncnn", "mnn") if "onnx" in files else ("mnn",):
-            if converted := _convert(peer, workload, files.get("onnx") or files["tflite"]):
+            if converted := _convert(peer, workload, files.get("onnx") or files["tflite"], converter):
                 files[_SUFFIXES[peer]] = converted
     return {peer: files[suffix] for peer, suffix in _SUFFIXES.items() if suffix in files}
 
 
-def _convert(peer: str, workload: Workload, source: Path) -> Path | None:
+def _convert(peer: str, workload: Workload, source: Path, converter: Callable[..., None]) -> Path | None:
     copy = _FOLDER / "converted" / f"{workload.name}{source.suffix}"
     target = copy.with_suffix(f".{_SUFFIXES[peer]}")
     if not target.exists():
-        python = provision.venv(CACHE / "bench-tools", "formats", "converters-no-deps") / "python"
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, copy)
         with contextlib.suppress(Failure):  # the converters' exit statuses do not tell whether they wrote the file
-            run(python, "-m", "benchmarks.convert", peer, workload.name, copy)
+            converter(peer, workload.name, copy)
     if not target.exists():
         say(f"{peer} could not convert {workload.name}")
         return None

@@ -15,7 +15,7 @@ def install_tools(everything: bool) -> str:
     more = "whisper", "whisper-no-deps", "more-packages", "more-packages-no-deps"
     provision.venv(BIN.parent, "pytest", "test", "formats", "packages", *more * everything)
     try:
-        provision.venv(BIN.parent, "torch")
+        provision.venv(BIN.parent, "torch", "yolo", "yolo-no-deps")
     except Failure:
         return "pip finds no CPU build of PyTorch, so its tests are skipped; add its CPU index to PIP_EXTRA_INDEX_URL"
     return ""

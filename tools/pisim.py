@@ -17,12 +17,13 @@ _HOME = Path(os.environ.get("PISIM_HOME", Path.home() / ".cache/pisim"))
 
 def set_up(peers: bool) -> None:
     if platform.machine() != "x86_64":
-        raise Failure("modelled boards need an x86-64 host; leave out --boards to time this machine by the clock")
-    if (_HOME / "site" / ("ncnn" if peers else "numpy")).exists():
-        return
-    provision.toolchain("arm64")
-    say(f"setting up pisim in {_HOME}: an arm64 Python with NumPy" + ", and the peers" * peers)
-    run(sys.executable, _SCRIPT, "setup", *["--peers"] * peers)
+        raise Failure("modelled boards need an x86-64 host; `python -m tools.report` times this machine by the clock")
+    if not (_HOME / "site" / ("ncnn" if peers else "numpy")).exists():
+        provision.toolchain("arm64")
+        say(f"setting up pisim in {_HOME}: an arm64 Python with NumPy" + ", and the peers" * peers)
+        run(sys.executable, _SCRIPT, "setup", *["--peers"] * peers)
+    if peers and not (_HOME / "site/openvino").exists():  # which pisim's own list lacks
+        run(sys.executable, _SCRIPT, "install", "--no-deps", "-r", TOP / "tools/requirements/peers-no-deps.txt")
 
 
 def python(board: str) -> list[Word]:

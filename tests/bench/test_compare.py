@@ -38,7 +38,7 @@ def test_the_ratio_is_against_the_fastest_peer_that_counts(workload, setting, ra
 
 def test_a_mean_says_when_it_covers_part_of_a_group():
     ours = [Row("selfie", *PI5, "pineon", 0.5), Row("yunet", *PI5, "pineon", 2.0)]
-    assert mean_ratio(compare(ours, PEERS)[PI5], "float") == "2.00 (2 of 9)"
+    assert mean_ratio(compare(ours, PEERS)[PI5], "float") == "2.00 (2 of 10)"
 
 
 def test_share_of_peak():
@@ -48,6 +48,15 @@ def test_share_of_peak():
 @pytest.mark.parametrize(("total", "flagged"), [(1001.0, False), (900.0, True), (float("nan"), True)])
 def test_a_wrong_output_is_flagged(total, flagged):
     assert ("DIFFERS" in tables.detail([one(Row("selfie", *PI5, "pineon", 1.0, total=total))])) == flagged
+
+
+def test_a_report_puts_the_modelled_figures_beside_the_clocks():
+    by_clock = [one(Row("selfie", *PI5, "pineon", 1.0)), one(Row("yunet", *PI5, "pineon", 4.0))]
+    lines = tables.beside_modelled(by_clock, [one(Row("selfie", *PI5, "pineon", 2.0))]).splitlines()
+    assert [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]] == [
+        ["selfie", "1.00", "LiteRT 4.00, MNN 6.00", "4.00", "2.00", "LiteRT 4.00", "2.00"],
+        ["yunet", "4.00", "MNN 1.00", "0.25", "", "", ""],
+    ]
 
 
 def test_the_chart_shows_losses_too():
@@ -64,7 +73,7 @@ def test_saving_replaces_only_the_same_measurement(tmp_path):
 
 
 def test_selecting_workloads():
-    assert [len(workloads.select([word])) for word in ("layers", "float", "networks", "selfie")] == [6, 9, 13, 1]
+    assert [len(workloads.select([word])) for word in ("layers", "float", "networks", "selfie")] == [6, 10, 16, 1]
     with pytest.raises(ValueError, match="'selfi'"):
         workloads.select(["selfi"])
 

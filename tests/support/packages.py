@@ -3,7 +3,6 @@
 import importlib.util
 import pickle
 import re
-import runpy
 import sys
 import tempfile
 from pathlib import Path
@@ -11,18 +10,13 @@ from typing import NamedTuple
 
 import pytest
 
-from support import corpus, launcher, references, voice_files
+from support import corpus, launcher, voice_files, yolo
 
 ORIGINALS = re.compile(r"onnxruntime|litert|tensorflowlite|tflite", re.IGNORECASE)
 OFFLINE = {
     "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1", "YOLO_OFFLINE": "1",
     "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": ".",
 }  # fmt: skip
-_EXPORT_ONE = """
-import sys, yolo
-yolo.EXPORTS = {sys.argv[1]: yolo.EXPORTS[sys.argv[1]]}
-yolo.main(yolo.Path(sys.argv[2]))
-"""
 PIPER = "piper.onnx", "piper.onnx.json"
 _MINILM = "model.onnx=minilm.onnx", *(f"{name}=minilm_{name}" for name in voice_files.MINILM_FILES)
 WHISPER = (
@@ -74,11 +68,8 @@ class Outcome(NamedTuple):
 
 
 def _yolo(name, folder):
-    """The corpus's script exports it, with seeded weights, and has a stand-in for the one call to torchvision."""
-    script, path = corpus.photo("astronaut.png").parents[1] / "yolo.py", references.FOLDER / "yolo" / name
-    runpy.run_path(str(script))["write_torchvision"](folder)
-    if not path.exists():
-        launcher.python("-Bc", _EXPORT_ONE, name, path.parent.resolve(), cwd=script.parent)
+    path = yolo.exported(name)
+    yolo.write_torchvision(folder)
     return path
 
 
