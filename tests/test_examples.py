@@ -31,7 +31,7 @@ def test_classify(example):
 
 
 def test_detect_in_a_photo(example):
-    pytest.importorskip("cv2")
+    pytest.importorskip("av")
     (line,) = example("detect.py", corpus.model("version-RFB-320.onnx"), corpus.photo("astronaut.png"))
     np.testing.assert_allclose(json.loads(line.partition(":")[2]), [FACE], atol=12)
 

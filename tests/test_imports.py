@@ -15,6 +15,7 @@ PACKAGE = Path(pineon.__file__).parent
 ORDER = [
     {"__init__", "__main__"},
     {"cli", "compat"},
+    {"vision"},
     {"model"},
     {"session", "origins"},
     {"formats"},

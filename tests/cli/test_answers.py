@@ -57,7 +57,7 @@ def test_slanted_neighbours_both_stay(run):
 
 
 def test_mask_coefficients_are_no_classes(run):
-    result, _ = run(table(*[0.9] * 32, classes=2), np.zeros((1, 32, 16, 16)), task="segment", names={0: "a", 1: "b"})
+    result, _ = run(table(*[0.9] * 32, classes=2), np.ones((1, 32, 16, 16)), task="segment", names={0: "a", 1: "b"})
     assert [found["label"] for found in result["found"]] == ["b"]
 
 
@@ -95,7 +95,7 @@ def test_ultralytics_zipped_metadata(command, tmp_path):
 )
 def test_a_depth_map_is_scaled_to_its_range(run, tmp_path, low, high, scaled):
     ramp = np.tile(np.linspace(low, high, 64), (1, 1, 64, 1))
-    run(ramp, words=["-o", tmp_path / "out.png"])
+    run(ramp, words=["--task", "picture", "-o", tmp_path / "out.png"])
     wanted = np.linspace(0, 255, 64) if scaled else ramp[0, 0, 0]
     np.testing.assert_allclose(np.asarray(Image.open(tmp_path / "out.png"))[0], wanted, atol=0.6)
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from pineon.cli.console import CommandError
-from pineon.cli.label_files import embedded_labels, read_labels
-from pineon.cli.labels import aligned
+from pineon import ArgumentError
+from pineon.cli.console import note
+from pineon.vision.label_files import embedded_labels, read_labels
+from pineon.vision.labels import aligned
 from support.canned import canned_model
 
 pytestmark = pytest.mark.host
@@ -14,7 +15,7 @@ PETS = {0: "cat", 1: "dog"}
 def read(tmp_path):
     def labels(text, name="labels.txt", encoding="utf-8"):
         (tmp_path / name).write_bytes(text.encode(encoding))
-        return read_labels(tmp_path / name)
+        return read_labels(tmp_path / name, note)
 
     return labels
 
@@ -99,7 +100,7 @@ def test_another_code_page_is_not_taken_silently(read, capsys):
     ],
 )
 def test_what_cannot_be_read_is_explained(read, name, text, says):
-    with pytest.raises(CommandError, match=f"{name}.*{says}"):
+    with pytest.raises(ArgumentError, match=f"{name}.*{says}"):
         read(text, name)
 
 

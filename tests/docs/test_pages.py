@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pineon
 import pytest
-from support import corpus, voice_files
+from support import corpus, videos, voice_files
 
 pytestmark = pytest.mark.host
 
@@ -32,8 +32,15 @@ def test_examples_run(page, tmp_path):
     if re.search(r"\.(onnx|tflite|png|jpg|bmp)\b['\"]", script):
         corpus.photo("astronaut.png")  # skips where there is no corpus
     voices = map(voice_files.path, re.findall(r"silero\w*\.onnx|wake_\w+\.tflite", script))
-    for file in {*corpus.FOLDER.glob("models/*"), *corpus.FOLDER.glob("photos/*"), *voices}:
+    for file in {
+        *corpus.FOLDER.glob("models/*"),
+        *corpus.FOLDER.glob("photos/*"),
+        *corpus.FOLDER.glob("labels/*"),
+        *voices,
+    }:
         (tmp_path / file.name).symlink_to(file)
+    if "clip.mp4" in script:
+        videos.write(tmp_path / "clip.mp4", videos.noise(3))
     (tmp_path / page.name).write_text(script)
     (tmp_path / "picamera2.py").write_text(CAMERA)
     environment = {**os.environ, "PYTHONPATH": f"{Path(pineon.__file__).resolve().parents[1]}:{TOP / 'tests'}"}

@@ -22,7 +22,7 @@ class Picamera2:
     """`scenes` are the RGB pictures that it sees, after which it is interrupted."""
 
     def __init__(self, scenes=()):
-        self._scenes, self._configuration = list(scenes), None
+        self._scenes, self._configuration, self.started = list(scenes), None, False
 
     def __enter__(self):
         return self
@@ -48,7 +48,10 @@ class Picamera2:
         return self._configuration
 
     def start(self):
-        pass
+        self.started = True
+
+    def stop(self):
+        self.started = False
 
     def capture_array(self, name="main"):
         if not self._scenes:

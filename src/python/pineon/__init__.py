@@ -21,7 +21,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
 
-    from pineon import compat, image, shapes
+    from pineon import compat, image, shapes, vision
     from pineon.graph.limits import Limits
     from pineon.graph.specs import TensorSpec
     from pineon.machine import cpu_info
@@ -50,11 +50,11 @@ __all__ = [
     "UnsupportedError",
     "avg_pool2d", "batch_to_space", "col2im", "compat", "conv2d", "conv_transpose2d", "cpu_info", "depth_to_space",
     "depthwise_conv2d", "dequantize", "fold", "im2col", "image", "load", "matmul", "max_pool2d", "quantize", "resize",
-    "shapes", "space_to_batch", "space_to_depth",
+    "shapes", "space_to_batch", "space_to_depth", "vision",
 ]  # fmt: skip
 
 # Each module is imported on first use: Python is slow on these boards, and `pineon.shapes` must load without NumPy.
-_PACKAGES = ("compat", "image", "shapes")
+_PACKAGES = ("compat", "image", "shapes", "vision")
 _MODULES = {
     "graph.specs": ("TensorSpec",),
     "graph.limits": ("Limits",),

@@ -11,22 +11,15 @@ from typing import NoReturn
 
 from pineon import __version__
 from pineon.cli import console
-
-OBJECT_TASKS = ("boxes", "keypoints", "rotated_boxes")
-TASKS = ("auto", "classes", *OBJECT_TASKS, "mask", "picture", "raw")
-# Mean and standard deviation, in pixel units.
-NORMALIZATIONS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
-    "none": ((0,), (1,)),
-    "unit": ((0,), (255,)),
-    "signed": ((127.5,), (127.5,)),
-    "imagenet": ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
-}
+from pineon.vision.names import NORMALIZATIONS, TASKS
 
 _EXAMPLES = {
     "run": [
         "pineon run mobilenet.tflite cat.jpg",
         "pineon run selfie_segmentation.tflite me.jpg -o cutout.png",
         "pineon run yolo.onnx holiday/ --labels coco.names -o boxed/",
+        "pineon run yolo.onnx clip.mp4 -o boxed.mp4",
+        "pineon run yolo.onnx /dev/video0 --json",
         "pineon run model.onnx input.npy -o outputs.npz",
     ],
     "inspect": ["pineon inspect model.tflite", "pineon inspect model.onnx --shape 1x3x480x640"],
@@ -84,9 +77,14 @@ def _examples(lines: list[str]) -> str:
 
 
 def _add_run(run: argparse.ArgumentParser) -> None:
-    run.add_argument("inputs", nargs="+", metavar="INPUT", help="photos, .npy or .npz files, or folders of them")
     run.add_argument(
-        "-o", "--output", metavar="OUT", help="a picture, a .npy or .npz for the raw outputs, or a folder for several"
+        "inputs", nargs="+", metavar="INPUT", help="photos, .npy or .npz files, folders of them, videos or cameras"
+    )
+    run.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="a picture, a video, a .npy or .npz for the raw outputs, or a folder for several",
     )
     run.add_argument("--kernels", action="store_true", help="list the kernels that ran")
     photos = run.add_argument_group("preparing photos")
@@ -95,14 +93,18 @@ def _add_run(run: argparse.ArgumentParser) -> None:
     )
     photos.add_argument("--mean", type=_numbers, metavar="M[,M,M]", help="taken from each pixel, which is 0 to 255")
     photos.add_argument("--std", type=_numbers, metavar="S[,S,S]", help="what each pixel is then divided by")
-    photos.add_argument("--bgr", action="store_true", help="the model takes blue first")
-    photos.add_argument("--fit", choices=("stretch", "letterbox", "crop"), help="default: stretch; letterbox for YOLO")
+    colours = photos.add_mutually_exclusive_group()
+    colours.add_argument("--bgr", action="store_true", help="the model takes blue first")
+    colours.add_argument("--rgb", action="store_true", help="it takes red first, though its family does not")
+    photos.add_argument("--fit", choices=("stretch", "letterbox", "crop"), help="default: as its family was trained")
     photos.add_argument("--size", type=_size, metavar="HxW", help="for a model that takes any size")
     answers = run.add_argument_group("reading the outputs")
     answers.add_argument("--task", choices=TASKS, default="auto", help="default: tell from the outputs")
     answers.add_argument("--labels", metavar="FILE", help="as text, JSON, YAML, CSV or pbtxt; default: the model's own")
     answers.add_argument("--top", type=_whole(1), default=5, metavar="N", help="classes to print; default 5")
-    answers.add_argument("--min-score", type=_fraction, default=0.3, metavar="S", help="for boxes; default 0.3")
+    answers.add_argument(
+        "--min-score", type=_fraction, metavar="S", help="for boxes; default 0.3, or 0.5 for MediaPipe"
+    )
     answers.add_argument("--iou", type=_fraction, default=0.45, help="overlap at which boxes merge; default 0.45")
 
 
@@ -121,7 +123,7 @@ def parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(
             name, help=summary, description=summary, epilog=_examples(_EXAMPLES[name]), formatter_class=raw
         )
-        sub.add_argument("--json", action="store_true", help="print one JSON object")
+        sub.add_argument("--json", action="store_true", help="print one JSON object; for a video, one for each frame")
         if name != "info":
             sub.add_argument("model", metavar="MODEL", help="an ONNX or TFLite file")
             sub.add_argument("--threads", type=_whole(1), metavar="N", help="default: one for each core")
@@ -133,7 +135,7 @@ def parser() -> argparse.ArgumentParser:
             sub.add_argument("--shape", type=_shape, action="append", default=[], metavar="[NAME=]SIZES", help=shape)
         return sub
 
-    _add_run(command("run", "run a model on photos or arrays, and print or draw what it finds"))
+    _add_run(command("run", "run a model on photos, videos or arrays, and print or draw what it finds"))
     command("inspect", "list a model's inputs, outputs and layers, and anything that cannot be run")
     bench = command("bench", "time a model")
     bench.add_argument("inputs", nargs="?", type=Path, metavar="INPUTS", help="a .npz or .npy file; default: noise")

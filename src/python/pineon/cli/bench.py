@@ -14,11 +14,12 @@ from pineon.cli import console
 from pineon.cli.arrays import read_arrays
 from pineon.cli.console import CommandError, amount, say
 from pineon.cli.info import is_emulated
-from pineon.cli.models import input_shapes, layer_report, load_model, zeros
+from pineon.cli.models import input_shapes, layer_report, load_model
 from pineon.graph.specs import TensorSpec
 from pineon.machine import cpu_info
 from pineon.model import Model
 from pineon.native.base import Array
+from pineon.vision.feeding import zeros
 
 _SECONDS, _FEWEST_RUNS, _MOST_RUNS = 2, 3, 1000
 _PROFILE_RUNS = 5

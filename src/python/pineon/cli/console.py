@@ -63,12 +63,12 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def say_json(report: dict[str, Any]) -> None:
+def say_json(report: dict[str, Any], indent: int | None = 2) -> None:
     """JSON has no NaN or infinity, so those become null."""
     import json
 
     _erase_progress()
-    print(json.dumps(_finite(report), indent=2))
+    print(json.dumps(_finite(report), indent=indent), flush=True)
 
 
 def say_table(heading: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[int] = ()) -> None:
@@ -97,11 +97,16 @@ def tail(name: str, longest: int = 48) -> str:
     return name if len(name) <= longest else "..." + name[3 - longest :]
 
 
+def show_progress(done: int, total: int | None, remark: str = "") -> None:
+    """On a terminal only."""
+    if sys.stderr.isatty():
+        bar = f"[{'#' * (_BAR_WIDTH * min(done, total) // total):.<{_BAR_WIDTH}}] {done}/{total}" if total else done
+        print(f"\r{bar}  {remark}\x1b[K", end="", file=sys.stderr, flush=True)
+
+
 def with_progress(items: Sequence[_T]) -> Iterator[_T]:
-    """Shows a bar for several items, on a terminal only."""
     for done, item in enumerate(items):
-        if len(items) > 1 and sys.stderr.isatty():
-            bar = "#" * (_BAR_WIDTH * done // len(items))
-            print(f"\r[{bar:.<{_BAR_WIDTH}}] {done}/{len(items)}", end="", file=sys.stderr, flush=True)
+        if len(items) > 1:
+            show_progress(done, len(items))
         yield item
     _erase_progress()

@@ -13,6 +13,25 @@ from pineon.cli.console import CommandError
 ARRAYS = (".npy", ".npz")
 PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".tif": "TIFF", ".tiff": "TIFF"}
 PICTURES |= {".webp": "WEBP", ".ppm": "PPM", ".gif": "GIF"}
+VIDEOS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm", ".avi": "avi"}
+_OTHER_VIDEOS = (
+    ".h264",
+    ".264",
+    ".h265",
+    ".hevc",
+    ".mjpeg",
+    ".mjpg",
+    ".ts",
+    ".mts",
+    ".m2ts",
+    ".mpg",
+    ".mpeg",
+    ".3gp",
+    ".wmv",
+    ".flv",
+    ".ogv",
+    ".y4m",
+)
 # In the first or the last bytes of the files whose names we choose, so that a second run knows what it may replace.
 MARK = "pineon run"
 _MARK_WITHIN = 128
@@ -20,6 +39,10 @@ _MARK_WITHIN = 128
 
 def is_array(path: Path) -> bool:
     return path.suffix.lower() in ARRAYS
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in (*VIDEOS, *_OTHER_VIDEOS) or path.is_char_device()
 
 
 def has_pillow() -> bool:
@@ -77,12 +100,14 @@ class Destination:
         self._protected = {_identity(file): file for file in protected}
         self._protected.pop(None, None)
         self._taken: set[str] = set()
-        is_file = path.suffix.lower() in (*ARRAYS, *PICTURES)
+        are_videos = any(map(is_video, inputs))
+        is_file = path.suffix.lower() in (*ARRAYS, *PICTURES, *VIDEOS)
         self._is_folder = path.is_dir() or name.endswith(os.sep) or (not is_file and len(inputs) > 1)
         if self._is_folder:
             return
-        if not is_file:
-            raise CommandError(f"-o {name}: end it in .png, .jpg, .npy or .npz for a file, or in / for a folder")
+        if not is_file or are_videos != (path.suffix.lower() in VIDEOS):
+            endings = ".mp4, .mov, .mkv, .webm or .avi" if are_videos else ".png, .jpg, .npy or .npz"
+            raise CommandError(f"-o {name}: end it in {endings} for a file, or in / for a folder")
         if len(inputs) > 1:
             raise CommandError(f"-o {name} is one file, but there are {len(inputs)} inputs; name a folder")
         if not path.parent.is_dir():

@@ -12,7 +12,6 @@ from pineon.compiler.program import Layer
 from pineon.errors import ModelError
 from pineon.graph.specs import TensorSpec
 from pineon.model import Model, load
-from pineon.native.base import Array
 
 
 class FreeShapeError(CommandError):
@@ -43,12 +42,6 @@ def input_shapes(model: Model, given: list[tuple[str | None, tuple[int, ...]]]) 
     if len(unnamed) > len(others) or not set(shapes) <= set(names):
         raise CommandError(f"--shape does not match the model's inputs, which are {', '.join(map(repr, names))}")
     return shapes | {spec.name: unnamed[n] if n < len(unnamed) else usual_shape(spec) for n, spec in enumerate(others)}
-
-
-def zeros(spec: TensorSpec, shape: tuple[int, ...]) -> Array:
-    """An input that stands for 0, which for a quantised one is its zero point."""
-    q = spec.quantization
-    return np.full(shape, q.zero_point if q is not None and q.axis is None else 0).astype(spec.dtype)
 
 
 def layer_report(layer: Layer) -> dict[str, Any]:

@@ -3,32 +3,25 @@
 from __future__ import annotations
 
 import argparse
-import functools
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pineon import _native
 from pineon.cli import console
-from pineon.cli.answers import Answer, Question, Scene, answer
-from pineon.cli.arguments import OBJECT_TASKS
 from pineon.cli.arrays import read_arrays, save_arrays
 from pineon.cli.console import CommandError, say, shape_text
-from pineon.cli.feeding import Feeder
-from pineon.cli.files import Destination, find_inputs, has_pillow, is_array
-from pineon.cli.label_files import embedded_labels, read_labels
-from pineon.cli.models import load_model, usual_shape, zeros
+from pineon.cli.files import Destination, find_inputs, has_pillow, is_array, is_video
+from pineon.cli.models import load_model
 from pineon.errors import Error
-from pineon.graph.specs import TensorSpec
 from pineon.native.base import Array
-from pineon.ops.quantization import dequantize
+from pineon.vision.errors import AmbiguousTaskError, UnknownTaskError
+from pineon.vision.frames import Frame
+from pineon.vision.names import NORMALIZATIONS
+from pineon.vision.reader import Reader
+from pineon.vision.results import Result
+from pineon.vision.scene import Scene
 
-
-def _real(spec: TensorSpec, array: Array) -> Array:
-    if spec.quantization is not None and array.dtype.kind in "iu":
-        return dequantize(array, spec.quantization)
-    return array.astype(np.float32, copy=False) if array.dtype.kind in "fb" else array
+_LARGE = 1 << 14  # a photo's side, for which a model that takes any size takes its largest
 
 
 def _summary(name: str, array: Array) -> dict[str, Any]:
@@ -36,125 +29,135 @@ def _summary(name: str, array: Array) -> dict[str, Any]:
     return {"name": name, "shape": array.shape, "dtype": str(array.dtype), **extremes}
 
 
+def _reader(options: argparse.Namespace) -> Reader:
+    mean, std = NORMALIZATIONS[options.normalize] if options.normalize else (None, None)
+    settings = {name: getattr(options, name) for name in ("task", "labels", "min_score", "iou", "top", "fit", "size")}
+    colours = "BGR" if options.bgr else "RGB" if options.rgb else None
+    return Reader(load_model(options), mean=options.mean or mean, std=options.std or std, to=colours, **settings)
+
+
 class _Job:
     """One model, and all that is the same for each of its inputs."""
 
     def __init__(self, options: argparse.Namespace, inputs: list[Path], skipped: list[Path]) -> None:
-        self._options = options
-        self.notes: list[str] = []
         protected = [*inputs, *map(Path, filter(None, (options.model, options.labels)))]
         self._destination = Destination(options.output, inputs, protected) if options.output else None
-        self._model = model = load_model(options)
-        own = embedded_labels(model.labels, model.metadata)
-        self._labels = read_labels(options.labels, self._note) if options.labels else own
+        self.reader = reader = _reader(options)
+        self._notes_shown = 0
         if skipped:
-            self._note(
-                f"skipping what is neither an array nor a photo that Pillow reads: {', '.join(map(str, skipped))}"
-            )
-        if not model.inputs:
+            names = ", ".join(map(str, skipped))
+            reader.note(f"skipping what is neither an array nor a photo that Pillow reads: {names}")
+        if not reader.model.inputs:
             raise CommandError(f"{options.model} takes no input")
         if not all(map(is_array, inputs)):
             if not has_pillow():
                 raise CommandError("reading photos needs Pillow: pip install pillow")
-            self._note_preparation()
+            if reader.feeder().source == "metadata":
+                reader.note(f"normalising by the model's metadata: {reader.feeder()}")
+            elif reader.feeder().source == "family":
+                reader.note(f"assuming what is usual for a model with these outputs: {reader.feeder()}")
+        self.show_notes()
 
-    @functools.cached_property
-    def _feeder(self) -> Feeder:
-        return Feeder(self._model, self._options)
-
-    def _note(self, line: str) -> None:
-        if line not in self.notes:
-            self.notes.append(line)
+    def show_notes(self) -> None:
+        for line in self.reader.notes[self._notes_shown :]:
             console.note(line)
+        self._notes_shown = len(self.reader.notes)
 
-    def _note_preparation(self) -> None:
-        feeder = self._feeder
-        recipe = f"{feeder.colours} with {feeder.normalization} --fit {feeder.fit}"
-        if feeder.normalization.source == "assumed":
-            self._note(f"the model does not say how to prepare a photo; assuming {recipe}")
-        elif feeder.normalization.source == "metadata":
-            self._note(f"normalising by the model's metadata: {recipe}")
-
-    def _feed(self, path: Path) -> tuple[dict[str, Array], Scene | None]:
-        scene = None
+    def _outputs(self, path: Path) -> tuple[dict[str, Array], Scene | None]:
+        model = self.reader.model
         if is_array(path):
-            inputs = read_arrays(path, self._model.inputs[0].name)
-        else:
-            tensor, scene = self._feeder(path)
-            inputs = {self._feeder.spec.name: tensor}
-        missing = [spec for spec in self._model.inputs if spec.name not in inputs]
-        if missing and path.suffix.lower() != ".npz":
-            if any(spec.shape is None or None in spec.shape[1:] for spec in missing):
-                raise CommandError("the model has other inputs, of free size; give them all by name in a .npz file")
-            self._note(f"assuming zeros for {', '.join(spec.name for spec in missing)}")
-            inputs |= {spec.name: zeros(spec, usual_shape(spec)) for spec in missing}
-        return inputs, scene
+            name = model.inputs[0].name
+            inputs = read_arrays(path, name)
+            return model.run(inputs) if path.suffix.lower() == ".npz" else self.reader.run(name, inputs[name]), None
+        from pineon.cli.photos import read_photo
 
-    def _save(self, source: Path, target: Path, outputs: dict[str, Array], found: Answer, scene: Scene | None) -> None:
+        feeder = self.reader.feeder()
+        pixels, extent = read_photo(path, least_side=2 * max(feeder.size_for((_LARGE, _LARGE))))
+        scene = feeder.scene_for(extent)  # of the photo at its full size
+        return feeder.feed(Frame(pixels), self.reader.run, scene.size)[0], scene
+
+    def _save(self, source: Path, target: Path, result: Result) -> None:
         if is_array(target):
-            save_arrays(target, outputs)
-        elif scene is None or found.task == "raw":
+            save_arrays(target, result.outputs)
+        elif is_array(source) or result.task == "raw":
             raise CommandError("there is nothing to draw; end -o in .npz for the raw outputs, or choose a --task")
         else:
-            from pineon.cli.drawing import draw
             from pineon.cli.photos import read_photo, save_photo
 
-            save_photo(target, draw(found, scene, read_photo(source).pixels))
+            result.frame = Frame(read_photo(source).pixels)
+            save_photo(target, result.draw())
 
-    def run(self, path: Path) -> dict[str, Any]:
-        inputs, scene = self._feed(path)
-        outputs = self._model.run(inputs)
-        reals = [_real(spec, outputs[spec.name]) for spec in self._model.outputs]
-        with np.errstate(all="ignore"):  # a model may give NaN
-            found = answer(Question(reals, scene, self._labels, self._options, self._model.metadata, self._note))
-        result = {"input": str(path), "task": found.task, "found": found.findings}
+    def run(self, path: Path) -> tuple[Result, dict[str, Any]]:
+        outputs, scene = self._outputs(path)
+        try:
+            result = self.reader.read(outputs, scene)
+        except UnknownTaskError as doubt:
+            result = Result("raw", outputs)
+            if isinstance(doubt, AmbiguousTaskError):
+                self.reader.note(f"{doubt} with --task")
+        self.show_notes()
+        report = {"input": str(path), **result.to_json()}
         if self._destination:
-            target = self._destination.path_for(path, ".png" if scene and found.task != "raw" else ".npz")
-            self._save(path, target, outputs, found, scene)
-            result["saved"] = str(target)
-        return result | {"outputs": [_summary(name, array) for name, array in outputs.items()]}
+            target = self._destination.path_for(path, ".png" if scene and result.task != "raw" else ".npz")
+            self._save(path, target, result)
+            report["saved"] = str(target)
+        return result, report | {"outputs": [_summary(name, array) for name, array in outputs.items()]}
+
+    def run_video(self, path: Path, as_json: bool) -> None:
+        from pineon.cli.run_video import run_video
+
+        target = self._destination.path_for(path, ".mp4") if self._destination else None
+        run_video(self.reader, path, target, as_json, self.show_notes)
 
 
-def _print(result: dict[str, Any]) -> None:
-    say(result["input"])
-    for finding in result["found"]:
-        name = finding["label"] or f"class {finding['class']}"
-        place = "  at ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*finding["box"]) if "box" in finding else ""
-        amount = f"{finding['share']:6.1%} of the picture" if "share" in finding else f"{finding['score']:6.1%}"
-        say(f"  {amount}  {name}{place}")
-    if result["task"] in OBJECT_TASKS and not result["found"]:
-        say("  nothing found")
-    if result["task"] in ("raw", "picture"):
-        for output in result["outputs"]:
+def _print(result: Result, report: dict[str, Any]) -> None:
+    say(report["input"])
+    if result.task in ("raw", "picture"):
+        for output in report["outputs"]:
             extremes = f", from {output['min']:.6g} to {output['max']:.6g}" if "min" in output else ""
             say(f"  {output['name']}: {shape_text(output['shape'])} {output['dtype']}{extremes}")
-    if "saved" in result:
-        say(f"  saved {result['saved']}")
+    else:
+        for line in str(result).split("\n"):
+            say(f"  {line}")
+    if "saved" in report:
+        say(f"  saved {report['saved']}")
 
 
 def main(options: argparse.Namespace) -> int:
     inputs, skipped = find_inputs(options.inputs)
     if len(inputs) == 1:
         inputs[0].stat()  # before the wait for the model
+    videos = [*filter(is_video, inputs)]
+    if 0 < len(videos) < len(inputs):
+        raise CommandError(f"{videos[0]} is a video, and some other inputs are not; run them apart")
     job, status = _Job(options, inputs, skipped), 0
-    results = []
-    for path in console.with_progress(inputs):
+    reports = []
+    for path in inputs if videos else console.with_progress(inputs):
         try:
-            result = job.run(path)
+            if videos:
+                job.run_video(path, options.json)
+                continue
+            result, report = job.run(path)
+            if not options.json:
+                _print(result, report)
+        except BrokenPipeError:
+            raise
         except (Error, OSError, MemoryError) as error:  # one bad file does not stop the rest
             reason = console.reason(error).removeprefix(f"{path}: ")
-            console.note(f"error: {path}: {reason}")
-            result, status = {"input": str(path), "error": reason}, console.exit_code(error)
+            job.show_notes()
+            console.note(f"error: {reason}" if videos and str(path) in reason else f"error: {path}: {reason}")
+            report, status = {"input": str(path), "error": reason}, console.exit_code(error)
+            if videos and options.json:
+                console.say_json(report, indent=None)
         if options.json:
-            results.append(result)
-        elif "error" not in result:
-            _print(result)
-    kernels = sorted(_native.planned_kernels()) if options.kernels else []
-    if options.json:
-        report = {"model": options.model, "notes": job.notes, "results": results}
-        console.say_json(report | ({"kernels": kernels} if options.kernels else {}))
-    elif options.kernels:
+            reports.append(report)
+    kernels = {"kernels": sorted(_native.planned_kernels())} if options.kernels else {}
+    if options.json and not videos:
+        console.say_json({"model": options.model, "notes": job.reader.notes, "results": reports, **kernels})
+    elif options.json and kernels:
+        console.say_json(kernels, indent=None)
+    elif kernels:
         say("kernels")
-        for kernel in kernels:
+        for kernel in kernels["kernels"]:
             say(f"  {kernel}")
     return status

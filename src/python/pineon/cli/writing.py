@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pineon.cli.console import CommandError
+from pineon.errors import Error
 
-_ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 @contextlib.contextmanager
@@ -26,7 +27,7 @@ def _removed_at_any_end(path: Path) -> Iterator[None]:
         signal.raise_signal(number)
 
     is_main = threading.current_thread() is threading.main_thread()
-    fatal = [number for number in _ENDINGS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    fatal = [number for number in ENDINGS if is_main and signal.getsignal(number) == signal.SIG_DFL]
     for number in fatal:
         signal.signal(number, end)
     try:
@@ -47,7 +48,9 @@ def _inherit(descriptor: int, old: os.stat_result) -> None:
         os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
 
 
-def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file, which takes the place of `path` unless an exception ends the block."""
     target = Path(os.path.realpath(path))
     old = target.stat() if target.exists() else None
     if old and not stat.S_ISREG(old.st_mode):
@@ -56,16 +59,23 @@ def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
         raise CommandError(f"cannot write {path}: it is read-only")
     partial, mode = target.with_name(f".pineon-{secrets.token_hex(6)}.partial"), 0o600 if old else 0o666
     try:
-        # Given a real file, Pillow writes to its descriptor, and misses a write that a full disk cuts short.
-        contents = io.BytesIO()
-        write(contents)
         with _removed_at_any_end(partial):
             with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
                 if old:
                     _inherit(file.fileno(), old)
-                file.write(contents.getbuffer())
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             os.replace(partial, target)
     except OSError as error:
+        if isinstance(error, Error):
+            raise
         raise CommandError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    with replacing(path) as file:
+        # Given a real file, Pillow writes to its descriptor, and misses a write that a full disk cuts short.
+        contents = io.BytesIO()
+        write(contents)
+        file.write(contents.getbuffer())

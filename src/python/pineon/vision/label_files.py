@@ -16,9 +16,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pineon.cli import console
-from pineon.cli.console import CommandError
-from pineon.cli.labels import Labels, is_placeholder
+from pineon.errors import ArgumentError
+from pineon.vision.labels import Labels, is_placeholder
 
 _LONGEST_FILE = 1 << 26
 # A list is no prose, and too short to tell 8-bit encodings apart. So the last is taken only if no other fits.
@@ -37,7 +36,7 @@ _NAMES = (
 _INDICES = ("index", "idx", "classindex", "classid", "labelid", "id", "")
 
 
-def read_labels(path: str, note: Callable[[str], None] = console.note) -> Labels:
+def read_labels(path: str, note: Callable[[str], None]) -> Labels:
     with open(path, "rb") as file:
         data = file.read(_LONGEST_FILE)
     try:
@@ -52,7 +51,7 @@ def read_labels(path: str, note: Callable[[str], None] = console.note) -> Labels
             return labels
         raise ValueError("it holds no names")
     except (ValueError, csv.Error, RecursionError) as error:
-        raise CommandError(f"cannot read labels from {path}: {' '.join(str(error).split())}") from None
+        raise ArgumentError(f"cannot read labels from {path}: {' '.join(str(error).split())}") from None
 
 
 def embedded_labels(lines: Sequence[str], metadata: Mapping[str, str]) -> Labels:

@@ -1,0 +1,13 @@
+"""The words that options take. This imports nothing, so that `pineon --help` is instant."""
+
+OBJECT_TASKS = ("boxes", "keypoints", "rotated_boxes", "instances")
+TASKS = ("auto", "classes", *OBJECT_TASKS, "mask", "depth", "picture", "raw")
+
+Levels = tuple[float, ...]
+# Mean and standard deviation, in pixel units.
+NORMALIZATIONS: dict[str, tuple[Levels, Levels]] = {
+    "none": ((0,), (1,)),
+    "unit": ((0,), (255,)),
+    "signed": ((127.5,), (127.5,)),
+    "imagenet": ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+}

@@ -1,0 +1,119 @@
+"""What a model found in one frame."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pineon.errors import ArgumentError, escaped
+from pineon.native.base import Array
+from pineon.vision.frames import Frame
+from pineon.vision.instances import Instances
+from pineon.vision.names import OBJECT_TASKS
+from pineon.vision.scene import Map, Scene
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """All is in the frame's pixels, and best first. What the task does not have is None."""
+
+    task: str
+    outputs: dict[str, Array]  # the model's own, by name
+    names: Mapping[int, str] = field(default_factory=dict)  # by class number
+    scores: Array | None = None
+    classes: Array | None = None
+    boxes: Array | None = None  # (N, 4): x0, y0, x1, y1
+    corners: Array | None = None  # (N, 4, 2)
+    keypoints: Array | None = None  # (N, K, 3): x, y, score
+    frame: Frame | None = None
+    _scene: Scene | None = None
+    _instances: Instances | None = None
+    _map: Map | None = None
+    _top: int = 5
+
+    @functools.cached_property
+    def labels(self) -> Array | None:
+        """(N,) strings. A class that has no name is "class 7"."""
+        return None if self.classes is None else np.array([*map(self._label, self.classes.tolist())], object)
+
+    @functools.cached_property
+    def masks(self) -> Array | None:
+        """(N, H, W) bool."""
+        return self._instances.masks() if self._instances else None
+
+    @functools.cached_property
+    def map(self) -> Array | None:
+        """(H, W): class numbers, fractions or depth. For a picture, the model's own, in uint8 at its own size."""
+        if not (self._map and self._scene):
+            return None
+        if self.task == "picture":
+            return self._scene.picture_part(self._map.values)
+        return self._scene.over_frame(self._map)
+
+    def draw(self) -> Image.Image:
+        """The frame with what was found drawn on it, as a Pillow image."""
+        if self.task == "raw" or self.frame is None:
+            raise ArgumentError("draw: there is nothing to draw for raw outputs; choose a task")
+        try:
+            from pineon.vision.drawing import draw
+        except ImportError:
+            raise ArgumentError("draw: that needs Pillow: pip install pillow") from None
+        return draw(self, self.frame, self._instances)
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data for `json.dumps`: the `task`, and `found`, with an entry for each object or class."""
+        if self.task == "mask":
+            return {"task": self.task, "found": self._shares()}
+        columns: dict[str, Any] = {}
+        if self.classes is not None and self.scores is not None:
+            numbers = self.classes.tolist()
+            columns = {"class": numbers, "label": [*map(self.names.get, numbers)], "score": self.scores.tolist()}
+        for key, values in (("box", self.boxes), ("corners", self.corners), ("keypoints", self.keypoints)):
+            if values is not None:
+                scale = np.array([10, 10, 1000] if key == "keypoints" else 10)
+                columns[key] = _finite((np.round(values.astype(np.float64) * scale) / scale).tolist())
+        if self._instances:
+            columns["area"] = [int(self._instances.patch(n)[1].sum()) for n in range(len(self._instances.boxes))]
+        found = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return {"task": self.task, "found": found}
+
+    def __str__(self) -> str:
+        lines = []
+        for found in self.to_json()["found"]:
+            place = "  at ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*found["box"]) if "box" in found else ""
+            amount = f"{found['share']:6.1%} of the picture" if "share" in found else f"{found['score']:6.1%}"
+            lines.append(f"{amount}  {escaped(self._label(found['class']))}{place}")
+        if self.task == "depth" and self._map:
+            lines.append(f"depth from {self._map.values.min():.4g} to {self._map.values.max():.4g}")
+        return "\n".join(lines) or ("nothing found" if self.task in OBJECT_TASKS else self.task)
+
+    def __repr__(self) -> str:
+        return f"<pineon.vision.Result {self.task}{'' if self.scores is None else f': {len(self.scores)} found'}>"
+
+    def _label(self, number: int) -> str:
+        return self.names.get(number) or f"class {number}"
+
+    def _shares(self) -> list[dict[str, Any]]:
+        assert self._map and self._scene
+        values = self._scene.picture_part(self._map.values)
+        if values.dtype.kind == "f":
+            shares = {1: float((values > 0.5).mean())}
+        else:
+            numbers, counts = np.unique(values, return_counts=True)
+            shares = {
+                int(numbers[n]): float(counts[n] / values.size) for n in np.argsort(-counts, kind="stable")[: self._top]
+            }
+        return [{"class": number, "label": self.names.get(number), "share": share} for number, share in shares.items()]
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN."""
+    return [*map(_finite, value)] if isinstance(value, list) else value if math.isfinite(value) else None
