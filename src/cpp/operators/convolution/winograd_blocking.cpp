@@ -23,6 +23,7 @@ std::pair<Index, double> best_block(const ConvolutionShape& shape, const Winogra
   const double tiles = b.tiles, share = std::ceil(tiles / threads);
   const Index inputs = shape.input_channels, outputs = shape.output_channels;
   const double transformed = tiles * b.positions * (inputs * (2.0 + ceil_div(outputs, b.chunk)) + outputs) * b.element;
+  const double spill_cost = tuning().stalls_at_misses ? 1.8 : 1.15;  // the transforms' misses cannot be foreseen
   std::pair<Index, double> best{0, INFINITY};
   const Index largest = std::min<Index>(kLargestWinogradBlock, b.gemm->tile_pixels);
   for (Index block = kPixelGroup; block <= largest && block < share + kPixelGroup; block += kPixelGroup) {
@@ -33,7 +34,7 @@ std::pair<Index, double> best_block(const ConvolutionShape& shape, const Winogra
     const double reads_again =
         threads == 1 ? (blocks - 1) * misses : (blocks == 1 ? 2 : threads * blocks) * std::min(0.65, misses);
     const double traffic = b.weight_bytes * (1 + reads_again) +
-                           1.15 * transformed * miss_rate(held + std::min<double>(b.weight_bytes, 2 * held));
+                           spill_cost * transformed * miss_rate(held + std::min<double>(b.weight_bytes, 2 * held));
     const double cycles = b.cycles * (share + 0.5) / tiles;
     // An in-order core stops at each miss, and alone it has no other thread to use the time.
     const bool stalls = threads == 1 && tuning().stalls_at_misses;

@@ -52,7 +52,7 @@ class _Export(NamedTuple):
 
 
 def _export(metadata: Mapping[str, str]) -> _Export:
-    return _parsed(*(metadata.get(key, "") for key in ("task", "names", "kpt_shape", "end2end", "head")))
+    return _parsed(*[metadata.get(key, "") for key in ("task", "names", "kpt_shape", "end2end", "head")])
 
 
 @functools.lru_cache(maxsize=8)
