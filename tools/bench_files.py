@@ -74,14 +74,18 @@ def for_peers(
     files = dict(originals)
     if workload.is_float:
         for peer in ("ncnn", "mnn") if "onnx" in files else ("mnn",):
-            if converted := _convert(peer, workload, files.get("onnx") or files["tflite"], converter):
-                files[_SUFFIXES[peer]] = converted
+            if path := _convert(peer, workload, files.get("onnx") or files["tflite"], converter):
+                files[_SUFFIXES[peer]] = path
     return {peer: files[suffix] for peer, suffix in _SUFFIXES.items() if suffix in files}
+
+
+def converted(peer: str, source: Path) -> Path:
+    return source.with_suffix(f".{_SUFFIXES[peer]}")
 
 
 def _convert(peer: str, workload: Workload, source: Path, converter: Callable[..., None]) -> Path | None:
     copy = _FOLDER / "converted" / f"{workload.name}{source.suffix}"
-    target = copy.with_suffix(f".{_SUFFIXES[peer]}")
+    target = converted(peer, copy)
     if not target.exists():
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, copy)

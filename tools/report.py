@@ -67,8 +67,11 @@ def _run_with(packages: list[str], *arguments: Word) -> None:
     run(sys.executable, *arguments, env={"PYTHONPATH": ":".join(map(str, folders))})
 
 
-def _convert(peer: str, *arguments: Word) -> None:
-    _run_with(["pnnx" if peer == "ncnn" else "MNN"], "-m", "benchmarks.convert", peer, *arguments)
+def _convert(peer: str, name: str, source: Path) -> None:
+    with contextlib.suppress(Failure):
+        _run_with(["pnnx" if peer == "ncnn" else "MNN"], "-m", "benchmarks.convert", peer, name, source)
+    if not bench_files.converted(peer, source).exists():
+        _left_out.append(f"{name} in {_PACKAGES.get(peer, peer)}, whose converter did not run")
 
 
 def _originals(workload: Workload) -> dict[str, Path]:
