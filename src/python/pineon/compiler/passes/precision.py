@@ -44,9 +44,17 @@ def use_half_precision(g: Editor) -> None:
             g.forward(node.outputs[0], halves[x])
         elif node in exact:
             continue
-        elif node.op in LAYERS or (not feed_layers.isdisjoint(node.outputs) and not widened.isdisjoint(node.inputs)):
+        elif node.op in LAYERS or (
+            not widened.isdisjoint(node.inputs)
+            and (not feed_layers.isdisjoint(node.outputs) or _only_reshapes_for_half(g, node))
+        ):
             _narrow(g, node, halves, widened)
     g.sweep()
+
+
+def _only_reshapes_for_half(g: Editor, node: Node) -> bool:
+    reader = g.only_reader(node.outputs[0]) if node.op == "Reshape" else None
+    return bool(reader and reader.op == "Cast" and g.types[reader.outputs[0]].dtype == FLOAT16)
 
 
 def _before_a_vocoder(g: Editor, nodes: Sequence[Node]) -> set[Node]:
