@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from tools import host, targets, wheels
 from tools.shell import BUILD, TOP, Word, run
 from tools.targets import BOOKWORM_64
@@ -13,6 +16,13 @@ _OPTIONS: dict[str, Word] = {
 }
 # A report goes to the process's own stderr just before it aborts, so pytest must not have taken that.
 _UNCAPTURED = "--capture=sys"
+_NATIVE_STACKS, _NEON_STACKS = 20_000, 1_000
+
+
+def _stacks(python: Path, count: int, environment: Mapping[str, Word]) -> str:
+    paths = {"PYTHONPATH": f"{environment['PYTHONPATH']}:tests"}
+    reached = run(python, "-m", "support.random_stacks", "0", str(count), env={**environment, **paths})
+    return f"{count} random stacks: {reached}"
 
 
 def native(pytest_arguments: list[str]) -> str:
@@ -20,17 +30,19 @@ def native(pytest_arguments: list[str]) -> str:
     # ASan wraps `throw` as it starts, so the C++ library has to be there already.
     libraries = " ".join(run("g++", f"-print-file-name={name}") for name in ("libasan.so", "libstdc++.so"))
     environment = host.environment() | _OPTIONS | {"PYTHONPATH": package, "LD_PRELOAD": libraries}
-    command = [*host.pytest(host.BIN / "python"), _UNCAPTURED, "-m", "not measures_memory", *pytest_arguments]
-    return run(*command, env=environment)
+    python = host.BIN / "python"
+    tested = run(*host.pytest(python), _UNCAPTURED, "-m", "not measures_memory", *pytest_arguments, env=environment)
+    return f"{tested}\n{_stacks(python, _NATIVE_STACKS, environment)}"
 
 
 def neon() -> str:
-    """Every kernel again, for what guard pages cannot surround: packed weights, scratch and the stack."""
+    """Every kernel again, for what guard pages cannot surround: packed weights, rings, scratch and the stack."""
     package = wheels.unpack(wheels.cross(BOOKWORM_64, strip=False, sanitize=_MEMORY_CHECKS))
     python = targets.environment(BOOKWORM_64, "sanitized")
     guest = {"PYTHONPATH": package, "QEMU_CPU": "cortex-a76", "QEMU_SET_ENV": "LD_PRELOAD=libasan.so.8 libstdc++.so.6"}
     tests = "-m", "not host", "tests/kernels/test_guard_pages.py"
-    return run(*host.pytest(python), _UNCAPTURED, *tests, env=_OPTIONS | guest)
+    tested = run(*host.pytest(python), _UNCAPTURED, *tests, env=_OPTIONS | guest)
+    return f"{tested}\n{_stacks(python, _NEON_STACKS, _OPTIONS | guest)}"
 
 
 def pool() -> str:

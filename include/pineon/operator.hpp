@@ -12,7 +12,7 @@ namespace pineon {
 
 struct Tile {
   Range rows, channels;
-  Range columns = {};  // of the output; empty means all, and it always is unless the operator `splits_columns`
+  Range columns;  // of the first output: all of them, unless the operator `splits_columns`
 };
 
 // The first bad value that a run met, such as an index out of range.
@@ -45,6 +45,9 @@ struct Call {
 
 // Thrown by operators' constructors: a size that Python should have refused must still never reach a kernel.
 void require(bool condition, const char* what);
+
+// For what pineon has worked out itself, so that a mistake in a schedule is an error and never an overrun.
+void require_fit(bool condition, const char* what);
 
 struct Signature {
   std::vector<TensorType> inputs, outputs;
@@ -94,6 +97,14 @@ class Operator {
   virtual Range input_rows(size_t n, Range /*rows*/) const { return {0, input(n).rows()}; }
 
   virtual Range input_columns(size_t /*n*/, Range columns) const { return columns; }
+
+  // The same, or all of them for an operator that does not split its columns.
+  Range columns_read(size_t n, Range columns) const {
+    return traits_.splits_columns ? input_columns(n, columns) : Range{0, input(n).width()};
+  }
+
+  // Throws std::logic_error unless all that a tile reads and writes lies where the operator may reach.
+  virtual void check(const Tile& tile) const;
 
   // Never allocates or throws. The bytes that it writes do not depend on how the work was cut into tiles.
   virtual void run(const Tile& tile, const Call& call) const = 0;

@@ -79,7 +79,7 @@ struct RunFault : std::runtime_error {
 
 class Plan {
  public:
-  // Throws std::invalid_argument if an operand does not fit its buffer or its operator.
+  // Throws std::invalid_argument if an operand does not fit its buffer or its operator. It checks every tile too.
   Plan(std::vector<Step> steps, Storage storage, int threads);
   ~Plan();
 

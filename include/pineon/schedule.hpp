@@ -19,4 +19,10 @@ std::vector<ScheduledStep> fuse_chains(std::vector<Step> steps, const std::vecto
 // Throws std::invalid_argument if they cannot be joined so.
 Step fuse_chain(const std::vector<Step>& steps, Index band_rows, bool slabs, Index strips);
 
+// Into how many of each a chain's work is cut. Any other operator has one of each.
+struct Cut {
+  Index strips = 1, slabs = 1, bands = 1;
+};
+Cut cut_of(const Operator& op);
+
 }  // namespace pineon

@@ -27,6 +27,7 @@ struct Range {
   Index begin = 0, end = 0;
   constexpr Index size() const { return end - begin; }
   constexpr bool empty() const { return end <= begin; }
+  constexpr bool contains(Range other) const { return other.empty() || (begin <= other.begin && other.end <= end); }
 };
 
 // Any tensor is rows of pixels of channels: (..., width, channels), with all leading axes folded into the rows.

@@ -146,6 +146,10 @@ void define(py::module_& m) {
   m.def("fuse_chain", [](const py::sequence& steps, Index band_rows, bool slabs, Index strips) {
     return from_step(fuse_chain(to_steps(steps), band_rows, slabs, strips));
   });
+  m.def("cut_of", [](const OperatorHandle& h) {
+    const Cut cut = cut_of(*h.op);
+    return py::make_tuple(cut.strips, cut.slabs, cut.bands);
+  });
 
   m.def("cpu", [] { return describe(cpu()); });
   m.def("detected_cpu", [] { return describe(detected_cpu()); });

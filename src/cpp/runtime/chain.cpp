@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "pineon/schedule.hpp"
 #include "runtime/memory_cost.hpp"
 
 namespace pineon {
@@ -25,6 +26,7 @@ bool fits(const ChainLayout::Ring& ring, const TensorType& type, const Operand& 
 }
 
 void widen(Range& range, Range more) {
+  if (more.empty()) return;
   range = range.empty() ? more : Range{std::min(range.begin, more.begin), std::max(range.end, more.end)};
 }
 
@@ -67,18 +69,38 @@ class Chain final : public Operator {
 
   void run(const Tile& tile, const Call& call) const override {
     const Index slab = layout_.slab_channels;
-    const Range strips = layout_.is_signal() ? tile.rows : slab ? Range{0, layout_.strips} : tile.channels;
-    const Range rows = layout_.is_signal() ? Range{0, 1} : tile.rows;
+    const auto [rows, strips] = part_of(tile);
     for (Index strip = strips.begin; strip < strips.end; ++strip) {
-      const ChainLayout::Rows columns = layout_.strips > 1 ? layout_.columns_for(strip) : ChainLayout::Rows{};
+      const ChainLayout::Rows columns = layout_.columns_for(strip);
       if (!slab) run_bands(rows, columns, {}, call);
       for (Index channel = tile.channels.begin; slab && channel < tile.channels.end; channel += slab)
         run_bands(rows, columns, {channel, std::min(channel + slab, tile.channels.end)}, call);
     }
   }
 
+  void check(const Tile& tile) const override {
+    Operator::check(tile);
+    const auto [rows, strips] = part_of(tile);
+    layout_.check_rows(rows);
+    for (Index strip = strips.begin; strip < strips.end; ++strip) layout_.check_strip(strip);
+  }
+
+  Cut cut() const {
+    return {layout_.strips, layout_.slabs(), ceil_div(layout_.last_rows(), layout_.links.back().band_rows)};
+  }
+
  private:
-  // An empty range of columns or channels stands for all of a step's.
+  struct Part {
+    Range rows, strips;
+  };
+
+  // As `ChainLayout::traits` counts the work.
+  Part part_of(const Tile& tile) const {
+    if (layout_.is_signal()) return {{0, 1}, tile.rows};
+    return {tile.rows, layout_.slab_channels ? Range{0, layout_.strips} : tile.channels};
+  }
+
+  // An empty slab stands for all of a step's channels.
   void run_bands(Range last_rows, const ChainLayout::Rows& columns, Range slab, const Call& call) const {
     View* views = reinterpret_cast<View*>(call.scratch + views_offset_);
     for (size_t n = 0; n < places_.size(); ++n) {
@@ -91,6 +113,7 @@ class Chain final : public Operator {
     }
     ChainLayout::Rows left = layout_.rows_for(last_rows);
     layout_.pull(steps_.size() - 1, last_rows.end, left, [&](size_t link, Range rows) {
+      if (columns[link].empty()) return;  // the strip's windows lie in the padding
       const Step& step = steps_[link];
       const std::span<const View> inputs(views + first_places_[link], step.inputs.size());
       const std::span<const View> outputs(inputs.data() + inputs.size(), step.outputs.size());
@@ -226,8 +249,12 @@ void ChainLayout::measure_strips(Index samples) {
 }
 
 ChainLayout::Rows ChainLayout::columns_for(Index strip) const {
-  const int64_t width = links.back().step->op->output().width();
   Rows columns{};
+  if (strips == 1) {  // whole rows, since those join into longer runs
+    for (size_t link = 0; link < links.size(); ++link) columns[link] = {0, links[link].step->op->output().width()};
+    return columns;
+  }
+  const int64_t width = links.back().step->op->output().width();
   columns[links.size() - 1] = {Index(width * strip / strips), Index(width * (strip + 1) / strips)};
   for (size_t link = links.size(); link-- > 0;)
     for (const Feed& feed : links[link].feeds)
@@ -265,6 +292,40 @@ void ChainLayout::hold_rings_for(Index first, Index until) {
   });
 }
 
+// It goes through the bands as a run does, and keeps count of the rows that each ring still holds.
+void ChainLayout::check_rows(Range last) const {
+  const Rows needed = rows_for(last);
+  Rows left = needed;
+  pull(links.size() - 1, last.end, left, [&](size_t link, Range band) {
+    const Operator& op = *links[link].step->op;
+    op.check({band, {0, op.traits().channels}, {0, op.output().width()}});
+    require_fit(link + 1 == links.size() || band.size() <= rings[links[link].ring].held_rows,
+                "a band is taller than its ring");
+    for (const Feed& feed : links[link].feeds) {
+      const Index written = left[feed.producer].begin;
+      const Range held{std::max(needed[feed.producer].begin, written - rings[feed.ring].held_rows), written};
+      require_fit(held.contains(op.input_rows(feed.input, band)), "a band reads rows that its ring does not hold");
+    }
+  });
+}
+
+void ChainLayout::check_strip(Index strip) const {
+  const Rows columns = columns_for(strip);
+  for (size_t link = 0; link < links.size(); ++link) {
+    if (columns[link].empty()) continue;
+    const Operator& op = *links[link].step->op;
+    op.check({{0, op.traits().rows}, {0, op.traits().channels}, columns[link]});
+    if (link + 1 < links.size()) {
+      const Index first = held_columns(links[link].ring, columns).begin;
+      require_fit(Range{first, first + rings[links[link].ring].held_width}.contains(columns[link]),
+                  "a strip is wider than its ring");
+    }
+    for (const Feed& feed : links[link].feeds)
+      require_fit(columns[feed.producer].contains(op.columns_read(feed.input, columns[link])),
+                  "a strip reads columns that its ring does not hold");
+  }
+}
+
 Operator::Traits ChainLayout::traits() const {
   Operator::Traits chain;
   chain.rows = last_rows();
@@ -292,6 +353,11 @@ Operator::Traits ChainLayout::traits() const {
     chain.channels = strips, chain.channel_grain = 1, chain.channels_are_parts = true;
   }
   return chain;
+}
+
+Cut cut_of(const Operator& op) {
+  const auto* chain = dynamic_cast<const Chain*>(&op);
+  return chain ? chain->cut() : Cut{};
 }
 
 Step make_chain(ChainLayout layout) {

@@ -53,6 +53,7 @@ class ChainLayout {
   bool cut_into_strips(Index count);
   // Sets the rings' widths and the links' repeats, from every strip or else from this many of them.
   void measure_strips(Index samples);
+  // Of each link. A link that the strip does not need has none.
   Rows columns_for(Index strip) const;
   // The columns of a ring that are held while the links compute these.
   Range held_columns(size_t ring, const Rows& columns) const;
@@ -75,6 +76,10 @@ class ChainLayout {
 
   // Grows the rings to what a tile that begins at `first` needs until it has done the last link's row `until`.
   void hold_rings_for(Index first, Index until);
+
+  // Throw std::logic_error unless the rings hold all that these rows of the last link, or this strip, read and write.
+  void check_rows(Range last) const;
+  void check_strip(Index strip) const;
 
   const Ring* ring_of(const Operand& operand) const;
   Index last_rows() const { return links.back().step->op->traits().rows; }

@@ -33,6 +33,26 @@ void require(bool condition, const char* what) {
   if (!condition) throw std::invalid_argument(what);
 }
 
+void require_fit(bool condition, const char* what) {
+  if (!condition) throw std::logic_error(std::string("a fault in pineon, which is worth reporting: ") + what);
+}
+
+void Operator::check(const Tile& tile) const {
+  const Range all_columns{0, output().width()};
+  require_fit(!tile.rows.empty() && !tile.channels.empty() && Range{0, traits_.rows}.contains(tile.rows) &&
+                  Range{0, traits_.channels}.contains(tile.channels) && all_columns.contains(tile.columns),
+              "a tile lies outside its step");
+  require_fit(tile.rows.begin % traits_.row_grain == 0 &&
+                  (traits_.channel_grain ? tile.channels.begin % traits_.channel_grain == 0
+                                         : tile.channels.size() == traits_.channels) &&
+                  (traits_.splits_columns ? !tile.columns.empty() : tile.columns.contains(all_columns)),
+              "a tile is cut where its step cannot be");
+  for (size_t n = 0; traits_.banded && n < signature_.inputs.size(); ++n)
+    require_fit(Range{0, input(n).rows()}.contains(input_rows(n, tile.rows)) &&
+                    Range{0, input(n).width()}.contains(columns_read(n, tile.columns)),
+                "a tile reads outside its input");
+}
+
 void check_sizes(const Signature& signature) {
   std::ranges::for_each(signature.inputs, check_size);
   std::ranges::for_each(signature.outputs, check_size);

@@ -276,6 +276,8 @@ void Plan::name_next_weights() {
 
 void Plan::add_stage(size_t number, std::shared_ptr<const Operator> pass, const Tiling& tiling) {
   const Step& step = steps_[number];
+  for (int share = 0; share < tiling.threads(); ++share)
+    for (int piece = 0; piece < tiling.pieces(); ++piece) pass->check(tiling.tile(share, piece));
   threads_ = std::max(threads_, tiling.threads());
   scratch_bytes_ = std::max(scratch_bytes_, pass == step.op ? step.scratch_bytes() : pass->traits().scratch_bytes);
   shared_bytes_ = std::max(shared_bytes_, pass->traits().shared_bytes);

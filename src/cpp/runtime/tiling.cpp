@@ -35,9 +35,10 @@ double halo_cycles(const Operator& op, int threads) {
 
 }  // namespace
 
-Tiling::Tiling(const Operator& op, int threads)
-    : traits_(&op.traits()), width_(traits_->splits_columns ? op.output().width() : 0), cycles_(traits_->cycles) {
+Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), cycles_(traits_->cycles) {
   const Operator::Traits& t = *traits_;
+  whole_ = {{0, t.rows}, {0, t.channels}, {0, op.signature().outputs.empty() ? 1 : op.output().width()}};
+  const Index width = t.splits_columns ? whole_.columns.end : 0;  // that may be shared out
   const Index row_grains = ceil_div(t.rows, t.row_grain);
   const Index channel_grains = t.channel_grain ? ceil_div(t.channels, t.channel_grain) : 1;
   double shared_input = 0;  // every tile of channels reads it again, or reads scattered pieces of it
@@ -50,9 +51,9 @@ Tiling::Tiling(const Operator& op, int threads)
     return parts > 1 ? double(part({0, size}, grain, 0, parts).size()) / size : 1;
   };
   for (int rows = std::min<Index>(threads, row_grains); rows >= 1; --rows) {
-    for (int columns = 1; columns <= std::clamp<Index>(width_ / kNarrowestShare, 1, threads / rows); ++columns) {
+    for (int columns = 1; columns <= std::clamp<Index>(width / kNarrowestShare, 1, threads / rows); ++columns) {
       const int channels = std::min<Index>(threads / rows / columns, channel_grains);
-      const double pixel_share = share(t.rows, t.row_grain, rows) * share(width_, 1, columns);
+      const double pixel_share = share(t.rows, t.row_grain, rows) * share(width, 1, columns);
       const double channel_share = share(t.channels, t.channel_grain, channels);
       const double column_edges = t.rows == 1 ? t.tile_cycles : kColumnsOverhead * t.cycles / threads;
       const double edges =
@@ -72,7 +73,7 @@ Tiling::Tiling(const Operator& op, int threads)
   };
   const int by_rows = pieces((row_overhead + halo) / channel_shares_, row_grains / row_shares_);
   const int by_channels = pieces(channel_overhead / row_shares_, channel_grains / channel_shares_);
-  const Index column_grains = t.rows == 1 ? width_ / column_shares_ / kNarrowestShare : 0;
+  const Index column_grains = t.rows == 1 ? width / column_shares_ / kNarrowestShare : 0;
   const int by_columns = column_grains ? pieces(row_overhead / channel_shares_, column_grains) : 0;
   if (by_columns >= by_channels) {
     column_pieces_ = by_columns;
@@ -81,16 +82,15 @@ Tiling::Tiling(const Operator& op, int threads)
   } else {
     channel_pieces_ = by_channels;
   }
-  whole_ = {{0, t.rows}, {0, t.channels}, {0, width_}};
   is_one_tile_ = this->threads() * this->pieces() == 1;
   piece_cycles_ = cycles_ / this->pieces() + kTaskCycles;
 }
 
 Tile Tiling::cut(int share, int piece) const {
   const Operator::Traits& t = *traits_;
-  const Range rows = part({0, t.rows}, t.row_grain, share / channel_shares_ / column_shares_, row_shares_);
-  const Range columns = part({0, width_}, 1, share / channel_shares_ % column_shares_, column_shares_);
-  const Range channels = part({0, t.channels}, t.channel_grain, share % channel_shares_, channel_shares_);
+  const Range rows = part(whole_.rows, t.row_grain, share / channel_shares_ / column_shares_, row_shares_);
+  const Range columns = part(whole_.columns, 1, share / channel_shares_ % column_shares_, column_shares_);
+  const Range channels = part(whole_.channels, t.channel_grain, share % channel_shares_, channel_shares_);
   return {part(rows, t.row_grain, piece, row_pieces_), part(channels, t.channel_grain, piece, channel_pieces_),
           part(columns, 1, piece, column_pieces_)};
 }

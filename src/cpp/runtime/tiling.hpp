@@ -24,7 +24,6 @@ class Tiling {
   bool is_one_tile_;
   double piece_cycles_;
   const Operator::Traits* traits_;
-  Index width_;  // 0 unless the columns may be shared out
   int row_shares_ = 1, column_shares_ = 1, channel_shares_ = 1, row_pieces_ = 1, column_pieces_ = 1,
       channel_pieces_ = 1;
   double cycles_;

@@ -109,6 +109,9 @@ def fuse_chains(steps: Sequence[_Step], keep: Iterable[int], threads: int) -> li
     """Each new step, or None for one that is left alone, with the first step that it covers and the end of them."""
 
 def fuse_chain(steps: Sequence[_Step], band_rows: int, slabs: bool, strips: int) -> _Step: ...
+def cut_of(chain: Operator) -> tuple[int, int, int]:
+    """Its strips, slabs and bands."""
+
 def cpu() -> tuple[str, str]:
     """The instruction set and the core that operators are planned for."""
 

@@ -38,10 +38,13 @@ const Registration convolution("conv2d", make_convolution), transposed("conv_tra
 
 Range ConvolutionAxis::reach(Range outputs, bool transposed) const {
   const Index span = (kernel - 1) * dilation;
-  const Index first = transposed ? ceil_div(outputs.begin + before - span, stride) : outputs.begin * stride - before;
+  const auto first_of = [&](Index output) {
+    const Index first = transposed ? ceil_div(output + before - span, stride) : output * stride - before;
+    return std::max<Index>(0, std::min(first, input - 1));
+  };
   const Index last = transposed ? (outputs.end - 1 + before) / stride : (outputs.end - 1) * stride - before + span;
-  const Index begin = std::max<Index>(0, std::min(first, input - 1));
-  return {begin, std::min(std::max(last, begin) + 1, input)};
+  // Each end follows from the outputs' same end alone, so that a part of them never reaches further than the whole.
+  return {first_of(outputs.begin), std::min(std::max(last, first_of(outputs.end - 1)) + 1, input)};
 }
 
 ConvolutionShape::ConvolutionShape(const Signature& signature, const Attributes& attributes, bool transposed)

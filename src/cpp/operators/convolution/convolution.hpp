@@ -57,8 +57,6 @@ class Convolution : public Operator {
  protected:
   virtual std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const = 0;
 
-  Range columns_of(const Tile& tile) const { return tile.columns.empty() ? Range{0, shape_.x.output} : tile.columns; }
-
   Convolution(Signature signature, const ConvolutionShape& shape);
 
   const ConvolutionShape shape_;

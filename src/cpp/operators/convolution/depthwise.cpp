@@ -57,7 +57,7 @@ class Depthwise final : public Convolution {
 
   void run(const Tile& tile, const Call& call) const override {
     Epilogue::Batch finished(epilogue_, call, tile.channels);
-    const Range columns = columns_of(tile);
+    const Range columns = tile.columns;
     const View& out = call.outputs[0];
     const bool can_stage =
         !out.ring_rows && tile.channels.size() == shape_.output_channels && out.pixel_stride == output().pixel_bytes();

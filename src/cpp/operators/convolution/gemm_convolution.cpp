@@ -72,7 +72,7 @@ class GemmConvolution final : public Convolution, public WeightStream {
       const Range channels{channel, chunk_end(channel, tile.channels.end)};
       // The phases of a few rows at a time, while their inputs and their outputs' lines are in cache.
       const Index band = shape_.transposed ? band_rows_ : tile.rows.size();
-      const Range all = columns_of(tile);
+      const Range all = tile.columns;
       Epilogue::Batch finished(epilogue_, call, channels);
       for (Index row = tile.rows.begin; row < tile.rows.end; row += band)
         for (Index column = all.begin; column < all.end; column += band_columns_)

@@ -58,7 +58,7 @@ class SignalWinograd final : public Convolution {
 
   void run(const Tile& tile, const Call& call) const override {
     for (Index row = tile.rows.begin; row < tile.rows.end; ++row)
-      Sweep(*this, call, row, columns_of(tile), {inputs_.in(call), held_, input_stride_}).run(tile.channels, false);
+      Sweep(*this, call, row, tile.columns, {inputs_.in(call), held_, input_stride_}).run(tile.channels, false);
   }
 
   // Threads that share out large weights would each transform every input.
@@ -96,10 +96,13 @@ class SignalWinograd final : public Convolution {
         throw std::bad_alloc();
     }
 
+    Range input_rows(size_t n, Range rows) const override { return op_.input_rows(n, rows); }
+    Range input_columns(size_t n, Range columns) const override { return op_.input_columns(n, columns); }
+
     void run(const Tile& tile, const Call& call) const override {
       const auto sweep = [&](Index row) {
         const Store store{call.shared + row * op_.transform_.positions * position_stride_, tiles_, position_stride_};
-        return Sweep(op_, call, row, op_.columns_of(tile), store);
+        return Sweep(op_, call, row, tile.columns, store);
       };
       for (Index n = tile.rows.begin; n < tile.rows.end; ++n)
         multiplies_ ? sweep(n).run(tile.channels, true) : sweep(n / tiles_).transform_input(n % tiles_);

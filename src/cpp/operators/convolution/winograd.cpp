@@ -59,7 +59,7 @@ class Winograd final : public Convolution {
     const auto tile_row = [&](Index row) {
       return row / shape_.y.output * b_.tiles_down + row % shape_.y.output / height_;
     };
-    const Range columns = columns_of(tile);
+    const Range columns = tile.columns;
     const Index top = tile_row(tile.rows.begin), left = columns.begin / layer_.width;
     const Index across = ceil_div(columns.end, layer_.width) - left;
     const int64_t count = (tile_row(tile.rows.end - 1) + 1 - top) * across;

@@ -50,7 +50,8 @@ class Map : public Operator {
 
   void run(const Tile& tile, const Call& call) const override {
     const Index width = traits_.banded ? output().width() : 1;
-    if (tile.columns.empty()) return run_pixels({tile.rows.begin * width, tile.rows.end * width}, tile.channels, call);
+    if (tile.columns.size() == output().width())
+      return run_pixels({tile.rows.begin * width, tile.rows.end * width}, tile.channels, call);
     for (Index row = tile.rows.begin; row < tile.rows.end; ++row)
       run_pixels({row * width + tile.columns.begin, row * width + tile.columns.end}, tile.channels, call);
   }

@@ -103,7 +103,7 @@ class QuantizedMap final : public Operator {
       gatherers[n] = Gatherer(input(n), call.inputs[n], call.scratch + (n + 1) * kSlotBytes);
       if (!whole_[n] && input(n).width() == 1) gatherers[n].repeat_pixels();
     }
-    const Range columns = tile.columns.empty() ? Range{0, output().width()} : tile.columns;
+    const Range columns = tile.columns;
     for (Index row = tile.rows.begin; row < tile.rows.end;) {
       Index rows =
           rows_join_ && columns.size() == output().width() ? call.outputs[0].adjacent_rows({row, tile.rows.end}) : 1;

@@ -45,8 +45,8 @@ class ChangeLayout final : public Operator {
     if (are_flat_) planes = {planes.base, planes.pixel_stride, width_ * element_};
     std::byte* stage = traits_.scratch_bytes && !call.outputs[0].ring_rows ? call.scratch : nullptr;
     // To a View a plane is a row, and an image's row is a pixel.
-    const bool rows_join = tile.columns.empty() && planes.pixel_stride == width_ * element_;
-    const Range columns = tile.columns.empty() ? Range{0, width_} : tile.columns;
+    const Range columns = kToPixels ? tile.columns : Range{0, width_};  // of the pixels
+    const bool rows_join = columns.size() == width_ && planes.pixel_stride == width_ * element_;
     for (Index row = tile.rows.begin, rows; row < tile.rows.end; row += rows) {
       const Index y = row % height_, first_plane = row / height_ * channels_;
       rows = rows_join ? std::min(pixels.adjacent_rows({row, tile.rows.end}), height_ - y) : 1;

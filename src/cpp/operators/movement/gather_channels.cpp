@@ -88,9 +88,9 @@ class GatherChannels final : public Operator {
   Range input_rows(size_t, Range rows) const override { return rows; }
 
   void run(const Tile& tile, const Call& call) const override {
-    const Range columns = tile.columns.empty() ? Range{0, width_} : tile.columns;
+    const Range columns = tile.columns;
     for (Index row = tile.rows.begin, rows; row < tile.rows.end; row += rows) {
-      rows = tile.columns.empty() ? call.outputs[0].adjacent_rows({row, tile.rows.end}) : 1;
+      rows = columns.size() == width_ ? call.outputs[0].adjacent_rows({row, tile.rows.end}) : 1;
       for (const View& x : call.inputs) rows = x.adjacent_rows({row, row + rows});
       const Index pixels = rows * columns.size(), block = runs_.size() == 1 && runs_[0].step == 1 ? pixels : block_;
       for (Index at = 0; at < pixels; at += block)

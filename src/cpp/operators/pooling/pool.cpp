@@ -127,7 +127,7 @@ class Pool final : public Operator {
     auto** rows = reinterpret_cast<const std::byte**>(call.scratch);
     std::byte* partial = call.scratch + partial_offset_;
     const Index partial_size = size_of(kernel_->partial);
-    const Range columns = tile.columns.empty() ? Range{0, Index(width_.outputs)} : tile.columns;
+    const Range columns = tile.columns;
     const Range read = input_columns(0, columns);
 
     for (Index r = tile.rows.begin; r < tile.rows.end; ++r) {

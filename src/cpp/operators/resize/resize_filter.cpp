@@ -42,8 +42,7 @@ class ResizeFilter final : public Resizing {
   }
 
   void run(const Tile& tile, const Call& call) const override {
-    const Range out = columns_of(tile);
-    const Columns columns{tile.columns.empty() ? Range{0, input().width()} : input_columns(0, out), out};
+    const Columns columns{columns_read(0, tile.columns), tile.columns};
     kept_rows_ ? across_first(tile.rows, columns, call) : down_first(tile.rows, columns, call);
   }
 

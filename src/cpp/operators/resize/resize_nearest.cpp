@@ -19,7 +19,7 @@ class ResizeNearest final : public Resizing {
 
   void run(const Tile& tile, const Call& call) const override {
     const View &x = call.inputs[0], &y = call.outputs[0];
-    const Range columns = columns_of(tile);
+    const Range columns = tile.columns;
     const bool dense = y.pixel_stride == pixel_bytes_;
     for (Index row = tile.rows.begin, previous = -1; row < tile.rows.end; ++row) {
       const Index source = source_row(row, 0);

@@ -68,8 +68,6 @@ class Resizing : public Operator {
     return row / rows_.outputs * height_ + rows_.index(row % rows_.outputs, tap);
   }
 
-  Range columns_of(const Tile& tile) const { return tile.columns.empty() ? Range{0, columns_.outputs} : tile.columns; }
-
   Index height_;
   Taps rows_, columns_;
 
