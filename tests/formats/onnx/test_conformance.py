@@ -2,7 +2,7 @@
 
 import pytest
 from pineon.definitions import registry as definition
-from pineon.formats.onnx import model, schemas
+from pineon.formats.onnx import control, model, schemas, sequences
 
 pytest.importorskip("onnx")
 import onnx
@@ -36,4 +36,4 @@ def test_the_page_lists_todays_operators(section):
 
 
 def test_every_listed_operator_has_a_rule_or_a_definition():
-    assert set(schemas.names()) - set(definition.names()) - set(model.RULES) == {"If", "Loop", "Scan"}
+    assert set(schemas.names()) - set(definition.names()) <= {*model.RULES, *control.RULES, *sequences.RULES}

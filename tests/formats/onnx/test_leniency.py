@@ -143,3 +143,24 @@ def test_a_dead_channel_through_onnx_runtimes_quantiser(tmp_path):
 
     quantization.quantize_static(tmp_path / "float.onnx", tmp_path / "int8.onnx", Samples(), per_channel=True)
     np.testing.assert_allclose(pineon.load(tmp_path / "int8.onnx")(x)[0, 0], 2, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "weights", "attributes"),
+    [
+        ("Conv", (1, 1, 0), (2, 1, 5), {"pads": [3, 4], "strides": [2]}),
+        ("Conv", (2, 16, 0), (16, 16, 3), {"pads": [40, 40]}),
+        ("Conv", (1, 8, 0, 9), (8, 8, 3, 3), {"pads": [9, 1, 9, 1]}),
+        ("Conv", (1, 4, 5, 0), (4, 1, 3, 3), {"pads": [1, 2, 1, 2], "group": 4}),
+        ("ConvTranspose", (1, 2, 0), (2, 2, 4), {"strides": [2]}),
+    ],
+)
+def test_an_empty_signal_is_all_padding(op, shape, weights, attributes):
+    assert one(op, normal(*shape), constants=[normal(*weights), normal(weights[0])], **attributes).size
+    assert one(op, normal(*shape), normal(*weights), **attributes).size
+
+
+def test_an_empty_signal_in_8_bits():
+    x, stored = np.zeros((1, 2, 0), np.uint8), {"w": rng.integers(0, 255, (3, 2, 3), np.uint8), "zero": np.uint8(7)}
+    layer = node("ConvInteger", ["x", "w", "zero"], ["y"], pads=[2, 2])
+    assert agreed(model_of([layer], {"x": x}, stored, {"y": np.int32}), x).shape == (1, 3, 2)

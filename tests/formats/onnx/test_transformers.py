@@ -39,7 +39,9 @@ MASKS = {
     "none": None,
     "ends": np.int32([5, 3]),
     "ends and starts": np.int32([5, 4, 0, 1]),
+    "ends and offsets": np.int32([5, 3, 0, 5, 10, 0, 5, 8]),
     "keys": np.int32([[1, 1, 1, 0, 0], [1, 0, 1, 1, 1]]),
+    "one for all keys": np.int32([[1], [0]]),
     "queries and keys": np.int32(RANDOM.random((2, 5, 5)) < 0.7) | np.eye(5, dtype=np.int32),
 }
 
@@ -61,7 +63,7 @@ def test_quantised_attention():
     check("QAttention", x, w, normal(24), *scales, MASKS["keys"], *zeros, constant=(1, 2, 4, 7), num_heads=2)
 
 
-@pytest.mark.parametrize("mask", ["none", "ends", "keys"])
+@pytest.mark.parametrize("mask", ["none", "ends", "ends and offsets", "keys"])
 def test_multi_head_attention(mask):
     check("MultiHeadAttention", normal(2, 3, 8), normal(2, 5, 8), normal(2, 5, 6), normal(22), MASKS[mask], num_heads=2)
 
@@ -80,6 +82,25 @@ def test_group_query_attention(options, tokens, past, ends):
     caches = [normal(batch, 2, past, 16) for _ in "kv"]
     operands = *new, *caches, np.int32(ends), np.array(past + tokens, np.int32), *waves
     check("GroupQueryAttention", *operands, outputs="fff", num_heads=4, kv_num_heads=2, **options)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "past", "places"),
+    [(4, 0, [[1, 1, 0, 1]]), (3, 0, [[2, 0, 0], [7, 1, 1]]), (3, 2, [[1, 1, 0, 9]]), (1, 2, [[1, 4], [5, 7]])],
+)
+def test_group_query_attention_with_positions(tokens, past, places):
+    batch = len(places)
+    new, caches = [normal(batch, tokens, n * 16) for n in (4, 2, 2)], [normal(batch, 2, past, 16) for _ in "kv"]
+    lengths = np.int32([past + tokens - 1] * batch), np.array(past + tokens, np.int32)
+    operands = *new, *caches, *lengths, normal(16, 8), normal(16, 8), np.int64(places)
+    check("GroupQueryAttention", *operands, outputs="fff", num_heads=4, kv_num_heads=2, do_rotary=1)
+
+
+@pytest.mark.parametrize("turned", [2, 4, 6])
+@pytest.mark.parametrize("shape", [(2, 3, 16), (2, 2, 3, 8)])
+def test_part_of_a_head_turned_by_caches_for_all_of_it(shape, turned):
+    operands = normal(*shape), np.int64([[0, 5, 2], [1, 8, 7]]), normal(9, 4), normal(9, 4)
+    check("RotaryEmbedding", *operands, constant=(2, 3), num_heads=2, rotary_embedding_dim=turned)
 
 
 @pytest.mark.parametrize("places", [np.int64([3]), np.int64([[0, 5, 2], [1, 1, 7]])])

@@ -194,6 +194,9 @@ def movement():
     case("GATHER_ND", [x(3, 4, 5), fed([[2, 0], [1, 3]])])
     case("EMBEDDING_LOOKUP", [fed([2, 0, 2]), w(3, 4)], outputs=[out()])
     case("SCATTER_ND", [fed([[1], [3], [1]]), x(3, 2), const([5, 2])], outputs=[out()])
+    for update, starts in [((1, 2, 4), [1, 2, 0]), ((2, 3, 2), [9, -1, 3]), ((2, 5, 4), [0, 0, 0])]:
+        case("DYNAMIC_UPDATE_SLICE", [x(2, 5, 4), x(*update), fed(starts)])
+    case("DYNAMIC_UPDATE_SLICE", [q("i1", 3, 4), q("i1", 1, 2), const([1, 1])])
     case("ONE_HOT", [fed([[0, 2], [-1, 5]]), const(3), const(5, "f4"), const(-1, "f4")], "OneHot", [out()], axis=1)
     case("WHERE", [flags(3, 4)], outputs=[out("i8")])
     case("SHAPE", [x(3, 4)], "Shape", [out("i4")], outType=2)

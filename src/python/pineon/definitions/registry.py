@@ -111,8 +111,10 @@ def define(
             takes_doubles=takes_doubles,
         )
         for op in ops:
-            if _definitions.setdefault(op, definition) is not definition:
+            # A module whose import was interrupted defines its operators again.
+            if op in _definitions and _definitions[op].lower.__code__ != code:
                 raise RuntimeError(f"{op} is defined twice")
+            _definitions[op] = definition
         return lower
 
     return register

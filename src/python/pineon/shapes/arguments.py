@@ -124,14 +124,14 @@ class Images(NamedTuple):
         return Images(self.batch, *size, self.channels if channels is None else channels, self.layout)
 
 
-def images(op: str, value: object, layout: object, name: str = "x") -> Images:
-    """Four sizes, of which only the batch may be 0."""
+def images(op: str, value: object, layout: object, name: str = "x", *, may_be_empty: bool = False) -> Images:
+    """Four sizes, of which only the batch may be 0, unless it `may_be_empty`."""
     order = layout_of(op, layout)
     sizes = shape(op, name, value)
     if len(sizes) != 4:
         hint = f"; add a batch axis with {name}[None]" if len(sizes) == 3 else ""
         raise ShapeError(f"{op}: {name} must have 4 axes ({', '.join(order)}), not shape {sizes}{hint}")
-    if 0 in sizes[1:]:
+    if 0 in sizes[1:] and not may_be_empty:
         raise ShapeError(f"{op}: only the batch of {name} may be empty, but its shape is {sizes}")
     if order == "NHWC":
         return Images(sizes[0], sizes[1], sizes[2], sizes[3], order)

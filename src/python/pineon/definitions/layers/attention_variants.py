@@ -27,11 +27,15 @@ def _split(b: Builder, x: Tensor, widths: Sequence[int]) -> list[Tensor]:
 def _padding_bias(b: Builder, mask: Tensor, q: Tensor, keys: int, hidden: float) -> Tensor:
     """From each sequence's end and perhaps its start, or from flags for each key and perhaps each query."""
     batch, mask = q.shape[0], converted(b, mask, _INT64)
+    if mask.rank == 1 and mask.size == 3 * batch + 2:  # the offsets that follow the ends are for packed batches
+        mask = b.slice(mask, 0, 0, batch)
     if mask.rank == 1 and mask.size in (batch, 2 * batch):
         bounds, columns = b.reshape(mask, (mask.size, 1, 1, 1)), positions(b, keys)
         seen = b.apply("Less", columns, b.slice(bounds, 0, 0, batch))
         if mask.size > batch:
             seen = b.apply("And", seen, b.apply("GreaterOrEqual", columns, b.slice(bounds, 0, batch, 2 * batch)))
+    elif mask.rank == 2 and mask.shape[1] == 1 != keys:  # the same for every key, which changes nothing
+        return b.filled(TensorType((keys,), q.dtype), 0)
     elif mask.rank in (2, 3) and mask.shape[-1] == keys:
         seen = b.apply(
             "Greater", b.reshape(mask, (mask.shape[0], *(1,) * (4 - mask.rank), *mask.shape[1:])), b.sizes([0])
@@ -114,12 +118,23 @@ def rotary_from_positions(
     if x.rank not in (3, 4) or cos.rank != 2 or not cos.size:
         raise ShapeError(f"caches of shape {cos.shape} do not turn a tensor of shape {x.shape}")
     turned, tokens = rotary_embedding_dim or 2 * cos.shape[1], x.shape[-2]
+    if 0 < turned < 2 * cos.shape[1]:  # ONNX Runtime takes wider caches, and reads them as if they were not
+        rows = cos.size // (half := max(turned // 2, 1))
+        cos, sin = (b.reshape(b.slice(b.reshape(x, (x.size,)), 0, 0, rows * half), (rows, half)) for x in (cos, sin))
     if places.rank < 2:
         places = b.reshape(b.apply("Add", positions(b, tokens), converted(b, places, _INT64)), (1, tokens))
     heads = num_heads or x.shape[2] // turned
     return b.apply(
         "RotaryEmbedding", x, cos, sin, places, interleaved=interleaved, num_heads=heads, rotary_embedding_dim=turned
     )
+
+
+def _own_places(b: Builder, places: Tensor, sequence: int, tokens: int, is_first_prompt: bool) -> Tensor:
+    """As ONNX Runtime reads them: every first prompt counts on from the very first, and later rows are dense."""
+    flat = b.reshape(places, (places.size,))
+    if is_first_prompt:
+        return b.slice(flat, 0, 0, 1)
+    return b.reshape(b.slice(flat, 0, sequence * tokens, (sequence + 1) * tokens), (1, tokens))
 
 
 @define("GroupQueryAttention", inline=True)
@@ -159,7 +174,7 @@ def group_query_attention(
         old = 0 if new == longest else end + 1 - new
         queries, keys, values = (b.slice(x, 0, n, n + 1) for x in (q, k, v))
         if do_rotary:
-            own = b.slice(places, 0, n, n + 1) if places else b.sizes([old])
+            own = _own_places(b, places, n, new, new == longest) if places else b.sizes([old])
             queries, keys = (
                 b.apply("RotaryFromPositions", x, own, cos, sin, interleaved=rotary_interleaved)
                 for x in (queries, keys)

@@ -157,7 +157,7 @@ def _measured(
     layout: str = "NCHW",
 ) -> Geometry:
     rank = len(x) - 2
-    source = images(op, _four_axes(x, layout), layout)
+    source = images(op, _four_axes(x, layout), layout, may_be_empty=True)
     filters = (transposed_filters if transposed else dense_filters)(op, _four_axes(w, layout), group, layout)
     kernel = filters.kernel
     if kernel_shape and tuple(kernel_shape) != kernel[-rank:]:
@@ -255,6 +255,8 @@ def _lower(
 
     def convolve(image: Tensor) -> Tensor:
         added = None if residual is None else converted(b, sizes.enter(b, residual), image.dtype)
+        if not image.size:  # it is all padding
+            return finish_apart(b, b.filled(TensorType(sizes.result.nhwc, image.dtype), 0), bias, epilogue, added)
         if not w.known:
             product = (_scattering if sizes.transposed else _gathering)(b, image, converted(b, w, image.dtype), sizes)
             return finish_apart(b, product, bias, epilogue, added)

@@ -8,7 +8,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from pineon.definitions._arguments import axis_in, numbers
+from pineon.definitions._arguments import axis_in, check_indices, numbers
+from pineon.definitions._windows import converted
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
 from pineon.errors import ShapeError
@@ -209,3 +210,24 @@ def batch_gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int, batch_dim
     wanted = b.reshape(indices, (rows.shape[0], 1, count, 1))
     spread = b.apply("Expand", wanted, b.sizes((*rows.shape[:2], count, rows.shape[3])))
     return b.reshape(b.apply("GatherElements", rows, spread, axis=2), outer + between + indices.shape[batch:] + inner)
+
+
+@define("UpdateSlice", inline=True)
+def update_slice(b: Builder, x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
+    """`x` with `update` in it. A start that would leave part of that outside is moved until it fits."""
+    check_indices("the starts", starts)
+    room = [whole - part for whole, part in zip(x.shape, update.shape, strict=False)]
+    if update.rank != x.rank or starts.shape != (x.rank,) or any(spare < 0 for spare in room):
+        raise ShapeError(f"an update of shape {update.shape} with starts {starts.shape} does not fit shape {x.shape}")
+    # The axes after the last that has room are written whole, so they need no indices.
+    count = max((axis + 1 for axis, spare in enumerate(room) if spare), default=0)
+    if not count:
+        return update
+    last_starts = b.sizes(room[:count])
+    first = converted(b, b.slice(starts, 0, 0, count), last_starts.dtype)
+    places = b.apply("Min", b.apply("Max", first, b.sizes([0])), last_starts)
+    for axis in range(count):
+        steps = b.apply("Range", *(b.sizes([n], shape=()) for n in (0, update.shape[axis], 1)))
+        along = b.reshape(steps, (update.shape[axis], *[1] * (count - axis)))
+        places = b.apply("Add", places, b.apply("Mul", along, b.sizes([int(n == axis) for n in range(count)])))
+    return b.apply("ScatterND", x, places, update)

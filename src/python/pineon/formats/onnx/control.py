@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from pineon.errors import ModelError
 from pineon.formats.onnx.nodes import Body
+from pineon.formats.onnx.sequences import Sequences
 from pineon.formats.writer import FLOAT16, FLOAT32, Refusal, Writer
 from pineon.graph.nodes import Node
 from pineon.graph.specs import TensorSpec
@@ -19,7 +20,13 @@ class Bodies(Protocol):
     def add(self, body: Body, *arguments: str) -> list[str]:
         """Adds a subgraph's nodes, and gives its results."""
 
-    def outputs(self, body: Body) -> list[TensorSpec]: ...
+    @property
+    def sequences(self) -> Sequences: ...
+
+    def rename(self, name: str, new_name: str) -> None: ...
+
+    def outputs(self, body: Body, first: int) -> list[TensorSpec]:
+        """From that position on."""
 
 
 def _attribute(node: Node, name: str) -> Any:
@@ -39,14 +46,23 @@ def _if(w: Writer, node: Node, bodies: Bodies) -> None:
     if (known := w.constants.get(node.input(0))) is not None and known.size == 1:
         results = _counted(bodies.add(branches["then_branch" if known.item() else "else_branch"]), count, count)
         for result, output in zip(results, node.outputs, strict=True):
-            w.add("Identity", (result,), (output,))
+            bodies.rename(result, output)
         return
     if not node.inputs:
         raise ModelError("it has no condition")
+    sequences, results = bodies.sequences, {}
     for name, body in branches.items():
         with w.subgraph() as branches[name]:
-            branches[name].outputs.extend(_counted(bodies.add(body), count, count))
-    w.add_control("If", node.inputs, node.outputs, **branches)
+            results[name] = _counted(bodies.add(body), count, count)
+            branches[name].outputs.extend(sequences.as_tensors(results[name]))
+    _check_alike(sequences, *results.values())
+    outputs = sequences.made_like([name or w.fresh() for name in node.outputs], results["then_branch"])
+    w.add_control("If", node.inputs, outputs, **branches)
+
+
+def _check_alike(sequences: Sequences, names: Sequence[str], others: Sequence[str]) -> None:
+    if any((name in sequences) != (other in sequences) for name, other in zip(names, others, strict=True)):
+        raise Refusal("a value that is a sequence on only one side of its subgraph")
 
 
 def _scan_types(specs: Sequence[TensorSpec]) -> list[tuple[tuple[int, ...], Any]]:
@@ -60,11 +76,17 @@ def _loop(w: Writer, node: Node, bodies: Bodies) -> None:
     source, (most, condition), carried = _attribute(node, "body"), (node.input(0), node.input(1)), node.inputs[2:]
     if not all(carried):
         raise ModelError("one of the values that it carries is absent")
-    with w.subgraph([w.fresh() for _ in range(2 + len(carried))]) as body:
-        body.outputs.extend(_counted(bodies.add(source, *body.inputs), 1 + max(len(carried), len(node.outputs))))
-    outputs = node.outputs + [""] * (len(body.outputs) - 1 - len(node.outputs))
-    types = _scan_types(bodies.outputs(source)[1 + len(carried) :])
-    w.add_control("Loop", [most, condition, *carried], outputs, body=body, carried=len(carried), scan_types=types)
+    sequences, count = bodies.sequences, len(carried)
+    formals = [w.fresh() for _ in range(2 + count)]
+    with w.subgraph(formals[:2]) as body:
+        body.inputs.extend(sequences.made_like(formals[2:], carried))
+        results = _counted(bodies.add(source, *formals), 1 + max(count, len(node.outputs)))
+        _check_alike(sequences, carried, results[1 : 1 + count])
+        body.outputs.extend([results[0], *sequences.as_tensors(results[1 : 1 + count]), *results[1 + count :]])
+    names = [name or w.fresh() for name in node.outputs + [""] * (len(results) - 1 - len(node.outputs))]
+    starts, types = sequences.as_tensors(carried), _scan_types(bodies.outputs(source, 1 + count))
+    outputs = [*sequences.made_like(names[:count], carried), *names[count:]]
+    w.add_control("Loop", [most, condition, *starts], outputs, body=body, carried=len(starts), scan_types=types)
 
 
 def _scan(w: Writer, node: Node, bodies: Bodies) -> None:
@@ -95,7 +117,7 @@ def _scan(w: Writer, node: Node, bodies: Bodies) -> None:
         )
     stacks = [w.fresh() for _ in body.outputs[1 + len(carried) :]]
     finals = (node.outputs + [""] * len(carried))[: len(carried)]
-    types = _scan_types(bodies.outputs(source)[len(carried) :])
+    types = _scan_types(bodies.outputs(source, len(carried)))
     w.add_control("Loop", [turns, "", *carried], finals + stacks, body=body, carried=len(carried), scan_types=types)
     axes, directions = (for_each(f"scan_output_{name}", len(stacks)) for name in ("axes", "directions"))
     for stack, output, axis, back in zip(stacks, node.outputs[len(carried) :], axes, directions, strict=False):

@@ -12,6 +12,7 @@ from pineon.formats.files import ModelFile
 from pineon.formats.onnx import contrib, control, quantized, randomness, schemas, transformers, upgrades
 from pineon.formats.onnx.nodes import Attribute, Body, FileNode, NodeReader, qualified
 from pineon.formats.onnx.protobuf import Message
+from pineon.formats.onnx.sequences import Sequences
 from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of
 from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
 from pineon.graph.limits import Bounds
@@ -74,6 +75,7 @@ class _Importer(Writer):
         self._model = model
         self._tensors = TensorReader(weakref.proxy(self), file)  # a cycle would keep the file in memory
         self._reader = NodeReader(self._tensors)
+        self.sequences = Sequences(weakref.proxy(self))
         self._opset = _opset(model.messages(_OPSETS), default=1)
         self._work = 0
         self._sizes: dict[str, int] = {}
@@ -227,6 +229,8 @@ class _Importer(Writer):
             raise ModelError("it has no outputs")
         if node.op in control.RULES:
             control.RULES[node.op](self, node, _Bodies(self, scope))
+        elif self.sequences.takes(node):
+            self.sequences.add_node(node)
         elif node.op in RULES:
             result = RULES[node.op](self, node, scope.opset)
             if isinstance(result, Node):
@@ -251,7 +255,15 @@ class _Importer(Writer):
         self._import(function.body, _Scope(names, arguments, function.opset, scope.depth + 1))
         for inner, outer in zip(function.outputs, node.outputs, strict=False):
             if outer:
-                self.add("Identity", (names.get(inner, ""),), (outer,))
+                self.rename(names.get(inner, ""), outer)
+
+    def rename(self, name: str, new_name: str) -> None:
+        """For a tensor or a sequence."""
+        node = Node("Identity", (name,), (new_name,), name=self.origin)
+        if self.sequences.takes(node):
+            self.sequences.add_node(node)
+        else:
+            self.graph.nodes.append(node)
 
     def import_body(self, body: Body, scope: _Scope, arguments: Sequence[str]) -> list[str]:
         """Adds the nodes of a branch or a loop's body under names of their own, and gives its results."""
@@ -280,8 +292,15 @@ class _Bodies(NamedTuple):
     def add(self, body: Body, *arguments: str) -> list[str]:
         return self.importer.import_body(body, self.scope, arguments)
 
-    def outputs(self, body: Body) -> list[TensorSpec]:
-        return [*map(self.importer._spec, body.message.messages(_OUTPUTS))]
+    @property
+    def sequences(self) -> Sequences:
+        return self.importer.sequences
+
+    def rename(self, name: str, new_name: str) -> None:
+        self.importer.rename(name, new_name)
+
+    def outputs(self, body: Body, first: int) -> list[TensorSpec]:
+        return [*map(self.importer._spec, body.message.messages(_OUTPUTS)[first:])]
 
 
 def _bound(attributes: dict[str, Attribute], arguments: Mapping[str, Attribute]) -> dict[str, Attribute]:

@@ -183,6 +183,11 @@ def _scatter_nd(op: Operation) -> None:
     op.store(w.apply("ScatterND", zeros, indices, op.real(1), reduction="add"))
 
 
+@rule("DYNAMIC_UPDATE_SLICE")
+def _dynamic_update_slice(op: Operation) -> None:
+    op.store_raw(op.w.apply("UpdateSlice", op.raw(0), op.raw(1), op.raw(2)))
+
+
 @rule("ONE_HOT")
 def _one_hot(op: Operation) -> None:
     w, indices, depth = op.w, op.raw(0), op.raw(1)
