@@ -209,6 +209,16 @@ def test_a_seed_makes_sessions_repeat(monkeypatch):
     assert draws[0].tolist() == draws[1].tolist() != draws[2].tolist()
 
 
+@pytest.mark.parametrize("shape", [(2, 3, 8), ("batch", 3, "time"), (None, 3, 8), None])
+def test_shapes_that_the_file_leaves_out(shape):
+    ort, files = pytest.importorskip("onnxruntime"), pytest.importorskip("support.onnx_files")
+    nodes = [files.node("Concat", ["x", "x"], [name], axis=axis) for axis, name in enumerate("abc")]
+    model = files.model_of(nodes, outputs=dict.fromkeys("abc", np.float32))
+    model.graph.input.append(files.value_info("x", np.float32, shape))
+    shapes = [[y.shape for y in each.InferenceSession(model.SerializeToString()).get_outputs()] for each in (ours, ort)]
+    assert shapes[0] == shapes[1]
+
+
 def test_threads_share_a_session_whose_windows_slide(monkeypatch):
     monkeypatch.setattr(_settings, "_current", _settings.Settings(overlap=True))
     net = Network()
@@ -221,6 +231,6 @@ def test_threads_share_a_session_whose_windows_slide(monkeypatch):
             assert_close(session.run(None, {name: window})[0], model(window), tolerance=1e-4)
 
     listen(9)
-    assert session._idle[0]._overlap._stream
+    assert session._idle[0]._overlap._last.stream
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(listen, range(4)))

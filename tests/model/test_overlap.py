@@ -93,4 +93,4 @@ def test_a_session_that_stopped_looking_finds_a_later_slide():
     session = model.session(overlap=True)
     for window in [*net.normal(20, 1, 4, 64), *(signal[..., start : start + 64] for start in range(0, 140, 2))]:
         np.testing.assert_allclose(session(window), model(window), atol=1e-4)
-    assert session._overlap._stream
+    assert session._overlap._last.stream

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pineon
 import pytest
@@ -41,6 +43,50 @@ def test_a_failed_call_changes_nothing():
         with pytest.raises(pineon.Error):
             session(*inputs)
     assert session(X, FIRST) == [2]
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy])
+def test_a_copy_is_a_stream_of_its_own(copied):
+    net = Network()
+    longer = net.Concat(net.input(0, 3), net.input(1, 3), axis=0)
+    one = net.model(longer, net.ReduceSum(longer), shapes=[(None, 3)]).session(feedback={longer: "x0"})
+    row = X[None]
+    one(net.inputs["x0"], row)
+    other = copied(one)
+    assert [one(row).item(), other(10 * row).item(), one(row).item(), other(row).item()] == [12, 66, 18, 72]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("op", ["If", "Loop"])
+def test_one_tensor_that_a_subgraph_gives_twice_is_two_arrays(op):
+    control = pytest.importorskip("support.control_onnx")
+    node, F = control.node, np.float32
+    adding, twice = node("Add", ["x", "state"], ["sum"]), [("sum", F), ("sum", F)]
+    if op == "If":
+        branches = {f"{side}_branch": control.body([adding], [], twice) for side in ("then", "else")}
+        last = node("If", ["goes"], ["kept", "y"], **branches)
+    else:
+        inputs = [("turn", np.int64, ()), ("going", bool, ()), ("a", F), ("b", F)]
+        last = node(
+            "Loop",
+            ["once", "", "x", "x"],
+            ["kept", "y"],
+            body=control.body([adding], inputs, [("going", bool), *twice]),
+        )
+    nodes = [node("ReduceMax", ["x"], ["most"], keepdims=0), node("Cast", ["most"], ["goes"], to=9), last]
+    data = control.model_of(nodes, {"x": X, "state": X}, {"once": np.int64(1)}).SerializeToString()
+    model = pineon.load(data)
+    assert not np.shares_memory(*model(X, X))
+    session = model.session(feedback={"kept": "state"})
+    session(X)[:] = 100
+    assert session(X).tolist() == [2, 4, 6]
+
+
+def test_an_output_that_is_listed_twice_is_two_arrays():
+    net = Network()
+    y = net.Neg(net.input(3))
+    first, second = net.model(y, y)(X)
+    assert first.tolist() == second.tolist() == [-1, -2, -3] and not np.shares_memory(first, second)
 
 
 def test_a_cache_grows():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +22,18 @@ if TYPE_CHECKING:
     from pineon.compiler.overlap import Overlap
 
 Arrays = Mapping[str, Array]
+_T = TypeVar("_T")
+
+
+def all_or_nothing(state: dict[Any, Array], call: Callable[..., _T], *arguments: Any) -> _T:
+    """Puts `state` back if the call raises. Ctrl-C may come after the work is done, on the way out."""
+    before = state.copy()
+    try:
+        return call(*arguments)
+    except BaseException:
+        state.clear()
+        state.update(before)
+        raise
 
 
 class Session:
@@ -68,6 +81,24 @@ class Session:
 
     def run(self, inputs: Arrays, out: Arrays | None = None) -> dict[str, Array]:
         """As `Model.run`. A fed-back input need not be given, and giving it sets it. Its output is not returned."""
+        return all_or_nothing(self.state, self._run, inputs, out)
+
+    def __call__(self, *inputs: Array) -> Any:
+        """Takes the inputs that are not fed back, or else all of them, in order."""
+        specs = self._specs if len(inputs) == len(self._specs) else self.inputs
+        return all_or_nothing(self.state, lambda: in_order(self._run(by_position(inputs, specs), None), self.outputs))
+
+    def __copy__(self) -> Session:
+        """Another stream, which goes on from where this one is."""
+        other = object.__new__(Session)
+        vars(other).update(vars(self), _workspaces=Workspaces(), _overlap=copy.copy(self._overlap))
+        other.state = {key: array.copy() for key, array in self.state.items()}
+        return other
+
+    def __deepcopy__(self, memo: object) -> Session:
+        return self.__copy__()
+
+    def _run(self, inputs: Arrays, out: Arrays | None) -> dict[str, Array]:
         compiled = self._compiled
         if not (self._choose or self._overlap):
             results = compiled.run_as_usual(inputs, out, self._workspaces, self._keys, self.state)
@@ -87,11 +118,6 @@ class Session:
         fed = {(name,): results.pop(output) for output, name in self._feedback.items()}
         self.state.update(fed | {variable.key: results.pop(variable.after) for variable in compiled.variables})
         return results
-
-    def __call__(self, *inputs: Array) -> Any:
-        """Takes the inputs that are not fed back, or else all of them, in order."""
-        specs = self._specs if len(inputs) == len(self._specs) else self.inputs
-        return in_order(self.run(by_position(inputs, specs)), self.outputs)
 
     def _with_fed_back(self, given: Arrays) -> Arrays:
         check_names("input", given, self._specs, complete=False)

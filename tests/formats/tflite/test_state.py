@@ -82,3 +82,15 @@ def test_multinomial():
     model, (logits,) = model_of(Op("MULTINOMIAL", inputs, [out("i8", shape=(2, 9000))], table("RandomOptions")))
     draws = pineon.load(pack(model))(logits)
     np.testing.assert_allclose([np.bincount(row) / 9000 for row in draws], chances, atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["rnn", "lstm"])
+def test_allocating_after_a_resize_clears_recurrent_state(name):
+    data, rng = pack(MODELS[name]), np.random.default_rng(2)
+    ours, theirs = Interpreter(model_content=data), reference(data)
+    for length in (5, 5, 7, 7, 5):
+        inputs = rng.standard_normal((2, 2, length, 3), np.float32)
+        for interpreter in (ours, theirs):
+            interpreter.resize_tensor_input(0, inputs.shape[1:])
+        for results, wanted in zip(calls(ours, inputs), calls(theirs, inputs), strict=True):
+            assert_same(results, wanted)

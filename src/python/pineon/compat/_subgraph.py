@@ -20,6 +20,7 @@ from pineon.graph.nodes import Graph
 from pineon.graph.specs import TensorSpec
 from pineon.model import Model
 from pineon.native.base import Array
+from pineon.session import all_or_nothing
 from pineon.shapes.arguments import Shape, shape, shown
 
 Details = dict[str, Any]
@@ -60,9 +61,10 @@ def _read(
 
 class Subgraph:
     def __init__(self, all: Subgraphs, number: int) -> None:
+        self._number = number
         self._read = functools.partial(_read, all.file, all.options["limits"], number)
         self._options, self._overlap, self._keeps_all = all.options, all.overlap, all.keeps_all
-        self._variables, self._tensors = all.variables, all.description.tensors[number]
+        self.variables, self._tensors = all.variables, all.description.tensors[number]
         self._shapes: dict[int, Shape] = {}  # where they differ from the file's
         self._last: tuple[dict[int, Array], dict[str, Array]] | None = None  # the inputs and variables of an invoke
         self._compile({})
@@ -74,9 +76,10 @@ class Subgraph:
 
     def _compile(self, shapes: Mapping[int, Shape]) -> None:
         read = functools.partial(self._read, shapes)
-        self._model = Model(read(), **self._options, read_again=read)
-        self._session = self._model.session(overlap=self._overlap)
-        self._session.state = self._variables
+        model = Model(read(), **self._options, read_again=read)
+        session = model.session(overlap=self._overlap)
+        session.state = self.variables
+        self._model, self._session = model, session
 
     def info(self, index: int) -> TensorInfo:
         if not isinstance(index, int | np.integer) or not 0 <= index < len(self._tensors):
@@ -142,7 +145,13 @@ class Subgraph:
                 self._shapes[index] = self._buffers[index].shape
                 if spec.name in types:
                     reused[spec.name] = self._buffers[index]
+        self.reset_recurrent_layers()
         self._reused = reused
+
+    def reset_recurrent_layers(self) -> None:
+        """As in LiteRT, variables with handles stay as they are."""
+        for key in [key for key in self.variables if key.startswith(f"{self._number}:") and "/" not in key]:
+            del self.variables[key]
 
     def buffer(self, index: int) -> Array:
         if self._reused is None:
@@ -175,10 +184,13 @@ class Subgraph:
         target[...] = value
 
     def invoke(self) -> None:
+        return all_or_nothing(self.variables, self._invoke)
+
+    def _invoke(self) -> None:
         if self._reused is None:
             raise also(Error("the model is not ready; call allocate_tensors() before invoke()"), RuntimeError)
         if self._keeps_all:
-            self._last = {n: self._buffers[n].copy() for n in self._inputs}, copy.deepcopy(self._variables)
+            self._last = {n: self._buffers[n].copy() for n in self._inputs}, copy.deepcopy(self.variables)
         try:
             results = self._session.run({spec.name: self._buffers[n] for n, spec in self._inputs.items()}, self._reused)
         except Error as error:

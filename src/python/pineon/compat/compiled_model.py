@@ -18,6 +18,7 @@ from pineon.errors import ArgumentError, Error, ShapeError, UnsupportedError
 from pineon.formats import ModelFile
 from pineon.formats.tflite.description import SignatureInfo
 from pineon.native.base import Array
+from pineon.session import all_or_nothing
 from pineon.shapes.arguments import shown
 
 __all__ = [
@@ -216,9 +217,13 @@ class CompiledModel:
         for name, buffer in input_map.items():
             own = graph.buffer(inputs[name])
             own[...] = buffer._start(own.size, own.dtype).reshape(own.shape)
-        graph.invoke()
-        for index, buffer in targets.items():
-            buffer.write(graph.buffer(index))
+
+        def invoke() -> None:
+            graph.invoke()
+            for index, buffer in targets.items():
+                buffer.write(graph.buffer(index))
+
+        return all_or_nothing(graph.variables, invoke)
 
     def _ends(self, signature: str | int, kind: str) -> tuple[Subgraph, dict[str, int]]:
         info = self._signatures[_named("signature", self._signatures, signature)]

@@ -19,6 +19,7 @@ from pineon.formats.tflite.description import SignatureInfo
 from pineon.graph.limits import bounds_of
 from pineon.native.base import Array
 from pineon.native.checks import as_array
+from pineon.session import all_or_nothing
 from pineon.shapes.arguments import shown
 
 __all__ = ["Delegate", "Interpreter", "OpResolverType", "SignatureRunner", "c_library", "load_delegate"]
@@ -82,6 +83,9 @@ class SignatureRunner:
         self._subgraph, self._inputs, self._outputs = subgraph, signature.inputs, signature.outputs
 
     def __call__(self, /, **inputs: Any) -> dict[str, Array]:
+        return all_or_nothing(self._subgraph.variables, self._run, inputs)
+
+    def _run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         if inputs.keys() != self._inputs.keys():
             raise ArgumentError(f"the signature takes the inputs {sorted(self._inputs)}, not {sorted(inputs)}")
         arrays = {self._inputs[name]: as_array("signature", shown(name), value) for name, value in inputs.items()}
@@ -128,8 +132,7 @@ class Interpreter:
 
     def reset_all_variables(self) -> None:
         """As in LiteRT, this is for the state of recurrent layers. Variables with handles stay as they are."""
-        for key in [key for key in self._subgraphs.variables if "/" not in key]:
-            del self._subgraphs.variables[key]
+        self._main.reset_recurrent_layers()
 
     def allocate_tensors(self) -> None:
         self._main.allocate()

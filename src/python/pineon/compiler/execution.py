@@ -13,6 +13,7 @@ from pineon.compiler.program import Layer, Program
 from pineon.compiler.tracing import truth
 from pineon.compiler.work import Call
 from pineon.errors import Error, ShapeError
+from pineon.graph.inputs import apart
 from pineon.graph.limits import Bounds, Budget, over_limit
 from pineon.graph.problems import blamed, quoted
 from pineon.native import stopping
@@ -73,7 +74,7 @@ class Execution:
 
     def _body(self, body: Part, scope: Values) -> list[Array]:
         self.run(body, scope)
-        return [scope[name] for name in body.work.outputs]
+        return apart([scope[name] for name in body.work.outputs])
 
     def _branch(self, call: Call, bodies: Mapping[str, Part], scope: Values) -> list[Array]:
         return self._body(bodies["then_branch" if _holds(call, scope[call.node.inputs[0]]) else "else_branch"], scope)

@@ -74,12 +74,13 @@ class Streams:
         key = tuple(x.shape for x in values.values()), move
         may_pay = move.shift <= _MOST_COMPUTED * values[moving].shape[move.axis]
         if may_pay and key not in self._made and len(self._made) < VARIANTS_KEPT:
+            stream = None
             # Every call is computed in full if the file is gone, or the rewrite is past a limit.
             with contextlib.suppress(ModelError, OSError):
-                self._made[key] = None
                 graph = self._graph or self._read()
-                self._made[key] = self._rewritten(graph, values, moving, move)
-                self._graph = graph if self._made[key] else self._graph
+                stream = self._rewritten(graph, values, moving, move)
+                self._graph = graph if stream else self._graph
+            self._made[key] = stream
         return self._made.get(key)
 
     def _rewritten(self, graph: Graph, values: Values, moving: str, move: Move) -> Stream | None:
@@ -110,17 +111,24 @@ class Streams:
         return Stream(move, start, step, streaming.kept)
 
 
+class _Last(NamedTuple):
+    """A call's largest input, and what its stream kept. It is replaced whole, so an interrupt leaves no mixture."""
+
+    shapes: Shapes
+    window: Array
+    kept: Values
+    stream: Stream | None
+
+
 class Overlap:
-    """One session's last input, and what it keeps of the last call."""
+    """What one session remembers of its last call."""
 
     def __init__(self, compiled: Compiled, streams: Streams) -> None:
         self._compiled, self._streams = compiled, streams
         self.reset()
 
     def reset(self) -> None:
-        self._last: tuple[Shapes, Array] | None = None
-        self._stream: Stream | None = None
-        self._kept: Values = {}
+        self._last: _Last | None = None
         self._misses = 0
 
     def run(self, inputs: Mapping[str, Array], out: Mapping[str, Array] | None, workspaces: Workspaces) -> Values:
@@ -133,15 +141,17 @@ class Overlap:
             check_names("output", out, self._compiled.outputs, complete=False)
         moving = max(values, key=lambda name: values[name].size)
         x, shapes = values[moving].copy(), tuple(each.shape for each in values.values())
-        stream, goes_on = None, False
-        if self._last and self._last[0] == shapes:
-            stream = self._stream
-            goes_on = bool(stream and stream.move.leads_from(self._last[1], x))
-            if not goes_on and (move := _only_move(self._last[1], x)):
-                stream = self._streams.get(values, moving, move) or stream
-        compiled = self._compiled if stream is None else stream.step if goes_on else stream.start
-        results = compiled.run(values | self._kept if goes_on else values, out, {}, workspaces)
-        self._kept = {name: results.pop(output) for output, name in stream.kept.items()} if stream else {}
-        self._last, self._stream = (shapes, x), stream
+        last, stream, compiled = self._last, None, self._compiled
+        if last and last.shapes == shapes:
+            stream = last.stream
+            if stream and stream.move.leads_from(last.window, x):
+                compiled, values = stream.step, values | last.kept
+            else:
+                if move := _only_move(last.window, x):
+                    stream = self._streams.get(values, moving, move) or stream
+                compiled = stream.start if stream else compiled
+        results = compiled.run(values, out, {}, workspaces)
+        kept = {name: results.pop(output) for output, name in stream.kept.items()} if stream else {}
+        self._last = _Last(shapes, x, kept, stream)
         self._misses = 0 if stream else self._misses + 1
         return results

@@ -76,4 +76,10 @@ def by_position(arrays: Sequence[Array], specs: Sequence[TensorSpec]) -> dict[st
 
 
 def in_order(results: Mapping[str, Array], specs: Sequence[TensorSpec]) -> Array | tuple[Array, ...]:
-    return results[specs[0].name] if len(specs) == 1 else tuple(results[spec.name] for spec in specs)
+    return results[specs[0].name] if len(specs) == 1 else tuple(apart([results[spec.name] for spec in specs]))
+
+
+def apart(arrays: Sequence[Array]) -> list[Array]:
+    """With a copy wherever one comes again, so that writing to one result changes no other, and no state."""
+    firsts = {id(array): n for n, array in reversed([*enumerate(arrays)])}
+    return [array if firsts[id(array)] == n else array.copy() for n, array in enumerate(arrays)]

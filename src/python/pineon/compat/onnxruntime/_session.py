@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import warnings
@@ -15,9 +16,10 @@ from pineon.compat import _settings
 from pineon.compat._errors import also, refusal
 from pineon.compat.onnxruntime._exceptions import Fail, NoSuchFile, as_theirs
 from pineon.compat.onnxruntime._options import RunOptions, SessionOptions
+from pineon.compat.onnxruntime._shapes import with_inferred_shapes
 from pineon.compat.onnxruntime._values import IOBinding, OrtValue, type_name
 from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
-from pineon.graph.inputs import check_names, check_shape
+from pineon.graph.inputs import apart, check_names, check_shape
 from pineon.graph.specs import TensorSpec
 from pineon.model import Source, load
 from pineon.native import stopping
@@ -128,7 +130,7 @@ class InferenceSession:
             results = self._results(input_feed) if run_options is None else self._until(run_options, input_feed)
         except Error as error:
             raise as_theirs(error) from error.__cause__
-        return [results[name] for name in names]
+        return apart([results[name] for name in names])
 
     def run_with_ort_values(
         self, output_names: Names, input_dict_ort_values: Feed, run_options: RunOptions | None = None
@@ -221,7 +223,11 @@ class InferenceSession:
         return [*map(_node_arg, self._model.optional_inputs)]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [*map(_node_arg, self._outputs)]
+        return [*map(_node_arg, self._described_outputs)]
+
+    @functools.cached_property
+    def _described_outputs(self) -> list[TensorSpec]:
+        return with_inferred_shapes(self._model, self._inputs, self._outputs)
 
     def get_modelmeta(self) -> ModelMetadata:
         custom = dict(self._model.metadata)
