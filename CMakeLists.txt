@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(pineon VERSION 0.1.0 LANGUAGES CXX)
+project(pineon VERSION 0.2.0 LANGUAGES CXX)
 
 option(PINEON_PYTHON "Build the Python extension in place of the C++ library" OFF)
 option(PINEON_WERROR "Treat warnings as errors" OFF)

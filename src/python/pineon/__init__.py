@@ -16,7 +16,7 @@ from pineon.errors import (
     UnsupportedError,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
