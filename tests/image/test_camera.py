@@ -2,7 +2,7 @@ import numpy as np
 import pineon
 import pytest
 from pineon.image import Preparer, prepare
-from support.cameras import SRGB, ColorSpace, Encoding, Picamera2, Range
+from support.cameras import REC709, SRGB, ColorSpace, Encoding, Picamera2, Range
 
 BARS = np.uint8(
     [[0, 0, 0], [255, 255, 255], [200, 30, 40], [20, 180, 60], [40, 50, 220], [20, 20, 20], [235] * 3, [99] * 3]
@@ -20,16 +20,29 @@ def bars(width, height):
 def test_a_cameras_colours_come_back(format, kind, size):
     camera = Picamera2([bars(*size)])
     camera.configure(getattr(camera, f"create_{kind}_configuration")({"format": format, "size": size}))
+    camera.start()
     tensor, _ = Preparer.for_camera(camera, size=(1, 8))(camera.capture_array())
     np.testing.assert_allclose(tensor[0, 0], BARS, atol=3)
 
 
-@pytest.mark.parametrize("space", [SRGB, None], ids=["beside an RGB stream", "from USB"])
-def test_a_second_stream_and_colour_spaces_with_no_matrix(space):
+@pytest.mark.parametrize("encoding", [Encoding.Rec601, Encoding.Rec709])
+@pytest.mark.parametrize("levels", Range)
+@pytest.mark.parametrize("transfer", ["Rec709", "Srgb"])
+def test_a_usb_cameras_matrix_is_not_the_one_that_picamera2_reports(encoding, levels, transfer):
+    camera, space = Picamera2([bars(128, 4)]), ColorSpace(encoding, levels, transferFunction=transfer)
+    camera.configure(camera.create_preview_configuration({"format": "YUYV", "size": (128, 4)}, None, space))
+    camera.start()
+    tensor, _ = Preparer.for_camera(camera, size=(1, 8))(camera.capture_array())
+    np.testing.assert_allclose(tensor[0, 0], BARS, atol=3)
+
+
+@pytest.mark.parametrize("space", [REC709, SRGB, None], ids=["with a matrix", "with none", "unstated"])
+def test_a_yuv_stream_beside_an_rgb_one(space):
     camera = Picamera2([bars(96, 4)])
     camera.configure(
         camera.create_preview_configuration({"size": (640, 480)}, {"format": "YUV420", "size": (96, 4)}, space)
     )
+    camera.start()
     tensor, _ = Preparer.for_camera(camera, "lores", size=(1, 8), to="BGR")(camera.capture_array("lores"))
     np.testing.assert_allclose(tensor[0, 0], BARS[:, ::-1], atol=3)
 
@@ -53,7 +66,7 @@ def test_what_cannot_be_prepared_is_named():
         ("SRGGB10", "main", "'SRGGB10'"),
         ("YUYV", "main", "Rec2020"),
     ]:
-        space = ColorSpace(Encoding.Rec2020, Range.Limited)
+        space = ColorSpace(Encoding.Rec2020, Range.Limited, "Rec2020")
         camera.configure(camera.create_preview_configuration({"format": format, "size": (2, 2)}, None, space))
         with pytest.raises(pineon.ArgumentError, match=message):
             Preparer.for_camera(camera, stream, size=1)

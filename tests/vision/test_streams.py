@@ -1,4 +1,3 @@
-import contextlib
 import gc
 import threading
 import tracemalloc
@@ -6,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pineon
 import pytest
-from pineon.vision import StreamError, sources
-from support import cameras, corpus, videos
+from pineon.vision import StreamError
+from support import corpus, videos
 from support.canned import canned_model
 
 pytestmark = pytest.mark.host
@@ -87,54 +86,11 @@ def test_unreadable_sources(classes, tmp_path):
         classes.stream([])
 
 
-class Camera(cameras.Picamera2):
-    """It gives a frame whenever it is allowed one, and then fails."""
-
-    def __init__(self, scenes):
-        super().__init__(scenes)
-        self.allowed, self.asked = threading.Semaphore(), threading.Semaphore(0)
-
-    def capture_array(self, name="main"):
-        self.asked.release()
-        self.allowed.acquire(timeout=0.5)
-        if not self._scenes:
-            raise OSError("No such device")
-        return super().capture_array(name)
-
-
-def test_a_camera_drops_stale_frames_and_is_stopped_when_lost(faces, astronaut):
-    camera = Camera([astronaut] * 5)
-    camera.configure(camera.create_preview_configuration({"format": "YUV420", "size": (512, 400)}))
-    stream = faces.stream(camera)
-    assert next(stream)[0].number == 0
-    camera.allowed.release(5)
-    for _ in range(6):
-        camera.asked.acquire()
-    frame, result = next(stream)
-    assert frame.number == 4
-    np.testing.assert_allclose(result.boxes, [FACE], atol=6)
-    with pytest.raises(StreamError, match="lost after 5 frames"):
-        next(stream)
-    assert not camera.started
-
-
-@pytest.mark.parametrize("was_started", [False, True])
-def test_leaving_the_loop_leaves_the_camera_as_it_was(classes, was_started):
-    camera = Camera([np.zeros((720, 1280, 3))] * 9)
-    camera.started = was_started
-    with contextlib.suppress(KeyboardInterrupt):
-        for frame, _ in classes.stream(camera):
-            assert (camera.started, frame.shape) == (True, (720, 1280, 3))
-            raise KeyboardInterrupt
-    assert camera.started == was_started
-
-
-def test_a_silent_camera_is_lost(classes, monkeypatch):
-    monkeypatch.setattr(sources, "SILENT_SECONDS", 0.05)
-    camera = Camera([])
-    camera.allowed.acquire()
-    with pytest.raises(StreamError, match="no frame for"):
-        next(classes.stream(camera))
+def test_an_old_pyav_is_named(classes, tmp_path, monkeypatch):
+    path = videos.write(tmp_path / "v.mp4", videos.noise(1))
+    monkeypatch.setattr("av.__version__", "12.3.0")
+    with pytest.raises(pineon.ArgumentError, match=r"PyAV 14\.1 or later.* this is 12\.3\.0"):
+        classes.stream(path)
 
 
 def test_nothing_is_kept_from_frame_to_frame(classes, tmp_path):

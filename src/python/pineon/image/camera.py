@@ -32,9 +32,19 @@ def stream_options(picam2: Any, stream: str, given: Mapping[str, Any]) -> dict[s
             f"{_OP}: stream {stream!r} has format {shown(format)}; configure it as 'YUV420' or 'RGB888'"
         )
     # USB cameras may state no colour space, and theirs is then limited BT.601.
-    space = configuration.get("colour_space")
+    space = _colour_space(picam2, streams.index(stream))
     encoding, levels = ("Rec601", "Limited") if space is None else (_name(space.ycbcrEncoding), _name(space.range))
     return options | {"matrix": _MATRICES.get(encoding, encoding), "full_range": levels == "Full"} | dict(given)
+
+
+def _colour_space(picam2: Any, index: int) -> Any:
+    """Picamera2 reports the standard space with the same primaries, which for most USB cameras has another matrix.
+
+    The true one is in `libcamera_config`, which its manual does not promise.
+    """
+    if granted := getattr(picam2, "libcamera_config", None):
+        return granted.at(index).color_space
+    return picam2.camera_configuration().get("colour_space")
 
 
 def _name(member: Any) -> str:

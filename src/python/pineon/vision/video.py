@@ -3,91 +3,122 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from fractions import Fraction
 from typing import Any
 
 import av
+from av.stream import Disposition
 
 from pineon.vision.errors import StreamError
-from pineon.vision.frames import Encoding, Frame
+from pineon.vision.frames import Frame
+from pineon.vision.video_clock import Clock
+from pineon.vision.video_packets import Packets, has_flag, may_be_joined
+from pineon.vision.video_pictures import Display
+from pineon.vision.video_recovery import sound_pictures
 
-_FORMATS = {"yuv420p": "I420", "yuvj420p": "I420", "nv12": "NV12", "yuyv422": "YUYV"}
-_MATRICES = {1: "bt709", 2: "bt601", 5: "bt601", 6: "bt601"}  # by FFmpeg's numbers, where 2 is unstated
-_FULL_RANGE = 2
-# By which a file's stated length may pass its last packet.
-_SPARE_FRAMES, _SOUND_DELAY = 1.5, 0.25
+_USUAL_RATE = 30
+# Only files are read, whatever a name or its contents point to. Joined broadcasts may number their streams anew.
+_FILE_OPTIONS = {"protocol_whitelist": "file", "merge_pmt_versions": "1"}
 
 
 def _opened(path: str, is_device: bool) -> Any:
-    """Only this file is read, whatever its name or its contents point to."""
     try:
         if is_device:
             return av.open(path, format="v4l2")
-        return av.open(
-            f"file:{os.path.abspath(path)}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        )
+        # Given as `options`, they crash PyAV before 17 on formats that do not list their streams, such as FLV.
+        return av.open(f"file:{os.path.abspath(path)}", container_options=_FILE_OPTIONS, metadata_errors="replace")
     except av.FFmpegError as error:
         if isinstance(error, PermissionError | IsADirectoryError) or is_device:
             raise StreamError(f"cannot open {path}{' as a camera' * is_device}: {error.strerror}") from None
         raise StreamError(f"{path} is not a video, or was cut off before its index was written") from None
 
 
+def _film(container: Any, path: str) -> Any:
+    """The stream that a player would show: no cover or thumbnail, and the default one of several."""
+    stills = Disposition.attached_pic | Disposition.timed_thumbnails
+    streams = [s for s in container.streams.video if s.codec_context is not None and not s.disposition & stills]
+    if not streams:
+        raise StreamError(f"{path} holds no video that can be decoded")
+    return min(streams, key=lambda s: (_may_be_still(s), not s.disposition & Disposition.default))
+
+
+def _may_be_still(stream: Any) -> bool:
+    return bool(stream.frames == 1 if stream.frames else stream.codec_context.name in ("mjpeg", "png"))
+
+
+def _rate(container: Any, stream: Any) -> Fraction | None:
+    if has_flag(container, "no_timestamps"):  # its average is only the demuxer's default
+        rate = stream.codec_context.framerate or stream.average_rate
+    elif container.format.name == "avi":  # its average counts empty frames
+        rate = stream.guessed_rate
+    else:
+        rate = stream.average_rate or stream.codec_context.framerate
+    return Fraction(rate.numerator, rate.denominator).limit_denominator(1001) or None if rate else None
+
+
 def count_and_rate(path: str) -> tuple[int | None, Fraction | None]:
     """How many frames a file says that it has, and how many a second."""
     with _opened(path, False) as container:
-        for stream in container.streams.video[:1]:
-            rate = stream.average_rate and Fraction(stream.average_rate).limit_denominator(1001)
-            return stream.frames or round((container.duration or 0) / av.time_base * (rate or 0)) or None, rate
-    return None, None
+        stream = _film(container, path)
+        rate = _rate(container, stream)
+        listed = 0 if container.format.name == "avi" else stream.frames
+        return listed or round((container.duration or 0) / av.time_base * (rate or 0)) or None, rate
 
 
-def decoded(path: str, is_device: bool) -> Generator[Frame, None, None]:
+def decoded(path: str, is_device: bool) -> Generator[Frame | None, None, None]:
+    """The frames, with None for each that is lost. Any loss raises StreamError after the last."""
     with _opened(path, is_device) as container:
-        if not container.streams.video or container.streams.video[0].codec_context is None:
-            raise StreamError(f"{path} holds no video that can be decoded")
-        stream = container.streams.video[0]
-        count, start, rate = 0, None, float(stream.average_rate or 30)
-        try:
-            for picture in _pictures(container, stream, rate):
-                now = count / rate if picture.time is None else picture.time
-                start = now if start is None else start
-                yield _frame(picture, count, now - start)
-                count += 1
-            if is_device or not count:
-                raise EOFError("it gives no more frames")
-        except (av.FFmpegError, EOFError) as error:
-            what = "was lost" if is_device else "is damaged or cut off"
-            raise StreamError(f"{path} {what} after {count} frames: {getattr(error, 'strerror', error)}") from None
+        stream = _film(container, path)
+        decoder, is_joinable = stream.codec_context, may_be_joined(container)
+        rate = float(_rate(container, stream) or _USUAL_RATE)
+        packets = Packets(container, stream, rate, None if is_device else path)
+        clock = Clock(rate, may_jump=is_joinable, may_hide_loss=not stream.frames)
+        display = Display(path)
+        aspect, first_aspects = Fraction(1), (stream.sample_aspect_ratio, decoder.sample_aspect_ratio)
+        for picture in sound_pictures(decoder, _with_true_stamps(packets, container, decoder), is_joinable):
+            if picture is None:
+                clock.lose()
+                yield None
+                continue
+            if picture.key_frame or not clock.read:
+                aspect = _aspect(decoder, *first_aspects)
+            stamp = picture.dts if picture.pts is None else picture.pts
+            seconds = None if stamp is None else float(stamp * stream.time_base)
+            yield display.frame(picture, aspect, *clock.tick(seconds, picture.key_frame))
+    if is_device:
+        raise StreamError(f"{path} was lost after {clock.read} frames: {packets.cut or 'it gives no more'}")
+    if fault := _fault(clock, packets.cut):
+        raise StreamError(f"{path} {fault}")
 
 
-def _pictures(container: Any, stream: Any, rate: float) -> Iterator[Any]:
-    """All that can be decoded, before any error. Most demuxers end quietly where a file is cut off."""
-    end, error = 0.0, None
-    try:
-        for packet in container.demux():
-            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-                end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index == stream.index and packet.size:
-                if packet.is_corrupt and container.format.name != "video4linux2,v4l2":
-                    raise EOFError("a frame is incomplete")
-                yield from packet.decode()
-    except (av.FFmpegError, EOFError) as caught:
-        error = caught
-    for picture in stream.codec_context.decode(None):  # those that the decoder holds back
-        picture.time_base = stream.time_base
-        yield picture
-    if error:
-        raise error
-    stated = stream.frames / rate if container.format.name == "avi" else (container.duration or 0) / av.time_base
-    if end and end < stated - _SPARE_FRAMES / rate - _SOUND_DELAY * bool(container.streams.audio):
-        raise EOFError(f"it ends at {end:.2f} of its {stated:.2f} seconds")
+def _with_true_stamps(packets: Iterable[tuple[Any, bool]], container: Any, decoder: Any) -> Iterator[tuple[Any, bool]]:
+    """Takes away times of showing that are made up, since they count in the order of decoding.
+
+    AVI and ASF store none. Nor does a raw stream, so a file that is copied from one has none that is later than its
+    time of decoding, as a key frame's must be where pictures are reordered.
+    """
+    are_made_up = True if container.format.name in ("avi", "asf") else None
+    for packet, is_whole in packets:
+        if are_made_up is None and is_whole and packet.is_keyframe:
+            are_made_up = bool(decoder.has_b_frames) and packet.pts == packet.dts
+        if are_made_up and is_whole:
+            packet.pts = None
+        yield packet, is_whole
 
 
-def _frame(picture: Any, number: int, seconds: float) -> Frame:
-    format, matrix = _FORMATS.get(picture.format.name), _MATRICES.get(int(picture.colorspace))
-    rotation = round(-picture.rotation / 90) * 90 % 360
-    if format is None or matrix is None or (picture.width | picture.height) % 2:
-        return Frame(picture.to_ndarray(format="rgb24"), Encoding(), rotation, number, seconds)
-    is_full = picture.color_range == _FULL_RANGE or picture.format.name.startswith("yuvj")
-    return Frame(picture.to_ndarray(), Encoding(format, None, matrix, is_full), rotation, number, seconds)
+def _aspect(decoder: Any, stated: Fraction | None, first_coded: Fraction | None) -> Fraction:
+    """The container's word counts for more than the codec's, until that changes, as it does between programmes."""
+    coded = decoder.sample_aspect_ratio
+    aspect = coded if coded and first_coded and coded != first_coded else stated or coded
+    return Fraction(aspect.numerator, aspect.denominator) if aspect else Fraction(1)
+
+
+def _fault(clock: Clock, cut: str | None) -> str | None:
+    faults = [cut] if cut else []
+    if clock.lost:
+        were = "frame was" if clock.lost == 1 else "frames were"
+        faults.append(f"{clock.lost} {were} lost, the first at about {clock.first_loss:.2f} seconds")
+    if cut or clock.lost_lately or not clock.read:
+        return f"is damaged or cut off after {clock.read} frames: {'; '.join(faults) or 'none can be decoded'}"
+    return f"is damaged: {faults[0]}, and {clock.read} were read" if faults else None

@@ -1,0 +1,119 @@
+"""A video stream's packets, and what the container shows of damage. Most demuxers pass over it without a word."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import av
+
+# By which a file's stated length may pass its last packet.
+_SPARE_FRAMES, _SOUND_DELAY = 1.5, 0.25
+_RESYNC_BYTES = 1 << 16  # that a demuxer searches for the next packet before it gives an error
+_FRAMING_BYTES = 256  # more than lies between two of Matroska's or FLV's packets
+_TS_SYNC = 0x47
+_TS_LAYOUTS = ((188, 0), (192, 4), (204, 0))  # a transport packet's size, and the place of its sync byte
+
+
+def has_flag(container: Any, name: str) -> bool:
+    return bool(container.format.flags & av.format.Flags[name].value)
+
+
+def may_be_joined(container: Any) -> bool:
+    """Whether its format is made to be entered at any point, and put end to end, as a broadcast's is."""
+    return has_flag(container, "ts_discont") or has_flag(container, "no_timestamps")
+
+
+class Packets:
+    """Gives each packet, and whether it can be trusted. Afterwards, `cut` says why the end is not the true one.
+
+    `path` is the container's file, or None for a device.
+    """
+
+    def __init__(self, container: Any, stream: Any, rate: float, path: str | None) -> None:
+        self._container, self._stream, self._step, self._path = container, stream, 1 / rate, path
+        self._format = container.format.name
+        self._end = 0.0
+        self.cut: str | None = None
+
+    def __iter__(self) -> Iterator[tuple[Any, bool]]:
+        if self._format == "mpegts" and self._path and not _ends_with_whole_packet(self._path):
+            yield from _doubting_the_last(self._checked())
+            self.cut = "it ends inside a packet"
+        else:
+            yield from self._checked()
+            self.cut = self.cut or self._shortfall()
+
+    def _checked(self) -> Iterator[tuple[Any, bool]]:
+        # A picture's transparency is stored beside its packet, and would pass for a hole.
+        is_dense = self._format in ("matroska,webm", "flv") and "alpha_mode" not in map(
+            str.lower, self._stream.metadata
+        )
+        reach, latest, has_hole, is_tainted = None, None, False, False
+        for packet in self._demuxed():
+            if packet is None:
+                is_tainted = True
+                continue
+            if is_dense and packet.pos is not None:
+                has_hole |= reach is not None and packet.pos > reach + _FRAMING_BYTES
+                reach = max(reach or 0, packet.pos) + packet.size
+            stamp = _seconds(packet)
+            if stamp is not None:
+                self._end = max(self._end, stamp + float((packet.duration or 0) * packet.time_base))
+            if packet.stream.index != self._stream.index or not packet.size:
+                continue
+            if has_hole and stamp is not None and latest is not None and stamp > latest + 1.5 * self._step:
+                yield None, False  # bytes and time are both missing
+            yield packet, not (packet.is_corrupt or is_tainted)
+            # A transport stream's frame ends only where the next begins, so the mark may come one frame early.
+            has_hole, is_tainted = False, packet.is_corrupt and self._format == "mpegts"
+            latest = latest if stamp is None else max(stamp, latest or stamp)
+
+    def _demuxed(self) -> Iterator[Any]:
+        """Every stream's packets, with None where bytes made no sense."""
+        tries = patience = self._container.size // _RESYNC_BYTES + 2 if self._path else 1
+        while tries:
+            try:
+                for packet in self._container.demux():
+                    if not packet.size and _seconds(packet) is None:  # PyAV's mark of the end
+                        return
+                    tries, self.cut = patience, None
+                    yield packet
+                return
+            except av.FFmpegError as error:
+                self.cut = error.strerror
+                tries = tries - 1 if isinstance(error, av.InvalidDataError | BlockingIOError) else 0
+            yield None
+
+    def _shortfall(self) -> str | None:
+        if may_be_joined(self._container):  # its length is only estimated
+            return None
+        if self._format == "avi":  # FFmpeg scales the duration of one that is cut off
+            stated = float(self._stream.frames * self._stream.time_base)
+        else:
+            stated = (self._container.duration or 0) / av.time_base
+        spare = _SPARE_FRAMES * self._step + _SOUND_DELAY * bool(self._container.streams.audio)
+        return f"it ends at {self._end:.2f} of its {stated:.2f} seconds" if 0 < self._end < stated - spare else None
+
+
+def _seconds(packet: Any) -> float | None:
+    stamp = packet.dts if packet.pts is None else packet.pts
+    return None if stamp is None else float(stamp * packet.time_base)
+
+
+def _ends_with_whole_packet(path: str) -> bool:
+    with open(path, "rb") as file:
+        file.seek(max(os.fstat(file.fileno()).st_size - 1024, 0))
+        tail = file.read()
+    return any({*tail[len(tail) - size + sync :: -size]} == {_TS_SYNC} for size, sync in _TS_LAYOUTS)
+
+
+def _doubting_the_last(packets: Iterator[tuple[Any, bool]]) -> Iterator[tuple[Any, bool]]:
+    held = None
+    for following in packets:
+        if held:
+            yield held
+        held = following
+    if held:
+        yield held[0], False
