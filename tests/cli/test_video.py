@@ -1,17 +1,22 @@
+import contextlib
+import errno
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from pineon.cli import main
+from pineon.cli import console, main
 from support import corpus, videos
 from support.canned import canned_model
 
 pytestmark = pytest.mark.host
 Image = pytest.importorskip("PIL.Image")
+SUFFIXES = ["mp4", "m4v", "mov", "mkv", "webm", "avi"]
+IN_THE_ENCODER = 2  # frames, which have yet to reach the disk
 
 
 @pytest.fixture
@@ -62,16 +67,32 @@ def test_a_folder_of_results_can_be_made_again(command, model, tmp_path):
     assert command("run", model, clip)[0].splitlines()[2].split() == ["2", "0.08", "s", "80.0%", "class", "1"]
 
 
-def started(model, tmp_path, before="pass"):
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_wide_pixels_come_out_square_and_in_their_colours(command, model, tmp_path, suffix):
+    picture = np.uint8([[[200, 30, 40], [20, 180, 60]]]).repeat(96, 0).repeat(32, 1)
+    clip = videos.write(tmp_path / "clip.mp4", [picture] * 2, coding={"x264-params": "sar=2/1"})
+    command("run", model, clip, "-o", tmp_path / f"out.{suffix}")
+    (_, written), _ = videos.read(tmp_path / f"out.{suffix}")
+    assert written.shape == (96, 128, 3)
+    np.testing.assert_allclose(written[80, [30, 100]], picture[80, [15, 50]], atol=8)
+
+
+def test_a_finished_mp4_lists_its_frames(command, model, tmp_path):
+    command("run", model, videos.write(tmp_path / "clip.mkv", videos.noise(7)), "-o", tmp_path / "out.mp4")
+    with pytest.importorskip("av").open(str(tmp_path / "out.mp4")) as container:
+        assert (container.streams.video[0].frames, container.duration) == (7, 280_000)
+
+
+def started(model, tmp_path, before="pass", suffix="mp4"):
+    """The pipe fills, so the run cannot end until its lines are read."""
     clip = videos.write(tmp_path / "clip.mp4", videos.noise(2000, 32))
     script = f"import resource, signal, sys; from pineon.cli import main; {before}; sys.exit(main())"
-    command = [sys.executable, "-c", script, "run", model, clip, "-o", tmp_path / "out.mp4", "--json"]
+    command = [sys.executable, "-c", script, "run", model, clip, "-o", tmp_path / f"out.{suffix}", "--json"]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_a_playable_file(model, tmp_path, number):
-    """The pipe fills, so the run cannot end before the signal."""
     with started(model, tmp_path, "signal.signal(signal.SIGINT, signal.default_int_handler)") as process:
         for _ in range(20):
             process.stdout.readline()
@@ -82,10 +103,68 @@ def test_a_signal_leaves_a_playable_file(model, tmp_path, number):
     assert sorted(os.listdir(tmp_path)) == ["clip.mp4", "m.onnx", "out.mp4"]
 
 
-def test_a_full_disk_leaves_the_old_file(model, tmp_path):
-    (tmp_path / "out.mp4").write_text("old")
-    with started(model, tmp_path, "resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))") as process:
-        _, err = process.communicate()
-    assert (process.returncode, "cannot write" in err, "Traceback" in err, "saved" in err) == (1, True, False, False)
-    assert (tmp_path / "out.mp4").read_text() == "old"
-    assert sorted(os.listdir(tmp_path)) == ["clip.mp4", "m.onnx", "out.mp4"]
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_killed_run_leaves_its_recording_in_plain_sight(model, tmp_path, suffix):
+    (tmp_path / f"out.{suffix}").write_text("old")
+    with started(model, tmp_path, suffix=suffix) as process:
+        for _ in range(30):
+            process.stdout.readline()
+        process.kill()
+        printed = 30 + len(process.stdout.readlines())
+    assert len(videos.read(tmp_path / f"out.partial.{suffix}")) >= printed - IN_THE_ENCODER
+    assert (tmp_path / f"out.{suffix}").read_text() == "old"
+
+
+@pytest.fixture
+def disk_holds():
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    @contextlib.contextmanager
+    def limited(size):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    return limited
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_full_disk_keeps_what_was_recorded_and_every_older_file(command, model, tmp_path, disk_holds, suffix):
+    clip, target = videos.write(tmp_path / "clip.mkv", videos.noise(40)), tmp_path / f"out.{suffix}"
+    command("run", model, clip, "-o", target)
+    whole, counts = target.read_bytes(), {}
+    for name, room in ("partial", len(whole) // 2), ("partial-2", len(whole) - 1):  # among the frames, and in the index
+        with disk_holds(room):
+            _, err = command("run", model, clip, "-o", target, status=1)
+        assert f"File too large; what was recorded until then is in {tmp_path}/out.{name}.{suffix}" in err
+        assert "saved" not in err
+        counts[name] = len(videos.read(tmp_path / f"out.{name}.{suffix}"))
+    assert 14 <= counts["partial"] <= 20
+    assert counts["partial-2"] >= 40 - IN_THE_ENCODER
+    assert target.read_bytes() == whole
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("room", [100, 8000], ids=["no header", "no frame"])
+def test_a_disk_with_no_room_for_a_frame_is_left_as_it_was(command, model, tmp_path, disk_holds, suffix, room):
+    clip = videos.write(tmp_path / "clip.mkv", videos.noise(3, 192))
+    with disk_holds(room):
+        _, err = command("run", model, clip, "-o", tmp_path / f"out.{suffix}", status=1)
+    assert f"cannot write {tmp_path}/out.{suffix}: File too large\n" in err
+    assert sorted(os.listdir(tmp_path)) == ["clip.mkv", "m.onnx"]
+
+
+def test_a_failure_elsewhere_replaces_nothing(model, tmp_path, monkeypatch):
+    def print_to_a_full_disk(line, indent):
+        if line.get("frame") == 4:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(console, "say_json", print_to_a_full_disk)
+    clip, target = videos.write(tmp_path / "clip.mkv", videos.noise(9)), tmp_path / "out.mp4"
+    target.write_text("old")
+    target.chmod(0o640)
+    assert main(["run", str(model), str(clip), "-o", str(target), "--json"]) == 1
+    kept = tmp_path / "out.partial.mp4"
+    assert (target.read_text(), len(videos.read(kept)), kept.stat().st_mode & 0o777) == ("old", 5, 0o640)

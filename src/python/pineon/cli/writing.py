@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pineon.cli.console import CommandError
-from pineon.errors import Error
 
 ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
@@ -48,34 +47,37 @@ def _inherit(descriptor: int, old: os.stat_result) -> None:
         os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file, which takes the place of `path` unless an exception ends the block."""
+def replaceable(path: Path) -> Path:
+    """The file that `path` leads to, if it may be replaced."""
     target = Path(os.path.realpath(path))
-    old = target.stat() if target.exists() else None
-    if old and not stat.S_ISREG(old.st_mode):
+    if target.exists() and not target.is_file():
         raise CommandError(f"{path} is not an ordinary file")
-    if old and not os.access(target, os.W_OK):  # a rename would not ask
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would not ask
         raise CommandError(f"cannot write {path}: it is read-only")
-    partial, mode = target.with_name(f".pineon-{secrets.token_hex(6)}.partial"), 0o600 if old else 0o666
+    return target
+
+
+def create_successor(path: Path, target: Path) -> int:
+    """The descriptor of a new file at `path`, with the owner and the mode of `target`, whose place it is to take."""
+    old = target.stat() if target.exists() else None
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+    if old:
+        _inherit(descriptor, old)
+    return descriptor
+
+
+def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    target = replaceable(path)
+    partial = target.with_name(f".pineon-{secrets.token_hex(6)}.partial")
     try:
+        # Given a real file, Pillow writes to its descriptor, and misses a write that a full disk cuts short.
+        contents = io.BytesIO()
+        write(contents)
         with _removed_at_any_end(partial):
-            with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-                if old:
-                    _inherit(file.fileno(), old)
-                yield file
+            with open(create_successor(partial, target), "wb") as file:
+                file.write(contents.getbuffer())
                 file.flush()
                 os.fsync(file.fileno())
             os.replace(partial, target)
     except OSError as error:
-        if isinstance(error, Error):
-            raise
         raise CommandError(f"cannot write {path}: {error.strerror or error}") from None
-
-
-def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
-    with replacing(path) as file:
-        # Given a real file, Pillow writes to its descriptor, and misses a write that a full disk cuts short.
-        contents = io.BytesIO()
-        write(contents)
-        file.write(contents.getbuffer())
