@@ -1,4 +1,4 @@
-"""`load`'s `outputs`, and models on the hub."""
+"""`load`'s `outputs`, models on the hub, and what a loaded model holds."""
 
 import pickle
 import sys
@@ -75,3 +75,78 @@ def test_a_model_on_the_hub_brings_its_external_weights(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(pineon.ArgumentError, match="`hub` extra"):
         pineon.load("hf://owner/name/onnx/m.onnx")
+
+
+@pytest.fixture
+def hub_cache(tmp_path, monkeypatch):
+    """A model and its weights as huggingface_hub 2.8 keeps them: the large file is in a store that all share."""
+    onnx, net, asked = pytest.importorskip("onnx"), Network(), []
+    net.MatMul(net.input(1, 40), weights := net.normal(40, 40))
+    repository = tmp_path / "cache/models--owner--name"
+    snapshot, own, shared = repository / "snapshots/0abc/onnx", repository / "blobs", tmp_path / "cache/blobs/7f"
+    for folder in (snapshot, own, shared):
+        folder.mkdir(parents=True)
+    onnx.save(onnx.load_from_string(net.to_onnx()), tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
+    (tmp_path / "m.onnx").rename(own / "e1")
+    (tmp_path / "m.data").rename(shared / "7f00")
+    (own / "e2").symlink_to("../../blobs/7f/7f00")
+    (snapshot / "m.onnx").symlink_to("../../../blobs/e1")
+    (snapshot / "m.data").symlink_to("../../../blobs/e2")
+
+    def download(repository, path, revision, **options):
+        asked.append((repository, path, revision, *options.values()))
+        return snapshot.parent / path
+
+    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(hf_hub_download=download))
+    x = net.inputs["x0"]
+    return SimpleNamespace(snapshot=snapshot, asked=asked, x=x, y=x @ weights)
+
+
+def test_weights_may_lie_in_the_hubs_shared_store(hub_cache):
+    for source in ("hf://owner/name/onnx/m.onnx", hub_cache.snapshot / "m.onnx"):
+        model = pineon.load(source)
+        for each in (model, pickle.loads(pickle.dumps(model))):
+            np.testing.assert_allclose(each(hub_cache.x), hub_cache.y, atol=1e-4)
+
+
+def test_but_nowhere_else(hub_cache, tmp_path):
+    link = hub_cache.snapshot / "m.data"
+    (tmp_path / "cache/token").write_bytes(link.read_bytes())
+    link.unlink()
+    link.symlink_to(tmp_path / "cache/token")
+    with pytest.raises(pineon.ModelError, match="outside the model's folder"):
+        pineon.load(hub_cache.snapshot / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("start", "asked"),
+    [
+        ("models/owner/name", (None,)),
+        ("models/owner/name@v2", ("v2",)),
+        ("owner/name@refs/pr/3", ("refs/pr/3",)),
+        ("owner/name@new%2Fhead", ("new/head",)),
+        ("spaces/owner/name", (None, "space")),
+    ],
+)
+def test_the_hubs_own_spellings(hub_cache, start, asked):
+    np.testing.assert_allclose(pineon.load(f"hf://{start}/onnx/m.onnx")(hub_cache.x), hub_cache.y, atol=1e-4)
+    assert hub_cache.asked[0] == ("owner/name", "onnx/m.onnx", *asked)
+
+
+@pytest.mark.parametrize("address", ["hf://models/owner/name", "hf://owner/name@refs/pr/3", "hf://owner/name@/m.onnx"])
+def test_an_address_with_a_part_missing(address):
+    with pytest.raises(pineon.ArgumentError, match="OWNER/REPO/PATH"):
+        pineon.load(address)
+
+
+def test_the_memory_of_free_sizes_that_only_sessions_have_run():
+    net = Network()
+    net.MatMul(net.Tanh(net.MatMul(net.input(50, 40), net.normal(40, 400))), net.normal(400, 8))
+    model, alike = (net.model(shapes=[(None, 40)], threads=1) for _ in range(2))
+    assert model.memory().arena == 0
+    session = model.session()
+    session.run(net.inputs)
+    alike.run(net.inputs)
+    assert model.memory() == alike.memory()
+    assert model.memory().weights >= 4 * 48 * 400
+    assert model.memory().arena > 0

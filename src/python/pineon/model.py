@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import os
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +16,7 @@ from pineon.compiler.compiled import Compiled, Fitted, is_fixed
 from pineon.compiler.parts import VARIANTS_KEPT
 from pineon.compiler.program import Layer, Options
 from pineon.errors import ArgumentError, DTypeError, ModelError, ShapeError
+from pineon.graph.ends import ends_of
 from pineon.graph.inputs import by_position, check_names, check_shape, in_order
 from pineon.graph.limits import Limits, bounds_of, checked_limits
 from pineon.graph.nodes import Graph
@@ -77,7 +79,7 @@ def _from_file(file: ModelFile, outputs: tuple[str, ...] | None, settings: Setti
     lets_go |= settings.precision == "int8" and not graph.optional_inputs  # or one that has weights of its own
     origin = Stored(file.bookmark() if lets_go else lambda: file, outputs)
     again = functools.partial(origin.fed, frozenset(), settings.limits)
-    return Model(graph, **settings._asdict(), origin=origin, read_again=again)
+    return Model(graph, **settings._asdict(), origin=origin, read_again=again, address=file.address)
 
 
 def restored(
@@ -136,6 +138,7 @@ class Model:
         seed: int | None = None,
         origin: Origin | None = None,
         read_again: Callable[[], Graph] | None = None,
+        address: str | None = None,
     ) -> None:
         self._settings = Settings(threads, precision, checked_limits(limits), seed)
         options = _options(self._settings)
@@ -149,6 +152,8 @@ class Model:
         self.optional_inputs = list(graph.optional_inputs)
         self.outputs = list(graph.outputs)
         self._origin = origin
+        self._ends, self._address = ends_of(graph), address  # evidence for `pineon.vision`
+        self._sessions = weakref.WeakValueDictionary[int, Session]()
         self._unused_inputs = frozenset(graph.unused_inputs)
         self._fed: dict[frozenset[str], Compiled] = {}
         self._workspaces = _native.Workspaces()
@@ -188,7 +193,9 @@ class Model:
         if not isinstance(overlap, bool | np.bool_):
             raise ArgumentError(f"session: overlap must be True or False, not {shown(overlap)}")
         choose = None if self._takes_only_inputs else self._compiled_for
-        return Session(self._compiled, feedback, choose, self._overlap() if overlap else None)
+        session = Session(self._compiled, feedback, choose, self._overlap() if overlap else None)
+        self._sessions[id(session)] = session
+        return session
 
     def reset(self) -> None:
         """Puts the model's variables back as they were when it was loaded."""
@@ -207,9 +214,16 @@ class Model:
         return program.layers(fit)
 
     def memory(self, shapes: Shapes | None = None) -> Memory:
-        """What the model holds now. Given `shapes`, it is compiled for those, and the arena is what they need."""
+        """What the model holds now. Given `shapes`, it is compiled for those, and the arena is what they need.
+
+        Where sizes are free and only sessions have run it, the arena is the largest of theirs.
+        """
         arena = self._workspaces.bytes + (self._own_session.arena_bytes if self._own_session else 0)
-        if shapes or not arena:
+        has_usual_sizes = all(spec.default_shape is not None or is_fixed([spec]) for spec in self._compiled.inputs)
+        if not (shapes or arena or has_usual_sizes):
+            sessions = [reference() for reference in self._sessions.valuerefs()]
+            arena = max((session.arena_bytes for session in sessions if session), default=0)
+        elif shapes or not arena:
             program, fit = self._fitted(shapes)
             arena = fit.workspace_bytes if program.is_whole else max(arena, fit.workspace_bytes)
         return Memory(sum(each.weight_bytes() for each in (self._compiled, *self._fed.values())), arena)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import stat
 import zlib
@@ -24,11 +23,13 @@ class ModelFile:
         data: bytes,
         pieces: Mapping[Piece, bytes] | None = None,
         path: str | None = None,
-        fetch: Callable[[str], object] | None = None,
+        hub_address: str | None = None,
     ) -> None:
         self.data = data
         self.pieces = dict(pieces or {})
-        self._path, self._fetch = path, fetch and functools.cache(fetch)
+        self.address = hub_address or path  # for `read_beside`
+        self._path, self._hub_address = path, hub_address
+        self._fetched: set[str] = set()
 
     @classmethod
     def open(cls, source: Source, limits: Bounds) -> ModelFile:
@@ -44,7 +45,7 @@ class ModelFile:
 
             local = download(path)
             with open(local, "rb") as file:
-                return cls(file.read(), path=local, fetch=functools.partial(download, path))
+                return cls(file.read(), path=local, hub_address=path)
         with open(path, "rb") as file:
             if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return cls(file.read(), path=path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
@@ -77,17 +78,21 @@ class ModelFile:
         return self.pieces[piece]
 
     def _find(self, location: str) -> str:
-        """A model that is a link has two folders. A hub's cache links it and its weights into the second."""
+        """A model that is a link has two folders. A hub's cache links it and its weights into stores of blobs."""
+        from pineon.formats import hub
+
         if self._path is None:
             raise Unreadable("cannot be found: load a model with external weights from its path, and not from bytes")
         if "\0" in location or len(location) > 1024 or os.path.isabs(location) or ".." in location.split("/"):
             raise Unreadable("is not a path within the model's folder")
-        if self._fetch:
-            self._fetch(location)
+        if self._hub_address and location not in self._fetched:
+            hub.download(self._hub_address, location)
+            self._fetched.add(location)
         folders = os.path.realpath(os.path.dirname(self._path)), os.path.dirname(os.path.realpath(self._path))
         places = [os.path.join(folder, location) for folder in folders]
         path = os.path.realpath(next(filter(os.path.lexists, places), places[0]))
-        if not any(os.path.commonpath((folder, path)) == folder for folder in folders):
+        allowed = *folders, *hub.blob_folders(folders[0])
+        if not any(os.path.commonpath((folder, path)) == folder for folder in allowed):
             raise Unreadable("links to a place outside the model's folder")
         return path
 
@@ -119,6 +124,22 @@ class ModelFile:
 
     def _checksum(self) -> list[int]:
         return [zlib.crc32(part) for part in (self.data, *self.pieces.values())]
+
+
+def read_beside(address: str, name: str, most: int) -> bytes | None:
+    """Up to `most` bytes of the file that `name` leads to from a model's folder, if there is one."""
+    path = os.path.join(os.path.dirname(address), name)
+    if address.startswith("hf://"):
+        from pineon.formats.hub import download
+
+        try:
+            path = download(address, name)
+        except ModelError:
+            return None
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return file.read(most)
 
 
 class Unreadable(Exception):
