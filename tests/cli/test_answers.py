@@ -91,13 +91,37 @@ def test_ultralytics_zipped_metadata(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "scaled"), [(31, 330, True), (0.5, 9, True), (-40, 3000, True), (20, 240, False)]
+    ("low", "high", "words"),
+    [(0, 1, []), (0, 255, ["--output-range", "0,255"]), (-1, 1, ["--output-range", "-1,1"])],
 )
-def test_a_depth_map_is_scaled_to_its_range(run, tmp_path, low, high, scaled):
+def test_a_pictures_range_is_its_inputs_unless_it_is_given(run, tmp_path, low, high, words):
     ramp = np.tile(np.linspace(low, high, 64), (1, 1, 64, 1))
-    run(ramp, words=["--task", "picture", "-o", tmp_path / "out.png"])
-    wanted = np.linspace(0, 255, 64) if scaled else ramp[0, 0, 0]
-    np.testing.assert_allclose(np.asarray(Image.open(tmp_path / "out.png"))[0], wanted, atol=0.6)
+    run(ramp, words=["--task", "picture", "--normalize", "unit", *words, "-o", tmp_path / "out.png"])
+    np.testing.assert_allclose(np.asarray(Image.open(tmp_path / "out.png"))[0], np.linspace(0, 255, 64), atol=0.6)
+
+
+def test_only_as_many_objects_as_are_asked_for(run):
+    boxes = np.zeros((1, 5, 168))
+    boxes[0, :, :3] = np.transpose([[x, 30, 8, 8, score] for x, score in [(10, 0.5), (30, 0.9), (50, 0.7)]])
+    result, _ = run(boxes, words=["--max-objects", 2])
+    assert [round(found["score"], 1) for found in result["found"]] == [0.9, 0.7]
+
+
+def test_unknown_levels_stop_it_before_any_photo_but_not_before_an_array(command, tmp_path):
+    model = canned_model(tmp_path / "m.onnx", np.arange(1000)[None], last="Softmax")
+    Image.new("RGB", (8, 8)).save(tmp_path / "p.png")
+    out, err = command("run", model, tmp_path / "p.png", status=1)
+    assert (out, err.count("\n")) == ("", 1)
+    assert "--normalize imagenet" in err
+    assert "class 999" in command("run", model, tmp_path / "p.png", "--normalize", "imagenet")[0]
+    np.save(tmp_path / "x.npy", np.zeros((1, 3, 64, 64), np.float32))
+    assert "class 999" in command("run", model, tmp_path / "x.npy")[0]
+
+
+def test_an_unknown_family_is_left_raw_with_a_note(run):
+    result, notes = run(np.ones((1, 7, 3)), words=["--normalize", "unit"])
+    assert result["task"] == "raw"
+    assert "1x7x3" in notes
 
 
 def test_a_folder_is_read_as_far_as_pillow_can_and_the_rest_is_named(command, tmp_path):
@@ -106,6 +130,7 @@ def test_a_folder_is_read_as_far_as_pillow_can_and_the_rest_is_named(command, tm
     for name in ("a.jp2", "b.tga"):
         Image.new("RGB", (8, 8)).save(folder / name)
     (folder / "c.heic").write_bytes(b"ftypheic")
-    report = command("run", canned_model(tmp_path / "m.onnx", [[0.2, 0.8]]), folder, "--json")
+    model = canned_model(tmp_path / "m.onnx", [[0.2, 0.8]], last="Softmax")
+    report = command("run", model, folder, "--json", "--normalize", "unit")
     assert [result["task"] for result in report["results"]] == ["classes"] * 2
     assert "c.heic" in report["notes"][0]

@@ -102,6 +102,8 @@ def test_arrays_in_and_out(command, tmp_path):
     [
         ("", 2, "COMMAND"),
         ("run m.onnx x.npy --top 0", 2, "--top"),
+        ("run m.onnx x.npy --max-objects 0", 2, "--max-objects"),
+        ("run m.onnx x.npy --output-range 1,0", 2, "--output-range"),
         ("inspect missing.onnx", 1, "No such file"),
         ("bench page.onnx", 1, "not an ONNX or TFLite model"),
         ("bench m.onnx", 1, "--shape"),

@@ -128,9 +128,9 @@ def test_the_post_process_counts_no_background(command, tmp_path, text):
     model = canned_model(tmp_path / "m.onnx", [[[0, 0, 0.4, 0.4], [0.5, 0.5, 1, 1]]], [[0, 2]], [[0.9, 0.8]], [2])
     Image.new("RGB", (8, 8)).save(tmp_path / "p.png")
     (tmp_path / "labels").write_text(text)
-    report = command("run", model, tmp_path / "p.png", "--labels", tmp_path / "labels", "--json")
+    report = command("run", model, tmp_path / "p.png", "--labels", tmp_path / "labels", "--json", "--std", 1)
     assert [found["label"] for found in report["results"][0]["found"]] == ["person", "car"]
-    assert ("label 1 names class 0" in report["notes"][-1]) == (not text.startswith("person"))
+    assert ("label 1 names class 0" in " ".join(report["notes"])) == (not text.startswith("person"))
 
 
 def test_names_are_printed_as_they_are_written(command, tmp_path):
@@ -138,5 +138,6 @@ def test_names_are_printed_as_they_are_written(command, tmp_path):
     assert embedded_labels([], {"names": str(dict(enumerate(names)))}) == dict(enumerate(names))
     model = canned_model(tmp_path / "m.onnx", np.full((1, 5), 0.2), names=dict(enumerate(names)))
     Image.new("RGB", (8, 8)).save(tmp_path / "p.png")
-    printed = [line.partition("%  ")[2] for line in command("run", model, tmp_path / "p.png")[0].split("\n")[1:-1]]
+    out, _ = command("run", model, tmp_path / "p.png", "--normalize", "unit")
+    printed = [line.partition("%  ")[2] for line in out.split("\n")[1:-1]]
     assert printed == [*names[:4], "g\\x1b[2J\\u202e"]

@@ -114,3 +114,40 @@ def test_mattes():
 def test_the_cat_is_named():
     result = read("mobilenet_v2_1.0_224_quant.tflite", "chelsea.png", top=2)
     assert (result.labels.tolist(), result.boxes, result.map) == (["Egyptian cat", "tiger cat"], None, None)
+
+
+def test_the_face_detectors_priors_are_those_that_its_makers_put_in_the_graph():
+    """240 rows are no multiple of the coarser strides, which find the large faces."""
+    placed, from_priors = (
+        read(f"version-RFB-320{end}", "chelsea.png") for end in (".onnx", "_without_postprocessing.tflite")
+    )
+    assert len(placed.boxes) > 0
+    np.testing.assert_allclose(from_priors.boxes, placed.boxes, atol=1)
+
+
+def test_a_line_of_text_is_upright_or_not():
+    reader = pineon.vision.load(corpus.model("ch_ppocr_mobile_v2.0_cls_infer.onnx"), top=1)
+    line = Image.open(corpus.photo("page.png")).crop((0, 8, 300, 38))
+    upright, turned = reader(line), reader(line.rotate(180))
+    assert (upright.classes.tolist(), turned.classes.tolist()) == ([0], [1])
+    assert min(upright.scores[0], turned.scores[0]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("model", "likeliest"),
+    [("SqueezeNet_fp16.onnx", "none"), ("super_resolution.onnx", "unit"), ("tbefn_180x320.onnx", "unit")],
+)
+def test_those_that_show_nothing_of_their_levels_ask(model, likeliest):
+    with pytest.raises(pineon.vision.UnknownTaskError, match=f"likeliest is normalize='{likeliest}'"):
+        pineon.vision.load(corpus.model(model))
+
+
+@pytest.mark.host
+def test_they_answer_once_they_are_told():
+    assert read("SqueezeNet_fp16.onnx", "chelsea.png", normalize="none").classes[0] == 285  # an Egyptian cat
+    photo = Image.open(corpus.photo("camera.png"))
+    enlarged = read("super_resolution.onnx", "camera.png", normalize="unit").map
+    assert np.abs(enlarged - np.asarray(photo.resize((672, 672)), float)).mean() < 8
+    brightened = read("tbefn_180x320.onnx", "coffee.png", normalize="unit")
+    assert (brightened.task, brightened.map.shape) == ("picture", (180, 320, 3))
+    assert 1 < brightened.map.mean() / np.asarray(Image.open(corpus.photo("coffee.png"))).mean() < 2

@@ -6,19 +6,11 @@ import numpy as np
 import pineon
 import pytest
 from support import corpus
-from support.canned import canned_model
 
 pytestmark = pytest.mark.host
 Image = pytest.importorskip("PIL.Image")
 BLANK = np.zeros((128, 256, 3), np.uint8)
-
-
-@pytest.fixture
-def canned(tmp_path):
-    def reader(*outputs, side=64, metadata=None, **options):
-        return pineon.vision.load(canned_model(tmp_path / "m.onnx", *outputs, side=side, **metadata or {}), **options)
-
-    return reader
+UNIT = {"normalize": "unit"}
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +37,7 @@ def test_answers_are_in_the_pixels_of_a_turned_frame(astronaut, model, turns, mi
 
 
 def test_a_map_is_empty_outside_the_region(canned):
-    result = canned(np.ones((1, 1, 64, 64)), roi=(10, 20, 30, 40), fit="letterbox")(BLANK)
+    result = canned(np.full((1, 1, 64, 64), 99), last="Sigmoid", roi=(10, 20, 30, 40), fit="letterbox", **UNIT)(BLANK)
     assert result.map.sum() == result.map[10:40, 20:60].sum() == 1200
 
 
@@ -73,13 +65,6 @@ def test_masks_from_a_table_without_metadata(canned):
     assert result.to_json()["found"][0]["area"] == 64 * 64
 
 
-def test_detr_gives_centres(canned):
-    table = np.zeros((1, 300, 6))
-    table[0, 0] = [0.5, 0.5, 0.5, 0.25, 0.9, 3]
-    result = canned(table, metadata={"task": "detect", "head": "RTDETRDecoder"})(BLANK)
-    assert result.boxes.tolist() == [[64, 48, 192, 80]]
-
-
 def test_nanodet_plus(canned):
     table = np.zeros((1, 256 + 64 + 16 + 4, 3 + 32))
     table[0, 256 + 8 * 3 + 4, [2, 3 + 1, 11 + 2, 19 + 3, 27 + 1]] = [0.8, 50, 50, 50, 50]  # cell (4, 3) at stride 16
@@ -105,7 +90,7 @@ def test_mediapipe_anchors_follow_from_the_size(canned):
 
 
 def test_depth_is_at_the_frames_size(canned):
-    result = canned(np.tile(np.linspace(10, 500, 64), (1, 64, 1)))(BLANK)
+    result = canned(np.tile(np.linspace(10, 500, 64), (1, 64, 1)), last="Relu", **UNIT)(BLANK)
     assert (result.task, result.map.shape, result.draw().size) == ("depth", (128, 256), (256, 128))
     np.testing.assert_allclose(result.map[7, 8:-8], np.linspace(7.08, 502.92, 256)[8:-8], atol=0.1)
 
@@ -116,8 +101,8 @@ def test_depth_is_at_the_frames_size(canned):
 )
 def test_it_asks_for_a_task_where_it_cannot_tell(canned, output, says):
     with pytest.raises(pineon.vision.UnknownTaskError, match=says):
-        canned(output)(BLANK)
-    assert canned(output, task="raw")(BLANK).outputs["yc0"].shape == output.shape
+        canned(output)
+    assert canned(output, task="raw", **UNIT)(BLANK).outputs["yc0"].shape == output.shape
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
@@ -138,6 +123,12 @@ def test_wild_values_are_survived(canned, value):
         ({"labels": [1, 2]}, "labels"),
         ({"confidence": 0.5}, "confidence"),
         ({"fit": "pad"}, "fit"),
+        ({"normalize": "tf"}, "normalize.*'imagenet'.*'tf'"),
+        ({"max_objects": 0}, "max_objects.*0"),
+        ({"max_objects": 2.5}, "max_objects.*2.5"),
+        ({"output_range": (1, 0)}, r"output_range.*\(1, 0\)"),
+        ({"output_range": 255}, "output_range.*255"),
+        ({"output_range": (0, np.inf)}, "output_range.*inf"),
         ({"format": "YUV420"}, "for_camera"),
     ],
 )
@@ -151,4 +142,4 @@ def test_bad_options(canned, options, says):
 )
 def test_bad_frames(canned, frame, says):
     with pytest.raises(pineon.Error, match=says):
-        canned([[0.2, 0.8]])(frame)
+        canned([[0.2, 0.8]], last="Softmax", **UNIT)(frame)

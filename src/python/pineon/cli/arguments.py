@@ -7,11 +7,11 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pineon import __version__
 from pineon.cli import console
-from pineon.vision.names import NORMALIZATIONS, TASKS
+from pineon.vision.names import FITS, NORMALIZATIONS, RANGES, TASKS
 
 _EXAMPLES = {
     "run": [
@@ -30,6 +30,10 @@ _EXIT_CODES = "exit codes: 0 done, 1 failed, 2 wrong usage, 3 the model needs wh
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # before Python 3.14, "-1,1" passes for an option
+
     def error(self, message: str) -> NoReturn:
         console.note(f"error: {message}; see {self.prog} --help")
         raise SystemExit(console.USAGE)
@@ -52,6 +56,16 @@ def _numbers(text: str) -> tuple[float, ...]:
     if len(numbers) not in (1, 3) or not all(map(math.isfinite, numbers)):
         raise argparse.ArgumentTypeError(f"{text!r} is not one number, or three with commas between")
     return numbers
+
+
+def _range(text: str) -> tuple[float, float]:
+    try:
+        low, high = RANGES.get(text) or map(float, text.split(","))
+    except ValueError:
+        low = high = 0
+    if not -math.inf < low < high < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number and a greater one, with a comma between")
+    return low, high
 
 
 def _fraction(text: str) -> float:
@@ -89,23 +103,32 @@ def _add_run(run: argparse.ArgumentParser) -> None:
     run.add_argument("--kernels", action="store_true", help="list the kernels that ran")
     photos = run.add_argument_group("preparing photos")
     photos.add_argument(
-        "--normalize", choices=NORMALIZATIONS, help="pixels as 0 to 255, 0 to 1, -1 to 1, or by ImageNet's statistics"
+        "--normalize",
+        choices=NORMALIZATIONS,
+        help="pixels as 0 to 255, 0 to 1, -1 to 1, or by ImageNet's statistics; default: as the model shows",
     )
     photos.add_argument("--mean", type=_numbers, metavar="M[,M,M]", help="taken from each pixel, which is 0 to 255")
     photos.add_argument("--std", type=_numbers, metavar="S[,S,S]", help="what each pixel is then divided by")
     colours = photos.add_mutually_exclusive_group()
     colours.add_argument("--bgr", action="store_true", help="the model takes blue first")
     colours.add_argument("--rgb", action="store_true", help="it takes red first, though its family does not")
-    photos.add_argument("--fit", choices=("stretch", "letterbox", "crop"), help="default: as its family was trained")
+    photos.add_argument("--fit", choices=FITS, help="default: as its family was trained")
     photos.add_argument("--size", type=_size, metavar="HxW", help="for a model that takes any size")
     answers = run.add_argument_group("reading the outputs")
-    answers.add_argument("--task", choices=TASKS, default="auto", help="default: tell from the outputs")
+    answers.add_argument("--task", choices=TASKS, default="auto", help="default: as the model shows")
     answers.add_argument("--labels", metavar="FILE", help="as text, JSON, YAML, CSV or pbtxt; default: the model's own")
     answers.add_argument("--top", type=_whole(1), default=5, metavar="N", help="classes to print; default 5")
     answers.add_argument(
         "--min-score", type=_fraction, metavar="S", help="for boxes; default 0.3, or 0.5 for MediaPipe"
     )
     answers.add_argument("--iou", type=_fraction, default=0.45, help="overlap at which boxes merge; default 0.45")
+    answers.add_argument("--max-objects", type=_whole(1), metavar="N", help="keep only the best; default: all")
+    answers.add_argument(
+        "--output-range",
+        type=_range,
+        metavar="LOW,HIGH",
+        help="black and white in a picture that the model makes; default: as its graph shows, or its input's",
+    )
 
 
 def parser() -> argparse.ArgumentParser:

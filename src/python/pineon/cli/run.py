@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,16 @@ from pineon.cli.console import CommandError, say, shape_text
 from pineon.cli.files import Destination, find_inputs, has_pillow, is_array, is_video
 from pineon.cli.models import load_model
 from pineon.errors import Error
+from pineon.model import Model
 from pineon.native.base import Array
-from pineon.vision.errors import AmbiguousTaskError, UnknownTaskError
+from pineon.vision.deciding import decoder_for_arrays
+from pineon.vision.errors import UnknownLevelsError, UnknownTaskError
 from pineon.vision.frames import Frame
-from pineon.vision.names import NORMALIZATIONS
+from pineon.vision.outline import array_outline
 from pineon.vision.reader import Reader
+from pineon.vision.reading import Reading, Wishes, labels_from
 from pineon.vision.results import Result
-from pineon.vision.scene import Scene
+from pineon.vision.runner import Runner
 
 _LARGE = 1 << 14  # a photo's side, for which a model that takes any size takes its largest
 
@@ -29,11 +33,9 @@ def _summary(name: str, array: Array) -> dict[str, Any]:
     return {"name": name, "shape": array.shape, "dtype": str(array.dtype), **extremes}
 
 
-def _reader(options: argparse.Namespace) -> Reader:
-    mean, std = NORMALIZATIONS[options.normalize] if options.normalize else (None, None)
-    settings = {name: getattr(options, name) for name in ("task", "labels", "min_score", "iou", "top", "fit", "size")}
-    colours = "BGR" if options.bgr else "RGB" if options.rgb else None
-    return Reader(load_model(options), mean=options.mean or mean, std=options.std or std, to=colours, **settings)
+def _with_flags(error: UnknownTaskError) -> str:
+    """Its advice, as the command line spells it."""
+    return re.sub(r"\b(task|normalize)='(\w+)'", r"--\1 \2", str(error))
 
 
 class _Job:
@@ -42,39 +44,66 @@ class _Job:
     def __init__(self, options: argparse.Namespace, inputs: list[Path], skipped: list[Path]) -> None:
         protected = [*inputs, *map(Path, filter(None, (options.model, options.labels)))]
         self._destination = Destination(options.output, inputs, protected) if options.output else None
-        self.reader = reader = _reader(options)
-        self._notes_shown = 0
-        if skipped:
-            names = ", ".join(map(str, skipped))
-            reader.note(f"skipping what is neither an array nor a photo that Pillow reads: {names}")
-        if not reader.model.inputs:
+        self._wishes = Wishes.checked(**{name: getattr(options, name) for name in Wishes._fields})
+        self.notes: list[str] = []
+        model = load_model(options)
+        if not model.inputs:
             raise CommandError(f"{options.model} takes no input")
+        if skipped:
+            self._note(
+                f"skipping what is neither an array nor a photo that Pillow reads: {', '.join(map(str, skipped))}"
+            )
+        self._runner, self._labels = Runner(model, self._note), labels_from(options.labels, model, self._note)
         if not all(map(is_array, inputs)):
             if not has_pillow():
                 raise CommandError("reading photos needs Pillow: pip install pillow")
-            if reader.feeder().source == "metadata":
-                reader.note(f"normalising by the model's metadata: {reader.feeder()}")
-            elif reader.feeder().source == "family":
-                reader.note(f"assuming what is usual for a model with these outputs: {reader.feeder()}")
-        self.show_notes()
+            self._reader = self._reader_for(model, options, may_stay_raw=not any(map(is_video, inputs)))
+            self._show_readers_notes()
+            if self._reader.evidence:
+                self._note(f"normalising by {self._reader.evidence}: {self._reader.feeder()}")
 
-    def show_notes(self) -> None:
-        for line in self.reader.notes[self._notes_shown :]:
+    def _reader_for(self, model: Model, options: argparse.Namespace, may_stay_raw: bool) -> Reader:
+        feeding = {name: getattr(options, name) for name in ("normalize", "mean", "std", "fit", "size")}
+        feeding["to"] = "BGR" if options.bgr else "RGB" if options.rgb else None
+        try:
+            return Reader(model, self._wishes, self._labels or None, **feeding)
+        except UnknownTaskError as error:
+            doubt = _with_flags(error)
+            if isinstance(error, UnknownLevelsError) or self._wishes.task != "auto" or not may_stay_raw:
+                raise CommandError(doubt) from None
+        try:
+            reader = Reader(model, self._wishes._replace(task="raw"), None, **feeding)
+        except UnknownLevelsError as error:
+            raise CommandError(f"{doubt}. Also, {_with_flags(error)}") from None
+        except UnknownTaskError:
+            raise CommandError(doubt) from None
+        self._note(f"leaving the outputs raw: {doubt}")
+        return reader
+
+    def _note(self, line: str) -> None:
+        if line not in self.notes:
+            self.notes.append(line)
             console.note(line)
-        self._notes_shown = len(self.reader.notes)
 
-    def _outputs(self, path: Path) -> tuple[dict[str, Array], Scene | None]:
-        model = self.reader.model
-        if is_array(path):
-            name = model.inputs[0].name
-            inputs = read_arrays(path, name)
-            return model.run(inputs) if path.suffix.lower() == ".npz" else self.reader.run(name, inputs[name]), None
+    def _array_result(self, path: Path) -> Result:
+        runner, name = self._runner, self._runner.model.inputs[0].name
+        inputs = read_arrays(path, name)
+        outputs = runner.model.run(inputs) if path.suffix.lower() == ".npz" else runner.run(name, inputs[name])
+        try:
+            decoder = decoder_for_arrays(array_outline(runner, outputs, self._wishes, self._labels))
+        except UnknownTaskError as error:
+            raise CommandError(_with_flags(error)) from None
+        return Reading(decoder, self._wishes, self._labels, self._note).result(
+            outputs, runner.reals(outputs), None, None
+        )
+
+    def _photo_result(self, path: Path) -> Result:
         from pineon.cli.photos import read_photo
 
-        feeder = self.reader.feeder()
+        feeder = self._reader.feeder()
         pixels, extent = read_photo(path, least_side=2 * max(feeder.size_for((_LARGE, _LARGE))))
         scene = feeder.scene_for(extent)  # of the photo at its full size
-        return feeder.feed(Frame(pixels), self.reader.run, scene.size)[0], scene
+        return self._reader.read(feeder.feed(Frame(pixels), self._reader.run, scene.size)[0], scene)
 
     def _save(self, source: Path, target: Path, result: Result) -> None:
         if is_array(target):
@@ -88,26 +117,23 @@ class _Job:
             save_photo(target, result.draw())
 
     def run(self, path: Path) -> tuple[Result, dict[str, Any]]:
-        outputs, scene = self._outputs(path)
-        try:
-            result = self.reader.read(outputs, scene)
-        except UnknownTaskError as doubt:
-            result = Result("raw", outputs)
-            if isinstance(doubt, AmbiguousTaskError):
-                self.reader.note(f"{doubt} with --task")
-        self.show_notes()
+        result = self._array_result(path) if is_array(path) else self._photo_result(path)
         report = {"input": str(path), **result.to_json()}
         if self._destination:
-            target = self._destination.path_for(path, ".png" if scene and result.task != "raw" else ".npz")
+            target = self._destination.path_for(path, ".npz" if is_array(path) or result.task == "raw" else ".png")
             self._save(path, target, result)
             report["saved"] = str(target)
-        return result, report | {"outputs": [_summary(name, array) for name, array in outputs.items()]}
+        return result, report | {"outputs": [_summary(name, array) for name, array in result.outputs.items()]}
 
     def run_video(self, path: Path, as_json: bool) -> None:
         from pineon.cli.run_video import run_video
 
         target = self._destination.path_for(path, ".mp4") if self._destination else None
-        run_video(self.reader, path, target, as_json, self.show_notes)
+        run_video(self._reader, path, target, as_json, self._show_readers_notes)
+
+    def _show_readers_notes(self) -> None:
+        for line in self._reader.notes:
+            self._note(line)
 
 
 def _print(result: Result, report: dict[str, Any]) -> None:
@@ -144,7 +170,6 @@ def main(options: argparse.Namespace) -> int:
             raise
         except (Error, OSError, MemoryError) as error:  # one bad file does not stop the rest
             reason = console.reason(error).removeprefix(f"{path}: ")
-            job.show_notes()
             console.note(f"error: {reason}" if videos and str(path) in reason else f"error: {path}: {reason}")
             report, status = {"input": str(path), "error": reason}, console.exit_code(error)
             if videos and options.json:
@@ -153,7 +178,7 @@ def main(options: argparse.Namespace) -> int:
             reports.append(report)
     kernels = {"kernels": sorted(_native.planned_kernels())} if options.kernels else {}
     if options.json and not videos:
-        console.say_json({"model": options.model, "notes": job.reader.notes, "results": reports, **kernels})
+        console.say_json({"model": options.model, "notes": job.notes, "results": reports, **kernels})
     elif options.json and kernels:
         console.say_json(kernels, indent=None)
     elif kernels:

@@ -4,11 +4,15 @@ from pineon.errors import ArgumentError, Error
 
 
 class UnknownTaskError(ArgumentError):
-    """A model whose outputs do not show what they mean."""
+    """A model that does not show what its outputs mean, or how it is fed. The message says which option settles it."""
 
 
 class AmbiguousTaskError(UnknownTaskError):
-    """They could mean several things, which the message lists."""
+    """Its outputs could mean several things, which the message lists."""
+
+
+class UnknownLevelsError(UnknownTaskError):
+    """Nothing shows which numbers stand for black and white in its input."""
 
 
 class StreamError(Error, OSError):

@@ -1,9 +1,9 @@
-"""How a frame becomes a model's input: by the options, else by metadata, else by its family, else by a guess."""
+"""How a frame becomes a model's input."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,50 +15,60 @@ from pineon.image.options import image_layout
 from pineon.image.placement import place
 from pineon.model import Model
 from pineon.native.base import Array
-from pineon.shapes.arguments import Pair, pair
+from pineon.shapes.arguments import Pair, option, pair
 from pineon.shapes.resizing import Region, region_of
-from pineon.vision.families import FAMILIES
-from pineon.vision.families.base import Outline, Recipe
+from pineon.vision.decoder import Feeding
 from pineon.vision.frames import Frame
-from pineon.vision.names import NORMALIZATIONS, Levels
+from pineon.vision.names import FITS, NORMALIZATIONS
 from pineon.vision.scene import Scene
 
-OPTIONS = ("size", "to", "roi", "rotate", "mirror", "fit", "fill", "mean", "std", "layout")
-# For a model that takes any size. Most halve their input five times.
-_LONGEST_SIDE, _SIDE_STEP = 640, 32
-_IMAGENET_OUTPUTS = ((1000,), (1001,))
-_ONNX_PIXEL_RANGES = {"nominalrange_0_255": "none", "normalized_0_1": "unit", "normalized_1_1": "signed"}
+OPTIONS = ("size", "to", "roi", "rotate", "mirror", "fit", "fill", "normalize", "mean", "std", "layout")
+_OP = "vision.load"
+_LONGEST_SIDE = 640  # for a model that takes any size, and does not say which it was trained on
 
 
-def _onnx_property(model: Model, name: str) -> str:
-    return next((value.lower() for key, value in model.metadata.items() if key.lower() == name.lower()), "")
+def checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """In one spelling. A wrong option then shows before anything that the model leaves in doubt."""
+    spelled = dict(options)
+    for name, choices in (("fit", FITS), ("normalize", tuple(NORMALIZATIONS)), ("layout", ("NHWC", "NCHW"))):
+        if name in options:
+            spelled[name] = option(_OP, name, options[name], choices)
+    if "size" in options:
+        spelled["size"] = pair(_OP, "size", options["size"])
+    Preparer(1, **{name: value for name, value in options.items() if name not in ("size", "fit", "normalize")})
+    return spelled
 
 
-def _stated_levels(model: Model) -> tuple[Levels, Levels] | None:
-    if name := _ONNX_PIXEL_RANGES.get(_onnx_property(model, "Image.NominalPixelRange")):
-        return NORMALIZATIONS[name]
-    try:
-        mean, std = (tuple(map(float, model.metadata[key].split(","))) for key in ("mean", "std"))
-    except (KeyError, ValueError):
-        return None
-    usable = {len(mean), len(std)} <= {1, 3} and all(map(math.isfinite, mean + std)) and 0 not in std
-    return (mean, std) if usable else None
+class PictureInput(NamedTuple):
+    spec: TensorSpec
+    number: int  # among the model's inputs
+    layout: str
+    batch: int
+    channels: int
+    sides: tuple[int | None, int | None]
 
+    @classmethod
+    def of(cls, model: Model, layout: str | None) -> PictureInput:
+        for number, spec in enumerate(model.inputs):
+            shape = spec.shape or ()
+            names = spec.dim_names or (None,) * len(shape)
+            # Transformers' exports leave even the channels free, but name them.
+            has_free_channels = len(shape) == 4 and shape[1] is None and "channel" in (names[1] or "").lower()
+            if found := "NCHW" if has_free_channels else image_layout(spec.shape):
+                sizes = dict(zip(layout or found, shape, strict=True))
+                return cls(spec, number, layout or found, sizes["N"] or 1, sizes["C"] or 3, (sizes["H"], sizes["W"]))
+        shapes = ", ".join(str(spec.shape) for spec in model.inputs) or "nothing"
+        raise ShapeError(f"the model takes {shapes}, which is not a photo")
 
-def _filling_levels(spec: TensorSpec) -> tuple[Levels, Levels]:
-    """Whatever an 8-bit input's steps stand for, pixels fill their range."""
-    q = spec.quantization
-    scale, zero = (q.scale, q.zero_point) if q is not None and q.axis is None else (1, 0)
-    return (zero + 128 * (spec.dtype == np.int8),), (1 / scale,)
+    def fitted(self, size: Pair) -> Pair:
+        return self.sides[0] or size[0], self.sides[1] or size[1]
 
+    def shape_for(self, size: Pair) -> tuple[int, ...]:
+        sizes = {"N": self.batch, "C": self.channels, "H": size[0], "W": size[1]}
+        return tuple(sizes[axis] for axis in self.layout)
 
-def _guessed_levels(model: Model, spec: TensorSpec, layout: str) -> tuple[Levels, Levels]:
-    if "caffe" in _onnx_property(model, "onnx.producer_name"):
-        return NORMALIZATIONS["none"]
-    if layout == "NHWC":  # from TensorFlow
-        return NORMALIZATIONS["signed"]
-    is_imagenet = any((y.shape or ())[1:2] in _IMAGENET_OUTPUTS for y in model.outputs[:1])
-    return NORMALIZATIONS["imagenet" if is_imagenet and (spec.shape or ())[1] == 3 else "unit"]
+    def blank(self, size: Pair) -> Array:
+        return zeros(self.spec, self.shape_for(size))
 
 
 class _Fed(NamedTuple):
@@ -67,61 +77,56 @@ class _Fed(NamedTuple):
     key: object
     tensor: Array
     prepare: Preparer
+    prepared: Array  # where that writes
+    corner: Array | None  # the part of the tensor that it is then copied to, unless it is the tensor's own memory
     scene: Scene
 
 
 class Feeder:
-    def __init__(self, model: Model, options: Mapping[str, Any], run: Callable[[str, Array], Sequence[Array]]) -> None:
-        images = [(spec, layout) for spec in model.inputs if (layout := image_layout(spec.shape))]
-        if not images:
-            shapes = ", ".join(str(spec.shape) for spec in model.inputs) or "nothing"
-            raise ShapeError(f"the model takes {shapes}, which is not a photo")
-        spec, layout = images[0]
-        layout = options.get("layout", layout)
-        self.spec, shape = spec, spec.shape or ()
-        self.is_grey = shape[1 if layout == "NCHW" else 3] == 1
-        self._fixed = (shape[2], shape[3]) if layout == "NCHW" else (shape[1], shape[2])
-        blank = [size or 1 for size in shape]
-        shapes_out = [y.shape or () for y in model.outputs]
-        outline = Outline(shapes_out, self._fixed, model.metadata, lambda: run(spec.name, np.zeros(blank, spec.dtype)))
-        known = next(filter(None, (family.recipe(outline) for family in FAMILIES)), None)
-        recipe = known or Recipe(*_guessed_levels(model, spec, layout))
-        # Where the levels come from: "options", "metadata", "family" or "assumed".
-        self.source = "metadata" if recipe.is_stated else "family" if known else "assumed"
-        (mean, std), self._enlarges = recipe[:2], recipe.is_stated
-        if "mean" in options or "std" in options:
-            mean, std, self.source = options.get("mean", (0,)), options.get("std", (1,)), "options"
-        elif (spec.dtype.kind == "f" or spec.quantization) and (stated := _stated_levels(model)):
-            (mean, std), self.source = stated, "metadata"
-        elif spec.dtype.kind != "f" and not (known and spec.quantization):
-            mean, std = _filling_levels(spec)
-        to = "BGR" if _onnx_property(model, "Image.BitmapPixelFormat") == "bgr8" else recipe.to
-        self.options = {"to": to, "fit": recipe.fit, "fill": recipe.fill, **options, "mean": mean, "std": std}
-        is_native = spec.dtype in (np.float32, np.float16, np.uint8, np.int8)
-        like = spec if is_native else spec._replace(dtype=np.dtype(np.float32), quantization=None)
-        self._shared = {"like": like, "layout": layout, "threads": model.threads}
+    def __init__(self, picture: PictureInput, feeding: Feeding, options: Mapping[str, Any], threads: int) -> None:
+        assert feeding.levels
+        mean, std = feeding.levels
+        self._picture = picture
+        self._size: Pair | None = options.get("size")
+        if self._size and picture.fitted(self._size) != self._size:
+            raise ShapeError(f"{_OP}: size {self._size} does not fit the model's input of shape {picture.spec.shape}")
+        if options.get("fit", feeding.fit) != feeding.fit:
+            feeding = feeding._replace(fit=options["fit"], share=1.0)
+        self.feeding = feeding
+        self._roi, self._turn, self._mirror = options.get("roi"), options.get("rotate", 0), options.get("mirror", False)
+        is_native = picture.spec.dtype in (np.float32, np.float16, np.uint8, np.int8)
+        like = picture.spec if is_native else picture.spec._replace(dtype=np.dtype(np.float32), quantization=None)
+        shape = tuple({"N": 1, "C": picture.channels}.get(axis) for axis in picture.layout)
+        self._tensor_options: dict[str, Any] = {"like": like._replace(shape=shape), "layout": picture.layout}
+        self._tensor_options |= {"to": feeding.to, "mean": mean, "std": std, "threads": threads}
+        # A pixel's letterbox, whose first value is the fill as the model takes it.
+        box = Preparer((1, 3), fit="letterbox", fill=options.get("fill", feeding.fill), **self._tensor_options)
+        self._fill = box(np.zeros((1, 1, 3), np.uint8))[0].take([0], axis=picture.layout.index("W"))
         self._spares: list[_Fed] = []
-        Preparer(**{**self.options, **self._shared, "size": self.size_for((_SIDE_STEP, _SIDE_STEP))})  # checks them
 
     def __str__(self) -> str:
-        mean, std = (",".join(f"{n:g}" for n in np.ravel(self.options[name])) for name in ("mean", "std"))
-        return f"{self.options['to']} with --mean {mean} --std {std} --fit {self.options['fit']}"
+        mean, std = (",".join(f"{n:g}" for n in np.ravel(levels)) for levels in self.feeding.levels or ())
+        return f"{self.feeding.to} with --mean {mean} --std {std} --fit {self.feeding.fit}"
 
     def size_for(self, extent: Pair) -> Pair:
-        if "size" in self.options:
-            return pair("vision.load", "size", self.options["size"])
-        scale = _LONGEST_SIDE / max(extent if self._enlarges else (*extent, _LONGEST_SIDE))
-        whole = math.ceil if self.options["fit"] == "letterbox" else round
-        free = [max(whole(round(n * scale) / _SIDE_STEP), 1) * _SIDE_STEP for n in extent]
-        return self._fixed[0] or free[0], self._fixed[1] or free[1]
+        trained, step, is_padded = self.feeding.size, self.feeding.step, self.feeding.fit in ("letterbox", "top_left")
+        if exact := self._size or (None if is_padded else trained):
+            return self._picture.fitted(exact)
+        room = trained or (min(_LONGEST_SIDE, max(extent)),) * 2
+        scale = min(room[0] / extent[0], room[1] / extent[1])
+        whole = math.ceil if is_padded else round
+        height, width = (max(whole(round(n * scale) / step), 1) * step for n in extent)
+        return self._picture.fitted((height, width))
 
     def scene_for(self, extent: Pair, size: Pair | None = None) -> Scene:
-        roi, turn = (
-            region_of("vision", "roi", self.options.get("roi"), extent),
-            int(self.options.get("rotate", 0) % 360),
-        )
-        size = size or self.size_for((roi.width, roi.height) if turn % 180 else (roi.height, roi.width))
-        return Scene(extent, size, place(roi, size, self.options["fit"], turn, self.options.get("mirror", False)))
+        roi, turn, fit = self._region(extent), int(self._turn % 360), self.feeding.fit
+        turned = (roi.width, roi.height) if turn % 180 else (roi.height, roi.width)
+        size = size or self.size_for(turned)
+        if fit != "top_left":
+            return Scene(extent, size, place(roi, size, fit, turn, self._mirror))
+        ratio = min(size[0] / turned[0], size[1] / turned[1])
+        height, width = (max(int(n * ratio), 1) for n in turned)  # rounded down, as YOLOX does it
+        return Scene(extent, size, place(roi, (height, width), "stretch", turn, self._mirror))
 
     def feed(
         self, frame: Frame, run: Callable[[str, Array], dict[str, Array]], size: Pair | None = None
@@ -132,32 +137,45 @@ class Feeder:
             fed: _Fed | None = self._spares.pop()
         except IndexError:
             fed = None
-        if fed and fed.key == key:
-            fed.prepare(frame.data, out=fed.tensor)
-        else:
-            fed = self._first(frame, size, key)
-        outputs = run(self.spec.name, fed.tensor if fed.tensor.dtype == self.spec.dtype else self._widened(fed.tensor))
+        if fed is None or fed.key != key:
+            fed = self._set_up(frame, size, key)
+        fed.prepare(frame.data, out=fed.prepared)
+        if fed.corner is not None:
+            fed.corner[...] = fed.prepared
+        spec = self._picture.spec
+        outputs = run(spec.name, fed.tensor if fed.tensor.dtype == spec.dtype else self._widened(fed.tensor))
         self._spares.append(fed)
         return outputs, fed.scene
 
-    def _first(self, frame: Frame, size: Pair | None, key: object) -> _Fed:
-        scene = self.scene_for(frame.shape[:2], size)
-        options = {**self.options, **self._shared, **frame.encoding._asdict(), "size": scene.size}
-        options["rotate"] = options.get("rotate", 0) + frame.rotation
-        if frame.rotation and options.get("roi") is not None:
-            top, left, height, width = options["roi"]
+    def _region(self, extent: Pair) -> Region:
+        top, left, height, width = region_of("vision", "roi", self._roi, extent)
+        rows, columns = (max(round(n * self.feeding.share), 1) for n in (height, width))
+        return Region(top + (height - rows) // 2, left + (width - columns) // 2, rows, columns)
+
+    def _set_up(self, frame: Frame, size: Pair | None, key: object) -> _Fed:
+        """The rest of a batch stays as fill."""
+        scene, layout = self.scene_for(frame.shape[:2], size), self._picture.layout
+        tensor = np.broadcast_to(self._fill, self._picture.shape_for(scene.size)).copy()
+        prepared, corner, size, fit = tensor[:1], None, scene.size, self.feeding.fit
+        if fit == "top_left":
+            size, fit = scene.placement.region[2:], "stretch"
+            if size != scene.size:
+                corner = prepared[tuple(slice({"H": size[0], "W": size[1]}.get(axis)) for axis in layout)]
+                prepared = corner.copy()
+        top, left, height, width = roi = self._region(scene.extent)
+        if frame.rotation:
             turning = place(Region(0, 0, *frame.stored_extent), scene.extent, "stretch", frame.rotation, False)
             x0, y0, x1, y1 = map(round, turning.to_source([left, top, left + width, top + height]).tolist())
-            options["roi"] = Region(y0, x0, y1 - y0, x1 - x0)
-        tensor, _ = Preparer(**options)(frame.data)
-        options["fill"] = None
-        return _Fed(key, tensor, Preparer(**options), scene)
+            roi = Region(y0, x0, y1 - y0, x1 - x0)
+        options: dict[str, Any] = self._tensor_options | frame.encoding._asdict()
+        options |= {"roi": roi, "rotate": self._turn + frame.rotation, "mirror": self._mirror}
+        return _Fed(key, tensor, Preparer(size, fit=fit, fill=None, **options), prepared, corner, scene)
 
     def _widened(self, tensor: Array) -> Array:
         """For an input such as MoveNet's int32."""
-        q = self.spec.quantization
-        steps = tensor / q.scale + q.zero_point if q else tensor
-        return (steps if self.spec.dtype.kind == "f" else np.rint(steps)).astype(self.spec.dtype)
+        spec = self._picture.spec
+        steps = tensor / spec.quantization.scale + spec.quantization.zero_point if spec.quantization else tensor
+        return (steps if spec.dtype.kind == "f" else np.rint(steps)).astype(spec.dtype)
 
 
 def zeros(spec: TensorSpec, shape: tuple[int, ...]) -> Array:

@@ -7,12 +7,19 @@ from collections.abc import Callable
 Labels = dict[int, str]
 
 _IMAGENET = 1000
+IMAGENET_CLASSES = (_IMAGENET, _IMAGENET + 1)  # TensorFlow's models add a background
 _PLACEHOLDERS = ("", "bg", "dummy", "n/a", "unlabeled", "unlabelled", "void")
 
 
 def is_placeholder(name: str) -> bool:
     word = name.strip("_?-<> ").lower()
     return word in _PLACEHOLDERS or word.startswith("background")
+
+
+def fits(labels: Labels, classes: int) -> bool:
+    """Whether the list is as long as that, or has a background more."""
+    has_background = 0 in labels and is_placeholder(labels[0])
+    return bool(labels) and classes in (len(labels), max(labels) + 1, len(labels) - has_background)
 
 
 def aligned(labels: Labels, classes: int | None, note: Callable[[str], None], post_processed: bool = False) -> Labels:

@@ -6,28 +6,35 @@ import numpy as np
 
 from pineon.image import nms
 from pineon.native.base import Array
-from pineon.vision.families.base import Candidates
+from pineon.vision.decoder import Candidates
 
-_MOST_OBJECTS = 300
+_AT_ONCE = 300  # rotated boxes that are compared with all the better ones
 
 
-def merged(found: Candidates, min_score: float, iou: float) -> Candidates:
+def merged(found: Candidates, merging: str, min_score: float, iou: float, most: int | None) -> Candidates:
     """The objects, best first."""
     is_usable = np.isfinite(found.boxes).all(axis=1) & (np.abs(found.classes) < 2**31)
     if not is_usable.all():
         found = taken(found, np.flatnonzero(is_usable))
     found = found._replace(classes=found.classes.astype(np.int64))
-    if found.corners is not None and found.merging != "none":
-        ranked = nms(found.boxes, found.scores, iou=1, min_score=min_score, limit=10 * _MOST_OBJECTS)
-        return taken(found, _suppress_rotated(found.corners, ranked, found.classes, iou)[:_MOST_OBJECTS])
-    overlap = 1 if found.merging == "none" else iou
-    kept = nms(found.boxes, found.scores, classes=found.classes, iou=overlap, min_score=min_score, limit=_MOST_OBJECTS)
-    return _blended(found, kept, iou) if found.merging == "blend" else taken(found, kept)
+    if merging == "none":
+        return taken(found, _ranked(found.scores, min_score)[:most])
+    if found.corners is not None:
+        return taken(
+            found, _suppress_rotated(found.corners, _ranked(found.scores, min_score), found.classes, iou)[:most]
+        )
+    kept = nms(found.boxes, found.scores, classes=found.classes, iou=iou, min_score=min_score, limit=most)
+    return _blended(found, kept, iou) if merging == "blend" else taken(found, kept)
 
 
 def taken(found: Candidates, rows: Array) -> Candidates:
     fields = ("boxes", "scores", "classes", "keypoints", "corners", "coefficients")
     return found._replace(**{name: values[rows] for name in fields if (values := getattr(found, name)) is not None})
+
+
+def _ranked(scores: Array, least: float) -> Array:
+    rows = np.flatnonzero(scores >= least)
+    return np.asarray(rows[np.argsort(-scores[rows], kind="stable")])
 
 
 def _blended(found: Candidates, kept: Array, iou: float) -> Candidates:
@@ -53,8 +60,8 @@ def _suppress_rotated(corners: Array, order: Array, classes: Array, iou: float) 
     spreads = np.stack([x * x + 1e-4, y * y + 1e-4, x * y]).sum(axis=2) / 12  # a box may have no width
     roots = np.sqrt(np.abs(spreads[0] * spreads[1] - spreads[2] ** 2))
     stays = np.ones(len(order), bool)
-    for first in range(0, len(order), _MOST_OBJECTS):
-        own = np.arange(first, min(first + _MOST_OBJECTS, len(order)))
+    for first in range(0, len(order), _AT_ONCE):
+        own = np.arange(first, min(first + _AT_ONCE, len(order)))
         better, worse = np.nonzero(
             (np.arange(len(order))[:, None] < own) & (classes[order, None] == classes[order[own]])
         )

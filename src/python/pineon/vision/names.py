@@ -2,6 +2,7 @@
 
 OBJECT_TASKS = ("boxes", "keypoints", "rotated_boxes", "instances")
 TASKS = ("auto", "classes", *OBJECT_TASKS, "mask", "depth", "picture", "raw")
+FITS = ("stretch", "letterbox", "top_left", "crop")
 
 Levels = tuple[float, ...]
 # Mean and standard deviation, in pixel units.
@@ -11,3 +12,5 @@ NORMALIZATIONS: dict[str, tuple[Levels, Levels]] = {
     "signed": ((127.5,), (127.5,)),
     "imagenet": ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
 }
+# The black and the white that some of them give.
+RANGES = {"none": (0.0, 255.0), "unit": (0.0, 1.0), "signed": (-1.0, 1.0)}

@@ -75,7 +75,8 @@ class Result:
         columns: dict[str, Any] = {}
         if self.classes is not None and self.scores is not None:
             numbers = self.classes.tolist()
-            columns = {"class": numbers, "label": [*map(self.names.get, numbers)], "score": self.scores.tolist()}
+            scores = _finite(self.scores.tolist())
+            columns = {"class": numbers, "label": [*map(self.names.get, numbers)], "score": scores}
         for key, values in (("box", self.boxes), ("corners", self.corners), ("keypoints", self.keypoints)):
             if values is not None:
                 scale = np.array([10, 10, 1000] if key == "keypoints" else 10)
@@ -89,7 +90,8 @@ class Result:
         lines = []
         for found in self.to_json()["found"]:
             place = "  at ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*found["box"]) if "box" in found else ""
-            amount = f"{found['share']:6.1%} of the picture" if "share" in found else f"{found['score']:6.1%}"
+            fraction = found.get("share", found.get("score"))
+            amount = f"{math.nan if fraction is None else fraction:6.1%}" + " of the picture" * ("share" in found)
             lines.append(f"{amount}  {escaped(self._label(found['class']))}{place}")
         if self.task == "depth" and self._map:
             lines.append(f"depth from {self._map.values.min():.4g} to {self._map.values.max():.4g}")

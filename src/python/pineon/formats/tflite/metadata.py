@@ -11,6 +11,7 @@ _TEXTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
 _NORMALIZATION = 1
 _LABEL_KINDS = (2, 3)  # along an axis, and of values
 _LARGEST_LABEL_FILE = 1 << 22
+_ULTRALYTICS_FILES = (b"metadata.json", b"temp_meta.txt", b"meta.txt")  # today's, those up to 8.3.100, and YOLOv5's
 
 
 def read(raw: memoryview, file: bytes) -> tuple[dict[str, str], list[str]]:
@@ -21,27 +22,62 @@ def read(raw: memoryview, file: bytes) -> tuple[dict[str, str], list[str]]:
         for subgraph in root.tables(3)[:1]:
             for tensor in subgraph.tables(2)[:1]:
                 fields |= _normalization(tensor)
-            for tensor in subgraph.tables(3):
-                for entry in tensor.tables(6):
-                    if entry.scalar(2, "b") in _LABEL_KINDS:
-                        text = _unzip(file, bytes(entry.view(0))).decode("utf-8-sig", "replace")
-                        return fields, [line.rstrip("\r") for line in text.rstrip().split("\n")] if text else []
+            for custom in subgraph.tables(9):
+                if custom.text(0) == "DETECTOR_METADATA":
+                    from pineon.formats.tflite.detector_metadata import detector_fields
+
+                    fields |= detector_fields(custom.view(1), [tensor.text(0) for tensor in subgraph.tables(3)])
+            return fields, _labels(subgraph, file)
     except ModelError:
         return {}, []
     return fields, []
 
 
 def appended(file: bytes) -> dict[str, str]:
-    """The fields that Ultralytics' exporter zips onto a model, as text, which is how its ONNX files have them."""
-    if not (text := _unzip(file, b"metadata.json")):
-        return {}
+    """The fields that Ultralytics' exporters zip onto a model, as text, which is how their ONNX files have them."""
+    for name in _ULTRALYTICS_FILES:
+        if text := _unzip(file, name):
+            try:
+                fields = _json_fields(text) if name.endswith(b".json") else _python_fields(text)
+                return {key: str(value) for key, value in fields.items()}
+            except (ValueError, SyntaxError, MemoryError, RecursionError):
+                return {}
+    return {}
+
+
+def _json_fields(text: bytes) -> dict[str, object]:
     import json
 
-    try:
-        fields = json.loads(text)
-        return {key: str(value) for key, value in fields.items()} if isinstance(fields, dict) else {}
-    except (ValueError, RecursionError):
-        return {}
+    fields = json.loads(text)
+    return fields if isinstance(fields, dict) else {}
+
+
+def _python_fields(text: bytes) -> dict[str, object]:
+    """Of a dict as `str` wrote it, which is parsed and never run. Any value that is no literal is lost."""
+    import ast
+    import contextlib
+    import warnings
+
+    with warnings.catch_warnings(action="ignore"):
+        # Older exporters wrote it in the system's encoding.
+        tree = ast.parse(text.decode("utf-8-sig", "replace").strip(), mode="eval").body
+    fields: dict[str, object] = {}
+    for key, value in zip(tree.keys, tree.values, strict=True) if isinstance(tree, ast.Dict) else ():
+        if isinstance(key, ast.Constant) and isinstance(key.value, str):
+            with contextlib.suppress(ValueError, TypeError):
+                fields[key.value] = ast.literal_eval(value)
+    return fields
+
+
+def _labels(subgraph: Table, file: bytes) -> list[str]:
+    for tensor in subgraph.tables(3):
+        for entry in tensor.tables(6):
+            name = bytes(entry.view(0))
+            # Ultralytics calls the file of its fields a list of labels.
+            if entry.scalar(2, "b") in _LABEL_KINDS and not (name in _ULTRALYTICS_FILES and appended(file)):
+                text = _unzip(file, name).decode("utf-8-sig", "replace")
+                return [line.rstrip("\r") for line in text.rstrip().split("\n")] if text else []
+    return []
 
 
 def _normalization(tensor: Table) -> dict[str, str]:

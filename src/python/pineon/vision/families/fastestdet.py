@@ -6,46 +6,32 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pineon.graph.ends import LAYER
 from pineon.native.base import Array
-from pineon.vision.families.base import (
-    Candidates,
-    Family,
-    Outline,
-    Question,
-    Recipe,
-    add_up_to_one,
-    are_fractions,
-    from_centres,
-    sigmoid,
-)
+from pineon.shapes.arguments import Pair
+from pineon.vision.decoder import Candidates, Decoder, Feeding
+from pineon.vision.families.arithmetic import from_centres, in_pixels, sigmoid
 from pineon.vision.names import NORMALIZATIONS
+from pineon.vision.outline import Outline
 
 _STRIDE = 16
 
 
-def _is_grid(outputs: Sequence[Array]) -> bool:
-    grid = outputs[0]
-    if len(outputs) != 1 or grid.ndim != 4 or grid.shape[0] != 1 or grid.shape[1] < 6:
-        return False
-    return are_fractions(grid[0, 0]) and add_up_to_one(grid[0, 5:], axis=0) and not are_fractions(grid[0, 1:5])
-
-
-def recipe(outline: Outline) -> Recipe | None:
-    """A coarse segmenter has the same shape, so the values decide."""
-    fits = [shape[2:] for shape in outline.shapes] == [tuple(n and n // _STRIDE for n in outline.size)]
-    return Recipe(*NORMALIZATIONS["unit"], "BGR") if fits and all(outline.size) and _is_grid(outline.probe()) else None
-
-
-def read(question: Question) -> Candidates | None:
-    if not _is_grid(question.outputs):
+def match(outline: Outline) -> Decoder | None:
+    """A coarse segmenter has the same shape, but not these three parts."""
+    if [y.ending.parts for y in outline.outputs] != [("Sigmoid", LAYER, "Softmax")]:
         return None
-    grid = question.outputs[0][0]
+    (shape,) = outline.shapes
+    if shape[2:] != tuple(n // _STRIDE for n in outline.size) or shape[0] != 1 or shape[1] < 6:
+        return None
+    return Decoder("FastestDet", "boxes", _decode, Feeding(NORMALIZATIONS["unit"], "BGR"), shape[1] - 5)
+
+
+def _decode(outputs: Sequence[Array], size: Pair, least: float) -> Candidates:
+    grid = outputs[0][0]
     scores = np.abs(grid[0]) ** 0.6 * np.abs(grid[5:].max(axis=0)) ** 0.4
-    y, x = np.nonzero(scores >= question.min_score)
+    y, x = np.nonzero(scores >= least)
     found = grid[:, y, x].T
     centres = (np.stack([x, y], axis=1) + np.tanh(found[:, 1:3])) / grid.shape[:0:-1]
-    boxes = from_centres(np.hstack([centres, sigmoid(found[:, 3:5])])) * (question.size[::-1] * 2)
-    return Candidates(boxes, scores[y, x], found[:, 5:].argmax(axis=1), len(grid) - 5)
-
-
-FAMILY = Family(("boxes",), read, recipe)
+    boxes = in_pixels(from_centres(np.hstack([centres, sigmoid(found[:, 3:5])])), size)
+    return Candidates(boxes, scores[y, x], found[:, 5:].argmax(axis=1))

@@ -6,26 +6,74 @@ The boxes are corners or, in the Ultra-Light face detector without its last laye
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
+from pineon.graph.ends import LAYER
 from pineon.native.base import Array
-from pineon.shapes.arguments import Pair, ceil_div
-from pineon.vision.families.base import (
-    Candidates,
-    Family,
-    Outline,
-    Question,
-    Recipe,
+from pineon.shapes.arguments import Pair
+from pineon.vision.decoder import Candidates, Decoder, Feeding
+from pineon.vision.families.arithmetic import (
     add_up_to_one,
+    are_corners,
+    are_pixels,
     best_classes,
     from_centres,
-    widths_of,
+    in_pixels,
 )
+from pineon.vision.families.grids import cell_count, spread_centres
+from pineon.vision.outline import Outline
 
 _FACE_PRIORS = {8: (10, 16, 24), 16: (32, 48), 32: (64, 96), 64: (128, 192, 256)}  # their sides, by stride
 _CENTRE_VARIANCE, _SIDE_VARIANCE = 0.1, 0.2
-_LARGEST_FRACTION = 4
+
+
+def match(outline: Outline) -> Decoder | None:
+    pairs = [pair for pair in boxes_and_scores(outline) if is_softmax(outline, pair[1])]
+    if len(pairs) != 1:
+        return None
+    ((boxes, scores),) = pairs
+    _, count, class_count = outline.shapes[scores]
+    # Only its priors tell the Ultra-Light detector from any other SSD, whose levels may be anything.
+    is_ultra_light = count == sum(len(sides) * cell_count(outline.size, [n]) for n, sides in _FACE_PRIORS.items())
+    are_offsets = outline.outputs[boxes].ending.parts == (LAYER,) and is_ultra_light
+    are_offsets = are_offsets or not are_corners(outline.probe()[boxes][0])
+    if are_offsets and not is_ultra_light:
+        return None
+    are_fractions = not (are_offsets or are_pixels(outline.probe()[boxes]))
+
+    def decode(outputs: Sequence[Array], size: Pair, least: float) -> Candidates:
+        rows, best, classes = best_classes(outputs[scores][0, :, 1:], least)
+        found = outputs[boxes][0, rows]
+        if are_offsets:
+            found = _from_priors(found, _face_priors(size)[rows])
+        return Candidates(in_pixels(found, size) if are_fractions else found, best, classes + 1)
+
+    if not is_ultra_light:
+        return Decoder("an SSD", "boxes", decode, class_count=class_count)
+    names = {1: "face"} if class_count == 2 else {}
+    return Decoder("the Ultra-Light face detector", "boxes", decode, Feeding(((127,), (128,))), class_count, names)
+
+
+def boxes_and_scores(outline: Outline) -> list[tuple[int, int]]:
+    """The numbers that two outputs (1, N, 4) and (1, N, classes) could have. With four classes there are two ways."""
+    shapes = outline.shapes
+    if (
+        [*map(len, shapes)] != [3, 3]
+        or shapes[0][:2] != shapes[1][:2]
+        or shapes[0][0] != 1
+        or 0 in shapes[0] + shapes[1]
+    ):
+        return []
+    return [(boxes, 1 - boxes) for boxes in (0, 1) if shapes[boxes][2] == 4]
+
+
+def is_softmax(outline: Outline, number: int) -> bool:
+    output = outline.outputs[number]
+    if output.shape[2] < 2 or output.ending.parts == ("Sigmoid",):
+        return False
+    return output.ending.parts == ("Softmax",) or add_up_to_one(outline.probe()[number])
 
 
 @functools.lru_cache(maxsize=4)
@@ -33,35 +81,11 @@ def _face_priors(size: Pair) -> Array:
     """x, y and side."""
     grids = []
     for stride, sides in _FACE_PRIORS.items():
-        rows, columns = ((np.arange(ceil_div(n, stride)) + 0.5) * stride for n in size)
-        y, x, side = np.meshgrid(rows, columns, sides, indexing="ij")
-        grids.append(np.stack([x, y, side], axis=-1).reshape(-1, 3))
+        centres = spread_centres(size, stride)
+        grids.append(np.column_stack([centres.repeat(len(sides), axis=0), np.tile(sides, len(centres))]))
     return np.concatenate(grids)
 
 
-def recipe(outline: Outline) -> Recipe | None:
-    return Recipe((127,), (128,)) if widths_of(outline.shapes) == [2, 4] else None
-
-
-def read(question: Question) -> Candidates | None:
-    outputs = question.outputs
-    if len(outputs) != 2 or any(y.ndim != 3 or y.shape[:2] != (1, outputs[0].shape[1]) for y in outputs):
-        return None
-    for boxes, scores in ((outputs[0][0], outputs[1][0]), (outputs[1][0], outputs[0][0])):
-        if boxes.shape[1] != 4 or scores.shape[1] < 2 or not add_up_to_one(scores):
-            continue
-        priors = _face_priors(question.size)
-        are_faces = scores.shape == (len(priors), 2)
-        rows, best, classes = best_classes(scores[:, 1:], question.min_score)
-        if (boxes[:, 2:] >= boxes[:, :2]).all():
-            corners = boxes[rows] * (question.size[::-1] * 2 if np.abs(boxes).max() < _LARGEST_FRACTION else 1)
-        elif are_faces:
-            centres = priors[rows, :2] + boxes[rows, :2] * _CENTRE_VARIANCE * priors[rows, 2:]
-            corners = from_centres(np.hstack([centres, np.exp(boxes[rows, 2:] * _SIDE_VARIANCE) * priors[rows, 2:]]))
-        else:
-            continue
-        return Candidates(corners, best, classes + 1, scores.shape[1], names={1: "face"} if are_faces else {})
-    return None
-
-
-FAMILY = Family(("boxes",), read, recipe)
+def _from_priors(offsets: Array, priors: Array) -> Array:
+    centres = priors[:, :2] + offsets[:, :2] * _CENTRE_VARIANCE * priors[:, 2:]
+    return from_centres(np.hstack([centres, np.exp(offsets[:, 2:] * _SIDE_VARIANCE) * priors[:, 2:]]))

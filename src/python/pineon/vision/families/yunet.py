@@ -2,45 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from pineon.vision.families.base import (
-    Candidates,
-    Family,
-    Outline,
-    Question,
-    Recipe,
-    cell_count,
-    cells,
-    from_centres,
-    joined_by_width,
-    widths_of,
-    with_scores,
-)
+from pineon.native.base import Array
+from pineon.shapes.arguments import Pair
+from pineon.vision.decoder import Candidates, Decoder, Feeding
+from pineon.vision.families.arithmetic import from_centres, joined, with_scores
+from pineon.vision.families.grids import by_width, cell_count, cells
 from pineon.vision.names import NORMALIZATIONS
+from pineon.vision.outline import Outline
 
 _STRIDES = (8, 16, 32)
-_WIDTHS = [1] * 6 + [4] * 3 + [10] * 3
+_WIDTHS = (1, 1, 4, 10)
 
 
-def recipe(outline: Outline) -> Recipe | None:
-    return Recipe(*NORMALIZATIONS["none"], "BGR", "letterbox") if widths_of(outline.shapes) == _WIDTHS else None
-
-
-def read(question: Question) -> Candidates | None:
-    if widths_of(y.shape for y in question.outputs) != _WIDTHS:
+def match(outline: Outline) -> Decoder | None:
+    wanted = [(1, cell_count(outline.size, [stride]), width) for stride in _STRIDES for width in _WIDTHS]
+    if sorted(outline.shapes) != sorted(wanted):
         return None
-    halves = sorted((y for y in question.outputs if y.shape[2] == 1), key=lambda y: -y.size)
-    first, second = (np.concatenate(halves[n::2], axis=None) for n in (0, 1))
-    tables = joined_by_width([y for y in question.outputs if y.shape[2] > 1])
-    if {len(first), len(second), *map(len, tables.values())} != {cell_count(question.size, _STRIDES)} or not tables:
-        return None
-    scores = np.sqrt(first.clip(0, 1) * second.clip(0, 1))
-    rows = np.flatnonzero(scores >= question.min_score)
-    places, steps = cells(question.size, _STRIDES, rows)
-    boxes = from_centres(np.hstack([places + tables[4][rows, :2], np.exp(tables[4][rows, 2:])]) * steps)
-    points = (places[:, None] + tables[10][rows].reshape(-1, 5, 2)) * steps[:, None]
-    return Candidates(boxes, scores[rows], np.zeros_like(rows), 1, names={0: "face"}, keypoints=with_scores(points))
+    numbers = by_width(outline.shapes)
 
+    def decode(outputs: Sequence[Array], size: Pair, least: float) -> Candidates:
+        first, second = (joined(outputs, numbers[1][n::2])[:, 0].clip(0, 1) for n in (0, 1))
+        scores = np.sqrt(first * second)
+        rows = np.flatnonzero(scores >= least)
+        (places, steps), offsets = cells(size, _STRIDES, rows), joined(outputs, numbers[4])[rows]
+        boxes = from_centres(np.hstack([places + offsets[:, :2], np.exp(offsets[:, 2:])]) * steps)
+        points = (places[:, None] + joined(outputs, numbers[10])[rows].reshape(-1, 5, 2)) * steps[:, None]
+        return Candidates(boxes, scores[rows], np.zeros_like(rows), keypoints=with_scores(points))
 
-FAMILY = Family(("boxes", "keypoints"), read, recipe)
+    feeding = Feeding(NORMALIZATIONS["none"], "BGR", "letterbox")
+    return Decoder("YuNet", "keypoints", decode, feeding, 1, {0: "face"})
