@@ -21,7 +21,7 @@ IN_THE_ENCODER = 2  # frames, which have yet to reach the disk
 
 @pytest.fixture
 def model(tmp_path):
-    return canned_model(tmp_path / "m.onnx", [[0.2, 0.8]], side=8)
+    return canned_model(tmp_path / "m.onnx", np.log([[0.2, 0.8]]), side=8, last="Softmax", mean=0, std=255)
 
 
 @pytest.mark.parametrize("name", ["out.mp4", "out.mkv", "out.webm", "out.avi"])
@@ -116,7 +116,8 @@ def test_a_killed_run_leaves_its_recording_in_plain_sight(model, tmp_path, suffi
 
 
 @pytest.fixture
-def disk_holds():
+def disk_holds(monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # Python would keep a cache file that is cut short
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     @contextlib.contextmanager

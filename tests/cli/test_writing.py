@@ -17,7 +17,7 @@ Image = pytest.importorskip("PIL.Image")
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(os.path.abspath, sys.path)))
     monkeypatch.chdir(tmp_path)
-    canned_model("m.onnx", np.linspace(0, 1, 8000)[None])
+    canned_model("m.onnx", np.linspace(0, 1, 8000)[None], last="Softmax", mean=0, std=255)
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (140, 140, 3), np.uint8)).save("a.jpg")
 
 

@@ -26,7 +26,9 @@ def astronaut():
 
 @pytest.fixture
 def classes(tmp_path):
-    return pineon.vision.load(canned_model(tmp_path / "m.onnx", [[0.2, 0.8]], side=8))
+    return pineon.vision.load(
+        canned_model(tmp_path / "m.onnx", np.log([[0.2, 0.8]]), side=8, last="Softmax", mean=0, std=255)
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@
 import collections
 import gc
 import os
+import threading
 import tracemalloc
 
 import numpy as np
@@ -148,6 +149,23 @@ def test_a_transport_stream_that_ends_inside_a_packet(tmp_path, name, codec, ext
     numbers, message = survivors(path, intact)
     assert numbers in ([*range(19)], [*range(20)])
     assert f"cut off after {len(numbers)} frames: it ends inside a packet" in message
+
+
+def test_a_webcam_goes_on_after_a_bad_frame_until_it_is_lost(tmp_path, monkeypatch):
+    path, numbers = clip(tmp_path / "v.mov", "mjpeg"), []
+    place, data = videos.packets(path)[5]
+    overwrite(path, place, place + len(data), bytes(len(data)))
+    webcam = av.open(str(path))
+    monkeypatch.setattr(av, "open", lambda *_, **__: webcam)
+    with pytest.raises(StreamError, match="/dev/null was lost after 39 frames"):
+        numbers.extend(frame.number for frame in frames_of("/dev/null"))
+    assert numbers[-1] == 39
+
+
+def test_a_named_pipe_is_read_only_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.ts")
+    threading.Thread(target=pipe.write_bytes, args=[clip(tmp_path / "v.ts").read_bytes()], daemon=True).start()
+    assert len(list(frames_of(pipe))) == COUNT
 
 
 @pytest.mark.measures_memory

@@ -14,6 +14,7 @@ from support import corpus, videos
 pytestmark = pytest.mark.host
 av = pytest.importorskip("av")
 Image = pytest.importorskip("PIL.Image")
+ImageOps = pytest.importorskip("PIL.ImageOps")
 
 COLOURS = np.uint8([[[200, 30, 40], [20, 180, 60], [40, 50, 220]], [[230, 220, 30], [20, 20, 20], [235] * 3]])
 PATCHES = COLOURS.repeat(16, 0).repeat(16, 1)
@@ -50,12 +51,29 @@ def test_display_matrices(tmp_path, matrix, aspect, pixel_format):
         assert_shows(frame, shown(COLOURS, *matrix), shown(PATCHES.repeat(aspect, 1), *matrix).shape[:2])
 
 
-@pytest.mark.parametrize("pixel_format", ["yuyv422", "rgb24"])
-def test_packed_pictures_are_mirrored_too(tmp_path, pixel_format):
-    path = videos.write(tmp_path / "v.mov", [PATCHES], codec="rawvideo", pixel_format=pixel_format)
+@pytest.mark.parametrize(("codec", "pixel_format"), [("rawvideo", "yuyv422"), ("rawvideo", "rgb24"), ("png", "rgb24")])
+def test_packed_pictures_are_mirrored_too(tmp_path, codec, pixel_format):
+    path = videos.write(tmp_path / "v.mov", [PATCHES], codec=codec, pixel_format=pixel_format)
     videos.set_display_matrix(path, -1, 0, 0, 1)
     (frame,) = frames_of(path)
     assert_shows(frame, COLOURS[:, ::-1], (32, 48))
+
+
+@pytest.mark.parametrize("tag", range(1, 9))
+def test_a_jpegs_own_tag_counts(tmp_path, tag):
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    Image.fromarray(PATCHES).save(tmp_path / "v.jpg", exif=exif, quality=95)
+    (frame,) = frames_of(tmp_path / "v.jpg")
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "v.jpg")))
+    assert_shows(frame, upright[8::16, 8::16], upright.shape[:2])
+
+
+def test_a_png_with_a_colour_profile_does_not_crash_pyav(tmp_path):
+    Image.fromarray(PATCHES).save(tmp_path / "v.png", icc_profile=bytes(200))
+    for _ in range(3):
+        (frame,) = frames_of(tmp_path / "v.png")
+        np.testing.assert_array_equal(frame.pixels, PATCHES)
 
 
 @pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.ts", "v.avi", "v.h264"])
@@ -144,6 +162,19 @@ def test_reordered_frames_all_come_at_the_streams_rate(tmp_path, name, codec, ra
     nearest = [np.abs(pictures - frame.pixels.astype(int)).mean(axis=(1, 2, 3)).argmin() for frame in frames]
     assert nearest == [frame.number for frame in frames] == [*range(20)]
     np.testing.assert_allclose([frame.time for frame in frames], np.arange(20) / float(rate), atol=2e-3)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("v.ts", "libx264"), ("v.mp4", "mpeg4")])
+def test_an_avi_that_is_padded_with_empty_frames_is_whole(tmp_path, name, codec):
+    source = videos.write(tmp_path / name, videos.moving(30), codec=codec, coding={"bf": "2"})
+    with av.open(str(source)) as original, av.open(str(tmp_path / "v.avi"), "w") as copy:
+        stream = copy.add_stream_from_template(original.streams.video[0])
+        stream.time_base = Fraction(1, 600)
+        for packet in original.demux():
+            if packet.size:
+                packet.stream = stream
+                copy.mux(packet)
+    np.testing.assert_allclose([frame.time for frame in frames_of(tmp_path / "v.avi")], np.arange(30) / 25, atol=2e-3)
 
 
 @pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.ts", "v.flv"])

@@ -54,7 +54,7 @@ def _rate(container: Any, stream: Any) -> Fraction | None:
         rate = stream.guessed_rate
     else:
         rate = stream.average_rate or stream.codec_context.framerate
-    return Fraction(rate.numerator, rate.denominator).limit_denominator(1001) or None if rate else None
+    return Fraction(rate.numerator, rate.denominator).limit_denominator(1001) if rate else None
 
 
 def count_and_rate(path: str) -> tuple[int | None, Fraction | None]:
@@ -72,9 +72,9 @@ def decoded(path: str, is_device: bool) -> Generator[Frame | None, None, None]:
         stream = _film(container, path)
         decoder, is_joinable = stream.codec_context, may_be_joined(container)
         rate = float(_rate(container, stream) or _USUAL_RATE)
-        packets = Packets(container, stream, rate, None if is_device else path)
+        packets = Packets(container, stream, rate, path if os.path.isfile(path) else None)
         clock = Clock(rate, may_jump=is_joinable, may_hide_loss=not stream.frames)
-        display = Display(path)
+        display = Display(path, decoder.name)
         aspect, first_aspects = Fraction(1), (stream.sample_aspect_ratio, decoder.sample_aspect_ratio)
         for picture in sound_pictures(decoder, _with_true_stamps(packets, container, decoder), is_joinable):
             if picture is None:

@@ -11,7 +11,7 @@ import av
 # By which a file's stated length may pass its last packet.
 _SPARE_FRAMES, _SOUND_DELAY = 1.5, 0.25
 _RESYNC_BYTES = 1 << 16  # that a demuxer searches for the next packet before it gives an error
-_FRAMING_BYTES = 256  # more than lies between two of Matroska's or FLV's packets
+_FRAMING_BYTES = 256  # more than lies between two of Matroska's packets
 _TS_SYNC = 0x47
 _TS_LAYOUTS = ((188, 0), (192, 4), (204, 0))  # a transport packet's size, and the place of its sync byte
 
@@ -26,9 +26,9 @@ def may_be_joined(container: Any) -> bool:
 
 
 class Packets:
-    """Gives each packet, and whether it can be trusted. Afterwards, `cut` says why the end is not the true one.
+    """Gives each packet, or None for some that are missing, and whether it can be trusted.
 
-    `path` is the container's file, or None for a device.
+    Afterwards, `cut` says why the end is not the true one. `path` is the file, or None for a device or a pipe.
     """
 
     def __init__(self, container: Any, stream: Any, rate: float, path: str | None) -> None:
@@ -47,9 +47,7 @@ class Packets:
 
     def _checked(self) -> Iterator[tuple[Any, bool]]:
         # A picture's transparency is stored beside its packet, and would pass for a hole.
-        is_dense = self._format in ("matroska,webm", "flv") and "alpha_mode" not in map(
-            str.lower, self._stream.metadata
-        )
+        is_dense = self._format == "matroska,webm" and "alpha_mode" not in map(str.lower, self._stream.metadata)
         reach, latest, has_hole, is_tainted = None, None, False, False
         for packet in self._demuxed():
             if packet is None:

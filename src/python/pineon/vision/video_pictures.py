@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
-import struct
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from pineon.native.base import Array
 from pineon.vision.errors import StreamError
 from pineon.vision.frames import Encoding, Frame
+from pineon.vision.video_orientation import orientation
 
 # What `prepare` reads as it is. Anything else becomes RGB.
 _FORMATS = {"yuv420p": "I420", "yuvj420p": "I420", "nv12": "NV12", "yuyv422": "YUYV"}
@@ -29,12 +27,12 @@ _WIDEST = 1 << 15
 class Display:
     """Makes frames of one stream's pictures. `name` is for errors."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._scaler = name, VideoReformatter()
+    def __init__(self, name: str, codec: str) -> None:
+        self._name, self._codec, self._scaler = name, codec, VideoReformatter()
 
     def frame(self, picture: Any, aspect: Fraction, number: int, seconds: float) -> Frame:
         """`aspect` is a stored pixel's width over its height."""
-        rotation, is_flipped = _orientation(picture)
+        rotation, is_flipped = orientation(picture, self._codec)
         data, encoding = self._converted(picture, self._width(picture, aspect))
         return Frame(_flipped(data, encoding.format) if is_flipped else data, encoding, rotation, number, seconds)
 
@@ -62,18 +60,6 @@ class Display:
         levels = _FULL if is_full else _LIMITED
         rgb = self._scaler.reformat(picture, width, format="rgb24", dst_colorspace=_ITU601, src_color_range=levels)
         return rgb.to_ndarray(), Encoding()
-
-
-def _orientation(picture: Any) -> tuple[int, bool]:
-    """The degrees clockwise that make it upright, and whether its rows are reversed first."""
-    try:  # `picture.side_data` would make a cycle, which holds the picture until it is collected
-        matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
-    except ValueError:  # before 18.1.1, PyAV gives up at side data that it has no name for
-        return round(-picture.rotation / 90) * 90 % 360, False
-    if matrix is None:
-        return 0, False
-    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))  # a step right is shown as (a, b), and one down as (c, d)
-    return round(math.atan2(b, a) / (math.pi / 2)) * 90 % 360, a * d < b * c
 
 
 def _flipped(data: Array, format: str) -> Array:

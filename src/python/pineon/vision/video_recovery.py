@@ -90,7 +90,7 @@ def _stamp(item: Any, otherwise: float) -> float:
 
 def _decoded(decoder: _Decoder, packets: Iterable[tuple[Any, bool]], is_entering: bool) -> Iterator[Any]:
     gap: _Gap | None = None
-    fresh_key = None
+    fresh_key = None  # the key frame's packet that has just ended a gap
     for packet, is_whole in packets:
         if is_whole and _is_shown_before(packet, fresh_key):  # in an open group, it leans on what was lost
             yield None
@@ -99,8 +99,11 @@ def _decoded(decoder: _Decoder, packets: Iterable[tuple[Any, bool]], is_entering
         is_entering = is_entering and not is_key
         pictures = decoder.attempt(packet) if is_whole and (is_key or not gap) else None
         if pictures is not None:
-            yield from gap.in_order() + pictures if gap else pictures
-            fresh_key, gap, is_entering = packet if gap else None, None, is_entering and not pictures
+            if gap:
+                yield from gap.in_order()
+            yield from pictures
+            fresh_key, gap = (packet if gap else None), None
+            is_entering = is_entering and not pictures
         elif not is_entering:
             fresh_key, gap = None, gap or _Gap(decoder.drained())
             yield from gap.lose(packet)
