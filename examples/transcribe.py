@@ -1,6 +1,7 @@
 """Writes down English speech with Whisper tiny: python transcribe.py encoder.onnx decoder.onnx vocab.json speech.wav
 
 The models are the encoder and the merged decoder that `optimum-cli export onnx -m openai/whisper-tiny FOLDER` writes.
+That command comes with `pip install "optimum[onnx]"`.
 """
 
 import json
@@ -12,7 +13,7 @@ import numpy as np
 import pineon
 
 RATE, FRAME, HOP, BANDS, WINDOW = 16000, 400, 160, 80, 30 * 16000
-START, END, MOST_TOKENS = 50258, 50257, 440
+START, END, NO_SPEECH, MOST_TOKENS = 50258, 50257, 50362, 440
 PROMPT = [START, 50259, 50359, 50363]  # English, transcribe, no timestamps
 
 
@@ -47,6 +48,9 @@ def tokens_of(heard, decoder):
     empty = {x.name: np.zeros((1, x.shape[1], 0, x.shape[3]), np.float32) for x in decoder.inputs if "past" in x.name}
     feed = {"input_ids": np.int64([PROMPT]), "encoder_hidden_states": heard, "use_cache_branch": np.array([False])}
     results = decoder.run(feed | empty)
+    odds = np.exp(results["logits"][0, 0] - results["logits"][0, 0].max())
+    if odds[NO_SPEECH] > 0.6 * odds.sum():  # it would make up a word or a tag
+        return
 
     # What it has said so far grows with each token, and the session feeds it back. What it heard stays the same.
     session = decoder.session(feedback={y: x for y, x in caches.items() if "decoder" in x})
