@@ -202,11 +202,29 @@ def test_a_seed_makes_sessions_repeat(monkeypatch):
     monkeypatch.setattr(ours._session, "_seed", None)
     net = Network()
     net.RandomNormalLike(net.input(8))
-    draws = []
+    net.RandomNormalLike("x0", seed=3.0)
+    series = []
     for seed in (1, 1, 2):
         ours.set_seed(seed)
-        draws.append(ours.InferenceSession(net.to_onnx(), providers="CPUExecutionProvider").run(None, net.inputs)[0])
-    assert draws[0].tolist() == draws[1].tolist() != draws[2].tolist()
+        session = ours.InferenceSession(net.to_onnx(*(node.outputs[0] for node in net.nodes)))
+        series.append([[y.tobytes() for y in session.run(None, net.inputs)] for _ in range(3)])
+    assert series[0] == series[1] != series[2]
+    assert len({draw for call in series[0] for draw in call}) == 6
+
+
+@pytest.mark.parametrize("from_bytes", [False, True])
+def test_weights_in_a_folder_that_the_options_name(from_bytes, tmp_path):
+    onnx, net = pytest.importorskip("onnx"), Network()
+    weights, path, options = net.normal(64, 64), tmp_path / "model.onnx", ours.SessionOptions()
+    net.MatMul(net.input(2, 64), weights)
+    onnx.save(onnx.load_from_string(net.to_onnx()), path, save_as_external_data=True, location="weights.bin")
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "weights.bin").rename(tmp_path / "elsewhere/weights.bin")
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(tmp_path / "elsewhere")
+    )
+    (y,) = ours.InferenceSession(path.read_bytes() if from_bytes else path, options).run(None, net.inputs)
+    np.testing.assert_allclose(y, net.inputs["x0"] @ weights, atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 8), ("batch", 3, "time"), (None, 3, 8), None])

@@ -13,6 +13,7 @@ import numpy as np
 
 from pineon import _native
 from pineon.compiler.compiled import Compiled, Fitted, is_fixed
+from pineon.compiler.execution import Seed
 from pineon.compiler.parts import VARIANTS_KEPT
 from pineon.compiler.program import Layer, Options
 from pineon.errors import ArgumentError, DTypeError, ModelError, ShapeError
@@ -60,14 +61,22 @@ def load(
     `precision="int8"` gives matrix products and tables 8-bit weights, and scales activations at run time.
     `outputs` names the tensors to give, inner ones too. `seed` makes random operators give the same at every call.
     """
+    return load_with(path_or_bytes, Settings(threads, precision, limits, _checked_seed(seed)), outputs)
+
+
+def load_with(
+    path_or_bytes: Source, settings: Settings, outputs: Sequence[str] | None = None, weights_folder: str | None = None
+) -> Model:
+    """`load`, with what only the look-alikes ask for."""
     from pineon.formats import ModelFile
 
-    settings = Settings(threads, precision, limits, _checked_seed(seed))
     bounds = _options(settings).limits  # a wrong option shows before the wait for the file
     names = None if outputs is None else items_of(outputs)
     if outputs is not None and not (names and all(isinstance(name, str) for name in names)):
         raise ArgumentError(f"load: outputs must be a list of tensors' names, not {shown(outputs)}")
-    return _from_file(ModelFile.open(path_or_bytes, bounds), names, settings)
+    file = ModelFile.open(path_or_bytes, bounds)
+    file.weights_folder = weights_folder
+    return _from_file(file, names, settings)
 
 
 def _from_file(file: ModelFile, outputs: tuple[str, ...] | None, settings: Settings) -> Model:
@@ -135,7 +144,7 @@ class Model:
         threads: int | None = None,
         precision: str = "exact",
         limits: Limits = _DEFAULT_LIMITS,
-        seed: int | None = None,
+        seed: Seed = None,
         origin: Origin | None = None,
         read_again: Callable[[], Graph] | None = None,
         address: str | None = None,
@@ -183,6 +192,8 @@ class Model:
 
     def __call__(self, *inputs: Array) -> Any:
         """Takes the inputs in order, and gives the output, or a tuple if there are several."""
+        if self._own_session:
+            return self._own_session(*inputs)
         return in_order(self.run(by_position(inputs, self._compiled.inputs)), self._compiled.outputs)
 
     def session(self, *, feedback: Mapping[str, str] | None = None, overlap: bool = False) -> Session:

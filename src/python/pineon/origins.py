@@ -10,6 +10,7 @@ from pineon.graph.limits import Limits
 from pineon.graph.nodes import Graph
 
 if TYPE_CHECKING:
+    from pineon.compiler.execution import Seed
     from pineon.formats.files import ModelFile
 
 
@@ -19,7 +20,7 @@ class Settings(NamedTuple):
     threads: int | None
     precision: str
     limits: Limits
-    seed: int | None
+    seed: Seed
 
 
 class Origin(Protocol):

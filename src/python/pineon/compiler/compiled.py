@@ -11,7 +11,7 @@ import numpy as np
 
 from pineon._native import Fit, WeightCache, Workspaces
 from pineon.compiler.caches import Cache, find_caches, held_name, with_held_caches, with_room
-from pineon.compiler.execution import Execution, Randomness, Values
+from pineon.compiler.execution import Execution, Randomness, Seed, Values
 from pineon.compiler.parts import VARIANTS_KEPT, Part
 from pineon.compiler.passes.transposes import permuted
 from pineon.compiler.program import Layer, Options, Program
@@ -51,7 +51,7 @@ def _port(spec: TensorSpec) -> Port:
 class Compiled:
     """Variables are further inputs and outputs, under their names `before` and `after` a call."""
 
-    def __init__(self, graph: Graph, options: Options, seed: int | None, weights: Weights | None = None) -> None:
+    def __init__(self, graph: Graph, options: Options, seed: Seed, weights: Weights | None = None) -> None:
         self.inputs, self.outputs, self.variables = tuple(graph.inputs), tuple(graph.outputs), graph.variables
         self._options, self._keys, self._seed = options, graph.keys, seed
         self._calls = itertools.count()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,13 +25,22 @@ Values = dict[str, Array]
 Targets = Callable[[Program, Fit], Mapping[str, Array]]  # the arrays that some of a program's results go straight into
 
 
+class Series(NamedTuple):
+    """A seed for a series of calls that each draw afresh, where a plain one makes every call alike."""
+
+    seed: int
+
+
+Seed = int | Series | None
+
+
 class Randomness:
     """The keys for the random operators of one run. Each turn of a loop gets new ones."""
 
-    def __init__(self, name: str, seed: int | None, calls: int) -> None:
+    def __init__(self, name: str, seed: Seed, calls: int) -> None:
         self.name = name
-        self._draws = random.Random(seed)
-        self._count = 0 if seed is not None else calls << 32
+        self._draws = random.Random(seed.seed + (calls << 64) if isinstance(seed, Series) else seed)
+        self._count = 0 if isinstance(seed, int) else calls << 32
 
     def renew(self, values: Values) -> None:
         if self.name in values:

@@ -29,6 +29,7 @@ class ModelFile:
         self.pieces = dict(pieces or {})
         self.address = hub_address or path  # for `read_beside`
         self._path, self._hub_address = path, hub_address
+        self.weights_folder: str | None = None  # in place of the model's own
         self._fetched: set[str] = set()
 
     @classmethod
@@ -81,14 +82,17 @@ class ModelFile:
         """A model that is a link has two folders. A hub's cache links it and its weights into stores of blobs."""
         from pineon.formats import hub
 
-        if self._path is None:
+        if self.weights_folder:
+            folders = [os.path.realpath(self.weights_folder)]
+        elif self._path:
+            folders = [os.path.realpath(os.path.dirname(self._path)), os.path.dirname(os.path.realpath(self._path))]
+        else:
             raise Unreadable("cannot be found: load a model with external weights from its path, and not from bytes")
         if "\0" in location or len(location) > 1024 or os.path.isabs(location) or ".." in location.split("/"):
             raise Unreadable("is not a path within the model's folder")
         if self._hub_address and location not in self._fetched:
             hub.download(self._hub_address, location)
             self._fetched.add(location)
-        folders = os.path.realpath(os.path.dirname(self._path)), os.path.dirname(os.path.realpath(self._path))
         places = [os.path.join(folder, location) for folder in folders]
         path = os.path.realpath(next(filter(os.path.lexists, places), places[0]))
         allowed = *folders, *hub.blob_folders(folders[0])
@@ -101,6 +105,7 @@ class ModelFile:
         if self._path is None:
             return lambda: self
         path, pieces, size, checksum = self._path, list(self.pieces), len(self.data), self._checksum()
+        weights_folder = self.weights_folder
 
         def read_again() -> ModelFile:
             changed = ModelError(
@@ -111,6 +116,7 @@ class ModelFile:
                 raise changed
             with open(path, "rb") as file:
                 again = ModelFile(file.read(), path=path)
+            again.weights_folder = weights_folder
             try:
                 for piece in pieces:
                     again.piece(piece)

@@ -31,7 +31,7 @@ class ExecutionOrder(enum.IntEnum):
 
 @dataclass
 class SessionOptions:
-    """The threads and the overrides have an effect. The others tune ONNX Runtime's own machinery, and are only kept."""
+    """The threads, the overrides and the weights' folder have an effect. The others are only kept."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0

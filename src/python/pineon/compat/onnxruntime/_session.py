@@ -18,15 +18,18 @@ from pineon.compat.onnxruntime._exceptions import Fail, NoSuchFile, as_theirs
 from pineon.compat.onnxruntime._options import RunOptions, SessionOptions
 from pineon.compat.onnxruntime._shapes import with_inferred_shapes
 from pineon.compat.onnxruntime._values import IOBinding, OrtValue, type_name
+from pineon.compiler.execution import Series
 from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
 from pineon.graph.inputs import apart, check_names, check_shape
 from pineon.graph.specs import TensorSpec
-from pineon.model import Source, load
+from pineon.model import Source, load_with
 from pineon.native import stopping
 from pineon.native.base import Array
+from pineon.origins import Settings
 from pineon.shapes.arguments import integer, shown
 
 CPU = "CPUExecutionProvider"
+_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 _NO_VERSION = 2**63 - 1
 _OWN_METADATA = ("producer_name", "graph_name", "graph_description", "domain", "description", "version")
 
@@ -34,13 +37,13 @@ Providers = str | Sequence[str | tuple[str, Mapping[str, Any]]] | None
 Names = Sequence[str] | None
 Feed = Mapping[str, Any]
 
-_seed: int | None = None
+_seed: Series | None = None
 
 
 def set_seed(seed: int) -> None:
     """For the random operators of the sessions that are made afterwards."""
     global _seed
-    _seed = integer("set_seed", "seed", seed, -(2**63))
+    _seed = Series(integer("set_seed", "seed", seed, -(2**63)))
 
 
 @dataclass(frozen=True)
@@ -102,8 +105,9 @@ class InferenceSession:
         if options.enable_profiling or options.optimized_model_filepath:
             warnings.warn("pineon writes neither a profile nor an optimised model", stacklevel=2)
         settings, threads = _settings.current(), _settings.unless_open(options.intra_op_num_threads)
+        own, folder = Settings(**settings.for_model(threads), seed=_seed), options._entries.get(_WEIGHTS_FOLDER)
         try:
-            self._model = model = load(path_or_bytes, **settings.for_model(threads), seed=_seed)
+            self._model = model = load_with(path_or_bytes, own, weights_folder=folder)
             if model.format != "onnx":
                 raise ModelError("this is a TFLite model; use pineon.compat.tflite.Interpreter or pineon.load")
         except Error as error:
