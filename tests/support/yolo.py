@@ -10,6 +10,7 @@ import pytest
 from support import corpus, launcher, references
 
 TOP = Path(__file__).resolve().parents[2]
+SIDE = 320  # of the exports that are compared
 
 
 def exported(name):
@@ -43,7 +44,8 @@ def _predict(model, photo):
 
     if model.task == "classify":  # from a tensor, since its own resizing needs torchvision
         photo = torch.tensor(np.asarray(Image.open(photo)) / 255).permute(2, 0, 1)[None].float()
-    (result,) = model.predict(photo, conf=0.3, iou=0.45, retina_masks=True, device="cpu")
+    # For an input of free size it would pass over the size in the metadata.
+    (result,) = model.predict(photo, imgsz=SIDE, conf=0.3, iou=0.45, retina_masks=True, device="cpu")
     found = result.obb or result.boxes
     parts = {
         "scores": result.probs.data if result.probs else found and found.conf,

@@ -33,7 +33,7 @@ SLOW_EXPORTS = {
 }
 
 
-def photos_for(task, folder, is_free):
+def photos_for(task, folder):
     """Doubled pixels halve exactly, so results are scaled and shifted, and both libraries still see one tensor."""
     sizes = [(320, 320)] * 2 if task in ("classes", "depth") else [(320, 214), (320, 320)]
     paths = [folder / f"{n}.png" for n in range(2)]
@@ -41,7 +41,7 @@ def photos_for(task, folder, is_free):
         factor = 1 if task == "classes" else 2
         small = np.asarray(Image.open(corpus.photo("coffee.png")).convert("RGB").resize(size))
         doubled = small.repeat(factor, 0).repeat(factor, 1)
-        Image.fromarray(np.tile(small, (2, 2, 1)) if is_free else doubled).save(path)  # which is not scaled
+        Image.fromarray(doubled).save(path)
     return paths
 
 
@@ -82,7 +82,7 @@ def check_objects(ours, theirs):
     [*EXPORTS.items(), *(pytest.param(*each, marks=pytest.mark.slow) for each in SLOW_EXPORTS.items())],
 )
 def test_results_match(name, task, tmp_path):
-    model, photos = yolo.exported(f"{name}.onnx"), photos_for(task, tmp_path, name.endswith("-free"))
+    model, photos = yolo.exported(f"{name}.onnx"), photos_for(task, tmp_path)
     reader = pineon.vision.load(model)
     predictions = yolo.predictions(model, photos, tmp_path)
     assert any(predictions)

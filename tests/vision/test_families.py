@@ -245,6 +245,14 @@ def test_a_picture_keeps_its_brightness(make, options, brightest):
     np.testing.assert_array_equal(result.map, frame)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_a_matte_from_0_to_255(dtype):
+    net = Network()
+    logits = net.ReduceMean(net.input(1, 3, 16, 16), [1])
+    model = net.model(net.Cast(net.Mul(net.Sigmoid(logits), 255.0), to=np.dtype(dtype)))
+    np.testing.assert_allclose(pineon.vision.load(model, task="mask", **UNIT)(SQUARE).map, 0.5, atol=0.01)
+
+
 def test_three_channels_of_logits_may_be_classes():
     net = Network()
     model = net.model(net.conv(net.Relu(net.conv(net.input(1, 3, 16, 16), 3, 8)), 8, 3))

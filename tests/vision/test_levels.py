@@ -184,6 +184,12 @@ def test_a_config_gives_the_size_the_crop_and_the_names(tmp_path):
     assert sorted(reader(frame).labels) == ["a", "b", "c"]
 
 
+def test_a_known_family_passes_over_a_config_for_another_size(tmp_path, canned):
+    for side, wanted in ((224, FED["unit"]), (64.0, FED["imagenet"])):
+        (tmp_path / "preprocessor_config.json").write_text(json.dumps({"size": side, **IMAGENET}))
+        np.testing.assert_allclose(fed(canned(np.zeros((1, 6, 84))))[0, :, 32, 32], wanted, atol=2e-3)
+
+
 def test_the_classes_of_a_multi_label_model_do_not_compete(tmp_path):
     settings = {"id2label": {"0": "a", "1": "b", "2": "c"}, "problem_type": "multi_label_classification"}
     (tmp_path / "config.json").write_text(json.dumps(settings))

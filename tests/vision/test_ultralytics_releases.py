@@ -60,6 +60,7 @@ def test_keypoints_have_a_unit_of_their_own(box_unit, point_unit, files):
     ("classes", "ending", "metadata"),
     [
         (3, [0.1, 0.9, 0.2], {"version": "8.2.0"}),
+        (365, [0.1, 0.9] + [0] * 363, {"version": "8.2.0"}),
         (2, [0.1, 0.9], {"version": "8.3.100"}),
         (2, [0.9, 1], {"version": "8.4.50", "end2end": False}),
         (80, [0.9, 1], {"version": "8.4.50", "end2end": False}),
@@ -72,6 +73,12 @@ def test_rt_detr_is_stretched_and_gives_centres_that_no_suppression_thins(canned
     result = canned(table, metadata={"task": "detect", "names": dict.fromkeys(range(classes), "x"), **metadata})(WIDE)
     assert (result.classes.tolist(), result.boxes.tolist()) == ([1, 1], [[64, 48, 192, 80]] * 2)
     np.testing.assert_allclose(result.scores, 0.9)
+
+
+@pytest.mark.parametrize("unit", [1, 64])
+def test_a_yolos_table_that_a_converter_has_turned_is_no_rt_detr(canned, unit):
+    table = columns(*np.divide([32, 32, 32, 16], unit), 0.9, 0, 0).transpose(0, 2, 1)
+    assert canned(table, metadata={"task": "detect", "names": NAMES})(WIDE).boxes.tolist() == [[64, 32, 192, 96]]
 
 
 def test_rt_detr_without_metadata_is_not_read_as_a_yolo(canned):

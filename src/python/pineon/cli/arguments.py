@@ -32,7 +32,7 @@ _EXIT_CODES = "exit codes: 0 done, 1 failed, 2 wrong usage, 3 the model needs wh
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._negative_number_matcher = re.compile(r"-\.?\d")  # before Python 3.14, "-1,1" passes for an option
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # or "-1,1" would pass for an option
 
     def error(self, message: str) -> NoReturn:
         console.note(f"error: {message}; see {self.prog} --help")

@@ -82,8 +82,8 @@ def _size(value: Any) -> Pair | None:
     if isinstance(value, dict):
         value = [value.get(key, value.get("shortest_edge")) for key in ("height", "width")]
     sides = value[-2:] if isinstance(value, list) else [value, value]
-    is_size = len(sides) == 2 and all(type(n) is int and 0 < n <= _LONGEST_SIDE for n in sides)
-    return (sides[0], sides[1]) if is_size else None
+    is_size = len(sides) == 2 and all(type(n) in (int, float) and 1 <= n <= _LONGEST_SIDE for n in sides)
+    return (round(sides[0]), round(sides[1])) if is_size else None
 
 
 def _transformers_feeding(fields: dict[str, Any]) -> Feeding | None:

@@ -37,6 +37,8 @@ def settled(
 ) -> Settled:
     """The decoder's feeding, with what the model's files and the user's options say."""
     feeding = decoder.feeding
+    if feeding.levels and config.feeding.size not in (None, outline.size):  # it is another model's, in the same folder
+        config = Config()
     if config.file and not decoder.is_stated:  # a family knows how it pads, which these files do not say
         feeding = config.feeding if feeding.fit == "stretch" else feeding._replace(to=config.feeding.to)
     if _property(outline.metadata, "Image.BitmapPixelFormat") == "bgr8":

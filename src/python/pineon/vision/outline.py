@@ -35,7 +35,7 @@ class Output(NamedTuple):
     def holds_fractions(self) -> bool:
         """For every input."""
         low, high = self.ending.bounds
-        return low >= 0 and high <= 1
+        return low >= 0 and high <= 1 and not self.is_whole
 
     def follows(self, *operators: str) -> bool:
         """Whether any of them comes between the last layers and this output."""

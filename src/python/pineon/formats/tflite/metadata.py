@@ -59,7 +59,6 @@ def _python_fields(text: bytes) -> dict[str, object]:
     import warnings
 
     with warnings.catch_warnings(action="ignore"):
-        # Older exporters wrote it in the system's encoding.
         tree = ast.parse(text.decode("utf-8-sig", "replace").strip(), mode="eval").body
     fields: dict[str, object] = {}
     for key, value in zip(tree.keys, tree.values, strict=True) if isinstance(tree, ast.Dict) else ():

@@ -94,7 +94,7 @@ def _covers(image: Image, size: Pair) -> bool:
 
 def _tasks_of_one_channel(outline: Outline) -> list[str]:
     output, is_grey = outline.outputs[0], outline.channels == 1
-    if output.is_whole:
+    if output.is_whole or output.ending.parts == ("ArgMax",):
         return ["mask"] if output.follows("ArgMax") or not is_grey else ["mask", "picture"]
     if output.holds_fractions and (not is_grey or output.follows("Sigmoid", "Softmax")):
         return ["mask"]
@@ -107,7 +107,7 @@ def _tasks_of_one_channel(outline: Outline) -> list[str]:
 
 def mask(outline: Outline, image: Image, aligned: str = "centres") -> Decoder:
     output = outline.outputs[0]
-    given = outline.output_range or ((0.0, 1.0) if output.holds_fractions else None)
+    given = outline.output_range or (RANGES["unit"] if output.holds_fractions else _named_range(output.ending.bounds))
 
     def class_numbers(outputs: Sequence[Array], size: Pair, least: float) -> Map:
         return Map(image.of(outputs)[..., 0].astype(np.int64), aligned)
@@ -125,7 +125,8 @@ def mask(outline: Outline, image: Image, aligned: str = "centres") -> Decoder:
 
     if image.channels > 1:
         return Decoder(_FAMILY, "mask", best_classes, class_count=image.channels)
-    if (output.is_whole or output.ending.parts == ("ArgMax",)) and not outline.output_range:
+    is_a_matte_in_bytes = given == RANGES["none"]
+    if (output.is_whole or output.ending.parts == ("ArgMax",)) and not (outline.output_range or is_a_matte_in_bytes):
         return Decoder(_FAMILY, "mask", class_numbers)
     return Decoder(_FAMILY, "mask", matte, class_count=1)
 

@@ -10,6 +10,7 @@ from pineon.shapes.arguments import Pair
 from pineon.vision.decoder import Decoder, Feeding
 from pineon.vision.families import classifiers, maps
 from pineon.vision.families.arithmetic import are_corners, are_pixels, are_whole
+from pineon.vision.families.grids import strides_for
 from pineon.vision.families.yolo_tables import KEPT_WIDTH, YOLO_FEEDING, Prototypes, Table, table_number
 from pineon.vision.label_files import embedded_labels, literal
 from pineon.vision.names import OBJECT_TASKS
@@ -81,6 +82,7 @@ def _table(outline: Outline, task: str, number: int, class_count: int) -> Table:
         extra = {"boxes": 0, "rotated_boxes": 1, "instances": prototypes.channels if prototypes else 0}[task]
     fits_columns = extra is not None and class_count > 0 and height == 4 + class_count + extra
     fits_rows = extra is not None and width == KEPT_WIDTH + extra
+    fits_rows |= task == "boxes" and width == 4 + class_count and not fits_columns  # an RT-DETR's scores
     by_column = fits_columns if fits_columns != fits_rows else height < width and not _picks_its_own(outline)
     if extra is None:
         extra = height - 4 - (class_count or 1) if by_column else width - KEPT_WIDTH
@@ -100,12 +102,16 @@ def _is_detr(outline: Outline, table: Table) -> bool:
         return outline.metadata["head"] == "RTDETRDecoder"
     if _picks_its_own(outline):
         return False
-    if table.scores == "classes" or outline.metadata.get("end2end") == "False":
-        return True
-    # YOLOv10's first exports said nothing of their end. They give corners, which in ONNX are in pixels.
     boxes = table.rows(outline.probe())[:, :4]
+    if are_pixels(boxes):
+        return False
+    if table.scores == "classes":  # unless they are a YOLO's cells, which a converter has turned
+        return strides_for(outline.size, len(boxes)) is None
+    if outline.metadata.get("end2end") == "False":
+        return True
+    # YOLOv10's first exports said nothing of their end. They give corners, which only TFLite has as fractions.
     boxes = boxes[boxes.any(axis=1)]
-    return len(boxes) > 0 and not are_pixels(boxes) and (outline.format == "onnx" or not are_corners(boxes))
+    return len(boxes) > 0 and (outline.format == "onnx" or not are_corners(boxes))
 
 
 def _detr_table(outline: Outline, table: Table, class_count: int) -> Table:
@@ -118,7 +124,7 @@ def _detr_table(outline: Outline, table: Table, class_count: int) -> Table:
 
 
 def _with_units(outline: Outline, table: Table) -> Table:
-    """TFLite exports give boxes as fractions, but for the first and a few of the latest, and keypoints too from 8.3."""
+    """Most TFLite exports give boxes as fractions, and those since some release of 8.3 keypoints too."""
     if outline.metadata.get("onnx.producer_name") == "pytorch":
         return table
     rows = table.rows(outline.probe())

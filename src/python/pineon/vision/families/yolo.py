@@ -140,12 +140,17 @@ def _candidates(outline: Outline, table: Table, rows: Array) -> Decoder | None:
 
 
 def _values_after_scores(outline: Outline, table: Table, values: Array) -> int:
+    """Keypoints, an angle or whatever else follows them."""
+    parts = outline.outputs[table.number].ending.parts
+    # What the graph joins on after the scores' sigmoid, if it shows one.
+    later_parts = parts[parts.index("Sigmoid") + 1 :] if table.by_column and "Sigmoid" in parts else None
+    if later_parts == ():
+        return 0
     are_scores = (values.min(axis=0) > -_FAINT) & (values.max(axis=0) < 1 + _FAINT)
     # With no objectness to damp them, scores are faint, unless the labels or the user say that they are scores.
     if table.scores == "classes" and table.task == "auto" and len(outline.labels) != len(are_scores):
         are_scores[1:] &= np.median(values[:, 1:], axis=0) < _FAINT
-    parts = outline.outputs[table.number].ending.parts
-    if table.by_column and len(are_scores) > 1 and parts[-2:-1] == ("Sigmoid",):  # an angle may be faint too
+    if later_parts and len(are_scores) > 1:  # an angle may be faint too
         are_scores[-1] = False
     return 0 if are_scores.all() else len(are_scores) - int(are_scores.argmin())
 

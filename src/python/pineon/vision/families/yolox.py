@@ -35,7 +35,7 @@ def match(outline: Outline) -> Decoder | None:
 
 
 def feeding(outline: Outline, strides: Strides) -> Feeding:
-    """Weights from before its release 0.1.1 take RGB with ImageNet's levels, and their stem's filters show it."""
+    """Its earliest weights take RGB with ImageNet's levels, and their stem's filters show it."""
     is_older = outline.start.filter_channels == _STEM_CHANNELS and not outline.takes_pixels
     levels, colours = (NORMALIZATIONS["imagenet"], "RGB") if is_older else (NORMALIZATIONS["none"], "BGR")
     return Feeding(levels, colours, "top_left", GREY, step=strides[-1])
