@@ -29,7 +29,8 @@ def native(pytest_arguments: list[str]) -> str:
     package = wheels.unpack(wheels.native("native-sanitized", {"PINEON_SANITIZE": _MEMORY_CHECKS}, strip=False))
     # ASan wraps `throw` as it starts, so the C++ library has to be there already.
     libraries = " ".join(run("g++", f"-print-file-name={name}") for name in ("libasan.so", "libstdc++.so"))
-    environment = host.environment() | _OPTIONS | {"PYTHONPATH": package, "LD_PRELOAD": libraries}
+    environment = host.environment() | _OPTIONS
+    environment |= {"PYTHONPATH": package, "LD_PRELOAD": libraries}
     python = host.BIN / "python"
     tested = run(*host.pytest(python), _UNCAPTURED, "-m", "not measures_memory", *pytest_arguments, env=environment)
     return f"{tested}\n{_stacks(python, _NATIVE_STACKS, environment)}"
@@ -39,7 +40,8 @@ def neon() -> str:
     """Every kernel again, for what guard pages cannot surround: packed weights, rings, scratch and the stack."""
     package = wheels.unpack(wheels.cross(BOOKWORM_64, strip=False, sanitize=_MEMORY_CHECKS))
     python = targets.environment(BOOKWORM_64, "sanitized")
-    guest = {"PYTHONPATH": package, "QEMU_CPU": "cortex-a76", "QEMU_SET_ENV": "LD_PRELOAD=libasan.so.8 libstdc++.so.6"}
+    guest: dict[str, Word] = {"PYTHONPATH": package, "QEMU_CPU": "cortex-a76"}
+    guest["QEMU_SET_ENV"] = "LD_PRELOAD=libasan.so.8 libstdc++.so.6"
     tests = "-m", "not host", "tests/kernels/test_guard_pages.py"
     tested = run(*host.pytest(python), _UNCAPTURED, *tests, env=_OPTIONS | guest)
     return f"{tested}\n{_stacks(python, _NEON_STACKS, _OPTIONS | guest)}"

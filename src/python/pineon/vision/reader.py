@@ -105,8 +105,8 @@ class Reader:
 
         def results() -> Generator[tuple[Frame, Result], None, None]:
             try:
-                for frame in frames:
-                    yield frame, self(frame)
+                # No local holds a frame, since an error that the caller keeps would keep that too.
+                yield from map(lambda frame: (frame, self(frame)), frames)
             finally:
                 frames.close()
 

@@ -50,13 +50,13 @@ def _if(w: Writer, node: Node, bodies: Bodies) -> None:
         return
     if not node.inputs:
         raise ModelError("it has no condition")
-    sequences, results = bodies.sequences, {}
+    sequences, given = bodies.sequences, dict[str, list[str]]()
     for name, body in branches.items():
         with w.subgraph() as branches[name]:
-            results[name] = _counted(bodies.add(body), count, count)
-            branches[name].outputs.extend(sequences.as_tensors(results[name]))
-    _check_alike(sequences, *results.values())
-    outputs = sequences.made_like([name or w.fresh() for name in node.outputs], results["then_branch"])
+            given[name] = _counted(bodies.add(body), count, count)
+            branches[name].outputs.extend(sequences.as_tensors(given[name]))
+    _check_alike(sequences, *given.values())
+    outputs = sequences.made_like([name or w.fresh() for name in node.outputs], given["then_branch"])
     w.add_control("If", node.inputs, outputs, **branches)
 
 
