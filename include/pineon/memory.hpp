@@ -1,10 +1,7 @@
 // Memory that pineon owns.
 #pragma once
-#include <functional>
-#include <map>
 #include <memory>
 #include <new>
-#include <string>
 
 #include "pineon/tensor.hpp"
 
@@ -31,27 +28,6 @@ class Bytes {
   };
   std::unique_ptr<std::byte, Free> data_;
   Index size_ = 0;
-};
-
-// The packed forms of one layer's weights, shared by the plans for all its input shapes. Plan on one thread at a time.
-class WeightCache {
- public:
-  std::shared_ptr<const Bytes> get(const std::string& packing, const std::function<Bytes()>& pack) {
-    std::weak_ptr<const Bytes>& slot = packed_[packing];
-    std::shared_ptr<const Bytes> bytes = slot.lock();
-    if (!bytes) slot = bytes = std::make_shared<const Bytes>(pack());
-    return bytes;
-  }
-
-  Index bytes() const {
-    Index total = 0;
-    for (const auto& [packing, slot] : packed_)
-      if (const auto bytes = slot.lock()) total += bytes->size();
-    return total;
-  }
-
- private:
-  std::map<std::string, std::weak_ptr<const Bytes>> packed_;  // a form goes with the last plan that uses it
 };
 
 }  // namespace pineon

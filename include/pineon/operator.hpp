@@ -78,7 +78,7 @@ class Operator {
     Index scratch_input_rows = 0;    // after those bytes: room for rows of the first input, at its real pixel stride
     Index shared_bytes = 0;          // for one of `passes`
     Index weight_bytes = 0;          // read again by every tile of rows
-    const Bytes* weights = nullptr;  // which the step before may fetch
+    const Entry* weights = nullptr;  // which the step before may fetch
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
     double tile_cycles = 0;  // what each further tile of rows adds to that
     int64_t multiply_adds = 0;
@@ -124,13 +124,32 @@ class Operator {
   Signature signature_;
 };
 
+// An operator that has packed its weights. Most can give them back, so that nothing else has to keep them.
+class Packer {
+ public:
+  enum class Recall { none, rounded, exact };
+
+  virtual const SharedEntry& packed() const = 0;
+  virtual Recall recall() const { return Recall::none; }
+
+  // Of "weights", or another array that it packed with them: a row for each output channel. Throws if it cannot tell.
+  virtual TensorType unpacked_type(std::string_view array) const = 0;
+
+  // Writes one row of such an array. An `exact` operator neither allocates nor throws.
+  virtual void unpack(std::string_view /*array*/, Index /*channel*/, std::byte* /*row*/) const {}
+
+ protected:
+  ~Packer() = default;
+};
+
 using OperatorFactory = std::unique_ptr<Operator> (*)(Signature, const Attributes&);
 
-// Throws std::invalid_argument for an unknown name, or for shapes and attributes that do not agree.
-std::shared_ptr<const Operator> make_operator(std::string_view name, Signature signature, const Attributes& attributes);
+// Throws std::invalid_argument for an unknown name, or for shapes and attributes that do not agree, and
+// std::bad_alloc for a tensor too large to address.
+std::unique_ptr<Operator> make_operator(std::string_view name, Signature signature, const Attributes& attributes);
 
-// Throws std::bad_alloc for a tensor too large to address.
-void check_sizes(const Signature& signature);
+// With room to spare, so that operators may add and scale sizes without looking for overflow.
+bool is_addressable(const TensorType& type);
 
 // At namespace scope: `const Registration registration("softmax", construct<Softmax>);`
 struct Registration {

@@ -29,6 +29,9 @@ struct Step {
   }
 };
 
+// Throws std::invalid_argument unless a step has a turn, and an operand of sane size for each tensor of its operator.
+void check_operands(const Step& step);
+
 struct Buffer {
   void* data = nullptr;
   Index bytes = 0;

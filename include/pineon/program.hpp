@@ -1,91 +1,84 @@
 // Steps whose sizes are slots of a tape, from which a plan is made for any sizes that pass its guards.
 #pragma once
-#include <cmath>
+#include <optional>
 
 #include "pineon/plan.hpp"
-#include "pineon/tape.hpp"
+#include "pineon/recipe.hpp"
 
 namespace pineon {
 
-struct SlotType {
-  DType dtype;
-  std::vector<Slot> shape;
-};
+// What is used, or what may be. A plan's memory is that of its arena and its outputs.
+struct Usage {
+  double memory = 0, scratch = 0, multiply_adds = 0, work = 0;
 
-// An operator, and how to make it again.
-struct Recipe {
-  struct SizedAttribute {
-    std::string name;
-    std::vector<Slot> slots;
-    bool is_list;
-  };
-
-  std::shared_ptr<const Operator> traced;
-  std::string name;  // empty if it is the same at every size, or `tabulate` makes it
-  std::vector<SlotType> inputs, outputs;
-  Attributes attributes;
-  std::vector<SizedAttribute> sized_attributes;
-  bool has_weights = false;  // which are in `traced`, and no longer among the attributes
-  // For an operator with tables that only the caller can work out. Null is for sizes that it does not suit.
-  std::function<std::shared_ptr<const Operator>(const Signature&)> tabulate;
-};
-
-struct SlotOperand {
-  size_t buffer;
-  Slot offset, pixel_stride, turn_stride;
-};
-
-struct SlotStep {
-  size_t recipe;
-  std::vector<SlotOperand> inputs, outputs;
-  int loop;
-  Slot turns;
-};
-
-// What a plan may use. The memory is that of its arena and its outputs.
-struct Allowance {
-  double memory = INFINITY, scratch = INFINITY, multiply_adds = INFINITY, work = INFINITY;
+  // Scratch is used by one step at a time.
+  Usage plus(const Usage& other) const {
+    return {memory + other.memory, std::max(scratch, other.scratch), multiply_adds + other.multiply_adds,
+            work + other.work};
+  }
+  bool is_within(const Usage& most) const {
+    return memory <= most.memory && scratch <= most.scratch && multiply_adds <= most.multiply_adds && work <= most.work;
+  }
 };
 
 // A program at one set of sizes.
 struct Fit {
-  std::unique_ptr<const Plan> plan;  // takes the inputs and then the outputs
+  std::unique_ptr<const Plan> plan;  // takes the inputs and then the outputs; null if `used` is past the limits
   std::vector<TensorType> outputs;
   std::vector<std::shared_ptr<const Operator>> operators;  // for each recipe
   std::vector<Range> covers;                               // the program's steps that each of the plan's stands for
   std::vector<int64_t> slots;
-  Allowance used;
+  Usage used;
   double work_when_searched = 0;  // of the fit for which `covers` were chosen
+};
+
+// The node of the graph that some steps are for.
+struct Label {
+  std::string name, op;
+  std::optional<std::vector<Size>> padding;  // before and after, for each axis of a window
 };
 
 // Buffers are numbered: inputs, outputs, constants, temporaries. Call it on one thread at a time.
 class Program {
  public:
-  struct Parts {
-    Tape tape;
-    size_t inputs = 0;
-    std::vector<SlotType> outputs;
-    std::vector<Buffer> constants;  // must outlive the fits
-    std::vector<Slot> temporary_bytes;
-    std::vector<Recipe> recipes;
-    std::vector<SlotStep> steps;
-    std::vector<int64_t> traced_symbols;
-    int threads = 1;
+  struct Operand {
+    size_t buffer;
+    Size offset, pixel_stride, turn_stride;
   };
 
-  explicit Program(Parts parts) : parts_(std::move(parts)) {}
+  struct Step {
+    size_t recipe, label;
+    std::vector<Operand> inputs, outputs;
+    int loop;
+    Size turns;
+  };
 
-  void allow(const Allowance& allowance) { allowance_ = allowance; }
+  Program(DataReader& data, size_t inputs);
 
-  // Null if the program does not hold for these sizes, or would pass its allowance. The recent ones are kept.
-  // At the traced sizes it throws what it would otherwise only decline.
-  std::shared_ptr<const Fit> fit(const std::vector<int64_t>& symbols);
+  // Null if a guard fails. The recent ones are kept, and a fit must not outlive its program.
+  // Throws std::invalid_argument if the steps do not hold together at these sizes.
+  std::shared_ptr<const Fit> fit(const std::vector<int64_t>& symbols, int threads, const Usage& limits);
+
+  size_t outputs() const { return outputs_.size(); }
+  const std::vector<Step>& steps() const { return steps_; }
+  const Label& label_of(size_t step) const { return labels_[steps_[step].label]; }
+  // By the compiler, on its constants and weights. It counts against the limits together with a fit's own.
+  const Usage& spent() const { return spent_; }
 
  private:
-  std::shared_ptr<const Fit> make(std::span<const int64_t> slots, bool as_traced);
+  void read_steps(DataReader& data);
+  std::shared_ptr<const Fit> make(std::vector<int64_t> slots, int threads, const Usage& limits);
+  void schedule(std::vector<pineon::Step>& steps, Fit& fit, int threads) const;
 
-  Parts parts_;
-  Allowance allowance_;
+  size_t inputs_;
+  std::optional<Tape> tape_;
+  std::vector<SizedType> outputs_;
+  Entries constants_;
+  std::vector<Size> temporary_bytes_;
+  std::vector<Label> labels_;
+  std::vector<Recipe> recipes_;
+  std::vector<Step> steps_;
+  Usage spent_;
   std::vector<std::pair<std::vector<int64_t>, std::shared_ptr<const Fit>>> recent_;  // the latest first
 };
 

@@ -46,6 +46,7 @@ struct TensorType {
   Index elements() const { return rows() * width() * channels(); }
   Index pixel_bytes() const { return channels() * size_of(dtype); }
   Index bytes() const { return elements() * size_of(dtype); }
+  bool operator==(const TensorType&) const = default;
 };
 
 // Where a tensor's rows are. Strides are in bytes, and `row_stride` is the width times `pixel_stride`,

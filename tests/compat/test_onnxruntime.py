@@ -14,7 +14,7 @@ from pineon.compat import onnxruntime as ours
 from support import corpus
 from support.array_cases import Cases
 from support.array_oracles import assert_close
-from support.networks import Network
+from support.networks import Network, work_of
 
 pytestmark = pytest.mark.host
 CLASSIFIER = "ch_ppocr_mobile_v2.0_cls_infer.onnx"
@@ -249,6 +249,7 @@ def test_threads_share_a_session_whose_windows_slide(monkeypatch):
             assert_close(session.run(None, {name: window})[0], model(window), tolerance=1e-4)
 
     listen(9)
-    assert session._idle[0]._overlap._last.stream
+    following = Cases(9).floats(1, 4, 400)[..., 330:394]
+    assert work_of(session._idle[0], following) < work_of(model.session(), following) / 2
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(listen, range(4)))

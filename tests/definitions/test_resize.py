@@ -117,4 +117,4 @@ def test_shrinking_by_a_whole_factor_gives_float32s_size(divisor):
     with counted_traces() as programs:
         for size in (n * divisor + more for n in (5, 13, 127, 1000) for more in (-1, 0, 1)):
             assert model(np.zeros(size, np.float32)).size == int(np.float32(size) * scale)
-    assert len(programs) == (1 if float(scale) > 1 / divisor else 12)
+    assert len(programs) == 1

@@ -65,7 +65,7 @@ def test_a_long_recurrent_layer_holds_its_weights_once():
     net.LSTM(
         net.input(600, 1, 64), w := net.normal(2, 1024, 64), r := net.normal(2, 1024, 256), direction="bidirectional"
     )
-    assert net.model().memory().weights < 1.1 * (w.nbytes + r.nbytes)
+    assert pineon.load(net.to_onnx()).memory().weights < 1.1 * (w.nbytes + r.nbytes)
 
 
 def as_complex(y):

@@ -25,7 +25,7 @@ def decoder(as_node, batch):
 
 
 def addresses(session):
-    return tuple(array.ctypes.data for array in session.state.values())
+    return tuple(array.ctypes.data for array in session._native.state().values())
 
 
 @pytest.mark.parametrize("batch", [1, 2])

@@ -23,14 +23,13 @@ def language_model():
     return net
 
 
-def test_it_is_near_the_float_answer_in_a_fraction_of_the_memory(isa):
+def test_it_is_near_the_float_answer(isa):
     net = language_model()
     exact, rounded = (net.model(shapes=[(None,)], precision=precision) for precision in ("exact", "int8"))
     tokens = net.inputs["tokens"]
     assert rounded.precision == "int8"
     assert 1e-4 < error(rounded(tokens), exact(tokens)) < 0.02
     assert rounded(tokens[:2]).tobytes() == rounded(tokens)[:2].tobytes()  # each row has its own scale
-    assert rounded.memory().weights < exact.memory().weights / 3
     assert [layer.op for layer in rounded.layers({"tokens": (7,)})].count("DynamicMatMul") == 3
 
 
@@ -39,7 +38,7 @@ def test_the_file_is_let_go_and_a_pickle_keeps_the_precision(tmp_path):
     path.write_bytes(net.to_onnx(shapes=[(None,)]))
     model, tokens = pineon.load(path, precision="int8"), net.inputs["tokens"]
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model))(tokens), model(tokens))
-    assert model.memory().weights < 0.6 * path.stat().st_size
+    assert model.memory().weights < 0.33 * path.stat().st_size
 
 
 @pytest.mark.slow

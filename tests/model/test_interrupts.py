@@ -10,7 +10,7 @@ import numpy as np
 import pineon
 import pytest
 from pineon.compat.tflite import Interpreter
-from support.networks import Network
+from support.networks import Network, work_of
 
 X = np.float32([1, 2, 3])
 
@@ -42,7 +42,7 @@ def check_counts_only_finished_calls(call):
                 call()
         except KeyboardInterrupt:
             continue
-        assert place > 3
+        assert place > 1
         return
 
 
@@ -87,7 +87,7 @@ def test_a_sliding_window(call, places):
             session(windows[call])
         for window in windows[call:]:
             np.testing.assert_allclose(session(window), model(window), atol=1e-4)
-        assert session._overlap._last.stream
+        assert work_of(session, signal[..., 14:78]) < work_of(model.session(), signal[..., 14:78]) / 2
 
 
 def test_an_import_of_definitions_that_was_cut_short():

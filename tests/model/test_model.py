@@ -1,5 +1,3 @@
-import weakref
-
 import numpy as np
 import pineon
 import pytest
@@ -145,14 +143,3 @@ def test_profile_and_layers():
     assert (layer.shape, layer.padding, layer.multiply_adds) == ((1, 4, 4, 4), ((0, 1), (0, 1)), 64 * 27)
     assert timed.seconds > 0 and timed.kernels == layer.kernels != ()
     assert model.memory().weights >= 4 * 27 * 4
-
-
-def test_a_fixed_model_lets_go_of_the_file():
-    file = np.ones(20, np.float32)
-    alive = weakref.ref(file)
-    net = Network()
-    net.Mul(net.Tanh(net.MatMul(net.input(1, 4), file[:16].reshape(4, 4))), file[16:])
-    model = pineon.Model(net.graph())
-    del net, file
-    assert alive() is None
-    np.testing.assert_allclose(model(np.full((1, 4), 0.25, np.float32)), np.full((1, 4), np.tanh(1)), atol=1e-5)

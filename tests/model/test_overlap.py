@@ -1,12 +1,12 @@
 """A session that overlaps gives what the model gives, whatever comes, and does less where the input slides."""
 
+import copy
+
 import numpy as np
 import pineon
 import pytest
-from pineon.compiler.compiled import Compiled
-from pineon.native.base import TensorType
 from support import voice_files
-from support.networks import Network
+from support.networks import Network, work_of
 
 
 def random_network(seed):
@@ -31,31 +31,17 @@ def random_network(seed):
     return net, [net.ReduceMean(x, [2]), net.Softmax(x, axis=1), net.Softmax(x, axis=2)][seed % 3]
 
 
-@pytest.fixture
-def work(monkeypatch):
-    """The multiply-adds of each call."""
-    counts, run = [], Compiled.run
-
-    def counting(self, inputs, *others):
-        results = run(self, inputs, *others)
-        program, fit = self.fitted({name: TensorType.of(x) for name, x in inputs.items()})
-        counts.append(sum(layer.multiply_adds for layer in program.layers(fit)))
-        return results
-
-    monkeypatch.setattr(Compiled, "run", counting)
-    return counts
-
-
 @pytest.mark.parametrize("seed", range(40))
-def test_random_networks(seed, work):
+def test_random_networks(seed):
     net, y = random_network(seed)
     model = pineon.load(net.to_onnx(y, shapes=[(None, 3, 96 if seed % 2 else None, 4)]))
     session, stream = model.session(overlap=True), net.normal(1, 3, 210, 4)
     starts = [0, 8, 16, 24, 32, 32, 90, 98, 101, 104, 107]  # a repeat, a jump and another step
     for start in starts:
         x = stream[:, :, start : start + 96]
+        if start == 24:
+            assert work_of(copy.copy(session), x) < 0.8 * work_of(model.session(), x)
         np.testing.assert_allclose(session(x), model(x), rtol=1e-4, atol=1e-4)
-    assert work[2 * 4] < 0.8 * work[2 * 4 + 1]
 
 
 def test_the_callers_arrays_may_change_and_a_failed_call_changes_nothing():
@@ -75,15 +61,15 @@ def test_the_callers_arrays_may_change_and_a_failed_call_changes_nothing():
         model.session(overlap="yes")
 
 
-def test_a_wake_words_window(work):
+def test_a_wake_words_window():
     model = pineon.load(voice_files.path("wake_embedding.tflite"))
     session, frames = model.session(overlap=True), np.random.default_rng(0).normal(6, 1, (1, 140, 32, 1))
     frames[:, 100:] = 1  # silence matches every move
     for start in range(0, 64, 8):
         x = np.float32(frames[:, start : start + 76])
         y = session(x)
-    assert work[-1] < work[0] / 7
     np.testing.assert_allclose(y, model(x), atol=1e-3)
+    assert work_of(session, np.float32(frames[:, 64:140])) < work_of(model.session(), x) / 7
 
 
 def test_a_session_that_stopped_looking_finds_a_later_slide():
@@ -93,4 +79,4 @@ def test_a_session_that_stopped_looking_finds_a_later_slide():
     session = model.session(overlap=True)
     for window in [*net.normal(20, 1, 4, 64), *(signal[..., start : start + 64] for start in range(0, 140, 2))]:
         np.testing.assert_allclose(session(window), model(window), atol=1e-4)
-    assert session._overlap._last.stream
+    assert work_of(session, signal[..., 140:204]) < work_of(model.session(), signal[..., 140:204]) / 2

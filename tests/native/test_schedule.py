@@ -4,11 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
-from pineon.native import pooling, resize, taps
+from pineon.native import pooling
 from pineon.native.base import Operand, Plan, Step, TensorType
 from pineon.shapes.windows import Window
 from support.chains import fuse_chain, fuse_chains
 from support.native_layers import random_layer
+from support.resizing import resize_operator
 
 INPUT, OUTPUT = 0, 1
 
@@ -128,27 +129,21 @@ def test_large_tensors_are_joined_unless_they_must_be_kept():
 @pytest.mark.parametrize("dtype", [np.float32, np.int8])
 @pytest.mark.parametrize("channels", [8, 20])
 def test_pools_and_resizes_go_by_strips(dtype, channels):
-    def resized(x, height, width, tap):
-        rows, columns = (
-            tap(n, taps.positions(n, m, "half_pixel")) for n, m in zip(x.shape[1:3], (height, width), strict=True)
-        )
-        return resize.resize(x, rows, columns)
-
     def pooled(x, kernel, stride):
         output, pad = tuple(-(-size // stride) for size in x.shape[1:3]), (kernel // 2,) * 2
         window = Window((kernel, kernel), (stride, stride), (1, 1), pad, pad, output)
         return pooling.max_pool(x, TensorType((x.shape[0], *output, channels), x.dtype), window)
 
     x = (np.random.default_rng(3).standard_normal((2, 9, 23, channels)) * 40).astype(dtype)
-    smooth = taps.linear if dtype == np.float32 else taps.picked  # blending bytes takes whole rows
+    smooth = "bilinear" if dtype == np.float32 else "nearest"  # blending bytes takes whole rows
     steps, type = [], TensorType.of(x)
     for number, make in enumerate(
         [
             lambda x: pooled(x, 5, 1),
-            lambda x: resized(x, 20, 51, smooth),
+            lambda x: resize_operator(x, (20, 51), smooth),
             lambda x: pooled(x, 3, 2),
-            lambda x: resized(x, 31, 40, taps.picked),
-            lambda x: resized(x, 12, 17, smooth),
+            lambda x: resize_operator(x, (31, 40), "nearest"),
+            lambda x: resize_operator(x, (12, 17), smooth),
         ]
     ):
         steps.append(

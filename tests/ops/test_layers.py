@@ -109,7 +109,7 @@ def test_a_repeated_call_plans_nothing_and_sees_changed_weights(monkeypatch):
     ]  # fmt: skip
     first = [call() for call in calls]
     with monkeypatch.context() as patch:
-        patch.delattr("pineon.ops.routine._lowered")
+        patch.delattr("pineon.ops.routine._session")
         for call, y in zip(calls, first, strict=True):
             assert_same(call(), y)
     w *= 2

@@ -1,11 +1,9 @@
 import numpy as np
 import pineon
 import pytest
-from pineon.native import resize as native
-from pineon.native import taps
 from pineon.native.base import Operand, Plan, Step, TensorType
 from support import corpus, guard
-from support.resizing import resized
+from support.resizing import resize_operator, resized
 
 CHANNELS = (1, 2, 3, 4, 5, 8, 21, 37)
 
@@ -50,13 +48,6 @@ def test_random_cases_match_the_definition(mode, dtype):
             np.testing.assert_array_equal(got, want.astype(dtype))
 
 
-def _tables(mode, n, m):
-    at = taps.positions(n, m, "half_pixel")
-    if mode == "nearest":
-        return taps.picked(n, np.floor(at + 0.5))
-    return taps.linear(n, at) if mode == "bilinear" else taps.filtered(n, at, taps.cubic(-0.75), 2)
-
-
 def _dtypes():
     return [np.float32, np.uint8, np.int8, *([np.float16] if pineon.cpu_info().isa == "neon-v8.2" else [])]
 
@@ -71,13 +62,12 @@ def test_every_width_of_look_up_stays_inside_its_buffers(mode):
         ((2, 131), (3, 19)),
         ((3, 150), (2, 7)),
     ]:
-        rows, columns = (_tables(mode, n, m) for n, m in zip(source, size, strict=True))
         for channels in (1, 3, 4, 9):
             pixels = rng.integers(0, 100, (1, *source, channels))
             want = resized(pixels, size, mode)
             for dtype in _dtypes():
                 x = pixels.astype(dtype)
-                (got,) = guard.run(native.resize(TensorType.of(x), rows, columns), x)
+                (got,) = guard.run(resize_operator(TensorType.of(x), size, mode), x)
                 assert_close(got, want, (x.shape, size, dtype))
 
 
@@ -89,7 +79,7 @@ def test_channels_of_wider_tensors(mode, size):
         for channels in (2, 10, 36):
             wide = noise(rng, (2, 4, 5, channels + 3), dtype)
             x = wide[..., 1:-2]
-            operator = native.resize(TensorType.of(x), _tables(mode, 4, size[0]), _tables(mode, 5, size[1]))
+            operator = resize_operator(TensorType.of(x), size, mode)
             if operator.strided:
                 out, step = np.zeros((2, *size, channels + 1), dtype), wide.itemsize
                 operands = [Operand(0, step, wide.strides[2])], [Operand(1, step, out.strides[2])]
@@ -100,7 +90,7 @@ def test_channels_of_wider_tensors(mode, size):
 
 def test_a_band_asks_for_exactly_the_rows_that_it_reads():
     x = TensorType((2, 4, 3, 8), np.dtype(np.float32))
-    operator = native.resize(x, _tables("bilinear", 4, 8), taps.identity(3))
+    operator = resize_operator(x, (8, 3), "bilinear")
     bands = {(0, 1): (0, 1), (1, 3): (0, 2), (3, 4): (1, 3), (7, 10): (3, 6)}
     assert {band: operator.input_rows(0, *band) for band in bands} == bands
 

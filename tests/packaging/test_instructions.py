@@ -11,7 +11,8 @@ import pytest
 pytestmark = pytest.mark.host
 
 WIDE_KERNEL = re.compile(r"pineon::neon_(dot|fp16)::")
-GUARDED_ATOMIC = re.compile(r"__aarch64_(cas|swp|ld[a-z]+)\d+_")  # libgcc's, which test a flag set from getauxval
+# These run only if getauxval says that they can: libgcc's atomics, and the cache's checksum.
+GUARDED = re.compile(r"__aarch64_(cas|swp|ld[a-z]+)\d+_|.*::by_crc_instruction")
 
 
 def binutil(name, *arguments, **options):
@@ -55,7 +56,7 @@ def test_only_the_wider_kernels_hold_newer_instructions(functions):
     strays = {
         name: min(found)
         for name, lines in functions
-        if (found := newer.intersection(lines)) and not WIDE_KERNEL.search(name) and not GUARDED_ATOMIC.match(name)
+        if (found := newer.intersection(lines)) and not WIDE_KERNEL.search(name) and not GUARDED.match(name)
     }
     assert not strays
 

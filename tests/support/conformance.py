@@ -10,7 +10,7 @@ import pineon
 from onnx import TensorProto, numpy_helper
 from onnx.backend.base import Backend, BackendRep
 from onnx.backend.test.loader import load_model_tests
-from pineon.compiler.compiled import is_fixed
+from pineon.graph.specs import is_fixed
 
 from support.other_sizes import trace_elsewhere
 

@@ -22,13 +22,13 @@ from pineon.native import (
     products,
     quantized,
     reduction,
-    resize,
     sampling,
-    taps,
 )
 from pineon.native.base import TensorType
 from pineon.native.elementwise import cast, elementwise
 from pineon.shapes.windows import Window
+
+from support.resizing import resize_operator
 
 F32, U8, I64 = map(np.dtype, ("float32", "uint8", "int64"))
 GRID = quantized.Grid(0.5, 3)
@@ -297,16 +297,9 @@ def _suppression(variant, dtype, n):
     yield "boxes", [detection.nms(n, by_class=False, iou=1.0, min_score=-10, limit=n)]
 
 
-def _taps(inputs, outputs, mode):
-    at = taps.positions(inputs, outputs, "half_pixel")
-    if mode == "nearest":
-        return taps.picked(inputs, np.floor(at + 0.5))
-    return taps.linear(inputs, at) if mode == "bilinear" else taps.filtered(inputs, at, taps.cubic(-0.75), 2)
-
-
 def _resized(dtype, width, new_width, channels, mode, heights=(2, 3)):
     x = tensor(dtype, 1, heights[0], width, channels)
-    return resize.resize(x, _taps(*heights, mode), _taps(width, new_width, mode))
+    return resize_operator(x, (heights[1], new_width), mode)
 
 
 def _resizes(dtype, n, mode, channel_counts, heights=(2, 3)):

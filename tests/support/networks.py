@@ -107,3 +107,8 @@ class ImageNetwork(Network):
 
     def check_image(self, y):
         return self.check(self.Transpose(y, perm=(0, 2, 3, 1)))
+
+
+def work_of(session, x):
+    """The multiply-adds of the session's next call, which it makes."""
+    return sum(layer.multiply_adds for layer in session.profile({session.inputs[0].name: x}))

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 import pineon
-from pineon.compiler.program import Program
+from pineon.compiler.variants import Trace
 
 TRIES = 4
 LARGEST = 1 << 16  # elements
@@ -13,17 +13,17 @@ LARGEST = 1 << 16  # elements
 @contextlib.contextmanager
 def counted_traces():
     """Gives a list that gains each program which is traced."""
-    programs, compile = [], Program._compile
+    programs, variant = [], Trace.variant
 
-    def counting(self, *arguments):
-        compile(self, *arguments)
-        programs.append(self)
+    def counting(self):
+        programs.append(variant(self))
+        return programs[-1]
 
-    Program._compile = counting
+    Trace.variant = counting
     try:
         yield programs
     finally:
-        Program._compile = compile
+        Trace.variant = variant
 
 
 def _stretched(inputs, sizes):

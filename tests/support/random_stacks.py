@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from pineon import _native
-from pineon.native import movement, pooling, quantized, reduction, resize, taps
+from pineon.native import movement, pooling, quantized, reduction
 from pineon.native.base import Operand, Plan, Step, TensorType
 from pineon.native.elementwise import elementwise
 from pineon.native.layers import Requantization, conv2d
@@ -22,6 +22,7 @@ from support import kernel_sets
 from support.chains import fuse_chain, fuse_chains
 from support.native_layers import random_layer
 from support.quantized import integers
+from support.resizing import resize_operator
 
 INPUT, OUTPUT = 0, 1
 CORES = "generic", "cortex-a53", "cortex-a72", "cortex-a76"
@@ -197,12 +198,9 @@ class Stack:
         if x.place.pixel_stride:
             return self.pointwise(x)
         most = 2 if x.type.size < MOST_ELEMENTS // 4 else 1
-        tap = self.pick([taps.linear, taps.picked])
-        rows, columns = (
-            tap(size, taps.positions(size, self.number(-(-size // 3), most * size), "half_pixel"))
-            for size in x.type.shape[1:3]
-        )
-        return self.step(resize.resize(x.type, rows, columns), x)
+        mode = self.pick(["bilinear", "nearest"])
+        sizes = [self.number(-(-size // 3), most * size) for size in x.type.shape[1:3]]
+        return self.step(resize_operator(x.type, sizes, mode), x)
 
     def shuffle(self, x):
         return self.step(movement.gather_channels([x.type], self.random.permutation(x.type.shape[3])), x)

@@ -5,6 +5,8 @@ import math
 from fractions import Fraction
 
 import numpy as np
+from pineon.native import resize
+from pineon.native.base import TensorType
 
 HALF = Fraction(1, 2)
 
@@ -51,3 +53,10 @@ def resized(x, size, mode="bilinear", coordinates="half_pixel", border="replicat
         indices, weights = _table(y.shape[axis], m, mode, coordinates, border)
         y = sum(y.take(j, axis) * w.reshape(-1, *[1] * (-1 - axis)) for j, w in zip(indices, weights, strict=True))
     return y + value
+
+
+def resize_operator(x, size, mode):
+    """The native operator that `pineon.resize` would use, for a `TensorType`."""
+    y = TensorType((x.shape[0], *size, x.shape[3]), x.dtype)
+    mode = {"bilinear": "linear", "bicubic": "cubic"}.get(mode, mode)
+    return resize.resize(x, y, mode=mode, coordinates="half_pixel", rounding="round_prefer_ceil")

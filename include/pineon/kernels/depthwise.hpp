@@ -38,6 +38,7 @@ struct DepthwiseKernel {
   Index (*scratch_bytes)(const DepthwiseShape& shape, Index input_width) = nullptr;
   // The first row that suits is taken. Null suits all.
   bool (*suits)(const Filter& filter, const DepthwiseShape& shape) = nullptr;
+  PanelCheck is_sound = nullptr;
 };
 
 }  // namespace pineon

@@ -24,6 +24,9 @@ struct Filter {
   Index at(Index o, Index tap, Index k) const { return o * channel_stride + taps[tap] + k * depth_stride; }
 };
 
+// For a panel whose head steers its kernel: whether it is safe to run. One that comes from a file may hold anything.
+using PanelCheck = bool (*)(const std::byte* panel, Index channels, bool raw);
+
 // The same for every channel and tile of a layer.
 struct OutputRange {
   float low, high;

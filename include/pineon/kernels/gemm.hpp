@@ -29,9 +29,12 @@ struct GemmKernel {
   Index (*panel_bytes)(Index taps, Index depth);
   // Fills one panel from at most `tile_channels` channels of the filter.
   void (*pack)(const Filter& filter, Range channels, std::byte* panel);
+  // Some of a panel's `length` weights for one channel, tap after tap: as float32, or as int8 less 128 for uint8.
+  void (*unpack)(const std::byte* panel, Index lane, Index length, Range wanted, std::byte* to);
   void (*run)(const GemmCall& call);
   Index (*scratch_bytes)(Index taps, Index depth) = nullptr;
   bool groups_stand_alone = false;  // a call on one group of pixels loses only the call's own overhead
+  PanelCheck is_sound = nullptr;
 };
 
 }  // namespace pineon

@@ -1,8 +1,10 @@
 // The whole Python boundary. Operators are made by name, so adding one changes nothing here.
 #include <set>
 
-#include "bindings/programs.hpp"
-#include "bindings/running.hpp"
+#include "bindings/data.hpp"
+#include "bindings/host.hpp"
+#include "bindings/sessions.hpp"
+#include "operators/resize/taps.hpp"
 #include "pineon/schedule.hpp"
 #include "runtime/cores.hpp"
 
@@ -23,9 +25,37 @@ OperatorHandle new_operator(const std::string& name, const py::sequence& inputs,
   Arguments arguments;
   OperatorHandle handle{
       make_operator(name, {arguments.types(inputs), arguments.types(outputs)}, arguments.attributes(options))};
-  handle.follows_sizes = arguments.met_dim();
   planned_kernels.insert(handle.traits().kernels.begin(), handle.traits().kernels.end());
   return handle;
+}
+
+py::list from_types(const std::vector<TensorType>& types) {
+  py::list converted;
+  for (const TensorType& type : types) converted.append(from_type(type));
+  return converted;
+}
+
+const Packer& packer_of(const OperatorHandle& handle) {
+  const auto* packer = dynamic_cast<const Packer*>(handle.op.get());
+  require(packer, "this operator has no weights");
+  return *packer;
+}
+
+py::array unpack(const OperatorHandle& handle, const std::string& name) {
+  const Packer& packer = packer_of(handle);
+  const TensorType type = packer.unpacked_type(name);
+  py::array array = new_array(type.dtype, type.shape);
+  for (Index row = 0; row < type.width(); ++row)
+    packer.unpack(name, row, static_cast<std::byte*>(array.mutable_data()) + row * type.pixel_bytes());
+  return array;
+}
+
+py::tuple tabulate(Index inputs, const py::array_t<double, py::array::c_style | py::array::forcecast>& at,
+                   bool is_linear) {
+  require(inputs > 0 && inputs <= INT32_MAX, "an axis is empty or too long");
+  const Taps taps = (is_linear ? linear_taps : picked_taps)(inputs, {at.data(), size_t(at.size())});
+  const std::vector<Index> shape{taps.outputs, taps.count};
+  return py::make_tuple(py::array(shape, taps.indices.data()), py::array(shape, taps.weights.data()));
 }
 
 template <class Kernels>
@@ -73,7 +103,11 @@ void run(const PlanHandle& handle, const py::args& arguments) {
   std::vector<Buffer> buffers;
   buffers.reserve(arguments.size());
   for (py::handle argument : arguments) buffers.push_back(to_buffer(argument));
-  run_without_gil(*handle.plan, buffers);
+  const auto finishes = [&] {
+    PythonHost host(py::handle{});
+    return handle.plan->run(buffers, {[&] { return host.interrupted(); }});
+  };
+  if (!finishes()) throw py::error_already_set();
 }
 
 template <class Enum>
@@ -92,11 +126,14 @@ auto trait(T Operator::Traits::* member) {
 
 void define(py::module_& m) {
   static const py::handle fault_type = py::exception<RunFault>(m, "RunFault").release();
+  static const py::handle needed_type = py::exception<WeightsNeeded>(m, "WeightsNeeded").release();
   py::register_local_exception_translator([](std::exception_ptr error) {
     try {
       std::rethrow_exception(error);
     } catch (const RunFault& fault) {
       py::set_error(fault_type, py::make_tuple(fault.step, fault.what(), fault.value, fault.limit));
+    } catch (const WeightsNeeded&) {
+      PyErr_SetNone(needed_type.ptr());
     } catch (const std::length_error&) {
       PyErr_NoMemory();
     } catch (const std::out_of_range& missing) {
@@ -104,16 +141,15 @@ void define(py::module_& m) {
     }
   });
 
-  py::class_<WeightCache, std::shared_ptr<WeightCache>>(m, "WeightCache", py::module_local())
-      .def(py::init())
-      .def_property_readonly("bytes", &WeightCache::bytes);
+  define_data(m);
 
   using Traits = Operator::Traits;
   py::class_<OperatorHandle>(m, "Operator", py::module_local(), py::dynamic_attr())
       .def(py::init(&new_operator), "name"_a, "inputs"_a, "outputs"_a, "attributes"_a)
       .def_property_readonly("inputs", [](const OperatorHandle& h) { return from_types(h.op->signature().inputs); })
       .def_property_readonly("outputs", [](const OperatorHandle& h) { return from_types(h.op->signature().outputs); })
-      .def_readonly("follows_sizes", &OperatorHandle::follows_sizes)
+      .def_property_readonly("packed", [](const OperatorHandle& h) { return EntryHandle{packer_of(h).packed()}; })
+      .def_property_readonly("recall", [](const OperatorHandle& h) { return int(packer_of(h).recall()); })
       .def_property_readonly("rows", trait(&Traits::rows))
       .def_property_readonly("strided", trait(&Traits::strided))
       .def_property_readonly("banded", trait(&Traits::banded))
@@ -122,6 +158,7 @@ void define(py::module_& m) {
       .def_property_readonly("cycles", trait(&Traits::cycles))
       .def_property_readonly("multiply_adds", trait(&Traits::multiply_adds))
       .def_property_readonly("kernels", [](const OperatorHandle& h) { return names(h.traits().kernels); })
+      .def("unpack", unpack)
       .def("input_rows", [](const OperatorHandle& h, size_t input, Index begin, Index end) {
         require(input < h.op->signature().inputs.size() && 0 <= begin && begin < end && end <= h.traits().rows,
                 "no such input or rows");
@@ -133,8 +170,9 @@ void define(py::module_& m) {
       .def(py::init(&new_plan), "steps"_a, "arguments"_a, "constants"_a, "arena_offsets"_a, "arena_bytes"_a,
            "threads"_a)
       .def("run", &run);
-  define_programs(m);
+  define_sessions(m);
 
+  m.def("taps", tabulate);
   m.def("fuse_chains", [](const py::sequence& steps, const py::object& keep, int64_t threads) {
     py::list schedule;
     for (const ScheduledStep& own :
@@ -162,6 +200,7 @@ void define(py::module_& m) {
     return py::make_tuple(name_of(big.core), py::make_tuple(big.l1_bytes, big.own_l2_bytes, big.shared_cache_bytes),
                           little);
   });
+  m.def("cache_sizes", [] { return py::make_tuple(cpu().l1_bytes, cpu().own_l2_bytes, cpu().shared_cache_bytes); });
   m.def("cache_share", cache_share);
   m.def("kernels", [] { return names(all_kernels()); });
   m.def("planned_kernels", [] { return names(planned_kernels); });

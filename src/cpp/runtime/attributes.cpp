@@ -65,12 +65,47 @@ const ArrayRef& Attributes::array(std::string_view name) const { return get<Arra
 
 const void* Attributes::elements(std::string_view name, DType dtype, Index count) const {
   const ArrayRef& found = array(name);
-  expect(found.type.dtype == dtype && found.type.elements() == count, name, "has the wrong dtype or size");
+  expect(found.data && found.type.dtype == dtype && found.type.elements() == count, name,
+         "has the wrong dtype or size");
   return found.data;
 }
 
-std::shared_ptr<WeightCache> Attributes::cache() const {
-  return has("cache") ? get<std::shared_ptr<WeightCache>>("cache") : std::make_shared<WeightCache>();
+const std::shared_ptr<const Operator>& Attributes::op(std::string_view name) const {
+  return get<std::shared_ptr<const Operator>>(name);
+}
+
+Packings* Attributes::packings() const {
+  return holds<std::shared_ptr<Packings>>("packed") ? get<std::shared_ptr<Packings>>("packed").get() : nullptr;
+}
+
+const Entry* Attributes::only_packing() const {
+  return holds<SharedEntry>("packed") ? get<SharedEntry>("packed").get() : nullptr;
+}
+
+SharedEntry Attributes::find_packed(std::string_view format) const {
+  if (!holds<SharedEntry>("packed")) return packings() ? packings()->find(format) : nullptr;
+  const SharedEntry& only = get<SharedEntry>("packed");
+  return only->format() == format ? only : nullptr;
+}
+
+bool Attributes::takes(std::string_view format, const std::function<bool()>& suits_weights) const {
+  if (find_packed(format)) return true;
+  if (only_packing()) return false;
+  if (!array("weights").data) throw WeightsNeeded();
+  return suits_weights();
+}
+
+SharedEntry Attributes::packed(const std::string& format, Index size,
+                               const std::function<void(std::byte*)>& fill) const {
+  if (SharedEntry found = find_packed(format)) {
+    expect(found->size() == size, "packed", "has the wrong size");
+    return found;
+  }
+  if (!array("weights").data) throw WeightsNeeded();
+  Packings* all = packings();
+  if (!all) return std::make_shared<Entry>(format, size, fill);
+  all->entries.reserve(all->entries.size() + 1);  // nothing may fail once weights are consumed
+  return all->entries.emplace_back(std::make_shared<Entry>(format, size, fill));
 }
 
 }  // namespace pineon

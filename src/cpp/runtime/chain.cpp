@@ -58,7 +58,7 @@ class Chain final : public Operator {
       for (Operand& operand : step.inputs) place(operand, false, outer_inputs);
       for (Operand& operand : step.outputs) place(operand, true, outer_outputs);
       step_scratch = std::max(step_scratch, step.scratch_bytes());
-      const Bytes* weights = step.op->traits().weights;
+      const Entry* weights = step.op->traits().weights;
       if (weights && (!traits_.weights || weights->size() > traits_.weights->size())) traits_.weights = weights;
       for (const Kernel* kernel : step.op->traits().kernels) traits_.kernels.push_back(kernel);
     }

@@ -10,18 +10,15 @@ std::map<std::string_view, OperatorFactory>& factories() {
   return by_name;
 }
 
-// With room to spare, so that operators may add and scale sizes without looking for overflow.
-void check_size(const TensorType& type) {
-  Index bytes = size_of(type.dtype);
-  for (Index size : type.shape) {
-    require(size >= 0, "a size is negative");
-    if (__builtin_mul_overflow(bytes, std::max<Index>(size, 1), &bytes) ||
-        bytes > std::min<int64_t>(std::numeric_limits<Index>::max() / 2, int64_t{1} << 48))
-      throw std::bad_alloc();
-  }
-}
-
 }  // namespace
+
+bool is_addressable(const TensorType& type) {
+  Index bytes = size_of(type.dtype);
+  return std::ranges::all_of(type.shape, [&](Index size) {
+    return size >= 0 && !__builtin_mul_overflow(bytes, std::max<Index>(size, 1), &bytes) &&
+           bytes <= std::min<int64_t>(std::numeric_limits<Index>::max() / 2, int64_t{1} << 48);
+  });
+}
 
 const char* name_of(DType dtype) {
   constexpr const char* names[] = {"float32", "float16", "float64", "int8",  "uint8",  "int16",
@@ -53,18 +50,17 @@ void Operator::check(const Tile& tile) const {
                 "a tile reads outside its input");
 }
 
-void check_sizes(const Signature& signature) {
-  std::ranges::for_each(signature.inputs, check_size);
-  std::ranges::for_each(signature.outputs, check_size);
-}
-
 Registration::Registration(const char* name, OperatorFactory factory) { factories()[name] = factory; }
 
-std::shared_ptr<const Operator> make_operator(std::string_view name, Signature signature,
-                                              const Attributes& attributes) {
+std::unique_ptr<Operator> make_operator(std::string_view name, Signature signature, const Attributes& attributes) {
   const auto found = factories().find(name);
   if (found == factories().end()) throw std::invalid_argument("no operator is called " + std::string(name));
-  check_sizes(signature);
+  for (const std::vector<TensorType>* types : {&signature.inputs, &signature.outputs}) {
+    for (const TensorType& type : *types) {
+      require(std::ranges::all_of(type.shape, [](Index size) { return size >= 0; }), "a size is negative");
+      if (!is_addressable(type)) throw std::bad_alloc();
+    }
+  }
   return found->second(std::move(signature), attributes);
 }
 

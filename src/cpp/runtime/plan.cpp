@@ -25,8 +25,8 @@ struct Plan::Stage {
   Tiling tiling;
   size_t first_view;
   bool moves;  // with the turns of its loop
-  const Bytes* streamed_weights;
-  const Bytes* next_weights = nullptr;
+  const Entry* streamed_weights;
+  const Entry* next_weights = nullptr;
 
   uint32_t tasks() const { return tiling.threads() * tiling.pieces(); }
 };
@@ -161,7 +161,7 @@ class Plan::Run final : public Job {
   // DRAM would be idle at each barrier, and during the small steps that the caller does alone.
   void fetch_while_waiting(const Place& place, int thread) const {
     constexpr Index kMostBytes = 64 << 10, kStepBytes = 2048;
-    const Bytes& weights = *place.stage.streamed_weights;
+    const Entry& weights = *place.stage.streamed_weights;
     const Range channels = place.stage.tiling.tile(thread, 0).channels;
     const double channel_bytes = double(weights.size()) / place.stage.pass->traits().channels;
     const Index first = channels.begin * channel_bytes + 1;
@@ -232,6 +232,21 @@ namespace {
 std::atomic<uint64_t> plans_made{0};
 }
 
+void check_operands(const Step& step) {
+  require(step.op != nullptr && step.turns >= 1, "a step has no operator, or no turn");
+  const auto check = [](const std::vector<Operand>& operands, const std::vector<TensorType>& types) {
+    require(operands.size() == types.size(), "a step's operands are not those of its operator");
+    constexpr double kMostBytes = std::numeric_limits<Index>::max() / 2;
+    for (size_t n = 0; n < types.size(); ++n) {
+      const double pixels = std::max<Index>(1, types[n].rows() * types[n].width());
+      require(operands[n].offset >= 0 && operands[n].pixel_stride >= 0 &&
+                  operands[n].offset + pixels * operands[n].pixel_stride <= kMostBytes,
+              "an operand is too large");
+    }
+  };
+  check(step.inputs, step.op->signature().inputs), check(step.outputs, step.op->signature().outputs);
+}
+
 Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
     : identity_(++plans_made),
       steps_(std::move(steps)),
@@ -243,10 +258,8 @@ Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
   stages_.reserve(steps_.size());
   for (size_t number = 0; number < steps_.size(); ++number) {
     Step& step = steps_[number];
-    require(step.op != nullptr && step.turns >= 1, "a step has no operator, or no turn");
+    check_operands(step);
     const Operator& op = *step.op;
-    require(step.inputs.size() == op.signature().inputs.size() && step.outputs.size() == op.signature().outputs.size(),
-            "a step's operands are not those of its operator");
     for (size_t n = 0; n < step.inputs.size(); ++n) check(step, op.input(n), step.inputs[n], false);
     for (size_t n = 0; n < step.outputs.size(); ++n) check(step, op.output(n), step.outputs[n], true);
     const auto empty = [](const TensorType& type) { return type.elements() == 0; };
@@ -265,9 +278,9 @@ Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
 
 void Plan::name_next_weights() {
   constexpr Index kFewestBytes = 8192;
-  const Bytes* next = nullptr;
+  const Entry* next = nullptr;
   for (Stage& stage : stages_ | std::views::reverse) {
-    const Bytes* own = stage.pass->traits().weights;
+    const Entry* own = stage.pass->traits().weights;
     if (!own) continue;
     if (own->size() <= most_fetched_bytes()) stage.next_weights = next;  // or DRAM is busy with the rest of its own
     next = own->size() >= kFewestBytes ? own : nullptr;

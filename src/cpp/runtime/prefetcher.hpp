@@ -1,5 +1,6 @@
 #pragma once
 #include "pineon/memory.hpp"
+#include "pineon/store.hpp"
 
 namespace pineon {
 
@@ -58,7 +59,7 @@ class NextWeights {
 class WeightStream {
  public:
   // In the order of the output's channels. Null if they are not worth fetching.
-  virtual const Bytes* streamed_weights() const = 0;
+  virtual const Entry* streamed_weights() const = 0;
 
  protected:
   ~WeightStream() = default;

@@ -14,130 +14,127 @@ constexpr Index kLeastChainedBytes = 96 << 10;
 // Within this factor the same steps are chained, and only their strips and bands are chosen afresh.
 constexpr double kSimilarWork = 1.5;
 
-class Sizes {
- public:
-  explicit Sizes(std::span<const int64_t> slots) : slots_(slots) {}
-
-  int64_t number(Slot slot) const {
-    require(slot < slots_.size(), "a program names no slot");
-    return slots_[slot];
-  }
-
-  Index operator()(Slot slot) const {
-    const int64_t value = number(slot);
-    require(value == static_cast<Index>(value), "a size is too large for this machine");
-    return value;
-  }
-
-  TensorType operator()(const SlotType& type) const { return {type.dtype, (*this)(type.shape)}; }
-
-  Operand operator()(const SlotOperand& operand) const {
-    return {operand.buffer, (*this)(operand.offset), (*this)(operand.pixel_stride), (*this)(operand.turn_stride)};
-  }
-
-  template <class T>
-  auto operator()(const std::vector<T>& items) const -> std::vector<decltype((*this)(items[0]))> {
-    std::vector<decltype((*this)(items[0]))> sized;
-    sized.reserve(items.size());
-    for (const T& item : items) sized.push_back((*this)(item));
-    return sized;
-  }
-
- private:
-  std::span<const int64_t> slots_;
-};
-
-bool follows_sizes(const Recipe& recipe) { return !recipe.name.empty() || recipe.tabulate; }
-
-std::shared_ptr<const Operator> remake(Recipe& recipe, const Sizes& sizes) {
-  Signature signature{sizes(recipe.inputs), sizes(recipe.outputs)};
-  if (recipe.tabulate) return recipe.tabulate(signature);
-  for (const auto& [name, slots, is_list] : recipe.sized_attributes) {
-    std::vector<int64_t> numbers;
-    for (Slot slot : slots) numbers.push_back(sizes.number(slot));
-    recipe.attributes.set(name, is_list ? Attributes::Value(std::move(numbers)) : Attributes::Value(numbers.at(0)));
-  }
-  if (!recipe.has_weights) return make_operator(recipe.name, std::move(signature), recipe.attributes);
-  check_sizes(signature);
-  return recipe.traced->resized(signature, recipe.attributes);
+Label read_label(DataReader& data) {
+  data.record(3);
+  Label label{std::string(data.text()), std::string(data.text()), {}};
+  if (!data.takes_none()) label.padding = data.each([&] { return Size(data); });
+  return label;
 }
 
-bool is_within(const Allowance& used, const Allowance& allowed) {
-  return used.memory <= allowed.memory && used.scratch <= allowed.scratch &&
-         used.multiply_adds <= allowed.multiply_adds && used.work <= allowed.work;
+std::vector<Operand> sized(const std::vector<Program::Operand>& operands, const Sizes& sizes) {
+  std::vector<Operand> all;
+  all.reserve(operands.size());
+  for (const auto& [buffer, offset, pixel_stride, turn_stride] : operands)
+    all.push_back({buffer, sizes(offset), sizes(pixel_stride), sizes(turn_stride)});
+  return all;
 }
 
 }  // namespace
 
-std::shared_ptr<const Fit> Program::fit(const std::vector<int64_t>& symbols) {
+// The tape comes last, since writing the rest down adds to it.
+Program::Program(DataReader& data, size_t inputs) : inputs_(inputs) {
+  data.record(7);
+  outputs_ = data.each([&] { return SizedType(data); });
+  constants_ = data.each([&] { return data.next() == Tag::entry ? data.entry() : data.array().elements; });
+  temporary_bytes_ = data.each([&] { return Size(data); });
+  labels_ = data.each([&] { return read_label(data); });
+  read_steps(data);
+  data.record(3);
+  spent_.memory = data.real(), spent_.multiply_adds = data.real(), spent_.work = data.real();
+  require(Usage{}.is_within(spent_), "a program has spent less than nothing");
+  tape_.emplace(data);
+}
+
+// Steps that are alike share one recipe, so that a new size makes it once.
+void Program::read_steps(DataReader& data) {
+  const Index buffers = inputs_ + outputs_.size() + constants_.size() + temporary_bytes_.size();
+  const auto operand = [&] {
+    data.record(4);
+    return Operand{size_t(data.integer(0, buffers - 1)), Size(data), Size(data), Size(data)};
+  };
+  std::unordered_map<std::string_view, size_t> alike;
+  steps_ = data.each([&] {
+    data.record(6);
+    DataReader recipe = data;
+    const auto [known, is_new] = alike.try_emplace(data.skip(), recipes_.size());
+    if (is_new) recipes_.emplace_back(recipe);
+    return Step{known->second,
+                size_t(data.integer(0, std::ssize(labels_) - 1)),
+                data.each(operand),
+                data.each(operand),
+                int(data.integer(0, INT32_MAX)),
+                Size(data)};
+  });
+}
+
+std::shared_ptr<const Fit> Program::fit(const std::vector<int64_t>& symbols, int threads, const Usage& limits) {
   const auto known = std::ranges::find_if(recent_, [&](const auto& entry) { return entry.first == symbols; });
   if (known != recent_.end()) {
     std::rotate(recent_.begin(), known, known + 1);
     return recent_.front().second;
   }
-  const bool as_traced = symbols == parts_.traced_symbols;
   std::vector<int64_t> slots;
-  std::shared_ptr<const Fit> made;
-  try {
-    if (parts_.tape.evaluate(symbols, slots)) made = make(slots, as_traced);
-  } catch (const std::invalid_argument&) {
-    if (as_traced) throw;
-  }
-  if (!made) return nullptr;
+  const std::shared_ptr<const Fit> made =
+      tape_->evaluate(symbols, slots) ? make(std::move(slots), threads, limits) : nullptr;
+  if (!made || !made->plan) return made;
   if (recent_.size() == kFitsKept) recent_.pop_back();
   recent_.emplace(recent_.begin(), symbols, made);
   return made;
 }
 
-std::shared_ptr<const Fit> Program::make(std::span<const int64_t> slots, bool as_traced) {
-  const Sizes sizes(slots);
+std::shared_ptr<const Fit> Program::make(std::vector<int64_t> slots, int threads, const Usage& limits) {
   auto fit = std::make_shared<Fit>();
-  fit->slots.assign(slots.begin(), slots.end());
-  fit->outputs = sizes(parts_.outputs);
-  fit->operators.reserve(parts_.recipes.size());
-  for (Recipe& recipe : parts_.recipes)
-    if (!fit->operators.emplace_back(as_traced || !follows_sizes(recipe) ? recipe.traced : remake(recipe, sizes)))
-      return nullptr;
+  const Sizes sizes(fit->slots = std::move(slots));
+  fit->outputs = sizes(outputs_);
+  require(std::ranges::all_of(fit->outputs, is_addressable), "an output is too large");
+  fit->operators.reserve(recipes_.size());
+  for (Recipe& recipe : recipes_)
+    if (!fit->operators.emplace_back(recipe.make(sizes, limits.scratch))) return nullptr;
 
-  Allowance& used = fit->used = {0, 0, 0, 0};
-  std::vector<Step> steps;
-  steps.reserve(parts_.steps.size());
-  for (const SlotStep& step : parts_.steps) {
+  std::vector<pineon::Step> steps;
+  steps.reserve(steps_.size());
+  for (const Step& step : steps_) {
     const Index turns = sizes(step.turns);
-    steps.push_back({fit->operators.at(step.recipe), sizes(step.inputs), sizes(step.outputs), step.loop, turns});
+    steps.push_back(
+        {fit->operators[step.recipe], sized(step.inputs, sizes), sized(step.outputs, sizes), step.loop, turns});
+    check_operands(steps.back());
     const Operator::Traits& traits = steps.back().op->traits();
-    used.scratch = std::max<double>(used.scratch, traits.scratch_bytes);
-    used.multiply_adds += double(turns) * traits.multiply_adds;
-    used.work += turns * traits.cycles;
+    fit->used =
+        fit->used.plus({0, double(traits.scratch_bytes), double(turns) * traits.multiply_adds, turns * traits.cycles});
   }
-  if (!is_within(used, allowance_)) return nullptr;
+  if (!spent_.plus(fit->used).is_within(limits)) return fit;
 
-  Storage storage{parts_.inputs + parts_.outputs.size(), parts_.constants, {}, 0};
+  schedule(steps, *fit, threads);
+  Storage storage{inputs_ + outputs_.size(), {}, {}, 0};
+  for (const SharedEntry& constant : constants_)
+    storage.constants.push_back({const_cast<std::byte*>(constant->data()), constant->size()});
+  place_in_arena(steps, sizes(temporary_bytes_), storage);
+  fit->used.memory = storage.arena_bytes;
+  for (const TensorType& output : fit->outputs) fit->used.memory += output.bytes();
+  if (spent_.plus(fit->used).is_within(limits))
+    fit->plan = std::make_unique<Plan>(std::move(steps), std::move(storage), threads);
+  return fit;
+}
+
+void Program::schedule(std::vector<pineon::Step>& steps, Fit& fit, int threads) const {
   const auto similar = std::ranges::find_if(recent_, [&](const auto& entry) {
     const double work = entry.second->work_when_searched;
-    return work <= kSimilarWork * used.work && used.work <= kSimilarWork * work;
+    return work <= kSimilarWork * fit.used.work && fit.used.work <= kSimilarWork * work;
   });
   const Fit* like = similar == recent_.end() ? nullptr : similar->second.get();
-  fit->work_when_searched = like ? like->work_when_searched : used.work;
+  fit.work_when_searched = like ? like->work_when_searched : fit.used.work;
   if (like && like->covers.size() == steps.size()) {
-    fit->covers = like->covers;  // none was worth joining
-  } else {
-    std::vector<size_t> whole(storage.arguments + storage.constants.size());
-    std::iota(whole.begin(), whole.end(), 0);
-    const Index least_bytes = std::ranges::any_of(parts_.recipes, follows_sizes) ? kLeastChainedBytes : 0;
-    std::vector<ScheduledStep> schedule = fuse_chains(std::move(steps), whole, parts_.threads, least_bytes,
-                                                      like ? std::span(like->covers) : std::span<const Range>());
-    steps = {};
-    steps.reserve(schedule.size()), fit->covers.reserve(schedule.size());
-    for (ScheduledStep& each : schedule) steps.push_back(std::move(each.step)), fit->covers.push_back(each.covers);
+    fit.covers = like->covers;  // none was worth joining
+    return;
   }
-  place_in_arena(steps, sizes(parts_.temporary_bytes), storage);
-
-  used.memory = storage.arena_bytes;
-  for (const TensorType& output : fit->outputs) used.memory += output.bytes();
-  if (!is_within(used, allowance_)) return nullptr;
-  fit->plan = std::make_unique<Plan>(std::move(steps), std::move(storage), parts_.threads);
-  return fit;
+  std::vector<size_t> whole(inputs_ + outputs_.size() + constants_.size());
+  std::iota(whole.begin(), whole.end(), 0);
+  const Index least_bytes = std::ranges::any_of(recipes_, &Recipe::follows_sizes) ? kLeastChainedBytes : 0;
+  std::vector<ScheduledStep> joined = fuse_chains(std::move(steps), whole, threads, least_bytes,
+                                                  like ? std::span(like->covers) : std::span<const Range>());
+  steps = {};
+  steps.reserve(joined.size()), fit.covers.reserve(joined.size());
+  for (ScheduledStep& each : joined) steps.push_back(std::move(each.step)), fit.covers.push_back(each.covers);
 }
 
 }  // namespace pineon

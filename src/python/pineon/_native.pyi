@@ -1,6 +1,8 @@
+import builtins
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, final
 
+import numpy as np
 from numpy.typing import NDArray
 
 _Type: TypeAlias = tuple[Sequence[int], Any]  # shape, numpy.dtype
@@ -10,25 +12,68 @@ _Step: TypeAlias = tuple[Operator, Sequence[_Operand], Sequence[_Operand]]
 class RunFault(Exception):
     """A bad value met while running; `args` is (step, what, value, limit)."""
 
+class WeightsNeeded(Exception):
+    """An operator was given only the type of its weights, and none of their packings suits it."""
+
+class RunError(Exception):
+    """What a session's run met; `args` is its kind, and then its names and numbers."""
+
 @final
-class WeightCache:
-    def __init__(self) -> None: ...
+class Entry:
+    """Bytes that never change."""
+
+    def __init__(self, array: NDArray[Any]) -> None: ...
+    @staticmethod
+    def borrowing(array: NDArray[Any]) -> Entry:
+        """With no copy, and so not aligned. It is only for writing to a cache."""
     @property
-    def bytes(self) -> int: ...
+    def format(self) -> str: ...
+    @property
+    def identity(self) -> int: ...
+    @property
+    def bytes(self) -> NDArray[Any]: ...
+
+@final
+class Packings:
+    may_consume: bool
+    def __init__(self, *entries: Entry) -> None: ...
+    @property
+    def entries(self) -> list[Entry]: ...
+    @property
+    def has_consumed(self) -> bool: ...
+    @property
+    def is_used(self) -> bool:
+        """Whether anything else refers to one of its entries."""
+    def hold(self, array: NDArray[Any]) -> None: ...
+
+@final
+class Data:
+    """Plain data, encoded. A dict is a list of pairs, and a function stands for what it gives."""
+
+    def __init__(self, value: object) -> None: ...
+    def value(self) -> Any:
+        """Lists come back as tuples, a `TensorType` as a pair, and a bool as an int."""
+    @property
+    def bytes(self) -> builtins.bytes: ...
+    @property
+    def entries(self) -> list[Entry]: ...
 
 @final
 class Operator:
-    recipe: Any  # set by `make`, where it `follows_sizes`
-    cache: Any  # and where it packs weights
+    recipe: Any  # set by `make`
     def __init__(
         self, name: str, inputs: Sequence[_Type], outputs: Sequence[_Type], attributes: Mapping[str, object]
     ) -> None: ...
     @property
-    def inputs(self) -> list[tuple[tuple[int, ...], str]]: ...
+    def inputs(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]: ...
     @property
-    def outputs(self) -> list[tuple[tuple[int, ...], str]]: ...
+    def outputs(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]: ...
     @property
-    def follows_sizes(self) -> bool: ...
+    def packed(self) -> Entry: ...
+    @property
+    def recall(self) -> int:
+        """How well it can `unpack`: 0 is not at all, 1 to rounding, and 2 exactly."""
+    def unpack(self, array: str) -> NDArray[Any]: ...
     @property
     def rows(self) -> int: ...
     @property
@@ -69,42 +114,49 @@ class Workspaces:
     def bytes(self) -> int: ...
 
 @final
-class Fit:
+class Model:
+    def __init__(self, threads: int, usage: Sequence[float], turns: int, data: Data | None) -> None:
+        """`usage` is the most memory, scratch, multiply-adds and cycles."""
+    def data(self) -> Data: ...
+
+@final
+class Fitted:
     """A program at one set of sizes."""
 
-    def run(self, workspaces: Workspaces, timed: bool, *arguments: NDArray[Any]) -> list[float]:
-        """Takes the inputs and then the outputs. If `timed`, it gives the seconds of each of `covers`."""
-    def run_one(
-        self, workspaces: Workspaces, x: NDArray[Any], out: object, like_result: NDArray[Any]
-    ) -> NDArray[Any] | None:
-        """None, having written nothing, unless the arrays are plain, dense, aligned and apart. Trusts `x`'s type."""
-    def operator(self, recipe: int) -> Operator: ...
-    def number(self, slot: int) -> int: ...
-    @property
-    def outputs(self) -> list[tuple[tuple[int, ...], str]]: ...
-    @property
-    def covers(self) -> list[tuple[int, int]]:
-        """The runs of the program's steps that go together."""
+    def layers(self) -> list[Any]: ...
     @property
     def workspace_bytes(self) -> int: ...
     @property
-    def used(self) -> tuple[float, float, float, float]:
-        """Bytes of arena and outputs, bytes of the largest scratch, multiply-adds, and work."""
+    def is_whole(self) -> bool: ...
 
 @final
-class Program:
-    def __init__(self, parts: dict[str, Any]) -> None: ...
-    def allow(self, memory: float, scratch: float, multiply_adds: float, work: float) -> None: ...
-    def fit(self, inputs: list[NDArray[Any]]) -> Fit | None:
-        """None if it does not hold for these sizes. It reads the elements only of the valued inputs."""
-    def run(
-        self, inputs: object, out: object, workspaces: Workspaces, keys: dict[str, Any], state: dict[Any, NDArray[Any]]
-    ) -> dict[str, NDArray[Any]] | None:
-        """The usual call, by name. None, having written nothing, if anything about the arrays is unusual.
+class Session:
+    """Each way to run gives None, having changed nothing, if anything about the arrays is unusual or wrong."""
 
-        The inputs and outputs that have `keys` are read from `state`, and left there.
-        """
+    def __init__(self, model: Model, settings: Data, workspaces: Workspaces | None, compiler: object) -> None: ...
+    def run(self, inputs: object, out: object, ticket: object) -> dict[str, NDArray[Any]] | None: ...
+    def run_in_order(self, inputs: tuple[Any, ...], ticket: object) -> Any: ...
+    def run_on_bytes(self, inputs: tuple[Any, ...], out: object, like_result: NDArray[Any]) -> NDArray[Any] | None: ...
+    def profile(self, inputs: object) -> Any: ...
+    def fit(self, shapes: dict[str, Any]) -> Fitted: ...
+    def output_types(self, fitted: Fitted) -> dict[str, _Type]: ...
+    def undo(self, ticket: object) -> None:
+        """Takes back the last call, if it came with this ticket."""
+    def state(self) -> dict[str, NDArray[Any]]: ...
+    def set_state(self, arrays: dict[str, NDArray[Any]]) -> None:
+        """By the names of the inputs. The others start afresh."""
+    def copy(self) -> Session: ...
+    def reset(self) -> None: ...
+    def seed(self, key: int, advances: bool) -> None: ...
+    @property
+    def arena_bytes(self) -> int: ...
 
+def checksum(array: NDArray[Any]) -> int: ...
+def give_back(array: NDArray[Any]) -> None:
+    """Its whole pages, which must be in a private anonymous mapping. They then read as zeros."""
+
+def read_cache_entry(folder: bytes) -> tuple[Data, list[tuple[str, int, int]]]: ...
+def taps(inputs: int, positions: NDArray[Any], is_linear: bool) -> tuple[NDArray[Any], NDArray[Any]]: ...
 def fuse_chains(steps: Sequence[_Step], keep: Iterable[int], threads: int) -> list[tuple[_Step | None, int, int]]:
     """Each new step, or None for one that is left alone, with the first step that it covers and the end of them."""
 
@@ -121,6 +173,7 @@ def little_cores() -> list[int]: ...
 def survey_cores(root: str) -> tuple[str, tuple[int, int, int], list[int]]:
     """The big core, its first, own second and shared caches, and the little cores, from /proc and /sys under `root`."""
 
+def cache_sizes() -> tuple[int, int, int]: ...
 def cache_share(threads: int) -> int: ...
 def kernels() -> list[str]:
     """Every row of the table, as family/variant/dtype/isa[/core]."""

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
+import operator
 import os
 import resource
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pineon import _native
 from pineon.errors import ArgumentError
+from pineon.options import MAX_THREADS
+from pineon.shapes.arguments import shown
 
 _INSTRUCTION_SETS = ("scalar", "neon", "neon-v8.2")
 
@@ -34,6 +37,18 @@ def default_threads() -> int:
         return int(setting)
     allowed = os.sched_getaffinity(0)
     return min(_quota(), len(allowed.difference(_native.little_cores()) or allowed))
+
+
+def thread_count(op: str, threads: Any) -> int:
+    if threads is None:
+        return default_threads()
+    try:
+        count = operator.index(threads)
+    except TypeError:
+        count = 0
+    if not 1 <= count <= MAX_THREADS or isinstance(threads, bool):
+        raise ArgumentError(f"{op}: threads must be None or an integer from 1 to {MAX_THREADS}, not {shown(threads)}")
+    return count
 
 
 @functools.cache

@@ -2,155 +2,171 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Hashable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pineon._native import Workspaces
-from pineon.compiler.caches import held_name
-from pineon.compiler.compiled import Compiled, is_fixed
-from pineon.errors import ArgumentError, DTypeError, ShapeError
-from pineon.graph.inputs import by_position, check_names, checked_input, in_order
-from pineon.graph.problems import quoted
-from pineon.graph.specs import TensorSpec
-from pineon.native.base import Array
-from pineon.shapes.arguments import shown
+from pineon._native import RunError, Workspaces
+from pineon.compiled import Cell, Compiled, port
+from pineon.errors import ArgumentError
+from pineon.graph.specs import TensorSpec, held_name, is_fixed
 
 if TYPE_CHECKING:
-    from pineon.compiler.overlap import Overlap
+    from pineon.native.base import Array
+    from pineon.runtime.layers import Layer
 
-Arrays = Mapping[str, Array]
-_T = TypeVar("_T")
+    Arrays = Mapping[str, Array]
 
 
-def all_or_nothing(state: dict[Any, Array], call: Callable[..., _T], *arguments: Any) -> _T:
-    """Puts `state` back if the call raises. Ctrl-C may come after the work is done, on the way out."""
-    before = state.copy()
-    try:
-        return call(*arguments)
-    except BaseException:
-        state.clear()
-        state.update(before)
-        raise
+class Series(NamedTuple):
+    """A seed for a series of calls that each draw afresh, where a plain one makes every call alike."""
+
+    seed: int
+
+
+Seed = int | Series | None
 
 
 class Session:
     """A model's variables, its fed-back tensors and an arena, for one thread at a time. Get one from `model.session`.
 
-    A call changes the state only once it has succeeded.
+    A call changes the state only once it has succeeded. Ctrl-C may come later still, on the way out, so each call
+    carries a ticket by which it can be taken back.
     """
 
     def __init__(
         self,
         compiled: Compiled,
-        feedback: Mapping[str, str] | None,
-        choose: Callable[[Arrays], tuple[Compiled, Arrays]] | None = None,
-        overlap: Overlap | None = None,
+        seed: Seed,
+        feedback: Mapping[str, str] | None = None,
+        overlap: bool = False,
+        workspaces: Workspaces | None = None,
     ) -> None:
-        feedback = _checked_feedback({} if feedback is None else feedback, compiled)
-        self._specs = compiled.inputs
-        self._fed_back = {spec.name: spec for spec in compiled.inputs if spec.name in feedback.values()}
-        self.inputs = [spec for spec in compiled.inputs if spec.name not in self._fed_back]
-        self.outputs = [spec for spec in compiled.outputs if spec.name not in feedback]
-        self._compiled = compiled if choose else compiled.growing_in_place(feedback)
-        self._choose, self._overlap = choose, None if self._compiled.caches else overlap
-        held = {name for cache in self._compiled.caches for name in (cache.output, cache.input)}
-        self._feedback = {
-            held_name(output) if output in held else output: held_name(name) if name in held else name
-            for output, name in feedback.items()
-        }
-        self._keys: dict[str, Hashable] = {name: v.key for v in compiled.variables for name in (v.before, v.after)}
-        self._keys |= {each: (name,) for output, name in self._feedback.items() for each in (output, name)}
-        self._workspaces = Workspaces()
-        # Variables by key, and fed-back inputs by (name,). A variable that is not here has its initial value.
-        self.state: dict[Any, Array] = {}
-        self.reset()
+        own, settings = compiled.description, compiled.settings()
+        if feedback is not None:
+            from pineon.runtime.checks import checked_feedback
+
+            feedback = checked_feedback(feedback, own)
+        feedback = feedback or {}
+        self._compiled, self._feedback = compiled, feedback
+        self.inputs = [spec for spec in own.inputs if spec.name not in feedback.values()]
+        self.outputs = [spec for spec in own.outputs if spec.name not in feedback]
+
+        caches = compiled.caches(feedback)
+        self._orders = {name: order for _, name, order in caches}
+        specs, ports, cells = {spec.name: spec for spec in own.inputs}, [*settings.ports], [*settings.cells]
+        for output, name in feedback.items():
+            if name in self._orders:
+                ports[own.inputs.index(specs[name])] = port(specs[name].held(self._orders[name]))
+                cells.append(Cell(held_name(name), held_name(output), None, grows=True))
+            else:
+                cells.append(Cell(name, output, _zeros(specs[name]) if is_fixed([specs[name]]) else None))
+        can_slide = compiled.source.can_read_again and not (caches or own.variables or own.is_random)
+        settings = settings._replace(
+            root=("growing", caches) if caches else settings.root, ports=ports, cells=cells,
+            outputs=[spec.name for spec in self.outputs], overlaps=overlap and can_slide,
+        )  # fmt: skip
+        self._native = compiled.session(settings, workspaces)
+        if own.is_random and seed is not None:
+            import random
+
+            number = seed.seed if isinstance(seed, Series) else seed
+            self._native.seed(random.Random(number).getrandbits(63), isinstance(seed, Series))
 
     @property
     def arena_bytes(self) -> int:
-        return self._workspaces.bytes
+        return self._native.arena_bytes
 
     def reset(self) -> None:
         """Forgets all earlier calls."""
-        self.state.clear()
-        self.state.update({(name,): _zeros(spec) for name, spec in self._fed_back.items() if is_fixed([spec])})
-        if self._overlap:
-            self._overlap.reset()
+        self._native.reset()
 
     def run(self, inputs: Arrays, out: Arrays | None = None) -> dict[str, Array]:
         """As `Model.run`. A fed-back input need not be given, and giving it sets it. Its output is not returned."""
-        return all_or_nothing(self.state, self._run, inputs, out)
+        ticket = object()
+        try:
+            results = self._native.run(inputs, out, ticket)
+            return self._run_unusual(inputs, out, ticket) if results is None else results
+        except RunError as error:
+            raise self._compiled.worded(error, inputs.values(), out) from None
+        except BaseException:
+            self._native.undo(ticket)
+            raise
 
     def __call__(self, *inputs: Array) -> Any:
         """Takes the inputs that are not fed back, or else all of them, in order."""
-        specs = self._specs if len(inputs) == len(self._specs) else self.inputs
-        return all_or_nothing(self.state, lambda: in_order(self._run(by_position(inputs, specs), None), self.outputs))
+        ticket = object()
+        try:
+            results = self._native.run_in_order(inputs, ticket)
+            return self._call_unusual(inputs, ticket) if results is None else results
+        except RunError as error:
+            raise self._compiled.worded(error) from None
+        except BaseException:
+            self._native.undo(ticket)
+            raise
 
     def __copy__(self) -> Session:
         """Another stream, which goes on from where this one is."""
         other = object.__new__(Session)
-        vars(other).update(vars(self), _workspaces=Workspaces(), _overlap=copy.copy(self._overlap))
-        other.state = {key: array.copy() for key, array in self.state.items()}
+        vars(other).update(vars(self), _native=self._native.copy())
         return other
 
     def __deepcopy__(self, memo: object) -> Session:
         return self.__copy__()
 
-    def _run(self, inputs: Arrays, out: Arrays | None) -> dict[str, Array]:
-        compiled = self._compiled
-        if not (self._choose or self._overlap):
-            results = compiled.run_as_usual(inputs, out, self._workspaces, self._keys, self.state)
-            if results is not None:
-                return results
-        if self._feedback:
-            if out is not None:
-                check_names("output", out, self.outputs, complete=False)
-            inputs = self._with_fed_back(inputs) if isinstance(inputs, Mapping) else inputs
-        if self._choose:
-            compiled, inputs = self._choose(inputs)
-        if self._overlap and compiled is self._compiled:
-            results = self._overlap.run(inputs, out, self._workspaces)
-        else:
-            state = {v.before: self.state.get(v.key, compiled.initial[v.before]) for v in compiled.variables}
-            results = compiled.run(inputs, out, state, self._workspaces)
-        fed = {(name,): results.pop(output) for output, name in self._feedback.items()}
-        self.state.update(fed | {variable.key: results.pop(variable.after) for variable in compiled.variables})
+    # The rest is for the package's own use.
+
+    def run_with(self, ticket: object, inputs: dict[str, Array], out: dict[str, Array] | None) -> dict[str, Array]:
+        """For a caller that has more to do before its own call has succeeded, and must `undo` this if it does not."""
+        try:
+            results = self._native.run(inputs, out, ticket)
+            return self._run_unusual(inputs, out, ticket) if results is None else results
+        except RunError as error:
+            raise self._compiled.worded(error, inputs.values(), out) from None
+
+    def undo(self, ticket: object) -> None:
+        self._native.undo(ticket)
+
+    def variables(self) -> dict[str, Array]:
+        state = self._native.state()
+        return {variable.key: state[variable.before] for variable in self._compiled.description.variables}
+
+    def set_variables(self, values: Arrays) -> None:
+        own = self._compiled.description.variables
+        self._native.set_state({variable.before: values[variable.key] for variable in own if variable.key in values})
+
+    def profile(self, inputs: Arrays) -> list[Layer]:
+        from pineon.runtime.layers import timed_layers
+
+        try:
+            return timed_layers(self._native.profile(self._usual(inputs)))
+        except RunError as error:
+            raise self._compiled.worded(error) from None
+
+    def _usual(self, inputs: Arrays) -> dict[str, Array]:
+        from pineon.runtime.checks import usual_inputs
+
+        return usual_inputs(inputs, self._compiled.description, self._feedback, self._orders, self._native.state())
+
+    def _run_unusual(self, inputs: Arrays, out: Arrays | None, ticket: object) -> dict[str, Array]:
+        """The extension takes only a dict of dense arrays that are right. This says what is wrong, or makes them so."""
+        from pineon.runtime.checks import usual_outputs
+
+        usual = self._usual(inputs)
+        results = self._native.run(usual, usual_outputs(out, self.outputs, inputs), ticket)
+        if results is None:
+            raise ArgumentError("the session's state changed during the call; give each thread a session of its own")
         return results
 
-    def _with_fed_back(self, given: Arrays) -> Arrays:
-        check_names("input", given, self._specs, complete=False)
-        inputs = {name: self.state[name,] for name in self._feedback.values() if (name,) in self.state} | dict(given)
-        for _, name, order in self._compiled.caches:
-            if name in inputs:
-                inputs[held_name(name)] = checked_input(self._fed_back[name], inputs.pop(name)).transpose(order).copy()
-        for spec in self._fed_back.values():
-            if spec.name not in inputs and held_name(spec.name) not in inputs:
-                raise ArgumentError(
-                    f"input {quoted(spec.name)} is fed back, but its shape {spec.shape} is free, so it cannot start as "
-                    "zeros; give it with the first call, and after each reset()"
-                )
-        return inputs
+    def _call_unusual(self, inputs: tuple[Array, ...], ticket: object) -> Any:
+        from pineon.graph.inputs import by_position, in_order
+
+        all_inputs = self._compiled.description.inputs
+        specs = all_inputs if len(inputs) == len(all_inputs) else self.inputs
+        return in_order(self._run_unusual(by_position(inputs, specs), None, ticket), self.outputs)
 
 
 def _zeros(spec: TensorSpec) -> Array:
     q = spec.quantization
     return np.full(np.array(spec.shape, int), q.zero_point if q is not None and q.axis is None else 0, spec.dtype)
-
-
-def _checked_feedback(feedback: object, compiled: Compiled) -> dict[str, str]:
-    if not isinstance(feedback, Mapping) or not all(isinstance(name, str) for name in feedback.values()):
-        raise ArgumentError(f"session: feedback must be a dict from outputs' names to inputs', not {shown(feedback)}")
-    check_names("output", feedback, compiled.outputs, complete=False)
-    check_names("input", dict.fromkeys(feedback.values()), compiled.inputs, complete=False)
-    if len({*feedback.values()}) < len(feedback):
-        raise ArgumentError(f"session: feedback feeds an input from two outputs: {shown(feedback)}")
-    outputs, inputs = ({spec.name: spec for spec in specs} for specs in (compiled.outputs, compiled.inputs))
-    for y, x in ((outputs[output], inputs[name]) for output, name in feedback.items()):
-        pair = f"session: feedback cannot feed output {quoted(y.name)} to input {quoted(x.name)}"
-        if x.dtype != y.dtype:
-            raise DTypeError(f"{pair}: one is {y.dtype} and the other {x.dtype}")
-        if is_fixed([x, y]) and x.shape != y.shape:
-            raise ShapeError(f"{pair}: one has shape {y.shape} and the other {x.shape}")
-    return dict(feedback)

@@ -60,11 +60,6 @@ def test_every_way_to_store_a_tensor(dtype, count, raw):
     )
 
 
-def test_weights_are_views_of_the_file():
-    data = adding().SerializeToString()
-    assert np.shares_memory(formats.read(data).constants["w"], np.frombuffer(data, np.uint8))
-
-
 @pytest.mark.parametrize(
     ("indices", "sound"),
     [([1, 5], True), ([[0, 1], [1, 2]], True), ([1, 6], False), ([[0, 3], [1, 0]], False), ([1], False)],

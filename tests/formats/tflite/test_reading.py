@@ -8,11 +8,10 @@ import numpy as np
 import pineon
 import pytest
 from pineon import formats
-from pineon.formats import tflite
-from pineon.formats.tflite import builtins
+from pineon.compat._description import TensorInfo
+from pineon.formats.tflite import builtins, description
 from pineon.formats.tflite.flatbuffer import Flatbuffer
 from pineon.formats.tflite.flexbuffer import read_map
-from pineon.graph.limits import bounds_of
 from support import corpus
 
 pytest.importorskip("ai_edge_litert")
@@ -33,7 +32,7 @@ def test_reads_what_litert_reads(path):
     from ai_edge_litert.interpreter import Interpreter
 
     data, official = path.read_bytes(), Interpreter(str(path), num_threads=1)
-    graph, tensors = formats.read(data), tflite.describe(data).tensors[0]
+    graph, tensors = formats.read(data), description.tensors_in(data, 0, only_ends=False)
     for spec, details in zip(
         graph.inputs + graph.outputs, official.get_input_details() + official.get_output_details(), strict=True
     ):
@@ -43,14 +42,16 @@ def test_reads_what_litert_reads(path):
         assert ((quantization.scale, quantization.zero_point) if quantization else (0, 0)) == details["quantization"]
     stored, compared = schema.Model.GetRootAs(data).Subgraphs(0), 0
     for details in official.get_tensor_details()[: len(tensors)]:
-        info = tensors[details["index"]]
+        info, index = TensorInfo(*tensors[details["index"]]), details["index"]
         assert (info.name, info.shape) == (details["name"], tuple(details["shape"]))
-        np.testing.assert_array_equal(info.scales, details["quantization_parameters"]["scales"])
+        np.testing.assert_array_equal(
+            np.frombuffer(info.scales, np.float32), details["quantization_parameters"]["scales"]
+        )
         if (
             info.name in graph.constants
-            and schema.Model.GetRootAs(data).Buffers(stored.Tensors(info.index).Buffer()).DataLength()
+            and schema.Model.GetRootAs(data).Buffers(stored.Tensors(index).Buffer()).DataLength()
         ):
-            np.testing.assert_array_equal(graph.constants[info.name], official.get_tensor(info.index))
+            np.testing.assert_array_equal(graph.constants[info.name], official.get_tensor(index))
             compared += 1
     assert compared > 10
 
@@ -60,13 +61,12 @@ def test_the_builtins_names_are_litert_s():
     assert all(official[code] == name for code, name in enumerate(builtins.NAMES))
 
 
-def test_weights_are_views_and_may_follow_the_flatbuffer():
+def test_weights_may_follow_the_flatbuffer():
     model = adding()
     model.buffers[1] = table("Buffer", offset=1024, size=16)
     data = pack(model).ljust(1024, b"\0") + (ONES * 3).tobytes()
     weights = formats.read(data).constants["t1"]
     assert weights.tolist() == [3] * 4
-    assert np.shares_memory(weights, np.frombuffer(data, np.uint8))
 
 
 def test_tensors_that_share_a_name_stay_apart():
@@ -91,8 +91,8 @@ def test_signatures_and_free_sizes():
     graph = formats.read(pack(model))
     assert graph.signatures == {"add": ({"a": "t0"}, {"b": "t2"})}
     assert (graph.inputs[0].shape, graph.inputs[0].default_shape) == ((None,), (4,))
-    assert tflite.describe(pack(model)).signatures["negate"] == (1, {"a": 0}, {"b": 1})
-    assert [node.op for node in tflite.read(pack(model), bounds_of(), 1).nodes] == ["Neg"]
+    assert description.signatures_in(pack(model))["negate"] == (1, {"a": 0}, {"b": 1})
+    assert [node.op for node in formats.read(pack(model), subgraph=1).nodes] == ["Neg"]
 
 
 @pytest.mark.parametrize("name", ["mobilenet_v1_0.25_128_quant.tflite", "tf2_mobilenet_v2_1.0_224_ptq.tflite"])

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pineon
-from pineon.compiler.compiled import is_fixed
+from pineon.graph.specs import is_fixed
 
 LIMITS = pineon.Limits(nodes=1000, memory=1 << 24, multiply_adds=10**7, turns=100)
 FREE_SIZES = (4, 7, 1, 0, 4)

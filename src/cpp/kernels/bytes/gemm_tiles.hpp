@@ -1,7 +1,7 @@
 // The frame of an 8-bit GEMM whose tile is 4 pixels by 16 channels, with one sum for each output.
 //
-// A Method lays out a channel's weights (`place`), adds up bytes (`add_bytes`), and is an object that walks along a
-// panel and adds the products of the next 16 or 8 of the depth (`step`).
+// A Method lays out a channel's weights (`place`), finds one again (`position`), adds up bytes (`add_bytes`), and is an
+// object that walks along a panel and adds the products of the next 16 or 8 of the depth (`step`).
 // uint8 inputs and weights are moved to int8. Where the weights do not fit without their zero point, that costs one
 // total for each pixel.
 #pragma once
@@ -32,6 +32,14 @@ void pack(const Filter& filter, Range channels, std::byte* panel) {
     Method::place(head, lane, weights, padded_depth<8>(taps, filter.depth));
   };
   pack_panel<kChannels>(filter, channels, kSignFlip<T>, panel, panel_bytes<Method>(taps, filter.depth), place);
+}
+
+template <class Method>
+void unpack(const std::byte* panel, Index lane, Index length, Range wanted, std::byte* to) {
+  const auto& head = *reinterpret_cast<const Head*>(panel);
+  const int taken_off = head.has_weight_zeros ? 0 : head.weight_zero[lane];
+  for (Index k = wanted.begin; k < wanted.end; ++k)
+    *to++ = static_cast<std::byte>(head.weights()[Method::position(lane, k, padded_depth<8>(1, length))] + taken_off);
 }
 
 template <class Method>
@@ -150,8 +158,11 @@ constexpr GemmKernel row(const char* variant, Isa isa, float multiply_adds_per_c
           multiply_adds_per_cycle,
           panel_bytes<Method>,
           pack<Method, T>,
+          unpack<Method>,
           gemm<Method, T>,
-          patch_scratch_bytes<8>};
+          patch_scratch_bytes<8>,
+          false,
+          is_sound_panel<kChannels>};
 }
 
 }  // namespace

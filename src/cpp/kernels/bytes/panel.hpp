@@ -36,6 +36,20 @@ struct alignas(16) PanelHead {
   Index output_size() const { return raw ? 4 : 1; }
 };
 
+// With kHasNarrow, a whole panel's weights may be int8, and those of any other must be wide.
+template <int kChannels, bool kHasNarrow = false>
+bool is_sound_panel(const std::byte* panel, Index channels, bool raw) {
+  using Head = PanelHead<kChannels>;
+  constexpr int kLargestShift = 10;
+  const auto& head = *reinterpret_cast<const Head*>(panel);
+  const std::span flags(panel + offsetof(Head, raw), panel + offsetof(Head, wide) + 1);
+  for (std::byte flag : flags)
+    if (flag > std::byte{1}) return false;
+  for (int8_t shift : head.shift)
+    if (shift < 0 || shift > kLargestShift) return false;
+  return head.raw == raw && (!kHasNarrow || head.wide || channels == kChannels);
+}
+
 // Clears a panel and fills its head. `place(head, lane, weights)` lays out one channel's signed weights, which are
 // followed by at least 16 zeros.
 template <int kChannels, class Place>

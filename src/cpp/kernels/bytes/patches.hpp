@@ -111,6 +111,12 @@ struct WideWeights {
                               row[k] = weights[k] - head.weight_zero[lane];
                           });
   }
+
+  static void unpack(const std::byte* panel, Index lane, Index length, Range wanted, std::byte* to) {
+    const auto& head = *reinterpret_cast<const PanelHead<kChannels>*>(panel);
+    const int16_t* row = head.template weights<int16_t>() + lane * padded_depth<16>(1, length);
+    for (Index k = wanted.begin; k < wanted.end; ++k) *to++ = static_cast<std::byte>(row[k] + head.weight_zero[lane]);
+  }
 };
 
 }  // namespace

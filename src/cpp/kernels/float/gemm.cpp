@@ -44,6 +44,12 @@ void pack(const Filter& filter, Range channels, std::byte* panel) {
   (filter.dtype == kFloat ? pack_from<Float> : pack_from<float>)(filter, channels, reinterpret_cast<Float*>(panel));
 }
 
+void unpack(const std::byte* panel, Index lane, Index, Range wanted, std::byte* to) {
+  const Float* from = reinterpret_cast<const Float*>(panel) + kChannels + lane;
+  for (Index k = wanted.begin; k < wanted.end; ++k)
+    reinterpret_cast<float*>(to)[k - wanted.begin] = from[k * kChannels];
+}
+
 // Leaves `in` and `weights` after what it used.
 struct PlainSteps {
   template <int Pixels, int Vectors>
@@ -220,6 +226,7 @@ constexpr GemmKernel row(Core core, float vectors_per_cycle) {
           vectors_per_cycle * kLanes,
           panel_bytes,
           pack,
+          unpack,
           run<InOrder>,
           nullptr,
           true};

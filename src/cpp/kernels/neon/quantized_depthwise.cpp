@@ -283,7 +283,8 @@ constexpr DepthwiseKernel row(const char* variant, float multiply_adds_per_cycle
           Layout::pack<T, (kWidth > 0)>,
           depthwise<T, kHeight, kWidth, kStride>,
           nullptr,
-          suits<kHeight, kWidth, kStride>};
+          suits<kHeight, kWidth, kStride>,
+          is_sound_panel<kChannels, true>};
 }
 
 constexpr DepthwiseKernel kRows[] = {

@@ -42,6 +42,13 @@ class Rotated {
     }
   }
 
+  static Index position(Index lane, Index k, Index length) {
+    const Index step = k / 16, half = k / 8 % 2, turn = lane % 4 ^ k / 2 % 4;
+    const bool is_short = 16 * step + 8 == length;
+    const Index second = is_short ? 0 : turn / 2, run = is_short ? turn : turn % 2 * 2 + half;
+    return (16 * step + 8 * second) * kChannels + lane / 4 * 32 + 8 * run + lane % 4 * 2 + k % 2;
+  }
+
   static int32x4_t add_bytes(int32x4_t sums, int8x16_t bytes) { return vpadalq_s16(sums, vpaddlq_s8(bytes)); }
 
   template <int kParts, int kDepth>

@@ -54,8 +54,11 @@ constexpr GemmKernel kWide = {{GemmKernel::kFamily, "wide", Isa::neon, kByteType
                               3,
                               Wide::panel_bytes,
                               Wide::pack<T>,
+                              Wide::unpack,
                               wide_gemm<T>,
-                              patch_scratch_bytes<16>};
+                              patch_scratch_bytes<16>,
+                              false,
+                              is_sound_panel<kChannels>};
 
 constexpr GemmKernel kRows[] = {kWide<int8_t>, kWide<uint8_t>};
 PINEON_KERNELS(kRows);

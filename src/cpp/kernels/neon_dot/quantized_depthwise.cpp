@@ -183,7 +183,8 @@ constexpr DepthwiseKernel row(const char* variant, int rows, decltype(DepthwiseK
           pack<T>,
           run,
           scratch_bytes,
-          suits};
+          suits,
+          is_sound_panel<kChannels>};
 }
 
 constexpr DepthwiseKernel kRows[] = {

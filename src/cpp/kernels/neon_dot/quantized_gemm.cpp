@@ -16,6 +16,8 @@ class Dot {
     for (Index k = 0; k < length; k += 4) std::memcpy(head.weights() + k * kChannels + lane * 4, weights + k, 4);
   }
 
+  static Index position(Index lane, Index k, Index) { return k / 4 * 4 * kChannels + lane * 4 + k % 4; }
+
   static int32x4_t add_bytes(int32x4_t sums, int8x16_t bytes) { return vdotq_s32(sums, bytes, same_bytes(1)); }
 
   template <int kParts, int kDepth>

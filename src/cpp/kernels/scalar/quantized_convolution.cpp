@@ -73,8 +73,11 @@ constexpr GemmKernel kGemm = {{GemmKernel::kFamily, "plain", Isa::scalar, kByteT
                               3,
                               Matrix::panel_bytes,
                               Matrix::pack<T>,
+                              Matrix::unpack,
                               gemm<T>,
-                              patch_scratch_bytes<16>};
+                              patch_scratch_bytes<16>,
+                              false,
+                              is_sound_panel<kChannels>};
 template <class T>
 constexpr DepthwiseKernel kDepthwise = {{DepthwiseKernel::kFamily, "plain", Isa::scalar, kByteType<T>},
                                         1,
@@ -82,7 +85,10 @@ constexpr DepthwiseKernel kDepthwise = {{DepthwiseKernel::kFamily, "plain", Isa:
                                         1,
                                         Taps::panel_bytes,
                                         Taps::pack<T, false>,
-                                        depthwise<T>};
+                                        depthwise<T>,
+                                        nullptr,
+                                        nullptr,
+                                        is_sound_panel<kChannels>};
 
 constexpr GemmKernel kGemms[] = {kGemm<int8_t>, kGemm<uint8_t>};
 constexpr DepthwiseKernel kDepthwises[] = {kDepthwise<int8_t>, kDepthwise<uint8_t>};

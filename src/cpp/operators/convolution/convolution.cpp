@@ -51,7 +51,9 @@ ConvolutionShape::ConvolutionShape(const Signature& signature, const Attributes&
     : groups(attributes.integer("groups", 1)), transposed(transposed) {
   require(!signature.inputs.empty() && signature.inputs.size() <= 2 && signature.outputs.size() == 1,
           "a convolution has an input, perhaps a residual, and an output");
-  const TensorType &in = signature.inputs[0], &out = signature.outputs[0], &weights = attributes.array("weights").type;
+  const TensorType &in = signature.inputs[0], &out = signature.outputs[0];
+  TensorType weights = attributes.array("weights").type;
+  if (weights.rank() == 2 && groups == 1 && !transposed) weights.shape = {weights.shape[0], 1, 1, weights.shape[1]};
   require(in.rank() == 4 && out.rank() == 4 && weights.rank() == 4, "a convolution's arrays have four axes");
   const auto pair = [&](const char* name, Index fallback) {
     return attributes.has(name) ? attributes.integers(name, 2) : std::vector{fallback, fallback};
@@ -64,8 +66,9 @@ ConvolutionShape::ConvolutionShape(const Signature& signature, const Attributes&
   require(out.shape[0] == batch && groups >= 1 && input_channels % groups == 0 && output_channels % groups == 0 &&
               weights.shape[0] == output_channels && weights.channels() == group_inputs(),
           "a convolution's batch, channels, groups and weights do not agree");
-  const bool raw = !is_float() && !attributes.has("multipliers");
-  require(out.dtype == (raw ? DType::i32 : dtype), "a convolution's output has the wrong dtype");
+  weights_dtype = weights.dtype;
+  require(is_float() ? weights_dtype == DType::f32 : size_of(weights_dtype) == 1, "the weights have the wrong dtype");
+  require(out.dtype == dtype || (!is_float() && out.dtype == DType::i32), "a convolution's output has the wrong dtype");
   if (signature.inputs.size() == 2)
     require(is_float() && signature.inputs[1].dtype == dtype && signature.inputs[1].shape == out.shape,
             "a residual must be like the output");
@@ -95,6 +98,11 @@ std::unique_ptr<Operator> Convolution::resized(const Signature& signature, const
   return shape ? with_shape(signature, *shape) : nullptr;
 }
 
+TensorType Convolution::unpacked_type(std::string_view array) const {
+  require(array == "weights" && recall() != Recall::none, "this layer cannot give that back");
+  return {shape_.weights_dtype, {shape_.output_channels, shape_.y.kernel * shape_.x.kernel * shape_.group_inputs()}};
+}
+
 int64_t ConvolutionShape::multiply_adds() const {
   const double pixels = transposed ? double(y.input) * x.input : double(y.output) * x.output;
   return std::min(multiply_adds_of(pixels, *this), 0x1p62);
@@ -118,23 +126,12 @@ Range ConvolutionShape::input_rows(Range rows) const {
 
 Filter filter_of(const ConvolutionShape& shape, const Attributes& attributes) {
   const ArrayRef& weights = attributes.array("weights");
-  const DType dtype = weights.type.dtype;
-  require(shape.is_float() ? dtype == DType::f32 : dtype == DType::i8 || dtype == DType::u8,
-          "the weights have the wrong dtype");
+  require(weights.type.rank() == 4 || shape.is_float(), "only float weights can come as a matrix");
   const auto by_channel = [&](const char* name, DType type) {
     return attributes.has(name) ? attributes.elements(name, type, shape.output_channels) : nullptr;
   };
-  Filter filter{weights.data,
-                dtype,
-                shape.y.kernel * shape.x.kernel * shape.group_inputs(),
-                1,
-                {},
-                shape.group_inputs(),
-                by_channel("bias", shape.is_float() ? DType::f32 : DType::i32)};
-  if (attributes.text("weights_as", "rows") == "columns") {
-    require(filter.channel_stride == shape.input_channels && shape.groups == 1, "only a matrix can come as columns");
-    filter.channel_stride = 1, filter.depth_stride = shape.output_channels;
-  }
+  Filter filter{weights.data, shape.weights_dtype,  shape.y.kernel * shape.x.kernel * shape.group_inputs(),        1,
+                {},           shape.group_inputs(), by_channel("bias", shape.is_float() ? DType::f32 : DType::i32)};
   if (!shape.is_float()) {
     filter.multipliers = static_cast<const float*>(by_channel("multipliers", DType::f32));
     filter.weight_zeros =

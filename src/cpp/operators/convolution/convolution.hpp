@@ -26,7 +26,7 @@ struct ConvolutionShape {
   Index batch;
   ConvolutionAxis y, x;
   Index input_channels, output_channels, groups;
-  DType dtype;
+  DType dtype, weights_dtype;
   bool transposed;
 
   Index group_inputs() const { return input_channels / groups; }
@@ -40,11 +40,11 @@ struct ConvolutionShape {
   Range input_rows(Range output_rows) const;
 };
 
-// The whole filter, with no taps listed yet. It borrows from the attributes.
+// The whole filter, with no taps listed yet. It borrows from the attributes, which must have the weights themselves.
 Filter filter_of(const ConvolutionShape& shape, const Attributes& attributes);
 
 // What the algorithms have in common: they are banded and strided, and a second input is a residual.
-class Convolution : public Operator {
+class Convolution : public Operator, public Packer {
  public:
   Range input_rows(size_t n, Range rows) const override { return n == 0 ? shape_.input_rows(rows) : rows; }
 
@@ -53,6 +53,8 @@ class Convolution : public Operator {
   }
 
   std::unique_ptr<Operator> resized(const Signature& signature, const Attributes& attributes) const final;
+
+  TensorType unpacked_type(std::string_view array) const final;
 
  protected:
   virtual std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const = 0;

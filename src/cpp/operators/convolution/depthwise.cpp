@@ -24,20 +24,14 @@ class Depthwise final : public Convolution {
         row_step_(shape.y.stride == 1 ? shape.y.dilation : 1),
         window_{shape.y.kernel,       shape.x.kernel, shape.y.stride, shape.x.stride, shape.x.dilation / column_step_,
                 shape.output_channels} {
-    std::vector<Index> taps(shape.y.kernel * shape.x.kernel);
-    std::iota(taps.begin(), taps.end(), 0);
-    Filter filter = filter_of(shape, attributes);
-    filter.taps = taps;
-    kernel_ = &choose_kernel<DepthwiseKernel>(
-        shape.dtype, [&](const DepthwiseKernel& k) { return !k.suits || k.suits(filter, window_); });
-    panel_bytes_ = kernel_->panel_bytes(window_);
-    const Index panel = kernel_->tile_channels, channels = shape.output_channels;
-    packed_ = attributes.cache()->get(name_of(kernel_->id), [&] {
-      Bytes packed(ceil_div(channels, panel) * panel_bytes_);
-      for (Index c = 0; c < channels; c += panel)
-        kernel_->pack(filter, window_, {c, std::min(c + panel, channels)}, packed.data() + c / panel * panel_bytes_);
-      return packed;
+    kernel_ = &choose_kernel<DepthwiseKernel>(shape.dtype, [&](const DepthwiseKernel& row) {
+      const Filter without_zero_points{nullptr, DType::i8, 0, 0, {}, 0, nullptr};
+      return !row.suits || (row.suits(without_zero_points, window_) && attributes.takes(name_of(row.id), [&] {
+        return row.suits(filter_of(shape, attributes), window_);
+      }));
     });
+    panel_bytes_ = kernel_->panel_bytes(window_);
+    pack(attributes);
     describe();
   }
 
@@ -54,6 +48,8 @@ class Depthwise final : public Convolution {
   std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
     return std::make_unique<Depthwise>(*this, signature, shape);
   }
+
+  const SharedEntry& packed() const override { return packed_; }
 
   void run(const Tile& tile, const Call& call) const override {
     Epilogue::Batch finished(epilogue_, call, tile.channels);
@@ -82,6 +78,21 @@ class Depthwise final : public Convolution {
   }
 
  private:
+  void pack(const Attributes& attributes) {
+    const Index width = kernel_->tile_channels, panels = ceil_div(shape_.output_channels, width);
+    const auto channels = [&](Index n) { return Range{n * width, std::min((n + 1) * width, shape_.output_channels)}; };
+    packed_ = attributes.packed(name_of(kernel_->id), panels * panel_bytes_, [&](std::byte* to) {
+      std::vector<Index> taps(shape_.y.kernel * shape_.x.kernel);
+      std::iota(taps.begin(), taps.end(), 0);
+      Filter filter = filter_of(shape_, attributes);
+      filter.taps = taps;
+      for (Index n = 0; n < panels; ++n) kernel_->pack(filter, window_, channels(n), to + n * panel_bytes_);
+    });
+    for (Index n = 0; kernel_->is_sound && n < panels; ++n)
+      require(kernel_->is_sound(packed_->data() + n * panel_bytes_, channels(n).size(), epilogue_.kernel_range().raw),
+              "the packed weights are damaged");
+  }
+
   void describe() {
     // Rows share their inputs only if the windows are undilated, and overlap.
     rows_together_ = shape_.y.dilation == row_step_ && shape_.y.stride <= shape_.y.kernel ? kernel_->tile_rows : 1;
@@ -192,7 +203,7 @@ class Depthwise final : public Convolution {
   const Index column_step_, row_step_;
   const DepthwiseShape window_;
   const DepthwiseKernel* kernel_;
-  std::shared_ptr<const Bytes> packed_;
+  SharedEntry packed_;
   Index panel_bytes_, rows_together_;
   Scratch<const std::byte*> inputs_;
   Scratch<std::byte*> outputs_;

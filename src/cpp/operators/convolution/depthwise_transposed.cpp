@@ -18,10 +18,7 @@ class DepthwiseTransposed final : public Convolution {
         rows_(shape.y, true),
         columns_(shape.x, true),
         kernel_(choose_variant<DepthwiseKernel>(shape.dtype, "any")) {
-    Filter filter = filter_of(shape, attributes);
-    add_phase(kBiasOnly, filter);
-    for (const auto& row : rows_.reached)
-      for (const auto& column : columns_.reached) add_phase({row.first, column.first}, filter);
+    pack(attributes);
     describe();
   }
 
@@ -31,13 +28,16 @@ class DepthwiseTransposed final : public Convolution {
         rows_(other.rows_),
         columns_(other.columns_),
         kernel_(other.kernel_),
-        phases_(other.phases_) {
+        phases_(other.phases_),
+        packed_(other.packed_) {
     describe();
   }
 
   std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
     return std::make_unique<DepthwiseTransposed>(*this, signature, shape);
   }
+
+  const SharedEntry& packed() const override { return packed_; }
 
   void run(const Tile& tile, const Call& call) const override {
     const View &in = call.inputs[0], &out = call.outputs[0];
@@ -59,11 +59,11 @@ class DepthwiseTransposed final : public Convolution {
         const auto found = phases_.find({py, px});
         const Phase& phase = (found == phases_.end() ? phases_.find(kBiasOnly) : found)->second;
         std::byte* output = out.pixel(row, px) + offset;
-        kernel_.run(
-            {&phase.window, inputs, &output, in.pixel_stride, out.pixel_stride * step, shape_.x.input,
-             ceil_div(shape_.x.output - px, step), phase.left, 1, tile.channels.size(),
-             phase.panels->data() + tile.channels.begin / kernel_.tile_channels * kernel_.panel_bytes(phase.window),
-             &epilogue_.kernel_range(), nullptr});
+        kernel_.run({&phase.window, inputs, &output, in.pixel_stride, out.pixel_stride * step, shape_.x.input,
+                     ceil_div(shape_.x.output - px, step), phase.left, 1, tile.channels.size(),
+                     packed_->data() + phase.offset +
+                         tile.channels.begin / kernel_.tile_channels * kernel_.panel_bytes(phase.window),
+                     &epilogue_.kernel_range(), nullptr});
       }
       finished.add(row, 0, shape_.x.output);
     }
@@ -75,8 +75,8 @@ class DepthwiseTransposed final : public Convolution {
 
   struct Phase {
     DepthwiseShape window;
-    Index left;
-    std::shared_ptr<const Bytes> panels;
+    Index left, offset;
+    std::vector<Index> taps;
   };
 
   void describe() {
@@ -85,31 +85,49 @@ class DepthwiseTransposed final : public Convolution {
     traits_.channelwise = true;
     traits_.channel_grain = kCacheLine / size_of(shape_.dtype);
     traits_.scratch_input_rows = 1;
+    traits_.weight_bytes = packed_->size();
     traits_.cycles = (shape_.multiply_adds_with_border() + output().elements()) / kernel_.multiply_adds_per_cycle;
     epilogue_.add_to(traits_, output());
   }
 
-  void add_phase(Position position, Filter filter) {
+  Phase phase_at(Position position, Index offset) const {
     const auto rows = rows_.taps(position.first), columns = columns_.taps(position.second);
     std::vector<Index> taps;
     for (const Phases::Tap& y : rows)
       for (const Phases::Tap& x : columns) taps.push_back(y.weight * shape_.x.kernel + x.weight);
-    filter.taps = taps;
-    const Index channels = shape_.output_channels,
-                spacing = columns.size() > 1 ? columns[1].offset - columns[0].offset : 1;
-    const DepthwiseShape window{std::ssize(rows), std::ssize(columns), 1, 1, spacing, channels};
-    const Index panel = kernel_.tile_channels, panel_bytes = kernel_.panel_bytes(window);
-    Bytes panels(ceil_div(channels, panel) * panel_bytes);
-    for (Index c = 0; c < channels; c += panel)
-      kernel_.pack(filter, window, {c, std::min(c + panel, channels)}, panels.data() + c / panel * panel_bytes);
-    phases_.emplace(
-        position, Phase{window, columns.empty() ? 0 : -columns[0].offset, std::make_shared<Bytes>(std::move(panels))});
+    const Index spacing = columns.size() > 1 ? columns[1].offset - columns[0].offset : 1;
+    const DepthwiseShape window{std::ssize(rows), std::ssize(columns), 1, 1, spacing, shape_.output_channels};
+    return {window, columns.empty() ? 0 : -columns[0].offset, offset, std::move(taps)};
+  }
+
+  void pack(const Attributes& attributes) {
+    const Index channels = shape_.output_channels, width = kernel_.tile_channels;
+    Index bytes = 0;
+    std::string format = name_of(kernel_.id);
+    const auto add_phase = [&](Position position) {
+      const Phase& phase = phases_.emplace(position, phase_at(position, bytes)).first->second;
+      bytes += round_up(ceil_div(channels, width) * kernel_.panel_bytes(phase.window), kCacheLine);
+      format += " " + std::to_string(phase.taps.size()) + "@" + std::to_string(phase.taps.empty() ? 0 : phase.taps[0]);
+    };
+    add_phase(kBiasOnly);
+    for (const auto& row : rows_.reached)
+      for (const auto& column : columns_.reached) add_phase({row.first, column.first});
+    packed_ = attributes.packed(format, bytes, [&](std::byte* to) {
+      Filter filter = filter_of(shape_, attributes);
+      for (const auto& [position, phase] : phases_) {
+        filter.taps = phase.taps;
+        for (Index c = 0; c < channels; c += width)
+          kernel_.pack(filter, phase.window, {c, std::min(c + width, channels)},
+                       to + phase.offset + c / width * kernel_.panel_bytes(phase.window));
+      }
+    });
   }
 
   const Epilogue epilogue_;
   const Phases rows_, columns_;
   const DepthwiseKernel& kernel_;
   std::map<Position, Phase> phases_;
+  SharedEntry packed_;
   Scratch<const std::byte*> inputs_;
 };
 

@@ -13,6 +13,9 @@ Epilogue::Epilogue(const Signature& signature, const Attributes& attributes, Ker
     range_.input_zero = attributes.integer("input_zero");
     range_.output_zero = attributes.integer("output_zero");
     range_.raw = output.dtype == DType::i32;
+    require(range_.low >= -128 && range_.high <= 255, "an 8-bit layer's clamp is not in 8 bits");
+    require(!attributes.array("weights").data || attributes.has("multipliers") != range_.raw,
+            "a layer has multipliers unless it gives its sums");
     return;
   }
   const std::string function = attributes.text("function", "none"), residual = attributes.text("residual", "none");

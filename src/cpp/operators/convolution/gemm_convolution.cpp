@@ -4,6 +4,7 @@
 #include "operators/convolution/convolution.hpp"
 #include "operators/convolution/epilogue.hpp"
 #include "operators/convolution/phases.hpp"
+#include "operators/packing/matrix.hpp"
 #include "operators/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
 #include "runtime/memory_cost.hpp"
@@ -31,13 +32,9 @@ class GemmConvolution final : public Convolution, public WeightStream {
         depth_(shape.group_inputs() * (joins_columns_ ? shape.x.kernel : 1)),
         pointwise_(is_identity(shape.y) && is_identity(shape.x)),
         zeros_(depth_ * shape.groups * element_bytes_, static_cast<std::byte>(epilogue_.kernel_range().input_zero)) {
-    Filter filter = filter_of(shape, attributes);
-    filter.depth = depth_;
-    const std::vector<Index> all_taps = weight_offsets(every_tap(shape.y), every_tap(shape.x));
-    filter.taps = all_taps;
     kernel_ = &choose_kernel<GemmKernel>(shape.dtype);
-    taps_ = std::ssize(all_taps);
-    pack(filter, *attributes.cache(), shape.is_float() && attributes.has("weights_as"));
+    taps_ = shape.y.kernel * (joins_columns_ ? 1 : shape.x.kernel);
+    pack(attributes);
     describe(taps_);
   }
 
@@ -62,7 +59,34 @@ class GemmConvolution final : public Convolution, public WeightStream {
     return std::make_unique<GemmConvolution>(*this, signature, shape);
   }
 
-  const Bytes* streamed_weights() const override {
+  const SharedEntry& packed() const override { return packed_; }
+
+  // A transposed layer with very few outputs leaves some of its weights out.
+  Recall recall() const override {
+    const bool has_all = rows_.count() == shape_.y.kernel && columns_.count() == shape_.x.kernel;
+    return !has_all ? Recall::none : shape_.dtype == DType::f16 ? Recall::rounded : Recall::exact;
+  }
+
+  void unpack(std::string_view, Index channel, std::byte* row) const override {
+    const Index in_group = channel % shape_.group_outputs(), element = size_of(shape_.weights_dtype);
+    const Index panel = channel / shape_.group_outputs() * panels_in_group() + in_group / kernel_->tile_channels;
+    for (const auto& [py, row_taps] : rows_.reached) {
+      for (const auto& [px, column_taps] : columns_.reached) {
+        const Index taps = row_taps.size() * separate(column_taps).size();
+        const std::byte* from =
+            packed_->data() + phase_offsets_.find({py, px})->second + panel * kernel_->panel_bytes(taps, depth_);
+        Range wanted{0, depth_};
+        for_each_weight_offset(row_taps, column_taps, [&](Index offset) {
+          kernel_->unpack(from, in_group % kernel_->tile_channels, taps * depth_, wanted, row + offset * element);
+          wanted = {wanted.end, wanted.end + depth_};
+        });
+      }
+    }
+    if (shape_.weights_dtype == DType::u8)
+      for (std::byte& weight : std::span(row, taps_ * depth_)) weight ^= std::byte{0x80};
+  }
+
+  const Entry* streamed_weights() const override {
     constexpr Index kMostPixels = 32;
     return !shape_.transposed && output().rows() * output().width() <= kMostPixels ? packed_.get() : nullptr;
   }
@@ -113,22 +137,15 @@ class GemmConvolution final : public Convolution, public WeightStream {
     return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
   }
 
-  static std::vector<Phases::Tap> every_tap(const ConvolutionAxis& axis) {
-    std::vector<Phases::Tap> taps;
-    for (Index k = 0; k < axis.kernel; ++k) taps.push_back({k, 0});
-    return taps;
-  }
-
   Taps separate(Taps columns) const {
     return joins_columns_ ? columns.first(std::min<size_t>(1, columns.size())) : columns;
   }
 
-  std::vector<Index> weight_offsets(Taps rows, Taps columns) const {
-    std::vector<Index> offsets;
+  template <class Visit>
+  void for_each_weight_offset(Taps rows, Taps columns, Visit visit) const {
     for (const Phases::Tap& y : rows)
       for (const Phases::Tap& x : separate(columns))
-        offsets.push_back((y.weight * shape_.x.kernel + x.weight) * shape_.group_inputs());
-    return offsets;
+        visit((y.weight * shape_.x.kernel + x.weight) * shape_.group_inputs());
   }
 
   // A chunk is part of one group, or several whole ones, which then share the work of finding their pixels.
@@ -139,50 +156,67 @@ class GemmConvolution final : public Convolution, public WeightStream {
 
   Index panels_in_group() const { return ceil_div(shape_.group_outputs(), kernel_->tile_channels); }
 
-  // A matrix may lie anywhere in a model's file, aligned or not, so each panel's part of it is copied out first.
-  void pack_matrix(Filter filter, Range channels, std::byte* panel, std::vector<float>& part) const {
-    const bool by_columns = filter.depth_stride > 1;
-    const Index runs = by_columns ? depth_ : 1, run = by_columns ? channels.size() : channels.size() * depth_;
-    const auto* first = static_cast<const std::byte*>(filter.weights) + channels.begin * filter.channel_stride * 4;
-    part.resize(runs * run);
-    for (Index n = 0; n < runs; ++n) std::memcpy(&part[n * run], first + n * filter.depth_stride * 4, run * 4);
-    filter.weights = part.data();
-    if (by_columns) filter.depth_stride = run;
-    if (filter.bias) filter.bias = static_cast<const float*>(filter.bias) + channels.begin;
-    kernel_->pack(filter, {0, channels.size()}, panel);
+  using PhaseTaps = std::map<Phase, std::vector<Index>>;  // the offsets of each phase's weights
+
+  // Calls `visit(offsets of the taps, channels, offset of the panel)`, in the order of the channels in each phase.
+  template <class Visit>
+  void for_each_panel(const PhaseTaps& taps, Visit visit) const {
+    for (const auto& [phase, offsets] : taps) {
+      Index panel = phase_offsets_.at(phase);
+      for (Index group = 0; group < shape_.groups; ++group) {
+        const Index end = (group + 1) * shape_.group_outputs();
+        for (Index channel = end - shape_.group_outputs(); channel < end; channel += kernel_->tile_channels) {
+          visit(offsets, Range{channel, std::min<Index>(channel + kernel_->tile_channels, end)}, panel);
+          panel += kernel_->panel_bytes(offsets.size(), depth_);
+        }
+      }
+    }
   }
 
-  void pack(Filter filter, WeightCache& cache, bool is_matrix) {
-    require(!is_matrix || (shape_.y.kernel * shape_.x.kernel * shape_.groups == 1 && !shape_.transposed),
-            "this is no matrix");
-    std::map<Phase, std::vector<Index>> taps;
+  void pack_filter(const Attributes& attributes, const PhaseTaps& taps, std::byte* to) const {
+    Filter filter = filter_of(shape_, attributes);
+    filter.depth = depth_;
+    for_each_panel(taps, [&](std::span<const Index> offsets, Range channels, Index panel) {
+      filter.taps = offsets;
+      kernel_->pack(filter, channels, to + panel);
+    });
+  }
+
+  void pack_matrix(const Attributes& attributes, const PhaseTaps& taps, std::byte* to) const {
+    const auto* bias = static_cast<const float*>(filter_of(shape_, attributes).bias);
+    Matrix matrix(attributes, kernel_->tile_channels);
+    for_each_panel(taps, [&](std::span<const Index> offsets, Range channels, Index panel) {
+      const auto [first, channel_stride, depth_stride] = matrix.part(channels);
+      kernel_->pack(
+          {first, DType::f32, channel_stride, depth_stride, offsets, depth_, bias ? bias + channels.begin : bias},
+          {0, channels.size()}, to + panel);
+    });
+  }
+
+  void pack(const Attributes& attributes) {
+    PhaseTaps taps;
     if (shape_.transposed) taps[kBiasOnly] = {};
     for (const auto& [py, row_taps] : rows_.reached)
-      for (const auto& [px, column_taps] : columns_.reached) taps[{py, px}] = weight_offsets(row_taps, column_taps);
+      for (const auto& [px, column_taps] : columns_.reached)
+        for_each_weight_offset(row_taps, column_taps,
+                               [&offsets = taps[{py, px}]](Index offset) { offsets.push_back(offset); });
 
     Index bytes = 0;
-    std::string packing = name_of(kernel_->id);
+    std::string format = name_of(kernel_->id);
     for (const auto& [phase, offsets] : taps) {
       phase_offsets_[phase] = bytes;
       bytes += round_up(shape_.groups * panels_in_group() * kernel_->panel_bytes(offsets.size(), depth_), kCacheLine);
-      packing += " " + std::to_string(offsets.size()) + "@" + std::to_string(offsets.empty() ? 0 : offsets[0]);
+      format += " " + std::to_string(offsets.size()) + "@" + std::to_string(offsets.empty() ? 0 : offsets[0]);
     }
-    packed_ = cache.get(packing, [&] {
-      Bytes packed(bytes + kCacheLine);  // a pipelined kernel may load a little ahead
-      std::vector<float> part;
-      for (const auto& [phase, offsets] : taps) {
-        filter.taps = offsets;
-        std::byte* panel = packed.data() + phase_offsets_[phase];
-        for (Index group = 0; group < shape_.groups; ++group) {
-          const Index end = (group + 1) * shape_.group_outputs();
-          for (Index channel = end - shape_.group_outputs(); channel < end; channel += kernel_->tile_channels) {
-            const Range channels{channel, std::min<Index>(channel + kernel_->tile_channels, end)};
-            is_matrix ? pack_matrix(filter, channels, panel, part) : kernel_->pack(filter, channels, panel);
-            panel += kernel_->panel_bytes(offsets.size(), depth_);
-          }
-        }
-      }
-      return packed;
+    // A pipelined kernel may load a little ahead.
+    packed_ = attributes.packed(format, bytes + kCacheLine, [&](std::byte* to) {
+      attributes.array("weights").type.rank() == 2 ? pack_matrix(attributes, taps, to)
+                                                   : pack_filter(attributes, taps, to);
+    });
+    if (!kernel_->is_sound) return;
+    for_each_panel(taps, [&](std::span<const Index>, Range channels, Index panel) {
+      require(kernel_->is_sound(packed_->data() + panel, channels.size(), epilogue_.kernel_range().raw),
+              "the packed weights are damaged");
     });
   }
 
@@ -463,7 +497,7 @@ class GemmConvolution final : public Convolution, public WeightStream {
   const bool pointwise_;
   const std::vector<std::byte> zeros_;
   const GemmKernel* kernel_;
-  std::shared_ptr<const Bytes> packed_;
+  SharedEntry packed_;
   std::map<Phase, Index> phase_offsets_;
   Index taps_, chunk_, band_rows_, band_columns_, call_pixels_;
   bool streams_weights_, fetches_outputs_;

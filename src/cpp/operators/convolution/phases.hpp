@@ -29,6 +29,13 @@ class Phases {
     return found == reached.end() ? std::span<const Tap>() : found->second;
   }
 
+  // Of the taps that some phase has.
+  Index count() const {
+    Index count = 0;
+    for (const auto& [phase, taps] : reached) count += taps.size();
+    return count;
+  }
+
   Index output_step, input_step;
   std::map<Index, std::vector<Tap>> reached;  // the other phases hold only the bias
 };

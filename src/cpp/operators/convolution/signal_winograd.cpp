@@ -9,6 +9,7 @@
 
 #include "operators/convolution/convolution.hpp"
 #include "operators/convolution/winograd_layer.hpp"
+#include "operators/packing/unmixing.hpp"
 #include "operators/scratch.hpp"
 #include "runtime/prefetcher.hpp"
 
@@ -29,8 +30,10 @@ class SignalWinograd final : public Convolution {
                 shape.input_channels % transform_.lanes == 0 && shape.output_channels % transform_.lanes == 0 &&
                 shape.input_channels > 0 && shape.output_channels > 0 && slope_ > 0 && slope_ <= 1,
             "this layer does not suit Winograd's method along a signal");
-    packed_ = attributes.cache()->get(name_of(transform_.id) + name_of(gemm_.id),
-                                      [&] { return pack(filter_of(shape, attributes)); });
+    const Index last = transform_.positions - 1;
+    const Index bytes = last * position_bytes(0) + position_bytes(last) + kCacheLine;  // a kernel may load ahead
+    packed_ = attributes.packed(name_of(transform_.id) + " " + name_of(gemm_.id), bytes,
+                                [&](std::byte* to) { pack(filter_of(shape, attributes), to); });
     describe();
   }
 
@@ -47,6 +50,26 @@ class SignalWinograd final : public Convolution {
 
   std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
     return std::make_unique<SignalWinograd>(*this, signature, shape);
+  }
+
+  const SharedEntry& packed() const override { return packed_; }
+  Recall recall() const override { return Recall::rounded; }
+
+  void unpack(std::string_view, Index channel, std::byte* row) const override {
+    const Index depth = shape_.input_channels, span = transform_.span, positions = transform_.positions;
+    std::vector<double> mixes, sums(shape_.x.kernel * depth);
+    for (const auto& mix : std::span(transform_.mixes, positions)) mixes.insert(mixes.end(), mix, mix + span);
+    const std::vector<double> shares = unmixing(mixes, span);
+    std::vector<float> mixed(pieces() * depth);
+    for (Index position = 0; position < positions; ++position) {
+      const Index length = pieces_at(position) * depth;
+      gemm_.unpack(panels(position, channel), channel % gemm_.tile_channels, length, {0, length},
+                   reinterpret_cast<std::byte*>(mixed.data()));
+      for (Index tap = 0; tap < shape_.x.kernel && tap / span < pieces_at(position); ++tap)
+        for (Index k = 0; k < depth; ++k)
+          sums[tap * depth + k] += shares[tap % span * positions + position] * mixed[tap / span * depth + k];
+    }
+    std::ranges::copy(sums, reinterpret_cast<float*>(row));
   }
 
   Range input_columns(size_t n, Range columns) const override {
@@ -130,13 +153,11 @@ class SignalWinograd final : public Convolution {
            channel / gemm_.tile_channels * gemm_.panel_bytes(pieces_at(position), shape_.input_channels);
   }
 
-  Bytes pack(const Filter& filter) const {
+  void pack(const Filter& filter, std::byte* to) const {
     const Index depth = shape_.input_channels, last = transform_.positions - 1, panel = gemm_.tile_channels;
-    Bytes packed(last * position_bytes(0) + position_bytes(last) + kCacheLine);  // a pipelined kernel may load ahead
     std::vector<float> mixed(panel * pieces() * depth);
     std::vector<Index> taps;
     for (Index piece = 0; piece < pieces(); ++piece) taps.push_back(piece * depth);
-    std::byte* to = packed.data();
     for (Index position = 0; position <= last; ++position) {
       for (Index first = 0; first < shape_.output_channels; first += panel) {
         const Index count = std::min(panel, shape_.output_channels - first);
@@ -153,7 +174,6 @@ class SignalWinograd final : public Convolution {
         to += gemm_.panel_bytes(pieces_at(position), depth);
       }
     }
-    return packed;
   }
 
   // Channels come in fours, which get vectorised.
@@ -350,7 +370,7 @@ class SignalWinograd final : public Convolution {
   const GemmKernel& gemm_;
   const float slope_;
   const std::shared_ptr<const std::vector<std::byte>> zeros_;
-  std::shared_ptr<const Bytes> packed_;
+  SharedEntry packed_;
   Index block_, held_, chunk_, input_stride_, product_stride_;  // the first two count tiles
   Scratch<std::byte> inputs_, products_, discarded_;
   Scratch<const std::byte*> pointers_;

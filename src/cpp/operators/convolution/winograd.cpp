@@ -32,7 +32,7 @@ class Winograd final : public Convolution {
     traits_.splits_columns = true;
     traits_.columns_together = layer_.width;
     traits_.weight_bytes = b_.weight_bytes;
-    traits_.weights = layer_.packed();
+    traits_.weights = layer_.packed().get();
     traits_.cycles = b_.cycles;
     traits_.tile_cycles = 300 + b_.cycles / (double(shape_.batch) * b_.tiles_down * b_.tiles_across);
     layer_.epilogue.add_to(traits_, output());
@@ -40,6 +40,12 @@ class Winograd final : public Convolution {
 
   std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
     return std::make_unique<Winograd>(signature, WinogradLayer(layer_, shape));
+  }
+
+  const SharedEntry& packed() const override { return layer_.packed(); }
+  Recall recall() const override { return Recall::rounded; }
+  void unpack(std::string_view, Index channel, std::byte* row) const override {
+    layer_.unpack(channel, reinterpret_cast<float*>(row));
   }
 
   Range input_rows(size_t n, Range rows) const override {
@@ -133,25 +139,32 @@ bool all_finite(const void* floats, Index count) {
   return !(carries >> 31);
 }
 
+// The tile changes the bits and the packing. So where sizes are free it is chosen once, for typical ones.
+std::optional<WinogradBlocking> chosen_blocking(const ConvolutionShape& shape, const Attributes& attributes) {
+  const std::string forced = attributes.text("algorithm", "");
+  if (const Entry* packed = attributes.only_packing()) return winograd_for(shape, packed->format());
+  if (!attributes.has("typical_sizes")) return choose_winograd(shape, forced);
+  const std::vector<Index> sizes = attributes.integers("typical_sizes", 3);
+  ConvolutionShape typical = shape;
+  typical.batch = sizes[0], typical.y.output = sizes[1], typical.x.output = sizes[2];
+  const std::optional<WinogradBlocking> choice = choose_winograd(typical, forced);
+  return choice ? winograd_for(shape, choice->format()) : std::nullopt;
+}
+
 }  // namespace
 
 std::unique_ptr<Operator> try_winograd(const Signature& signature, const ConvolutionShape& shape,
                                        const Attributes& attributes) {
-  // The tile changes the bits and the packing. So where sizes are free it is chosen once, for typical ones.
-  ConvolutionShape typical = shape;
-  if (attributes.has("typical_sizes")) {
-    const std::vector<Index> sizes = attributes.integers("typical_sizes", 3);
-    typical.batch = sizes[0], typical.y.output = sizes[1], typical.x.output = sizes[2];
-  }
-  std::optional<WinogradBlocking> blocking = choose_winograd(typical, attributes.text("algorithm", ""));
-  if (!blocking || shape.multiply_adds() == 0) return nullptr;
-  if (attributes.has("typical_sizes")) blocking = WinogradBlocking(shape, *blocking->transform, *blocking->gemm);
+  const std::optional<WinogradBlocking> blocking = chosen_blocking(shape, attributes);
+  if (!blocking) return nullptr;
   // The transform would mix such a weight with the others.
-  const Filter filter = filter_of(shape, attributes);
-  if (!all_finite(filter.weights, shape.output_channels * filter.channel_stride) ||
-      !all_finite(filter.bias, shape.output_channels))
-    return nullptr;
-  return std::make_unique<Winograd>(signature, WinogradLayer(signature, shape, filter, attributes, *blocking));
+  const auto is_finite = [&] {
+    const Filter filter = filter_of(shape, attributes);
+    return all_finite(filter.weights, shape.output_channels * filter.channel_stride) &&
+           all_finite(filter.bias, shape.output_channels);
+  };
+  if (!attributes.takes(blocking->format(), is_finite)) return nullptr;
+  return std::make_unique<Winograd>(signature, WinogradLayer(signature, shape, attributes, *blocking));
 }
 
 }  // namespace pineon

@@ -55,6 +55,23 @@ double time_in_passes(const ConvolutionShape& shape, const WinogradBlocking& b, 
          elapsed(b.output_cycles / threads, 1.5 * spilled);
 }
 
+std::vector<const WinogradKernel*> transforms_for(const ConvolutionShape& shape) {
+  const auto suits = [&](const ConvolutionAxis& axis) {
+    return axis.kernel == 3 && axis.stride == shape.y.stride && axis.dilation == 1;
+  };
+  if (!shape.is_float() || shape.groups != 1 || !suits(shape.y) || !suits(shape.x) || shape.multiply_adds() == 0)
+    return {};
+  const Isa isa = choose_kernel<GemmKernel>(shape.dtype).id.isa;
+  std::vector<const WinogradKernel*> transforms;
+  for (const Kernel* kernel : usable_kernels(WinogradKernel::kFamily, shape.dtype)) {
+    const auto* transform = reinterpret_cast<const WinogradKernel*>(kernel);
+    if (kernel->isa == isa && transform->stride == shape.y.stride && shape.input_channels % transform->lanes == 0 &&
+        shape.output_channels % transform->lanes == 0)
+      transforms.push_back(transform);
+  }
+  return transforms;
+}
+
 }  // namespace
 
 WinogradBlocking::WinogradBlocking(const ConvolutionShape& shape, const WinogradKernel& transform,
@@ -89,26 +106,28 @@ WinogradBlocking::WinogradBlocking(const ConvolutionShape& shape, const Winograd
   score = score_of(std::min(alone.second, alone_in_passes), std::min(shared.second, shared_in_passes));
 }
 
+std::optional<WinogradBlocking> winograd_for(const ConvolutionShape& shape, std::string_view format) {
+  for (const WinogradKernel* transform : transforms_for(shape)) {
+    if (!format.starts_with(name_of(transform->id))) continue;
+    const WinogradBlocking blocking(shape, *transform, choose_kernel<GemmKernel>(shape.dtype));
+    if (blocking.format() == format) return blocking;
+  }
+  return {};
+}
+
 std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, std::string_view forced) {
-  const auto suits = [&](const ConvolutionAxis& axis) {
-    return axis.kernel == 3 && axis.stride == shape.y.stride && axis.dilation == 1;
-  };
-  if (!shape.is_float() || shape.groups != 1 || !suits(shape.y) || !suits(shape.x) || shape.multiply_adds() == 0)
-    return {};
+  const std::vector<const WinogradKernel*> transforms = transforms_for(shape);
+  if (transforms.empty()) return {};
   const GemmKernel& gemm = choose_kernel<GemmKernel>(shape.dtype);
   const double direct = shape.multiply_adds() / gemm.multiply_adds_per_cycle;
   const double weights = 9.0 * shape.input_channels * shape.output_channels * size_of(shape.dtype);
   double best = score_of(elapsed(direct, weights), elapsed(direct / kTypicalThreads, 2 * weights));
   std::optional<WinogradBlocking> choice;
-  for (const Kernel* kernel : usable_kernels(WinogradKernel::kFamily, shape.dtype)) {
-    const auto& transform = reinterpret_cast<const WinogradKernel&>(*kernel);
-    if (kernel->isa != gemm.id.isa || transform.stride != shape.y.stride || shape.input_channels % transform.lanes ||
-        shape.output_channels % transform.lanes)
-      continue;
-    if (transform.stride == 2 && forced.empty() && !cpu().own_l2_bytes) continue;  // its tiles crowd a shared cache
-    WinogradBlocking blocking(shape, transform, gemm);
+  for (const WinogradKernel* transform : transforms) {
+    if (transform->stride == 2 && forced.empty() && !cpu().own_l2_bytes) continue;  // its tiles crowd a shared cache
+    WinogradBlocking blocking(shape, *transform, gemm);
     if (!forced.empty()) blocking.passes_alone = blocking.passes_shared = forced.ends_with(" in passes");
-    if (forced.empty() ? blocking.score < best : forced.starts_with(kernel->variant))
+    if (forced.empty() ? blocking.score < best : forced.starts_with(transform->id.variant))
       best = blocking.score, choice = blocking;
   }
   return choice;

@@ -13,6 +13,8 @@ constexpr Index kLargestWinogradBlock = 32, kMostWinogradPositions = 36;
 struct WinogradBlocking {
   WinogradBlocking(const ConvolutionShape& shape, const WinogradKernel& transform, const GemmKernel& gemm);
 
+  std::string format() const { return name_of(transform->id) + " " + name_of(gemm->id); }
+
   const WinogradKernel* transform;
   const GemmKernel* gemm;
   Index positions, tiles_down, tiles_across, tiles, element, panel_bytes, weight_bytes;
@@ -28,5 +30,8 @@ struct WinogradBlocking {
 
 // Nothing if the direct method is better. `forced` is empty, or like "2x4" or "2x4 in passes".
 std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, std::string_view forced);
+
+// The one that packs weights in this format, if any does and suits the layer.
+std::optional<WinogradBlocking> winograd_for(const ConvolutionShape& shape, std::string_view format);
 
 }  // namespace pineon

@@ -1,13 +1,14 @@
 #include "operators/convolution/winograd_layer.hpp"
 
+#include "operators/packing/unmixing.hpp"
+
 namespace pineon {
 namespace {
 
-Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, const WinogradBlocking& b) {
+void transform_weights(const ConvolutionShape& shape, const Filter& filter, const WinogradBlocking& b,
+                       std::byte* panel) {
   const Index depth = shape.input_channels, height = b.transform->points_down, tap = 0;
   const auto* bias = static_cast<const float*>(filter.bias);
-  Bytes packed(b.weight_bytes + kCacheLine);  // a pipelined kernel may load a little ahead
-  std::byte* panel = packed.data();
   std::vector<float> across(b.chunk * 3 * depth), both(b.chunk * depth), biases(b.chunk);
   const auto mix = [depth](const float (&amounts)[3], const float* from, float* to) {
     for (Index k = 0; k < depth; ++k)
@@ -29,21 +30,29 @@ Bytes transform_weights(const ConvolutionShape& shape, const Filter& filter, con
         b.gemm->pack(transformed, {o, std::min<Index>(o + b.gemm->tile_channels, count)}, panel);
     }
   }
-  return packed;
+}
+
+std::vector<double> unmixing_of(const WinogradPoint* points, Index count) {
+  std::vector<double> mixes;
+  for (const WinogradPoint& point : std::span(points, count))
+    mixes.insert(mixes.end(), point.weights, point.weights + 3);
+  return unmixing(mixes, 3);
 }
 
 }  // namespace
 
-WinogradLayer::WinogradLayer(const Signature& signature, const ConvolutionShape& shape, const Filter& filter,
-                             const Attributes& attributes, const WinogradBlocking& blocking)
+WinogradLayer::WinogradLayer(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes,
+                             const WinogradBlocking& blocking)
     : shape(shape),
       blocking(blocking),
       height(blocking.transform->tile_height),
       width(blocking.transform->tile_width),
       epilogue(signature, attributes, Epilogue::Kernel::adds_and_clamps),
       zeros_(std::max(shape.input_channels, shape.output_channels) * blocking.element),
-      packed_(attributes.cache()->get(name_of(blocking.transform->id) + name_of(blocking.gemm->id),
-                                      [&] { return transform_weights(shape, filter, blocking); })) {}
+      // A pipelined kernel may load a little ahead.
+      packed_(attributes.packed(blocking.format(), blocking.weight_bytes + kCacheLine, [&](std::byte* to) {
+        transform_weights(shape, filter_of(shape, attributes), blocking, to);
+      })) {}
 
 WinogradLayer::WinogradLayer(const WinogradLayer& other, const ConvolutionShape& shape)
     : shape(shape),
@@ -60,6 +69,25 @@ const std::byte* WinogradLayer::panels(Index position, Index channel) const {
   return packed_->data() +
          (first / panel * blocking.matrices + blocking.matrix_of[position] * in_chunk + (channel - first) / panel) *
              blocking.panel_bytes;
+}
+
+void WinogradLayer::unpack(Index channel, float* weights) const {
+  const WinogradKernel& kernel = *blocking.transform;
+  const Index depth = shape.input_channels, down = kernel.points_down, across = kernel.points_across;
+  const Index lane = channel % blocking.gemm->tile_channels;
+  const std::vector<double> rows = unmixing_of(kernel.row_points, down),
+                            columns = unmixing_of(kernel.column_points, across);
+  std::vector<float> mixed(depth);
+  std::vector<double> sums(9 * depth);
+  for (Index position = 0; position < blocking.positions; ++position) {
+    blocking.gemm->unpack(panels(position, channel), lane, depth, {0, depth},
+                          reinterpret_cast<std::byte*>(mixed.data()));
+    for (Index tap = 0; tap < 9; ++tap) {
+      const double share = rows[tap / 3 * down + position % down] * columns[tap % 3 * across + position / down];
+      for (Index k = 0; k < depth; ++k) sums[tap * depth + k] += share * mixed[k];
+    }
+  }
+  std::ranges::copy(sums, weights);
 }
 
 [[gnu::always_inline]] inline void WinogradLayer::list_inputs(const Call& call, const Corner& corner,

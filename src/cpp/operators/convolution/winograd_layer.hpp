@@ -18,8 +18,8 @@ class WinogradLayer {
     Index position_stride;
   };
 
-  WinogradLayer(const Signature& signature, const ConvolutionShape& shape, const Filter& filter,
-                const Attributes& attributes, const WinogradBlocking& blocking);
+  WinogradLayer(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes,
+                const WinogradBlocking& blocking);
 
   WinogradLayer(const WinogradLayer& other, const ConvolutionShape& shape);
 
@@ -32,7 +32,10 @@ class WinogradLayer {
   // The panels from `channel` on follow one another to the end of its chunk, and then come the next matrix's.
   const std::byte* panels(Index position, Index channel) const;
 
-  const Bytes* packed() const { return packed_.get(); }
+  const SharedEntry& packed() const { return packed_; }
+
+  // One output channel's weights, to rounding.
+  void unpack(Index channel, float* weights) const;
 
   void transform_input(const Call& call, const Corner& corner, Transformed to) const;
 
@@ -52,7 +55,7 @@ class WinogradLayer {
   void mend(const Call& call, const Corner& corner, WinogradOutputCall output, Range channels) const;
 
   const std::vector<std::byte> zeros_;
-  const std::shared_ptr<const Bytes> packed_;
+  const SharedEntry packed_;
 };
 
 // The operator's `passes`: every tile is transformed, then each position multiplied, then every tile transformed back.

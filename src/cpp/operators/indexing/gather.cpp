@@ -41,7 +41,39 @@ class Gather final : public Operator {
   decltype(&copy_cells<0>) copy_;
 };
 
-const Registration registration("gather", construct<Gather>);
+// Rows of a table that exists only as the packed weights of a "layer", as where an embedding is tied to the last one.
+class GatherPacked final : public Operator {
+ public:
+  GatherPacked(Signature signature, const Attributes& attributes)
+      : Operator(std::move(signature)),
+        layer_(attributes.op("layer")),
+        packer_(dynamic_cast<const Packer*>(layer_.get())) {
+    require(packer_ && packer_->recall() == Packer::Recall::exact, "gather_packed: the layer cannot give rows back");
+    const TensorType table = packer_->unpacked_type("weights");
+    require(this->signature().inputs.size() == 1 && this->signature().outputs.size() == 1 &&
+                (input().dtype == DType::i32 || input().dtype == DType::i64) && output().dtype == table.dtype &&
+                output().elements() == exact_product(input().elements(), table.channels()),
+            "gather_packed: the types do not agree");
+    table_rows_ = table.width(), row_bytes_ = table.pixel_bytes();
+    traits_.rows = input().elements();
+    traits_.cycles = 2.0 * output().elements();
+  }
+
+  void run(const Tile& tile, const Call& call) const override {
+    for (Index n = tile.rows.begin; n < tile.rows.end; ++n) {
+      const Index row = read_index(call.inputs[0].data(), input().dtype, n, table_rows_, *call.fault);
+      if (row < 0) return;
+      packer_->unpack("weights", row, call.outputs[0].data() + n * row_bytes_);
+    }
+  }
+
+ private:
+  const std::shared_ptr<const Operator> layer_;
+  const Packer* const packer_;
+  Index table_rows_, row_bytes_;
+};
+
+const Registration registration("gather", construct<Gather>), packed("gather_packed", construct<GatherPacked>);
 
 }  // namespace
 }  // namespace pineon

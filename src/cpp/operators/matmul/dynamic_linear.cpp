@@ -1,7 +1,8 @@
-// The rows that `quantize_rows` makes, times int8 weights.
+// The rows that `quantize_rows` makes, times 8-bit weights, which are held as int8.
 #include <cstring>
 
 #include "operators/matmul/linear.hpp"
+#include "operators/packing/matrix.hpp"
 #include "pineon/kernels/dynamic.hpp"
 
 namespace pineon {
@@ -10,22 +11,18 @@ namespace {
 class DynamicLinear final : public Linear {
  public:
   DynamicLinear(const Signature& types, const Attributes& attributes) : Linear(types, attributes) {
-    const ArrayRef& weights = attributes.array("weights");
     const Index channels = output().channels();
-    depth_ = weights.type.channels();
-    require(weights.type.dtype == DType::i8 && weights.type.shape == std::vector{channels, depth_} && depth_ > 0 &&
+    depth_ = weights_.channels();
+    require(size_of(weights_.dtype) == 1 && weights_.shape == std::vector{channels, depth_} && depth_ > 0 &&
                 depth_ <= kDeepestDynamic && input().dtype == DType::i32 &&
                 input().pixel_bytes() == Index{sizeof(RowGrid)} + steps() * kDynamicStep,
             "dynamic_linear: the weights do not fit");
-    const auto floats = [&](const char* name) {
-      return static_cast<const float*>(attributes.elements(name, DType::f32, channels));
-    };
-    const auto* matrix = static_cast<const int8_t*>(weights.data);
-    const float* zeros = floats("zeros");
-    has_zeros_ = std::any_of(zeros, zeros + channels, std::identity());
+    packed_ = attributes.packed("dynamic", sizeof(Summary) + ceil_div(channels, kDynamicChannels) * panel_bytes(),
+                                [&](std::byte* to) { pack(attributes, to); });
+    const auto& summary = *reinterpret_cast<const Summary*>(packed_->data());
+    has_zeros_ = summary.zeros;
     kernel_ = &choose_kernel<DynamicGemmKernel>(
-        DType::i8, [&](const DynamicGemmKernel& row) { return !row.adds_pairs || !has_extreme_pair(matrix); });
-    packed_ = attributes.cache()->get("dynamic", [&] { return pack(matrix, floats("scales"), zeros, floats("bias")); });
+        DType::i8, [&](const DynamicGemmKernel& row) { return !row.adds_pairs || !summary.extreme_pairs; });
     describe();
   }
 
@@ -38,13 +35,24 @@ class DynamicLinear final : public Linear {
     return std::make_unique<DynamicLinear>(*this, types);
   }
 
+  TensorType unpacked_type(std::string_view array) const override {
+    require(array == "weights", "this layer cannot give that back");
+    return weights_;
+  }
+
+  void unpack(std::string_view, Index channel, std::byte* row) const override {
+    const std::byte* from = packed_->data() + weights_offset(channel);
+    for (Index k = 0; k < depth_; ++k)
+      row[k] = from[k / kDynamicStep * kDynamicStep * kDynamicChannels + k % kDynamicStep] ^ std::byte(sign_flip());
+  }
+
   // A chunk of the weights stays in the second-level cache, and a band of rows in the first.
   void run(const Tile& tile, const Call& call) const override {
     const View &x = call.inputs[0], &y = call.outputs[0];
     const Index band = tile.rows.size() <= 2 * kBandRows ? tile.rows.size() : kBandRows;
     for (Index channel = tile.channels.begin; channel < tile.channels.end; channel += chunk_) {
       const Range channels{channel, std::min(channel + chunk_, tile.channels.end)};
-      const std::byte* panels = packed_->data() + channel / kDynamicChannels * panel_bytes();
+      const std::byte* panels = packed_->data() + panel_offset(channel);
       for (Index row = tile.rows.begin; row < tile.rows.end; row += band) {
         const Range rows{row, std::min(row + band, tile.rows.end)};
         kernel_->run({x.row(row), panels, y.row(row) + channel * sizeof(float), x.row_stride, y.row_stride, rows.size(),
@@ -57,35 +65,63 @@ class DynamicLinear final : public Linear {
  private:
   static constexpr Index kBandRows = 8;
 
+  // It comes before the panels, and says whether any of them has these.
+  struct alignas(kCacheLine) Summary {
+    uint8_t zeros, extreme_pairs;
+  };
+
   Index steps() const { return ceil_div(depth_, kDynamicStep); }
   Index panel_bytes() const { return sizeof(DynamicHead) + steps() * kDynamicStep * kDynamicChannels; }
 
-  bool has_extreme_pair(const int8_t* weights) const {
-    const int8_t* end = weights + output().channels() * depth_;
-    for (auto* at = weights; (at = static_cast<const int8_t*>(std::memchr(at, 0x80, end - at))); ++at) {
-      const Index k = (at - weights) % depth_;
-      if (k % kDynamicStep < 8 && k + 8 < depth_ && at[8] == -128) return true;
+  Index panel_offset(Index channel) const { return sizeof(Summary) + channel / kDynamicChannels * panel_bytes(); }
+  Index weights_offset(Index channel) const {
+    return panel_offset(channel) + sizeof(DynamicHead) + channel % kDynamicChannels * kDynamicStep;
+  }
+  uint8_t sign_flip() const { return weights_.dtype == DType::u8 ? 0x80 : 0; }
+
+  // Gives the sum of the steps. Blocks of a fixed size get vectorised.
+  int32_t pack_channel(const std::byte* weights, std::byte* to, Summary& summary) const {
+    const uint8_t flip = sign_flip();
+    int32_t total = 0;
+    uint8_t extreme[kDynamicStep / 2] = {};
+    for (Index k = 0; k < depth_; k += kDynamicStep, to += kDynamicStep * kDynamicChannels) {
+      int8_t step[kDynamicStep];
+      if (k + kDynamicStep <= depth_) {
+        std::memcpy(step, weights + k, sizeof step);
+      } else {
+        std::memset(step, flip, sizeof step);
+        std::memcpy(step, weights + k, depth_ - k);
+      }
+      int16_t sum = 0;
+      for (int8_t& weight : step) weight ^= flip, sum += weight;
+      for (Index n = 0; n < kDynamicStep / 2; ++n) extreme[n] |= (step[n] == -128) & (step[n + 8] == -128);
+      total += sum;
+      std::memcpy(to, step, sizeof step);
     }
-    return false;
+    summary.extreme_pairs |= std::ranges::max(extreme);
+    return total;
   }
 
-  Bytes pack(const int8_t* weights, const float* scales, const float* zeros, const float* bias) const {
-    Bytes packed(ceil_div(output().channels(), kDynamicChannels) * panel_bytes());
-    std::memset(packed.data(), 0, packed.size());
-    for (Index c = 0; c < output().channels(); ++c, weights += depth_) {
-      auto& head = *reinterpret_cast<DynamicHead*>(packed.data() + c / kDynamicChannels * panel_bytes());
-      const Index lane = c % kDynamicChannels;
-      int32_t total = 0;
-      for (Index k = 0; k < depth_; k += kDynamicStep) {
-        int8_t* step = reinterpret_cast<int8_t*>(&head + 1) + k * kDynamicChannels + lane * kDynamicStep;
-        k + kDynamicStep <= depth_ ? std::memcpy(step, weights + k, kDynamicStep)
-                                   : std::memcpy(step, weights + k, depth_ - k);
-        for (Index n = 0; n < kDynamicStep; ++n) total += step[n];
+  void pack(const Attributes& attributes, std::byte* to) const {
+    const Index channels = output().channels();
+    const auto floats = [&](const char* name) {
+      return static_cast<const float*>(attributes.elements(name, DType::f32, channels));
+    };
+    const float *scales = floats("scales"), *zeros = floats("zeros"), *bias = floats("bias");
+    auto& summary = *reinterpret_cast<Summary*>(to);
+    Matrix matrix(attributes, kOutputsAtOnce);
+    for (Index first = 0; first < channels; first += kOutputsAtOnce) {
+      const Index end = std::min(first + kOutputsAtOnce, channels);
+      const std::byte* weights = matrix.rows({first, end});
+      for (Index c = first; c < end; ++c, weights += depth_) {
+        auto& head = *reinterpret_cast<DynamicHead*>(to + panel_offset(c));
+        const Index lane = c % kDynamicChannels;
+        const float zero = zeros[c] - sign_flip();
+        head.scales[lane] = scales[c], head.zeros[lane] = zero, head.bias[lane] = bias[c];
+        head.totals[lane] = pack_channel(weights, to + weights_offset(c), summary) - double(zero) * depth_;
+        summary.zeros |= zero != 0;
       }
-      head.scales[lane] = scales[c], head.zeros[lane] = zeros[c], head.bias[lane] = bias[c];
-      head.totals[lane] = total - double(zeros[c]) * depth_;
     }
-    return packed;
   }
 
   void describe() {

@@ -6,19 +6,23 @@
 
 namespace pineon {
 
-class Linear : public Operator, public WeightStream {
+class Linear : public Operator, public Packer, public WeightStream {
  public:
-  const Bytes* streamed_weights() const override { return packed_.get(); }
+  const SharedEntry& packed() const override { return packed_; }
+  Recall recall() const override { return Recall::exact; }
+  const Entry* streamed_weights() const override { return packed_.get(); }
 
  protected:
   // A second input is the epilogue's residual.
   Linear(const Signature& types, const Attributes& attributes)
-      : Operator(checked(types)), epilogue_(types, attributes, Epilogue::Kernel::does_nothing) {
+      : Operator(checked(types)),
+        weights_(attributes.array("weights").type),
+        epilogue_(types, attributes, Epilogue::Kernel::does_nothing) {
     describe();
   }
 
   Linear(const Linear& other, const Signature& types)
-      : Operator(checked(types)), packed_(other.packed_), epilogue_(other.epilogue_) {
+      : Operator(checked(types)), weights_(other.weights_), packed_(other.packed_), epilogue_(other.epilogue_) {
     require(input().dtype == other.input().dtype && input().channels() == other.input().channels() &&
                 output().channels() == other.output().channels() &&
                 types.inputs.size() == other.signature().inputs.size(),
@@ -39,7 +43,11 @@ class Linear : public Operator, public WeightStream {
     Epilogue::Batch(epilogue_, call, channels).add(rows.begin, 0, rows.size());
   }
 
-  std::shared_ptr<const Bytes> packed_;
+  // So many outputs' weights are read at a time. If they lie by columns, that is a cache line of each.
+  static constexpr Index kOutputsAtOnce = kCacheLine;
+
+  const TensorType weights_;
+  SharedEntry packed_;
 
  private:
   static const Signature& checked(const Signature& types) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "operators/matmul/linear.hpp"
+#include "operators/packing/matrix.hpp"
 #include "operators/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
 #include "pineon/kernels/narrow.hpp"
@@ -10,43 +11,72 @@
 namespace pineon {
 namespace {
 
+// Integers are held less their "least". With "paired", they come two to a byte, the low half first, in whole blocks.
+// A "zero" that all the blocks share takes the place of "zeros".
 class NarrowLinear final : public Linear {
  public:
   NarrowLinear(const Signature& types, const Attributes& attributes)
       : Linear(types, attributes),
         kernel_(choose_variant<NarrowKernel>(DType::f32, attributes.text("held_as"))),
-        gemm_(choose_kernel<GemmKernel>(DType::f32)) {
-    const ArrayRef& weights = attributes.array("weights");
+        gemm_(choose_kernel<GemmKernel>(DType::f32)),
+        least_(attributes.integer("least", 0)),
+        is_paired_(attributes.integer("paired", 0)) {
     const Index channels = output().channels(), block = attributes.integer("block"), depth = input().channels();
     const bool is_half = kernel_.bits == 16;
-    require(input().dtype == DType::f32 && weights.type.dtype == (is_half ? DType::f16 : DType::u8) && depth > 0 &&
-                weights.type.shape == std::vector{channels, depth} && gemm_.tile_channels == kNarrowChannels &&
+    require(input().dtype == DType::f32 && depth > 0 && gemm_.tile_channels == kNarrowChannels &&
+                (is_half ? weights_.dtype == DType::f16 : size_of(weights_.dtype) == 1) &&
                 (block == depth || (!is_half && block > 0 && block < depth && block % kNarrowStep == 0)),
+            "narrow_linear: the types do not fit");
+    layout_ = {ceil_div(depth, block), round_up(block, kNarrowStep), 0, !is_half && !attributes.has("zero"),
+               float(attributes.real("zero", 0)) - least_};
+    require(weights_.shape == std::vector{channels, is_paired_ ? padded_depth() / 2 : depth} &&
+                (!is_paired_ || kernel_.bits == 4),
             "narrow_linear: the weights do not fit");
-    layout_ = {ceil_div(depth, block), round_up(block, kNarrowStep), 0, false, 0};
-    const auto floats = [&](const char* name, Index count) {
-      return static_cast<const float*>(attributes.elements(name, DType::f32, count));
-    };
-    const Index count = channels * layout_.blocks;
-    const float *scales = is_half ? nullptr : floats("scales", count),
-                *zeros = is_half ? nullptr : floats("zeros", count);
-    if (zeros) layout_.zero = zeros[0], layout_.has_zeros = std::count(zeros, zeros + count, zeros[0]) < count;
     const Index head = is_half ? 0 : (1 + layout_.has_zeros) * sizeof(float);
     layout_.panel_bytes =
         kNarrowChannels * (sizeof(float) + layout_.blocks * (head + layout_.block_depth * kernel_.bits / 8));
-    packed_ = attributes.cache()->get(kernel_.id.variant, [&] {
-      return pack(static_cast<const uint8_t*>(weights.data), scales, zeros, floats("bias", channels));
-    });
+    const std::string format = std::string(kernel_.id.variant) + (layout_.has_zeros ? " with zeros" : "");
+    packed_ = attributes.packed(format, ceil_div(channels, kNarrowChannels) * layout_.panel_bytes,
+                                [&](std::byte* to) { pack(attributes, to); });
     describe();
   }
 
   NarrowLinear(const NarrowLinear& other, const Signature& types)
-      : Linear(other, types), kernel_(other.kernel_), gemm_(other.gemm_), layout_(other.layout_) {
+      : Linear(other, types),
+        kernel_(other.kernel_),
+        gemm_(other.gemm_),
+        least_(other.least_),
+        is_paired_(other.is_paired_),
+        layout_(other.layout_) {
     describe();
   }
 
   std::unique_ptr<Operator> resized(const Signature& types, const Attributes&) const override {
     return std::make_unique<NarrowLinear>(*this, types);
+  }
+
+  TensorType unpacked_type(std::string_view array) const override {
+    require(array == "weights" || (array == "scales" && kernel_.bits < 16), "this layer cannot give that back");
+    return array == "weights" ? weights_ : TensorType{DType::f32, {output().channels(), layout_.blocks}};
+  }
+
+  void unpack(std::string_view array, Index channel, std::byte* row) const override {
+    const std::byte* panel = packed_->data() + channel / kNarrowChannels * layout_.panel_bytes;
+    const Index lane = channel % kNarrowChannels;
+    if (array == "scales") {
+      for (Index block = 0; block < layout_.blocks; ++block)
+        std::memcpy(row + 4 * block, panel + scale_at(block, lane), 4);
+    } else if (kernel_.bits == 16) {
+      for (Index k = 0; k < input().channels(); ++k) std::memcpy(row + 2 * k, panel + half_at(k, lane), 2);
+    } else {
+      for_each_word(lane, [&](Index k, Index offset) {
+        uint32_t word;
+        std::memcpy(&word, panel + offset, 4);
+        if (is_paired_) return void(std::memcpy(row + k / 2, &word, 4));
+        for (Index n = 0; n < steps_in_word(k); ++n, word >>= kernel_.bits)
+          row[k + n] = std::byte((word & ((1 << kernel_.bits) - 1)) + least_);
+      });
+    }
   }
 
   void run(const Tile& tile, const Call& call) const override {
@@ -60,29 +90,61 @@ class NarrowLinear final : public Linear {
  private:
   Index padded_depth() const { return layout_.blocks * layout_.block_depth; }
 
-  Bytes pack(const uint8_t* weights, const float* scales, const float* zeros, const float* bias) const {
-    const Index depth = input().channels(), bits = kernel_.bits;
-    Bytes packed(ceil_div(output().channels(), kNarrowChannels) * layout_.panel_bytes);
-    std::memset(packed.data(), 0, packed.size());
-    for (Index c = 0; c < output().channels(); ++c) {
-      float* to = reinterpret_cast<float*>(packed.data() + c / kNarrowChannels * layout_.panel_bytes);
-      const Index lane = c % kNarrowChannels;
-      const auto put = [&](const auto& word) { std::memcpy(to + lane, &word, 4), to += kNarrowChannels; };
-      put(bias[c]);
-      for (Index k = 0; bits == 16 && k < depth; ++k)
-        std::memcpy(reinterpret_cast<uint16_t*>(to) + k * kNarrowChannels + lane, weights + 2 * (c * depth + k), 2);
-      for (Index block = 0; bits < 16 && block < layout_.blocks; ++block) {
-        put(scales[c * layout_.blocks + block]);
-        if (layout_.has_zeros) put(zeros[c * layout_.blocks + block]);
-        for (Index k = block * layout_.block_depth; k < (block + 1) * layout_.block_depth; k += 32 / bits) {
-          uint32_t word = 0;
-          for (Index n = 0; n < std::min(32 / bits, depth - k); ++n)
-            word |= uint32_t{weights[c * depth + k + n]} << n * bits;
-          put(word);
+  // Offsets within a panel, whose lines have a word for each channel.
+  static constexpr Index kLine = kNarrowChannels * 4;
+  static Index half_at(Index k, Index lane) { return kLine + (k * kNarrowChannels + lane) * 2; }
+  Index scale_at(Index block, Index lane) const {
+    return kLine + block * ((layout_.panel_bytes - kLine) / layout_.blocks) + lane * 4;
+  }
+
+  // Calls `visit(its first step, its offset)` on each word of a channel's steps.
+  template <class Visit>
+  void for_each_word(Index lane, Visit visit) const {
+    for (Index block = 0, k = 0, steps = 32 / kernel_.bits; block < layout_.blocks; ++block)
+      for (Index offset = scale_at(block, lane) + (1 + layout_.has_zeros) * kLine;
+           k < (block + 1) * layout_.block_depth; k += steps, offset += kLine)
+        visit(k, offset);
+  }
+
+  Index steps_in_word(Index first) const { return std::min<Index>(32 / kernel_.bits, input().channels() - first); }
+
+  void pack_weights(const std::byte* weights, Index lane, std::byte* panel) const {
+    if (kernel_.bits == 16) {
+      for (Index k = 0; k < input().channels(); ++k) std::memcpy(panel + half_at(k, lane), weights + 2 * k, 2);
+      return;
+    }
+    for_each_word(lane, [&](Index k, Index offset) {
+      if (is_paired_) return void(std::memcpy(panel + offset, weights + k / 2, 4));
+      uint32_t word = 0;
+      for (Index n = 0; n < steps_in_word(k); ++n)
+        word |= uint32_t{uint8_t(uint8_t(weights[k + n]) - least_)} << n * kernel_.bits;
+      std::memcpy(panel + offset, &word, 4);
+    });
+  }
+
+  void pack(const Attributes& attributes, std::byte* to) const {
+    const Index channels = output().channels(), blocks = kernel_.bits == 16 ? 0 : layout_.blocks;
+    const auto floats = [&](const char* name, Index count) {
+      return count ? static_cast<const float*>(attributes.elements(name, DType::f32, channels * count)) : nullptr;
+    };
+    const float *bias = floats("bias", 1), *scales = floats("scales", blocks),
+                *zeros = floats("zeros", layout_.has_zeros * blocks);
+    Matrix matrix(attributes, kOutputsAtOnce);
+    for (Index first = 0; first < channels; first += kOutputsAtOnce) {
+      const Index end = std::min(first + kOutputsAtOnce, channels);
+      const std::byte* weights = matrix.rows({first, end});
+      for (Index c = first; c < end; ++c, weights += weights_.pixel_bytes()) {
+        std::byte* panel = to + c / kNarrowChannels * layout_.panel_bytes;
+        const Index lane = c % kNarrowChannels;
+        const auto put = [&](Index offset, float value) { std::memcpy(panel + offset, &value, 4); };
+        put(lane * 4, bias[c]);
+        for (Index block = 0; block < blocks; ++block) {
+          put(scale_at(block, lane), scales[c * blocks + block]);
+          if (zeros) put(scale_at(block, lane) + kLine, zeros[c * blocks + block] - least_);
         }
+        pack_weights(weights, lane, panel);
       }
     }
-    return packed;
   }
 
   void describe() {
@@ -135,6 +197,8 @@ class NarrowLinear final : public Linear {
 
   const NarrowKernel& kernel_;
   const GemmKernel& gemm_;
+  const int16_t least_;
+  const bool is_paired_;
   NarrowLayout layout_;
   bool widens_;
   Index chunk_;

@@ -32,25 +32,6 @@ Index image_height(const Signature& signature) {
 
 }  // namespace
 
-Taps::Taps(const Attributes& attributes, const std::string& axis, Index inputs) {
-  const TensorType& type = attributes.array(axis).type;
-  require(type.rank() == 2 && type.elements() > 0, "a table of taps has two axes and is not empty");
-  outputs = type.shape[0], count = type.shape[1];
-  const Index size = outputs * count;
-  const auto* first_index = static_cast<const int32_t*>(attributes.elements(axis, DType::i32, size));
-  const auto* first_weight = static_cast<const float*>(attributes.elements(axis + "_weights", DType::f32, size));
-  indices.assign(first_index, first_index + size);
-  weights.assign(first_weight, first_weight + size);
-  require(std::ranges::all_of(indices, [&](int32_t n) { return n >= 0 && n < inputs; }), "a tap is outside the image");
-}
-
-Taps::Taps(Index inputs, Index repeated_to) : outputs(repeated_to), count(1) {
-  require(inputs > 0 && inputs <= outputs && outputs <= INT32_MAX && outputs % inputs == 0, "a repeat is not whole");
-  indices.reserve(outputs);
-  for (int32_t n = 0; n < inputs; ++n) indices.insert(indices.end(), outputs / inputs, n);
-  weights.assign(outputs, 1);
-}
-
 int GatherTable::registers_for(std::span<const int32_t> offsets, Index element_bytes, Index row_bytes) {
   if (!find_kernel<GatherKernel>(DType::u8, [](const GatherKernel&) { return true; })) return 0;  // no wide look-ups
   const size_t lanes = Gather::kBytes / element_bytes;
@@ -106,9 +87,9 @@ void copy_pixels(const std::byte* in, Index in_stride, const int32_t* columns, I
 Resizing::Resizing(Signature signature, const Attributes& attributes)
     : Operator(std::move(signature)),
       height_(image_height(this->signature())),
-      rows_(attributes.has("rows") ? Taps(attributes, "rows", height_) : Taps(height_, output().shape[1])),
+      rows_(attributes.has("rows") ? Taps(attributes, "rows", height_) : repeated_taps(height_, output().shape[1])),
       columns_(attributes.has("columns") ? Taps(attributes, "columns", input().width())
-                                         : Taps(input().width(), output().width())),
+                                         : repeated_taps(input().width(), output().width())),
       reach_(rows_.outputs) {
   const std::vector<Index> shape = {input().shape[0], rows_.outputs, columns_.outputs, input().channels()};
   require(output().shape == shape && output().dtype == input().dtype, "resize's output does not match its tables");

@@ -1,23 +1,9 @@
 // The tables that the resizing operators share.
 #pragma once
+#include "operators/resize/taps.hpp"
 #include "pineon/kernels/resize.hpp"
-#include "pineon/operator.hpp"
 
 namespace pineon {
-
-// For each output along one axis, the inputs that it is made from and their weights.
-struct Taps {
-  // From the attribute `axis`, int32 (outputs, count), and `axis` + "_weights". Indices must lie in [0, inputs).
-  Taps(const Attributes& attributes, const std::string& axis, Index inputs);
-  // Each input the same number of times.
-  Taps(Index inputs, Index repeated_to);
-
-  int32_t index(Index output, Index tap) const { return indices[output * count + tap]; }
-
-  Index outputs, count;
-  std::vector<int32_t> indices;
-  std::vector<float> weights;
-};
 
 class GatherTable {
  public:

@@ -24,6 +24,7 @@ _EXAMPLES = {
     ],
     "inspect": ["pineon inspect model.tflite", "pineon inspect model.onnx --shape 1x3x480x640"],
     "bench": ["pineon bench model.tflite --threads 4", "pineon bench model.onnx inputs.npz --precision fp16 --profile"],
+    "cache": ["pineon cache ~/.cache/pineon", "pineon cache --clear"],
     "info": ["pineon info"],
 }
 _EXIT_CODES = "exit codes: 0 done, 1 failed, 2 wrong usage, 3 the model needs what pineon lacks, 130 interrupted"
@@ -148,6 +149,8 @@ def parser() -> argparse.ArgumentParser:
         )
         sub.add_argument("--json", action="store_true", help="print one JSON object; for a video, one for each frame")
         if name != "info":
+            sub.add_argument("--cache", metavar="FOLDER", help="where compiled models are kept; default: $PINEON_CACHE")
+        if name not in ("info", "cache"):
             sub.add_argument("model", metavar="MODEL", help="an ONNX or TFLite file")
             sub.add_argument("--threads", type=_whole(1), metavar="N", help="default: one for each core")
             sub.add_argument(
@@ -165,5 +168,8 @@ def parser() -> argparse.ArgumentParser:
     bench.add_argument("--runs", type=_whole(1), metavar="N", help="default: as many as fit in two seconds")
     bench.add_argument("--warmup", type=_whole(0), default=2, metavar="N", help="runs that are not timed; default 2")
     bench.add_argument("--profile", action="store_true", help="add each layer's time and kernels")
+    cache = command("cache", "list the compiled models in a cache, or remove them")
+    cache.add_argument("folder", nargs="?", metavar="FOLDER", help="the same as --cache")
+    cache.add_argument("--clear", action="store_true", help="remove them; other files in the folder stay")
     command("info", "describe this machine and the kernels chosen for it, for a bug report")
     return top

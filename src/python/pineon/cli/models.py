@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from pineon.cli.console import CommandError, shape_text
-from pineon.compiler.program import Layer
 from pineon.errors import ModelError
 from pineon.graph.specs import TensorSpec
-from pineon.model import Model, load
+from pineon.model import Layer, Model, load
 
 
 class FreeShapeError(CommandError):
@@ -20,7 +19,7 @@ class FreeShapeError(CommandError):
 
 def load_model(options: argparse.Namespace) -> Model:
     try:
-        return load(options.model, threads=options.threads, precision=options.precision)
+        return load(options.model, threads=options.threads, precision=options.precision, cache=options.cache)
     except ModelError as error:
         raise CommandError(f"{options.model}: {error}") from None
 

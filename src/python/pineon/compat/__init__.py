@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pineon.compat import _imports, _settings
 
 if TYPE_CHECKING:
+    from pineon.cache import Folder
     from pineon.compat import onnxruntime, tflite
     from pineon.graph.limits import Limits
 
@@ -15,7 +16,12 @@ __all__ = ["install", "onnxruntime", "tflite"]
 
 
 def install(
-    *, threads: int | None = None, precision: str = "exact", limits: Limits | None = None, overlap: bool = True
+    *,
+    threads: int | None = None,
+    precision: str = "exact",
+    limits: Limits | None = None,
+    overlap: bool = True,
+    cache: Folder = None,
 ) -> None:
     """From now on, `onnxruntime`, `ai_edge_litert`, `tflite_runtime` and LiteRT's C library are pineon's look-alikes.
 
@@ -23,7 +29,7 @@ def install(
     The options are those of `pineon.load` and `Model.session`, for every model that is loaded afterwards.
     `threads` overrides the library's own choice.
     """
-    _settings.use(_settings.Settings(threads, precision, limits, overlap).checked())
+    _settings.use(_settings.Settings(threads, precision, limits, overlap, cache).checked())
     _imports.take_over_all()
 
 

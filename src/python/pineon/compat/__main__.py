@@ -11,9 +11,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from pineon.compat._settings import Settings
-from pineon.errors import ArgumentError
-from pineon.model import PRECISIONS
+from pineon.options import MAX_THREADS, PRECISIONS
 
 _STARTUP = str(Path(__file__).with_name("_startup"))
 
@@ -21,13 +19,15 @@ _STARTUP = str(Path(__file__).with_name("_startup"))
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m pineon.compat",
-        usage="%(prog)s [--threads N] [--precision P] [--no-overlap] SCRIPT|COMMAND|-m MODULE|-c CODE [ARGUMENT...]",
+        usage="%(prog)s [--threads N] [--precision P] [--no-overlap] [--cache FOLDER] "
+        "SCRIPT|COMMAND|-m MODULE|-c CODE [ARGUMENT...]",
         description="Runs a program with pineon in the place of ONNX Runtime and LiteRT, in its child processes too.",
         allow_abbrev=False,
     )
     parser.add_argument("--threads", type=int, metavar="N", help="for every model, whatever the program asks for")
     parser.add_argument("--precision", choices=PRECISIONS, default="exact")
     parser.add_argument("--no-overlap", action="store_true", help="compute a sliding window in full at every call")
+    parser.add_argument("--cache", metavar="FOLDER", help="keep compiled models there; default: $PINEON_CACHE")
     return parser
 
 
@@ -35,7 +35,7 @@ def _own_count(words: list[str]) -> int:
     """The launcher's options end at the first word that is not one."""
     count = 0
     while count < len(words) and (words[count].startswith("--") or words[count] == "-h"):
-        count += 1 + (words[count] in ("--threads", "--precision"))
+        count += 1 + (words[count] in ("--threads", "--precision", "--cache"))
     return count
 
 
@@ -62,10 +62,10 @@ def main() -> None:
     flags = itertools.takewhile(re.compile(r"-(?![cm])\w").match, words)
     if sys.flags.ignore_environment or sys.flags.no_site or any(re.match(r"-[^cmWX]*[EIS]", flag) for flag in flags):
         parser.error("Python's -E, -I and -S would keep the look-alikes out")
-    try:
-        Settings(options.threads, options.precision).checked()
-    except ArgumentError as error:
-        parser.error(str(error).removeprefix("install: "))
+    if options.threads is not None and not 1 <= options.threads <= MAX_THREADS:
+        parser.error(f"threads must be None or an integer from 1 to {MAX_THREADS}, not {options.threads}")
+    if options.cache:
+        os.environ["PINEON_CACHE"] = os.path.abspath(options.cache)
     paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path and path != _STARTUP]
     os.environ["PYTHONPATH"] = os.pathsep.join([_STARTUP, *paths])
     os.environ["PINEON_COMPAT"] = f"{options.threads or 0} {options.precision} {not options.no_overlap:d}"

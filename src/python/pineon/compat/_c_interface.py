@@ -14,7 +14,7 @@ from pineon.compat._buffers import array_at
 from pineon.compat._settings import unless_open
 from pineon.compat._subgraph import Subgraph, Subgraphs
 from pineon.errors import ArgumentError, Error, ShapeError
-from pineon.formats import ModelFile
+from pineon.source import FileSource
 
 _TYPES = {
     "float32": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7, "int8": 9, "float16": 10, "float64": 11,
@@ -99,7 +99,7 @@ def _set_threads(options: int, count: int) -> None:
 
 def _interpreter(model: int, options: int) -> int:
     threads = (_get(options, Options) if options else Options).threads
-    graph = Subgraphs(_get(model, ModelFile), threads)[0]
+    graph = Subgraphs(_get(model, FileSource), threads)[0]
 
     def handle(index: int) -> int:
         return _new(Tensor(graph, index, ctypes.create_string_buffer(graph.info(index).name.encode())))

@@ -1,4 +1,7 @@
-"""Answers the originals' imports, the questions about their versions, and the loading of LiteRT's C library."""
+"""Answers the originals' imports, the questions about their versions, and the loading of LiteRT's C library.
+
+The launcher loads a copy of this by itself, in every process, so it imports nothing of pineon's until it is asked.
+"""
 
 from __future__ import annotations
 
@@ -28,6 +31,8 @@ _LOOK_ALIKES = {
 
 
 class _Finder:
+    stands_in = True  # by which the copies of this module find the one that they share
+
     def __init__(self) -> None:
         self.packages: set[str] = set()
 
@@ -72,7 +77,7 @@ class _Finder:
             yield LookAlike()
 
 
-_finder = _Finder()
+_finder: Any = next((each for each in sys.meta_path if hasattr(each, "stands_in")), None) or _Finder()
 
 
 def take_over(package: str) -> None:
@@ -90,9 +95,10 @@ def take_over_all() -> None:
     _redirect_c_library()
 
 
-@functools.cache
 def _redirect_c_library() -> None:
     original = ctypes.CDLL.__init__
+    if hasattr(original, "stands_in"):
+        return
 
     @functools.wraps(original)
     def load(self: ctypes.CDLL, name: Any, *arguments: Any, **options: Any) -> None:
@@ -100,4 +106,5 @@ def _redirect_c_library() -> None:
             name = importlib.import_module("pineon.compat.tflite").c_library()
         original(self, name, *arguments, **options)
 
+    vars(load)["stands_in"] = True
     ctypes.CDLL.__init__ = load  # type: ignore[method-assign]

@@ -1,11 +1,15 @@
-"""The options of `install`. Every process under the launcher imports this, so it leaves NumPy alone until asked."""
+"""The options of `install`. The launcher passes its own on in the environment."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from pineon.cache import Folder, folder_of
 
 if TYPE_CHECKING:
     from pineon.graph.limits import Limits
+    from pineon.source import FileSource, PathOrBytes
 
 
 class Settings(NamedTuple):
@@ -13,25 +17,30 @@ class Settings(NamedTuple):
     precision: str = "exact"
     limits: Limits | None = None
     overlap: bool = False
+    cache: Folder = None
 
     def checked(self) -> Settings:
         from pineon.errors import ArgumentError
         from pineon.graph.limits import Limits, checked_limits
-        from pineon.model import PRECISIONS
-        from pineon.native.checks import thread_count
+        from pineon.machine import thread_count
+        from pineon.options import PRECISIONS
         from pineon.shapes.arguments import option, shown
 
         thread_count("install", self.threads)
         option("install", "precision", self.precision, PRECISIONS)
         if not isinstance(self.overlap, bool):
             raise ArgumentError(f"install: overlap must be True or False, not {shown(self.overlap)}")
-        return self._replace(limits=checked_limits(Limits() if self.limits is None else self.limits))
+        limits = checked_limits(Limits() if self.limits is None else self.limits)
+        return self._replace(
+            limits=limits, cache=self.cache if self.cache is None else folder_of("install", self.cache) or False
+        )
 
-    def for_model(self, threads: int | None) -> dict[str, Any]:
-        """The options of `load`, for a caller that asks for `threads`."""
+    def source(self, path_or_bytes: PathOrBytes, weights_folder: str | None = None) -> FileSource:
         from pineon.graph.limits import Limits
+        from pineon.source import FileSource
 
-        return {"threads": self.threads or threads, "precision": self.precision, "limits": self.limits or Limits()}
+        cache = folder_of("install", self.cache)
+        return FileSource(path_or_bytes, self.precision, self.limits or Limits(), cache, weights_folder=weights_folder)
 
 
 def unless_open(threads: int) -> int | None:
@@ -39,7 +48,12 @@ def unless_open(threads: int) -> int | None:
     return None if threads in (0, -1) else threads
 
 
-_current = Settings()
+def _from_launcher() -> Settings:
+    threads, precision, overlap = os.environ.get("PINEON_COMPAT", "0 exact 0").split()
+    return Settings(int(threads) or None, precision, None, overlap == "1")
+
+
+_current = _from_launcher()
 
 
 def current() -> Settings:

@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pineon.compat._description import SignatureInfo
 from pineon.compat._errors import also, refusal
 from pineon.compat._settings import unless_open
 from pineon.compat._subgraph import Details, Subgraph, Subgraphs
 from pineon.compat.tflite import opened
 from pineon.errors import ArgumentError, Error, ShapeError, UnsupportedError
-from pineon.formats import ModelFile
-from pineon.formats.tflite.description import SignatureInfo
 from pineon.native.base import Array
-from pineon.session import all_or_nothing
 from pineon.shapes.arguments import shown
+from pineon.source import FileSource
 
 __all__ = [
     "CompiledModel", "CpuOptions", "Environment", "EnvironmentOptions", "HardwareAccelerator", "Options",
@@ -108,7 +107,7 @@ class CompiledModel:
 
     def __init__(
         self,
-        file: ModelFile,
+        source: FileSource,
         wanted: HardwareAccelerator | None,
         environment: Environment | None,
         options: Options | None,
@@ -117,7 +116,7 @@ class CompiledModel:
         if not options.hardware_accelerators & HardwareAccelerator.CPU:
             raise UnsupportedError(f"pineon runs on the CPU only, and not on {options.hardware_accelerators!r}")
         self.environment = environment or Environment()
-        self._subgraphs = Subgraphs(file, unless_open((options.cpu_options or CpuOptions()).num_threads))
+        self._subgraphs = Subgraphs(source, unless_open((options.cpu_options or CpuOptions()).num_threads))
         main = self._subgraphs[0]
         inputs, outputs = ({main.info(n).name: n for n in indices} for indices in (main.inputs, main.outputs))
         self._signatures = self._subgraphs.description.signatures or {_NO_KEY: SignatureInfo(0, inputs, outputs)}
@@ -218,12 +217,11 @@ class CompiledModel:
             own = graph.buffer(inputs[name])
             own[...] = buffer._start(own.size, own.dtype).reshape(own.shape)
 
-        def invoke() -> None:
-            graph.invoke()
+        def write_outputs() -> None:
             for index, buffer in targets.items():
                 buffer.write(graph.buffer(index))
 
-        return all_or_nothing(graph.variables, invoke)
+        return graph.invoke(then=write_outputs)
 
     def _ends(self, signature: str | int, kind: str) -> tuple[Subgraph, dict[str, int]]:
         info = self._signatures[_named("signature", self._signatures, signature)]

@@ -9,18 +9,15 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from pineon import _native
 from pineon.compat import _settings
+from pineon.compat._description import SignatureInfo
 from pineon.compat._errors import also, refusal
 from pineon.compat._imports import VERSIONS
 from pineon.compat._subgraph import Details, Subgraph, Subgraphs
 from pineon.errors import ArgumentError, ModelError, UnsupportedError
-from pineon.formats import ModelFile, Source, read
-from pineon.formats.identify import is_tflite
-from pineon.formats.tflite.description import SignatureInfo
-from pineon.graph.limits import bounds_of
 from pineon.native.base import Array
 from pineon.native.checks import as_array
-from pineon.session import all_or_nothing
 from pineon.shapes.arguments import shown
+from pineon.source import FileSource, PathOrBytes
 
 __all__ = ["Delegate", "Interpreter", "OpResolverType", "SignatureRunner", "c_library", "load_delegate"]
 
@@ -58,8 +55,8 @@ def c_library() -> str:
     return _native.__file__
 
 
-def opened(path: str | os.PathLike[str] | None, content: bytes | None) -> ModelFile:
-    source: Source
+def opened(path: str | os.PathLike[str] | None, content: bytes | None) -> FileSource:
+    source: PathOrBytes
     if isinstance(content, bytes | bytearray | memoryview) and path is None:
         source = content
     elif isinstance(path, str | os.PathLike) and content is None:
@@ -67,13 +64,19 @@ def opened(path: str | os.PathLike[str] | None, content: bytes | None) -> ModelF
     else:
         raise ArgumentError("Interpreter takes exactly one of model_path, a path, and model_content, bytes")
     try:
-        file = ModelFile.open(source, bounds_of(_settings.current().limits))
+        found = _settings.current().source(source)
     except FileNotFoundError as error:
         raise _NoFile(error.errno, error.strerror, error.filename) from None
-    if not is_tflite(file.data):
-        read(file)  # names whatever is no model at all
+    if not found.note("is TFLite", lambda: _is_tflite(found)):
         raise ModelError("this is an ONNX model; use pineon.compat.onnxruntime or pineon.load")
-    return file
+    return found
+
+
+def _is_tflite(source: FileSource) -> bool:
+    from pineon.formats import read
+    from pineon.formats.identify import is_tflite
+
+    return is_tflite(source.file.data) or read(source.file).format == "tflite"  # that names what is no model at all
 
 
 class SignatureRunner:
@@ -83,9 +86,6 @@ class SignatureRunner:
         self._subgraph, self._inputs, self._outputs = subgraph, signature.inputs, signature.outputs
 
     def __call__(self, /, **inputs: Any) -> dict[str, Array]:
-        return all_or_nothing(self._subgraph.variables, self._run, inputs)
-
-    def _run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         if inputs.keys() != self._inputs.keys():
             raise ArgumentError(f"the signature takes the inputs {sorted(self._inputs)}, not {sorted(inputs)}")
         arrays = {self._inputs[name]: as_array("signature", shown(name), value) for name, value in inputs.items()}
@@ -94,7 +94,11 @@ class SignatureRunner:
         self._subgraph.allocate()
         for index, array in arrays.items():
             self._subgraph.set(index, array)
-        self._subgraph.invoke()
+        results = self._subgraph.invoke(then=self._results)
+        assert results is not None
+        return results
+
+    def _results(self) -> dict[str, Array]:
         return {name: self._subgraph.buffer(index).copy() for name, index in sorted(self._outputs.items())}
 
     def get_input_details(self) -> dict[str, Details]:
@@ -128,7 +132,7 @@ class Interpreter:
         self._main = self._subgraphs[0]
 
     def num_subgraphs(self) -> int:
-        return len(self._subgraphs.description.tensors)
+        return len(self._subgraphs.description.counts)
 
     def reset_all_variables(self) -> None:
         """As in LiteRT, this is for the state of recurrent layers. Variables with handles stay as they are."""

@@ -9,13 +9,11 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from pineon.compiler.editor import Editor
 from pineon.compiler.passes.transposes import Order, inverse, permuted
 from pineon.compiler.work import Free, Work
 from pineon.graph.nodes import Node, subgraphs_of
-from pineon.native.base import Array, TensorType
+from pineon.graph.specs import held_name
 from pineon.shapes.dims import always_equal
 
 # For each output of these, the input that it extends along the tokens.
@@ -26,10 +24,6 @@ class Cache(NamedTuple):
     output: str
     input: str
     order: Order  # of the axes, as it is held
-
-
-def held_name(name: str) -> str:
-    return f"{name}\0"
 
 
 def _extensions(nodes: Sequence[Node], name: str) -> Iterator[tuple[str, int]]:
@@ -85,12 +79,3 @@ def appended_inputs(g: Editor, results: Sequence[str], inputs: Container[str]) -
             if always_equal(outer, [1] * len(outer)):
                 appends[result] = first
     return appends
-
-
-def with_room(type: TensorType, start: Array | None) -> Array:
-    """An array that lies where `start` does, if that came from here and has the room, or else a new one."""
-    length, *rest = type.shape
-    store = None if start is None else start.base
-    if not isinstance(store, np.ndarray) or len(store) < length or store.shape[1:] != (*rest,):
-        store = np.empty((length + length // 2 + 16, *rest), type.dtype)
-    return store[:length]

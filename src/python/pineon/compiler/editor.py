@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.weights import Weights
 from pineon.graph.limits import Budget
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.shapes.dims import always_equal
+from pineon.store.store import Store
+from pineon.weights.weight import kept
 
 RESIDUAL = 3  # the input of a layer that its epilogue adds
 
@@ -20,14 +19,14 @@ RESIDUAL = 3  # the input of a layer that its epilogue adds
 class Editor:
     """Change a node's inputs and outputs only through these methods. Its attributes may be edited directly."""
 
-    def __init__(self, budget: Budget, weights: Weights, taken: Iterable[str] = ()) -> None:
-        self.budget, self.weights = budget, weights
+    def __init__(self, budget: Budget, store: Store, taken: Iterable[str] = ()) -> None:
+        self.budget, self.store = budget, store
         self.types: dict[str, TensorType] = {}
         self.constants: dict[str, Array] = {}
         self.sizes: dict[str, Array] = {}  # the tensors that hold free sizes
         self._taken = set(taken)
         self._serial = 0
-        self._builder = Builder(budget, weights)
+        self._builder = Builder(budget, store)
         self._by_op: dict[str, dict[Node, None]] = {}
         self._producers: dict[str, Node] = {}
         self._readers: dict[str, dict[Node, list[int]]] = {}  # with the positions at which they read
@@ -102,7 +101,7 @@ class Editor:
 
     def constant(self, array: Array, name: str = "") -> str:
         name = name or self.fresh()
-        self.constants[name] = array = np.asarray(array)
+        self.constants[name] = array = kept(array)
         self.types[name] = TensorType(array.shape, array.dtype)
         return name
 
@@ -111,7 +110,7 @@ class Editor:
 
     def static(self, x: Tensor) -> str:
         if x.sizes is None:
-            return self.constant(self._builder.value(x))
+            return self.constant(self._builder.weight(x))
         name = self.fresh()
         self.sizes[name], self.types[name] = x.sizes, x.type
         return name
@@ -220,10 +219,10 @@ class Editor:
 
     def value(self, node: Node) -> Array:
         """The first output of a node whose inputs are all constants."""
-        builder = Builder(self.budget, self.weights)
+        builder = Builder(self.budget, self.store)
         y = builder.lower(node, [self.tensor(name) for name in node.inputs])[0]
         assert y is not None
-        return builder.value(y)
+        return builder.weight(y)
 
     def _wanted_early(self, node: Node) -> list[str]:
         """A residual, or a gate of one pixel, which would otherwise come between the main input and its reader."""

@@ -9,38 +9,42 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.weights import Weights
+from pineon.definitions.size_arithmetic import are_whole
 from pineon.graph.limits import Budget
 from pineon.native.base import Operator, TensorType
 from pineon.native.elementwise import cast
 from pineon.native.generators import integers
 from pineon.native.storage import Recording, Storage, Walk
+from pineon.shapes.reals import as_bits
+from pineon.store.store import Store
 
 
 class Emitter(Builder):
-    def __init__(self, budget: Budget, weights: Weights, recording: Recording) -> None:
-        super().__init__(budget, weights)
+    def __init__(self, budget: Budget, store: Store, recording: Recording) -> None:
+        super().__init__(budget, store)
         self._recording = recording
         self._loops = itertools.count(1)
 
     def storage(self, x: Tensor) -> Storage:
         if x.storage is None:
             self._budget.hold(x.type.nbytes if x.known else 0)
-            x.storage = Storage(x.type.nbytes, self.weights.held(self.value(x)) if x.known else None)
+            x.storage = Storage(x.type.nbytes, self.store.constant(self.weight(x)) if x.known else None)
             if x.sizes is not None:
-                wide = x if x.dtype == np.int64 else Tensor(TensorType(x.shape, np.dtype(np.int64)))
-                self._recording.step(integers(wide.type, x.sizes.ravel().tolist()), [], [self._use(wide)])
-                if wide is not x:
-                    self._recording.step(cast(wide.type, x.type), [self._use(wide)], [self._use(x)])
+                self._write_sizes(x, x.sizes.ravel().tolist())
         storage: Storage = x.storage
         return storage
 
-    def table(self, x: Tensor) -> Tensor:
-        if not (x.known and self.weights.shared and self.value(x).flags.c_contiguous):
-            return x
-        in_place = Tensor(x.type, x.array)
-        in_place.storage = Storage(x.type.nbytes, self.weights.interned(self.value(x)).reshape(-1).view(np.uint8))
-        return in_place
+    def packed_rows(self, table: Tensor) -> Operator | None:
+        return self.store.packed_rows(self.weight(table)) if table.known else None
+
+    def _write_sizes(self, x: Tensor, numbers: list[int]) -> None:
+        """The tape has them as int64, or as the bits of doubles."""
+        words, is_whole = TensorType(x.shape, np.dtype(np.int64)), are_whole(numbers)
+        type = words if is_whole else TensorType(x.shape, np.dtype(np.float64))
+        wide = x if x.dtype == type.dtype else Tensor(type)
+        self._recording.step(integers(words, numbers if is_whole else [*map(as_bits, numbers)]), [], [self._use(wide)])
+        if wide is not x:
+            self._recording.step(cast(type, x.type), [self._use(wide)], [self._use(x)])
 
     def _on_operator(self, make: Callable[[], Operator], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         operator = make()

@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pineon.compiler.editor import Editor
 from pineon.compiler.emitter import Emitter
-from pineon.compiler.windows import Padding, resolved_padding
+from pineon.compiler.passes.layers import NARROW_LAYERS, WEIGHTS
+from pineon.compiler.windows import resolved_padding
 from pineon.definitions.tensor import Tensor, Trimmed
 from pineon.errors import Error
+from pineon.graph.limits import Budget
+from pineon.graph.nodes import Node
 from pineon.graph.problems import MALFORMED, blamed
+from pineon.native.assembly import Label, Trim
 from pineon.native.base import TensorType
 from pineon.native.storage import Place, Recording, Step, Storage
-
-
-class Label(NamedTuple):
-    """The node that some steps are for."""
-
-    name: str
-    op: str
-    padding: Padding | None
-
-
-class Trim(NamedTuple):
-    """An output that fills only part of its array: another output says how much of `axis`."""
-
-    output: int
-    counter: int
-    axis: int
+from pineon.weights.weight import place_of
 
 
 class Lowered(NamedTuple):
@@ -42,7 +31,8 @@ class Lowered(NamedTuple):
 def lower(g: Editor, inputs: Mapping[str, TensorType]) -> Lowered:
     """Uses up the graph: its constants are let go one by one, so that they and their packed forms do not pile up."""
     recording = Recording()
-    emitter = Emitter(g.budget, g.weights, recording)
+    emitter = Emitter(g.budget, g.store, recording)
+    _pack_tied_layers(g)
     tensors = {name: Tensor(type) for name, type in inputs.items()}
     for name, x in list(tensors.items()):
         recording.argument(emitter.storage(x), x.type)
@@ -55,14 +45,11 @@ def lower(g: Editor, inputs: Mapping[str, TensorType]) -> Lowered:
         return tensors[name]
 
     nodes = g.nodes
-    labels = [Label(node.name, node.op, resolved_padding(g, node)) for node in nodes]
+    labels = [_label(g, node) for node in nodes]
     last_reader = {name: node for node in nodes for name in node.inputs}
     for number, node in enumerate(nodes):
         recording.place = Place(number)
-        try:
-            results = emitter.lower(node, [tensor(name) if name else None for name in node.inputs])
-        except (Error, *MALFORMED) as error:
-            raise blamed(node, error) from error
+        results = _lowered(emitter, node, [tensor(name) if name else None for name in node.inputs])
         tensors.update((name, y) for name, y in zip(node.outputs, results, strict=False) if name and y is not None)
         for name in node.inputs:
             if name in g.constants and last_reader[name] is node and not g.is_output(name):
@@ -80,3 +67,23 @@ def lower(g: Editor, inputs: Mapping[str, TensorType]) -> Lowered:
     for y in outputs:
         recording.argument(emitter.storage(y), y.type)
     return Lowered(recording.steps(), recording.arguments, [y.type for y in outputs], trims, labels)
+
+
+def _lowered(emitter: Emitter, node: Node, inputs: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
+    try:
+        return emitter.lower(node, inputs)
+    except (Error, *MALFORMED) as error:
+        raise blamed(node, error) from error
+
+
+def _label(g: Editor, node: Node) -> Label:
+    padding = resolved_padding(g, node)
+    return Label(node.name, node.op, None if padding is None else [pad for pads in padding for pad in pads])
+
+
+def _pack_tied_layers(g: Editor) -> None:
+    """A table that is also a product's weights is read from that product's packing, which must therefore come first."""
+    tables = {place_of(g.constants.get(node.inputs[0])) for node in g.find("Gather")} - {None}
+    for node in g.find("MatMul", "Gemm", *NARROW_LAYERS) if tables else ():
+        if place_of(g.constants.get(node.inputs[WEIGHTS])) in tables:
+            _lowered(Emitter(Budget(g.budget.limits), g.store, Recording()), node, [*map(g.tensor, node.inputs)])

@@ -12,12 +12,38 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pineon.compiler.editor import Editor
+from pineon.compiler.passes import optimize
 from pineon.compiler.slides import Reaches, Slide, slide_through
+from pineon.compiler.tracing import trace
+from pineon.compiler.validation import checked_work
 from pineon.compiler.windows import resolved_padding, set_padding
+from pineon.compiler.work import Port, Work
+from pineon.definitions.tensor import Tensor
+from pineon.graph.limits import Bounds, Budget
 from pineon.graph.nodes import Graph, Node
 from pineon.graph.specs import TensorSpec
+from pineon.native.base import TensorType
+from pineon.store.store import Store
+
+_MOST_COMPUTED = 0.8  # past this share of the work, the copies cost more than is saved
 
 Span = tuple[int, int]
+
+
+def sliding_works(
+    work: Work, inputs: Mapping[str, TensorType], moving: str, axis: int, shift: int, limits: Bounds, store: Store
+) -> list[Work]:
+    """The works for a start and for a step, or none if too little would be saved."""
+    work = work._replace(inputs={name: Port(type.shape) for name, type in inputs.items()}, declared={})
+    g, results, calls, rest = trace(work, {name: Tensor(type) for name, type in inputs.items()}, Budget(limits), store)
+    if calls or rest or not all(type.size for type in inputs.values()):
+        return []
+    optimize(g, half=False)
+    streaming = Streaming(g, [*inputs], results, moving, Slide(axis, shift, 0, inputs[moving].shape[axis] - shift))
+    if not streaming.kept or streaming.share_computed() > _MOST_COMPUTED:
+        return []
+    carries = [*streaming.kept.items()]
+    return [checked_work(graph, limits)._replace(carries=carries) for graph in (streaming.start(), streaming.step())]
 
 
 class Streaming:

@@ -15,14 +15,15 @@ from pineon.compiler.editor import Editor
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
 from pineon.definitions.builder import Builder
 from pineon.definitions.registry import require
+from pineon.definitions.size_arithmetic import are_whole
 from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
-from pineon.definitions.weights import Weights
 from pineon.errors import Error, ModelError, ShapeError, UnsupportedError
 from pineon.graph.limits import Budget
-from pineon.graph.nodes import Node, Subgraph, subgraphs_of
+from pineon.graph.nodes import Node, Subgraph, own_inputs, subgraphs_of
 from pineon.graph.problems import MALFORMED, Problems, blamed, quoted
 from pineon.native.base import Array
 from pineon.shapes.dims import any_free, settled
+from pineon.store.store import Store
 
 
 class Traced(NamedTuple):
@@ -32,8 +33,8 @@ class Traced(NamedTuple):
     rest: Work | None  # and after those
 
 
-def trace(work: Work, inputs: Mapping[str, Tensor], budget: Budget, weights: Weights) -> Traced:
-    tracer = _Tracer(work, budget, weights)
+def trace(work: Work, inputs: Mapping[str, Tensor], budget: Budget, store: Store) -> Traced:
+    tracer = _Tracer(work, budget, store)
     for name, x in inputs.items():
         tracer.give(name, x)
     tracer.visit_all(work.nodes)
@@ -54,11 +55,11 @@ def _pattern(sizes: Iterable[int]) -> Pattern:
 
 
 class _Tracer:
-    def __init__(self, work: Work, budget: Budget, weights: Weights) -> None:
+    def __init__(self, work: Work, budget: Budget, store: Store) -> None:
         self.work = work
         self.problems = Problems()
-        self.g = Editor(budget, weights, (*work.inputs, *work.constants, *_all_names(work.nodes)))
-        self.builder = Builder(budget, weights)
+        self.g = Editor(budget, store, (*work.inputs, *work.constants, *_all_names(work.nodes)))
+        self.builder = Builder(budget, store)
         self.tensors: dict[str, Tensor] = {}
         self.names: dict[Tensor, str] = {}  # in the editor, where a tensor that is passed on keeps its first name
         self.traceables: set[Tensor] = set()
@@ -79,7 +80,7 @@ class _Tracer:
         self.tensors[name] = tensor
         if self.names.setdefault(tensor, name) == name:
             self.g.types[name] = tensor.type
-            if isinstance(tensor.array, np.ndarray):
+            if tensor.array is not None and not callable(tensor.array):
                 self.g.constants[name] = tensor.array
             elif tensor.sizes is not None:
                 self.g.sizes[name] = tensor.sizes
@@ -182,13 +183,13 @@ class _Tracer:
             return False
         y = self.builder.lower(node, [Tensor(inputs[0].type), *inputs[1:]])[0]
         assert y is not None
-        name, builder = node.outputs[0], Builder(self.g.budget, self.g.weights)
+        name, builder = node.outputs[0], Builder(self.g.budget, self.g.store)
         self.keep(node, {name: y})
 
         def value() -> Array:
             folded = builder.lower(node, inputs)[0]
             assert folded is not None
-            return builder.value(folded)
+            return builder.weight(folded)
 
         self.tensors[name].array = value
         return True
@@ -232,10 +233,10 @@ class _Tracer:
             if made is not None and made.dtype != dtype:
                 raise ModelError(f"the file declares tensor {quoted(name)} as {dtype}, but its value is {made.dtype}")
 
-    def later(self, nodes: Sequence[Node], outputs: Sequence[str], own_inputs: Mapping[str, Port]) -> Work:
+    def later(self, nodes: Sequence[Node], outputs: Sequence[str], arguments: Mapping[str, Port]) -> Work:
         """The work of some nodes after the cut, with all that they take from before it."""
         constants: dict[str, Array] = {}
-        inputs, weights = dict(own_inputs), []
+        inputs, weights = dict(arguments), []
         for name in Subgraph([*inputs], [*nodes], [*outputs]).captures():
             x = self.tensors.get(name)
             if x is None:  # a call's result, or a trimmed one
@@ -249,20 +250,20 @@ class _Tracer:
                 weights.append(Node(source.op, source.inputs, [name], source.attributes, source.name))
                 constants.update({part: self.g.constants[part] for part in source.inputs if part})
             elif x.known:
-                constants[name] = self.g.weights.interned(self.builder.value(x))
-            elif x.sizes is not None:
+                constants[name] = self.builder.weight(x)
+            elif x.sizes is not None and are_whole(x.sizes.flat):
                 inputs[name] = Port(x.shape, True, _pattern(x.sizes.flat))
             else:
                 inputs[name] = Port(_pattern(x.shape), name in self.valued)
         return Work([*weights, *nodes], constants, inputs, outputs, self.work.declared)
 
     def call(self, node: Node) -> Call:
-        own = [name for name in node.inputs[: 1 if node.op == "If" else 2 + node.attributes["carried"]] if name]
+        own = [name for name in own_inputs(node) if name]
         constants = {name: self.builder.value(self.tensors[name]) for name in own if self.tensors[name].known}
-        bodies = {
-            key: self.later(inner.nodes, inner.outputs, dict.fromkeys(inner.inputs, Port()))
-            for key, inner in subgraphs_of(node).items()
-        }
+        subgraphs = [
+            node.attributes[key] for key in (("body",) if node.op == "Loop" else ("then_branch", "else_branch"))
+        ]
+        bodies = [self.later(inner.nodes, inner.outputs, dict.fromkeys(inner.inputs, Port())) for inner in subgraphs]
         return Call(node, constants, bodies)
 
     def finish(self) -> Traced:

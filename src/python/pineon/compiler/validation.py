@@ -1,4 +1,4 @@
-"""The checks on a graph that need no shapes."""
+"""The checks on a graph that need no shapes, and the work that it then is."""
 
 from __future__ import annotations
 
@@ -7,11 +7,15 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from pineon.compiler.idioms import with_idioms
+from pineon.compiler.work import Free, Port, Work
 from pineon.definitions.registry import find
 from pineon.errors import ModelError
-from pineon.graph.limits import Bounds, over_limit
+from pineon.graph.limits import Bounds, Budget, over_limit
 from pineon.graph.nodes import Graph, Node, subgraphs_of
 from pineon.graph.problems import Problems, described, printable, quoted
+from pineon.graph.specs import TensorSpec
+from pineon.native.base import TensorType
+from pineon.native.generators import KEYS
 
 _MOST_NAMED_INPUTS = 32
 # Their first output does not have their first input's dtype.
@@ -21,7 +25,35 @@ _RETYPING = {
 }  # fmt: skip
 
 
-def checked_nodes(graph: Graph, inputs: Sequence[str], outputs: Sequence[str], limits: Bounds) -> list[Node]:
+def _port(spec: TensorSpec) -> Port:
+    names = dict(enumerate(spec.dim_names or ()))
+    if spec.shape is None:
+        return Port()
+    return Port(tuple(Free(names.get(axis)) if n is None else n for axis, n in enumerate(spec.shape)))
+
+
+def _hidden_ports(graph: Graph) -> dict[str, Port]:
+    return {graph.keys: Port(KEYS.shape)} if graph.keys else {}
+
+
+def checked_work(graph: Graph, limits: Bounds) -> Work:
+    """Variables are further inputs and outputs, under their names before and after a call."""
+    for spec in graph.inputs:
+        Budget(limits).check(TensorType(tuple(1 if n is None else n for n in spec.shape or ()), spec.dtype))
+    ports = {spec.name: _port(spec) for spec in graph.inputs} | _hidden_ports(graph)
+    ports |= {variable.before: Port(is_steady=True) for variable in graph.variables}
+    names = [
+        *dict.fromkeys([*(spec.name for spec in graph.outputs), *(variable.after for variable in graph.variables)])
+    ]
+    return Work(_checked_nodes(graph, [*ports], names, limits), graph.constants, ports, names, graph.declared)
+
+
+def initial_work(graph: Graph, limits: Bounds) -> Work:
+    ports, names = _hidden_ports(graph), [*dict.fromkeys(variable.initial for variable in graph.variables)]
+    return Work(_checked_nodes(graph, [*ports], names, limits), graph.constants, ports, names, {})
+
+
+def _checked_nodes(graph: Graph, inputs: Sequence[str], outputs: Sequence[str], limits: Bounds) -> list[Node]:
     """The nodes that the outputs depend on, in order. One error lists all that they need and pineon lacks."""
     if len(graph.nodes) > limits.nodes:
         raise over_limit("the number of nodes", len(graph.nodes), "nodes", limits)

@@ -26,6 +26,7 @@ class Port(NamedTuple):
     shape: Pattern = None
     valued: bool = False
     elements: Pattern = None
+    is_steady: bool = False  # it is expected to keep whatever shape it first has
 
 
 class Work(NamedTuple):
@@ -34,12 +35,12 @@ class Work(NamedTuple):
     inputs: Mapping[str, Port]
     outputs: Sequence[str]
     declared: Mapping[str, np.dtype[Any]]
-    is_whole: bool = False  # a model's graph, and not what follows a cut
+    carries: Sequence[tuple[str, str]] = ()  # for a sliding window: the outputs that become inputs of the next step
 
 
 class Call(NamedTuple):
-    """An If or a Loop. `constants` are some of its own inputs, and `bodies` are its subgraphs by attribute."""
+    """An If or a Loop. `constants` are some of its own inputs, and `bodies` are its body, or its two branches."""
 
     node: Node
     constants: Mapping[str, Array]
-    bodies: Mapping[str, Work]
+    bodies: Sequence[Work]

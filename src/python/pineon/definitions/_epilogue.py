@@ -11,6 +11,7 @@ from pineon.definitions.builder import Builder, Tensor
 from pineon.errors import DTypeError, ShapeError
 from pineon.native.base import Array
 from pineon.native.layers import Epilogue
+from pineon.weights.weight import derived
 
 _FUNCTIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "silu": "Silu", "hard_swish": "HardSwish"}
 
@@ -23,9 +24,9 @@ def check_operands(epilogue: Epilogue | None, residual: Tensor | None, *weights:
             raise DTypeError(f"weights and bias must be floating-point, not {each.dtype}")
 
 
-def float32_value(b: Builder, x: Tensor) -> Array:
-    array = b.value(x)
-    return b.weights.derived(array.astype(np.float32, copy=False), array, "as float32")
+def float32_weight(b: Builder, x: Tensor) -> Array:
+    array = b.weight(x)
+    return array if x.dtype == np.float32 else derived(array.astype(np.float32), array, "as float32")
 
 
 def finish_apart(

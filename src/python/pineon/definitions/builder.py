@@ -14,13 +14,15 @@ from pineon.definitions import size_arithmetic
 from pineon.definitions.registry import require
 from pineon.definitions.size_arithmetic import MOST_SIZES, elements, objects
 from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
-from pineon.definitions.weights import Weights
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.graph.limits import Budget
 from pineon.graph.nodes import Node
-from pineon.native.base import Array, Operator, RunFault, TensorType, plan_one, recipe_of
+from pineon.native.base import Array, Operator, RunFault, TensorType, plan_one
 from pineon.native.checks import dense
 from pineon.shapes.dims import always_equal, any_free, settled
+from pineon.shapes.reals import Real, real
+from pineon.store.store import Store
+from pineon.weights.weight import derived, kept
 
 __all__ = ["Builder", "Tensor", "fault_error"]
 
@@ -38,10 +40,10 @@ class Builder:
     Any size may be a `Dim`. Handing one to NumPy or to `range` pins it, which is right, but compiles each size anew.
     """
 
-    def __init__(self, budget: Budget, weights: Weights) -> None:
+    def __init__(self, budget: Budget, store: Store) -> None:
         self.op = ""
         self.outputs: list[bool] = []
-        self.weights = weights
+        self.store = store
         self._budget = budget
         self._node = Node("", (), ())
         self._inputs: Sequence[Tensor | None] = ()
@@ -74,10 +76,14 @@ class Builder:
         If it is not `static`, the graph is cut before this node. That is right for sizes and axes. For data, test
         `known` and emit an operator that reads the tensor at run time.
         """
+        return np.asarray(self.weight(x))
+
+    def weight(self, x: Tensor) -> Array:
+        """`value`, for a layer to pack or to be moved about. If it is large it is a `Weight`, and is not yet read."""
         if x.array is None:
             if x.sizes is None:
                 raise ValueNeeded(x)
-            return np.array([*map(int, x.sizes.flat)], x.dtype).reshape(x.sizes.shape)
+            return np.array([*map(float if x.dtype.kind == "f" else int, x.sizes.flat)], x.dtype).reshape(x.sizes.shape)
         if callable(x.array):
             x.array = x.array()
         return x.array
@@ -89,8 +95,13 @@ class Builder:
         numbers: list[int] = self.value(x).ravel().tolist() if x.sizes is None else [*map(settled, x.sizes.flat)]
         return numbers
 
+    def reals(self, x: Tensor) -> list[float]:
+        """`value`, flattened. What follows from sizes stays free."""
+        numbers: list[float] = self.value(x).ravel().tolist() if x.sizes is None else [*map(real, x.sizes.flat)]
+        return numbers
+
     def constant(self, array: Array) -> Tensor:
-        array = np.asarray(array)
+        array = kept(array)
         return Tensor(TensorType(array.shape, array.dtype), array)
 
     def sizes(
@@ -98,7 +109,7 @@ class Builder:
     ) -> Tensor:
         """A tensor of a few numbers, some of which may be free. It is a vector unless it is given a `shape`."""
         type = TensorType((len(numbers),) if shape is None else tuple(map(int, shape)), dtype)
-        if any_free(numbers):
+        if any_free(numbers) or any(isinstance(number, Real) for number in numbers):
             return Tensor(type, sizes=objects(numbers, type.shape))
         return self.constant(np.array([*map(settled, numbers)], dtype).reshape(type.shape))
 
@@ -146,8 +157,7 @@ class Builder:
         if x.sizes is not None:
             return Tensor(TensorType(tuple(map(int, type.shape)), x.dtype), sizes=x.sizes.reshape(type.shape))
         if x.known:
-            array = self.value(x)
-            return self.constant(self.weights.derived(array.reshape(type.shape), "reshaped", array))
+            return self.constant(self.weight(x).reshape(type.shape))
         y = Tensor(type, origin=Reshaped(x))
         y.storage = x.storage
         return y
@@ -163,9 +173,9 @@ class Builder:
         if not type.size:
             return self.constant(np.empty(*type))
         if x.sizes is not None or (x.known and not any_free((start, stop))):
-            index = (slice(None),) * axis + (slice(start, stop),)
+            index = (slice(None),) * axis + (slice(int(start), int(stop)),)
             if x.sizes is None:
-                return self.constant(self.value(x)[index])
+                return self.constant(self.weight(x)[index])
             return self.sizes(x.sizes[index].ravel().tolist(), x.dtype, type.shape)
         y = Tensor(type, origin=Sliced(x, axis, start, stop))
         self._on_slice(x, axis, start, y)
@@ -186,8 +196,8 @@ class Builder:
         type = TensorType((*outer, sum(part.shape[axis] for part in parts), *inner), first.dtype)
         self._budget.check(type)
         if all(part.known for part in parts):
-            arrays = [self.value(part) for part in parts]
-            return self.constant(self.weights.derived(np.concatenate(arrays, axis), "joined", arrays, axis))
+            arrays = [self.weight(part) for part in parts]
+            return self.constant(derived(np.concatenate(arrays, axis), "joined", arrays, axis))
         if all(part.static for part in parts) and type.size <= MOST_SIZES:
             arrays = [array for part in parts if (array := elements(self, part)) is not None]
             if len(arrays) == len(parts):
@@ -217,9 +227,9 @@ class Builder:
         self._on_loop(advance, state, sequences, reverse, states)
         return states
 
-    def table(self, x: Tensor) -> Tensor:
-        """`x`, for an operator that only copies bytes out of it, and so does not need it aligned."""
-        return x
+    def packed_rows(self, table: Tensor) -> Operator | None:
+        """A layer whose packed weights are this matrix, so that its rows are best read from there."""
+        return None
 
     def _on_operator(self, make: Callable[[], Operator], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         if any(x is not None and not x.static and x not in inputs for x in self._inputs[1:]):
@@ -258,16 +268,17 @@ class Builder:
         except RunFault as fault:
             raise fault_error(fault) from None
         self._folds += 1
-        if self.weights.shared and all(x is None or isinstance(x.array, np.ndarray) for x in self._inputs):
+        if all(x is None or not (x.array is None or callable(x.array)) for x in self._inputs):
             how = self._node.op, self._node.attributes, [x and x.array for x in self._inputs], self._folds
-            arrays = [self.weights.derived(array, how, n) for n, array in enumerate(arrays)]
+            arrays = [derived(array, how, n) for n, array in enumerate(arrays)]
         return [self.constant(array) for array in arrays]
 
 
 def _has_free_attribute(operator: Operator) -> bool:
-    recipe = recipe_of(operator)
-    values = recipe.attributes.values() if recipe else ()
-    return any(any_free(value if isinstance(value, tuple | list) else [value]) for value in values)
+    values = operator.recipe.attributes.values()
+    return any(
+        type(value) is Real or any_free(value if isinstance(value, tuple | list) else [value]) for value in values
+    )
 
 
 def _checked_axis(axis: int, x: Tensor) -> int:

@@ -12,7 +12,7 @@ from pineon.native.base import Array, TensorType
 class Tensor:
     """It is `known` if it depends neither on the values nor on the sizes of the model's inputs.
 
-    A small one that depends only on sizes, such as a shape, has `sizes`: an array of ints and `Dim`s.
+    A small one that depends only on sizes, such as a shape, has `sizes`: an array of ints, `Dim`s and `Real`s.
     """
 
     __slots__ = ("array", "dtype", "origin", "shape", "sizes", "storage", "type")

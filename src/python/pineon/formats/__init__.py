@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
+from typing import Any
 
 from pineon.errors import ModelError
 from pineon.formats.files import ModelFile, Source
@@ -17,25 +18,31 @@ def read(
     source: Source | ModelFile,
     limits: Limits | None = None,
     fed: Set[str] = frozenset(),
-    outputs: Sequence[str] | None = None,
+    outputs: Sequence[Any] | None = None,
+    subgraph: int = 0,
+    shapes: Iterable[tuple[int, tuple[int, ...]]] = (),
 ) -> Graph:
     """Reads an ONNX or TFLite model, and tells them apart by content.
 
     The optional inputs in `fed` become inputs, and the tensors in `outputs` take the place of the file's own.
+    A TFLite file may have other `subgraph`s, and its inputs take any `shapes`, by their tensors' numbers.
     """
     bounds = bounds_of(limits)
     file = source if isinstance(source, ModelFile) else ModelFile.open(source, bounds)
     if is_tflite(file.data):
         from pineon.formats import tflite
 
-        graph = tflite.read(file.data, bounds, outputs=outputs)
+        graph = tflite.read(file.main, bounds, subgraph, outputs)
+        if sizes := dict(shapes):
+            graph.inputs = [x._replace(shape=sizes[x.tensor_index or 0], default_shape=None) for x in graph.inputs]
+            graph.outputs = [y._replace(shape=None, default_shape=None) for y in graph.outputs]
     elif what := mistaken_for_model(file.data):
         raise ModelError(f"this is not an ONNX or TFLite model: {what}")
     else:
         from pineon.formats import onnx
 
         graph = onnx.read(file, bounds, fed, outputs)
-    if outputs:
+    if outputs and all(isinstance(name, str) for name in outputs):
         _drop_unused_inputs(graph)
     return graph
 

@@ -27,7 +27,7 @@ def is_tflite(data: bytes) -> bool:
 
 def mistaken_for_model(data: bytes) -> str | None:
     """What a file that is not TFLite is instead, or None if it may be ONNX, which has no mark of its own."""
-    head = data[:_HEAD]
+    head = bytes(data[:_HEAD])
     if not head:
         return "the file is empty; the download may have been cut off"
     if head[0] == 0x08:  # writers put the IR version first

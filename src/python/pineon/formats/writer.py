@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pineon.errors import ArgumentError, LimitError, ModelError
 from pineon.graph.limits import Bounds
-from pineon.graph.nodes import Graph, Node, Subgraph, subgraphs_of, with_subgraphs
+from pineon.graph.nodes import RANDOM_KEYS, Graph, Node, Subgraph, subgraphs_of, with_subgraphs
 from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
+from pineon.weights.weight import kept
 
 Array = NDArray[Any]
 FLOAT16, FLOAT32, INT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.int64)
@@ -71,7 +72,7 @@ class Writer:
 
     def constant(self, value: ArrayLike, dtype: DTypeLike | None = None) -> str:
         name = self.fresh()
-        self.constants[name] = np.asarray(value, dtype)
+        self.constants[name] = kept(value, dtype)
         return name
 
     def ints(self, *values: int) -> str:
@@ -98,7 +99,8 @@ class Writer:
 
     def random(self, op: str, *inputs: str, seed: float | None = None, **attributes: Any) -> str:
         """Adds a random operator, with a stream of its own."""
-        self.graph.keys = self.graph.keys or self.fresh("keys")
+        self._serial += not self.graph.keys  # streams are numbered so, and a pickle's seed must give the same draws
+        self.graph.keys = RANDOM_KEYS
         stream = self._serial if seed is None else int(np.float32(seed).view(np.int32))
         return self.apply(op, self.graph.keys, *inputs, stream=stream, own_seed=seed is not None, **attributes)
 

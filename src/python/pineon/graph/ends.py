@@ -7,7 +7,7 @@ at it, so every walk is bounded and none trusts a node's inputs or attributes.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -67,6 +67,11 @@ class Ending(NamedTuple):
 class Ends(NamedTuple):
     starts: tuple[Start, ...]  # for each input
     endings: tuple[Ending, ...]  # for each output
+
+    @classmethod
+    def of(cls, plain: Any) -> Ends:
+        starts, endings = plain
+        return cls(tuple(Start(*start) for start in starts), tuple(Ending(*ending) for ending in endings))
 
 
 def ends_of(graph: Graph) -> Ends:

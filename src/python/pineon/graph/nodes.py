@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from pineon.native.base import Array
 
 
+RANDOM_KEYS = "\0keys"  # the hidden input from which random operators draw. The extension knows it by this name
+
+
 class Node:
     """One operator. Tensors are named by strings, and "" stands for an absent input or an unwanted output."""
 
@@ -70,6 +73,11 @@ def subgraphs_of(node: Node) -> dict[str, Subgraph]:
     return {name: value for name, value in node.attributes.items() if type(value) is Subgraph}
 
 
+def own_inputs(control: Node) -> list[str]:
+    """Those of an If or a Loop, without what its subgraphs capture."""
+    return control.inputs[: 1 if control.op == "If" else 2 + control.attributes["carried"]]
+
+
 def with_subgraphs(op: str, inputs: Iterable[str], outputs: Iterable[str], name: str, **attributes: Any) -> Node:
     """If takes a condition. Loop takes a count, a condition and as many tensors as are `carried`."""
     node = Node(op, inputs, outputs, attributes, name)
@@ -80,7 +88,7 @@ def with_subgraphs(op: str, inputs: Iterable[str], outputs: Iterable[str], name:
 class Graph:
     """A model as read. `load` sorts the nodes and checks that every tensor is made exactly once.
 
-    Constants may be read-only, unaligned views of the file's bytes, and are never written to. `unsupported` holds a
+    Constants may be `Weight`s, or unaligned views of the file's bytes, and are never written to. `unsupported` holds a
     line for each thing that the importer met and could not express; `load` reports them together with the operators
     and attributes that have no definition.
     """
@@ -110,5 +118,11 @@ class Graph:
         self.declared: dict[str, np.dtype[Any]] = {}  # the dtypes that the file states, which must be those computed
         self.optional_inputs: list[TensorSpec] = []  # constants that the caller may replace
         self.variables: list[Variable] = []
-        self.keys = ""  # the hidden input from which random operators draw, if there are any
+        self.keys = ""  # `RANDOM_KEYS`, if it has random operators
         self.unused_inputs: list[str] = []  # those of the file that the chosen outputs do not need
+
+    def copy(self) -> Graph:
+        """Its nodes and its constants may be replaced."""
+        other = object.__new__(Graph)
+        vars(other).update(vars(self), nodes=[*self.nodes], constants=dict(self.constants))
+        return other

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,9 +22,21 @@ class TensorSpec(NamedTuple):
     default_shape: tuple[int, ...] | None = None  # the sizes that a TFLite file stores for a free shape
     tensor_index: int | None = None  # the tensor's number in a TFLite file
 
+    def held(self, order: Sequence[int]) -> TensorSpec:
+        """As a session holds it, where it is a cache that grows in place."""
+        return TensorSpec(held_name(self.name), tuple((self.shape or ())[axis] for axis in order), self.dtype)
+
 
 class Signature(NamedTuple):
     """A TFLite signature: its own names for the graph's inputs and outputs."""
 
     inputs: dict[str, str]
     outputs: dict[str, str]
+
+
+def held_name(name: str) -> str:
+    return f"{name}\0"
+
+
+def is_fixed(specs: Sequence[TensorSpec]) -> bool:
+    return all(spec.shape is not None and None not in spec.shape for spec in specs)

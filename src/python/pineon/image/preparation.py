@@ -14,9 +14,10 @@ from pineon.image import frames
 from pineon.image.camera import stream_options
 from pineon.image.options import OP, Encoding, Settings, settings_of
 from pineon.image.placement import Placement, frame_taps, place
+from pineon.machine import thread_count
 from pineon.native import image as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import as_array, check_out, thread_count
+from pineon.native.checks import as_array, check_out
 from pineon.ops.resize import check_sides
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import PairLike, Shape, ShapeLike, pair

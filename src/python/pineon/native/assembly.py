@@ -1,100 +1,90 @@
-"""Writes steps down for the extension, with every size as a slot of the tape."""
+"""Writes steps down as the plain data that the extension runs. `runtime/program.cpp` and `model.cpp` read it."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from pineon.errors import Error
-from pineon.native.base import Array, Operator, TensorType, recipe_of
+from pineon._native import Data
+from pineon.native.base import Array, TensorType
 from pineon.native.storage import Operand, Step, Storage
-from pineon.shapes.dims import Dim, Tape
-
-SlotType = tuple[tuple[int, ...], np.dtype[Any]]
+from pineon.shapes.dims import Tape
 
 
-class _Recipe(NamedTuple):
-    traced: Operator
-    name: str = ""
-    inputs: Sequence[SlotType] = ()
-    outputs: Sequence[SlotType] = ()
-    attributes: dict[str, Any] = {}  # noqa: RUF012
-    sized_attributes: dict[str, Any] = {}  # noqa: RUF012
-    tabulate: Callable[..., Operator | None] | None = None
+class Label(NamedTuple):
+    """The node that some steps are for."""
+
+    name: str
+    op: str
+    padding: Sequence[int] | None = None  # before and after, for each axis of a window
 
 
-class Assembly:
-    """Steps that are alike at every size share one recipe, so that a new size makes it once."""
-
-    def __init__(self, steps: Sequence[Step], arguments: Sequence[Storage], tape: Tape) -> None:
-        self._tape = tape
-        self._recipes: list[_Recipe] = []
-        self._alike: dict[Hashable, int] = {}
-        used = dict.fromkeys(operand.buffer for step in steps for operand in (*step.inputs, *step.outputs))
-        constants = [storage for storage in used if storage.array is not None]
-        self._temporaries = [storage for storage in used if storage.array is None and not storage.is_argument]
-        self._numbers = {each: n for n, each in enumerate([*arguments, *constants, *self._temporaries])}
-        self.constants: list[Array] = [storage.array for storage in constants if storage.array is not None]
-        self.steps = [
-            (
-                self._recipe(operator),
-                self._operands(inputs),
-                self._operands(outputs),
-                place.loop,
-                tape.slot(place.turns),
-            )
-            for place, operator, inputs, outputs in steps
-        ]
-
-    def slot_type(self, type: TensorType) -> SlotType:
-        return tuple(map(self._tape.slot, type.shape)), type.dtype
-
-    def parts(self) -> dict[str, Any]:
-        """Call it last: the tape is then complete."""
-        temporary_bytes = [self._tape.slot(storage.size) for storage in self._temporaries]
-        tape = {"guards": self._tape.guards(), "instructions": self._tape.instructions, "symbols": self._tape.symbols}
-        return tape | {
-            "constants": self.constants,
-            "temporary_bytes": temporary_bytes,
-            "recipes": self._recipes,
-            "steps": self.steps,
-        }
-
-    def _operands(self, operands: Sequence[Operand]) -> list[tuple[int, ...]]:
-        return [(self._numbers[buffer], *map(self._tape.slot, sizes)) for buffer, *sizes in operands]
-
-    def _recipe(self, operator: Operator) -> int:
-        recipe, key = self._described(operator)
-        if key is None or (number := self._alike.get(key)) is None:
-            number = self._alike[key] = len(self._recipes)
-            self._recipes.append(recipe)
-        return number
-
-    def _described(self, operator: Operator) -> tuple[_Recipe, Hashable]:
-        if (given := recipe_of(operator)) is None:
-            return _Recipe(operator), None
-        inputs, outputs = (tuple(map(self.slot_type, types)) for types in (given.inputs, given.outputs))
-        if given.tabulate:
-            return _Recipe(operator, "", inputs, outputs, tabulate=functools.partial(_tabulated, given.tabulate)), None
-        fixed, sized = {}, dict[str, Any]()
-        for name, value in given.attributes.items():
-            if isinstance(value, tuple | list) and Dim in map(type, value):
-                sized[name] = tuple(map(self._tape.slot, value))
-            elif type(value) is Dim:
-                sized[name] = self._tape.slot(value)
-            else:
-                fixed[name] = value
-        is_plain = "cache" not in fixed and np.ndarray not in map(type, fixed.values())
-        key = (given.name, inputs, outputs, repr(fixed), repr(sized)) if is_plain else None
-        return _Recipe(operator, given.name, inputs, outputs, fixed, sized), key
+class Program(NamedTuple):
+    outputs: Sequence[TensorType]
+    constants: Sequence[Any]
+    temporary_bytes: Sequence[int]
+    labels: Sequence[Label]
+    steps: Sequence[Any]
+    spent: tuple[float, float, float]  # of the limits, by the compiler: memory, multiply-adds and cycles
+    tape: Any  # a function, so that it is written last: writing the sizes down adds to it
 
 
-def _tabulated(tabulate: Callable[..., Operator], inputs: Sequence[Any], outputs: Sequence[Any]) -> Operator | None:
-    try:
-        with np.errstate(all="ignore"):
-            return tabulate(*(TensorType(shape, np.dtype(dtype)) for shape, dtype in (*inputs, *outputs)))
-    except (Error, ValueError):  # tracing again will say what is wrong
-        return None
+class Input(NamedTuple):
+    name: str
+    type: TensorType  # a size of -1 is the tape's next symbol
+    is_counted: bool = False  # then so is each element
+    value: bytes | None = None  # which the program takes for granted
+
+
+class Trim(NamedTuple):
+    """An output that fills only part of its array: another output says how much of `axis`."""
+
+    output: int
+    counter: int
+    axis: int
+
+
+class Control(NamedTuple):
+    """An If, which has two bodies, or a Loop."""
+
+    name: str
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    constants: dict[str, Array]
+    bodies: Sequence[tuple[Sequence[str], Sequence[str]]]  # the inputs and outputs of each
+    scanned: Sequence[TensorType]
+
+
+class Variant(NamedTuple):
+    note: Data
+    inputs: Sequence[Input]
+    outputs: Sequence[tuple[str, str]]  # each with the input whose bytes it begins with, or ""
+    trims: Sequence[Trim]
+    carries: Sequence[tuple[str, str]]
+    controls: Sequence[Control]
+    has_rest: bool
+    program: Program
+
+
+def assemble(
+    steps: Sequence[Step],
+    arguments: Sequence[Storage],
+    outputs: Sequence[TensorType],
+    labels: Sequence[Label],
+    spent: tuple[float, float, float],
+    tape: Tape,
+) -> Program:
+    used = dict.fromkeys(operand.buffer for step in steps for operand in (*step.inputs, *step.outputs))
+    constants = [storage for storage in used if storage.array is not None]
+    temporaries = [storage for storage in used if storage.array is None and not storage.is_argument]
+    numbers = {storage: n for n, storage in enumerate([*arguments, *constants, *temporaries])}
+
+    def numbered(operands: Sequence[Operand]) -> list[tuple[int, ...]]:
+        return [(numbers[buffer], offset, stride, turn_stride) for buffer, offset, stride, turn_stride in operands]
+
+    written = [
+        (operator.recipe, node, numbered(inputs), numbered(results), loop, turns)
+        for (node, loop, turns), operator, inputs, results in steps
+    ]
+    arrays, sizes = [storage.array for storage in constants], [storage.size for storage in temporaries]
+    return Program(outputs, arrays, sizes, labels, written, spent, lambda: (tape.instructions, tape.guards()))

@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pineon import machine  # noqa: F401  (applies PINEON_ISA before anything is planned)
-from pineon._native import Operator, Plan, RunFault, WeightCache
-from pineon.shapes.dims import any_free, value_of
+from pineon._native import Operator, Packings, Plan, RunFault, WeightsNeeded
+from pineon.shapes.dims import value_of
 
-__all__ = [
-    "Array",
-    "Operand",
-    "Operator",
-    "Plan",
-    "RunFault",
-    "Step",
-    "TensorType",
-    "WeightCache",
-    "make",
-    "plan_one",
-]
+__all__ = ["Array", "Operand", "Operator", "Packings", "Plan", "RunFault", "Step", "TensorType", "make", "plan_one"]
 
-Array = NDArray[Any]
+Array = np.ndarray[Any, np.dtype[Any]]
 
 
 class TensorType(NamedTuple):
@@ -65,35 +54,58 @@ class Step(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """How an operator that was given free sizes came to be, so that it can be made again for others."""
+    """An operator as plain data, from which a program makes it again. Any of its sizes may be free."""
 
     name: str
     inputs: Sequence[TensorType]
     outputs: Sequence[TensorType]
     attributes: dict[str, Any]
-    tabulate: Callable[..., Operator] | None = None
+
+    def given(self, **attributes: object) -> Recipe:
+        return Recipe(self.name, self.inputs, self.outputs, self.attributes | attributes)
+
+    def traced(self, weights: Array) -> Recipe:
+        """A layer at the sizes of this trace, with only the type of its weights."""
+        attributes = self.attributes | {"weights": TensorType.of(weights)}
+        if "before" in attributes:
+            attributes["before"] = tuple(map(value_of, attributes["before"]))
+        return Recipe(self.name, [x.traced() for x in self.inputs], [y.traced() for y in self.outputs], attributes)
 
 
 def make(name: str, inputs: Sequence[TensorType], outputs: Sequence[TensorType], **attributes: object) -> Operator:
-    """Attributes are numbers, strings, lists of numbers, arrays or a `WeightCache`; None leaves one out."""
-    operator = Operator(name, inputs, outputs, attributes)
-    if cache := attributes.get("cache"):  # it has packed its arrays
-        operator.cache, attributes = cache, {"cache": cache, "before": attributes.get("before")}
-    if operator.follows_sizes:
-        operator.recipe = Recipe(name, inputs, outputs, attributes)
+    """Attributes are numbers, strings, lists of numbers or arrays; None leaves one out."""
+    return made(Recipe(name, inputs, outputs, attributes))
+
+
+def made(recipe: Recipe) -> Operator:
+    operator = Operator(*recipe)
+    operator.recipe = recipe
     return operator
 
 
-def tabulated(tabulate: Callable[[TensorType, TensorType], Operator], x: TensorType, y: TensorType) -> Operator:
-    """An operator with tables that NumPy works out from its sizes. `tabulate` is called again for each new size."""
-    operator = tabulate(x.traced(), y.traced())
-    if any_free(x.shape + y.shape):
-        operator.recipe = Recipe("", [x], [y], {}, tabulate)
+def make_layer(recipe: Recipe, arrays: Mapping[str, Array | None], packings: Packings) -> Operator:
+    """An operator that packs some arrays, its "weights" among them. They are read only if no packing so far suits."""
+    weights, operator = arrays["weights"], None
+    assert weights is not None
+    unread = recipe.given(weights=TensorType.of(weights), packed=packings)
+    if packings.entries:
+        with contextlib.suppress(WeightsNeeded):
+            operator = Operator(*unread)
+    if operator is None:
+        values = {name: np.asarray(array) for name, array in arrays.items() if array is not None}
+        operator = Operator(*unread.given(**values))
+    unread.attributes["packed"] = operator.packed
+    operator.recipe = unread
     return operator
 
 
-def recipe_of(operator: Operator) -> Recipe | None:
-    return getattr(operator, "recipe", None)
+# Makes a layer from its recipe, its arrays, and whatever else the packed bytes follow from.
+LayerMaker = Callable[[Recipe, Mapping[str, Array | None], object], Operator]
+
+
+def with_packings(packings: Packings | None = None) -> LayerMaker:
+    """For weights that belong to no model."""
+    return lambda recipe, arrays, _: make_layer(recipe, arrays, packings or Packings())
 
 
 def plan_one(operator: Operator, threads: int = 1) -> Plan:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from pineon.errors import ArgumentError, DTypeError, ShapeError
-from pineon.machine import default_threads
 from pineon.native.base import Array, TensorType
 from pineon.shapes.arguments import shown
 from pineon.shapes.windows import Window, dilated
 
 FLOAT32 = np.dtype(np.float32)
 EIGHT_BIT = (np.dtype(np.int8), np.dtype(np.uint8))
-MAX_THREADS = 1024
 # Strides, paddings and the like stay below this, so that native sums and products of them cannot wrap.
 MAX_EXTENT = 2**30
 MAX_BYTES = min(sys.maxsize // 2, 2**48)
@@ -46,18 +43,6 @@ def dense(array: Array) -> Array:
     """The array itself where native code can read it, and otherwise a C-contiguous, aligned copy."""
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else np.array(array, order="C")
-
-
-def thread_count(op: str, threads: Any) -> int:
-    if threads is None:
-        return default_threads()
-    try:
-        count = operator.index(threads)
-    except TypeError:
-        count = 0
-    if not 1 <= count <= MAX_THREADS or isinstance(threads, bool):
-        raise ArgumentError(f"{op}: threads must be None or an integer from 1 to {MAX_THREADS}, not {shown(threads)}")
-    return count
 
 
 def check_extents(op: str, **options: Iterable[int]) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pineon.native.base import Operator, TensorType, make
+from pineon.native.base import Operator, Recipe, TensorType, make
 
 _INT64 = np.dtype(np.int64)
 
@@ -55,6 +55,13 @@ def tuples(data: Sequence[int], indices: Sequence[int], batch_axes: int = 0) -> 
 
 def gather(data: TensorType, indices: TensorType, y: TensorType, picks: Picks) -> Operator:
     return make("gather", [data, indices], [y], **picks._asdict())
+
+
+def gather_packed(layer: Operator, indices: TensorType, y: TensorType) -> Operator:
+    """Rows of the (outputs, depth) weights that a layer has packed."""
+    operator = Operator("gather_packed", [indices], [y], {"layer": layer})
+    operator.recipe = Recipe("gather_packed", [indices], [y], {"layer": layer.recipe})
+    return operator
 
 
 def scatter(data: TensorType, indices: TensorType, updates: TensorType, picks: Picks, reduction: str) -> Operator:

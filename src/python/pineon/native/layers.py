@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pineon.native.base import Array, Operator, TensorType, WeightCache, make
+from pineon.native.base import Array, LayerMaker, Operator, Recipe, TensorType, make, with_packings
 from pineon.shapes.dims import always_equal, any_free
+from pineon.weights.weight import fact
 
 _TYPICAL = 1, 48, 48  # the batch, height and width for which a layer of free sizes chooses its algorithm
 Pair = tuple[int, int]
@@ -45,6 +46,10 @@ class Requantization(NamedTuple):
     high: int
 
 
+def are_finite(weights: Array) -> bool:
+    return bool(np.isfinite(weights.sum(dtype=np.float32)))
+
+
 def suits_signal_winograd(weights: Array, stride: int, dilation: int, groups: int, length: int | None) -> bool:
     """For the (O, k, C) weights of a layer whose images are one row, `length` long unless that is free."""
     outputs, kernel, inputs = weights.shape
@@ -54,7 +59,7 @@ def suits_signal_winograd(weights: Array, stride: int, dilation: int, groups: in
         return False
     # Its weights are up to twice as large, so where they overflow the cache they must save enough.
     pays = weights.size <= 1 << 17 or kernel == 5 or (length or 0) >= 256 or (length is None and kernel > 5)
-    return pays and bool(np.isfinite(weights.sum(dtype=np.float32)))
+    return pays and fact(are_finite, weights)
 
 
 def conv2d(
@@ -69,9 +74,8 @@ def conv2d(
     groups: int = 1,
     finish: Epilogue | Requantization | None = None,
     transposed: bool = False,
-    cache: WeightCache | None = None,
+    maker: LayerMaker | None = None,
     algorithm: str | None = None,
-    weights_as: str | None = None,
     input_slope: float | None = None,
 ) -> Operator:
     """Any convolution: dense, grouped, depthwise, transposed, or a fully connected layer as a 1x1.
@@ -79,7 +83,7 @@ def conv2d(
     `weights` is (O, kh, kw, C/G), and `before` the padding at the top and the left; the rest follows from `y`.
     Weights and bias are float32 for float32 and float16 images, and 8-bit and int32 for 8-bit ones.
     `algorithm` overrides the cost estimate, for tests and tuning: "direct", or Winograd's "4x4" or "4x4 in passes".
-    With `weights_as`, a 1x1's weights may be unaligned, and lie as (O, C) for "rows" or (C, O) for "columns".
+    A float 1x1's weights may be (O, C). They are then packed from where they lie, by rows or by columns.
     `input_slope`, in (0, 1], puts a leaky ReLU first. It takes the algorithm "signal", as long 1-D layers do anyway.
     """
     finish = finish or Epilogue()
@@ -92,25 +96,25 @@ def conv2d(
     elif not (algorithm or transposed) and x.dtype.kind == "f" and weights.ndim == len(x.shape) == len(y.shape) == 4:
         is_signal = always_equal((x.shape[1], y.shape[1], weights.shape[1], before[0]), (1, 1, 1, 0))
         length = None if any_free(y.shape[2:3]) else int(y.shape[2])
-        if is_signal and suits_signal_winograd(weights[:, 0], stride[1], dilation[1], groups, length) and x.shape[2]:
+        if (
+            is_signal
+            and suits_signal_winograd(
+                weights.reshape(len(weights), *weights.shape[2:]), stride[1], dilation[1], groups, length
+            )
+            and x.shape[2]
+        ):
             algorithm = "signal"
-    return make(
-        "conv_transpose2d" if transposed else "signal_winograd" if algorithm == "signal" else "conv2d",
-        [x, y] if has_residual else [x],
-        [y],
-        weights=weights,
-        bias=bias,
-        stride=stride,
-        dilation=dilation,
-        before=before,
-        groups=groups,
-        cache=cache or WeightCache(),
-        weights_as=weights_as,
-        typical_sizes=typical,
-        algorithm=algorithm,
-        input_slope=input_slope,
-        **finish._asdict(),
-    )
+    ending = finish._asdict()
+    arrays = {"weights": weights, "bias": bias} | {
+        name: ending.pop(name, None) for name in ("multipliers", "weight_zeros")
+    }
+    attributes = {
+        "stride": stride, "dilation": dilation, "before": before, "groups": groups, "typical_sizes": typical,
+        "algorithm": algorithm, "input_slope": input_slope, **ending,
+    }  # fmt: skip
+    name = "conv_transpose2d" if transposed else "signal_winograd" if algorithm == "signal" else "conv2d"
+    recipe = Recipe(name, [x, y] if has_residual else [x], [y], attributes)
+    return (maker or with_packings())(recipe, arrays, (transposed, stride, dilation, groups, ending.get("input_zero")))
 
 
 def matmul(a: TensorType, b: TensorType, y: TensorType, *, transpose_b: bool = False) -> Operator:

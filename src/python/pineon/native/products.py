@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from pineon.native.base import Array, Operator, TensorType, WeightCache, make
+from pineon.native.base import Array, LayerMaker, Operator, Recipe, TensorType, make, with_packings
 from pineon.native.layers import Epilogue
+from pineon.weights.weight import derived, fact
 
 DEEPEST_DYNAMIC = 1 << 16  # so that no sum leaves 32 bits
 NARROW_STEP = 8  # of which a block's depth is a multiple
@@ -53,14 +56,29 @@ def quantize_rows(x: TensorType, *, by_row: bool) -> Operator:
     return make("quantize_rows", [x], [quantized_rows(x)], by_row=int(by_row))
 
 
-def _linear(name: str, x: TensorType, y: TensorType, finish: Epilogue | None, **attributes: object) -> Operator:
+def _linear(
+    name: str,
+    x: TensorType,
+    y: TensorType,
+    arrays: dict[str, Array | None],
+    finish: Epilogue | None,
+    maker: LayerMaker | None,
+    **layout: object,
+) -> Operator:
     finish = finish or Epilogue()
-    attributes["cache"] = attributes["cache"] or WeightCache()
-    return make(name, [x] if finish.residual == "none" else [x, y], [y], **attributes, **finish._asdict())
+    recipe = Recipe(name, [x] if finish.residual == "none" else [x, y], [y], layout | finish._asdict())
+    return (maker or with_packings())(recipe, arrays, (name, layout))
 
 
 def _floats(values: Array | None, *shape: int) -> Array:
-    return np.ascontiguousarray(np.broadcast_to(0 if values is None else values, shape), np.float32)
+    if values is not None and values.dtype.kind == "f" and values.size == math.prod(shape):
+        return values.reshape(shape).astype(np.float32, copy=False)
+    spread = np.broadcast_to(0 if values is None else np.asarray(values), shape)
+    return derived(np.ascontiguousarray(spread, np.float32), "spread", values, shape)
+
+
+def _extremes(values: Array) -> tuple[Any, Any]:
+    return values.min().item(), values.max().item()
 
 
 def dynamic_linear(
@@ -72,16 +90,12 @@ def dynamic_linear(
     bias: Array | None = None,
     *,
     finish: Epilogue | None = None,
-    cache: WeightCache | None = None,
+    maker: LayerMaker | None = None,
 ) -> Operator:
     """`quantize_rows`'s (rows, 1, words) by 8-bit (outputs, depth). Scales and zeros broadcast to (outputs, 1)."""
     outputs = len(weights)
-    steps, offset = np.ascontiguousarray(weights), 128 * (weights.dtype == np.uint8)
-    return _linear(
-        "dynamic_linear", x, y, finish, weights=(steps ^ np.uint8(128) if offset else steps).view(np.int8),
-        scales=_floats(scales, outputs, 1), zeros=_floats(zeros, outputs, 1) - np.float32(offset),
-        bias=_floats(bias, outputs), cache=cache,
-    )  # fmt: skip
+    grids = {"scales": _floats(scales, outputs, 1), "zeros": _floats(zeros, outputs, 1)}
+    return _linear("dynamic_linear", x, y, {"weights": weights, "bias": _floats(bias, outputs), **grids}, finish, maker)
 
 
 def narrow_linear(
@@ -93,21 +107,24 @@ def narrow_linear(
     bias: Array | None = None,
     *,
     block: int = 0,
+    paired: bool = False,
     finish: Epilogue | None = None,
-    cache: WeightCache | None = None,
+    maker: LayerMaker | None = None,
 ) -> Operator:
     """float32 (rows, 1, depth) by float16 or 8-bit (outputs, depth). Integers that span 16 values are held in 4 bits.
 
     Scales and zeros broadcast to (outputs, blocks), for blocks of `block` weights, or else for one.
+    `paired` weights come in 4 bits: two to a byte with the low half first, in whole blocks.
     """
-    outputs, depth = weights.shape
-    block, held_as = min(block or depth, depth), "float16"
-    if weights.dtype != np.float16:
-        least, grids = weights.min(), (outputs, -(-depth // block))
-        held_as = "int4" if int(weights.max()) - int(least) < 16 else "int8"
-        scales, zeros = _floats(scales, *grids), _floats(zeros, *grids) - np.float32(least)
-        weights = np.subtract(weights, least, order="C").view(np.uint8)
-    return _linear(
-        "narrow_linear", x, y, finish, weights=np.ascontiguousarray(weights), held_as=held_as, block=block,
-        scales=scales, zeros=zeros, bias=_floats(bias, outputs), cache=cache,
-    )  # fmt: skip
+    outputs, depth = len(weights), int(x.shape[-1])
+    block = min(block or depth, depth)
+    arrays: dict[str, Array | None] = {"weights": weights, "bias": _floats(bias, outputs), "scales": None}
+    if weights.dtype == np.float16:
+        return _linear("narrow_linear", x, y, arrays, finish, maker, held_as="float16", block=block)
+    (least, most), grids = (0, 15) if paired else fact(_extremes, weights), (outputs, -(-depth // block))
+    lowest, highest = (0, 0) if zeros is None else fact(_extremes, zeros)
+    zero = float(lowest) if lowest == highest else None
+    arrays |= {"scales": _floats(scales, *grids), "zeros": _floats(zeros, *grids) if zero is None else None}
+    held_as = "int4" if most - least < 16 else "int8"
+    layout = {"held_as": held_as, "block": block, "least": least, "paired": paired, "zero": zero}
+    return _linear("narrow_linear", x, y, arrays, finish, maker, **layout)

@@ -52,7 +52,8 @@ def shrunk_to_fit(weights: Array, zeros: Array, bias: Array | None, farthest_inp
     offsets = np.zeros(len(weights), np.int64) if bias is None else bias.astype(np.int64)
     room = (_LARGEST_SUM - abs(offsets)) // farthest_input
     divisors, shrunk = np.ones(len(weights), np.int64), None
-    for channel in np.flatnonzero(room < 255 * weights[0].size):
+    for channel in np.flatnonzero(room < 255 * (weights.size // len(weights))):
+        weights = np.asarray(weights)
         steps = exact = weights[channel].astype(np.int64).ravel() - int(zeros[channel])
         while abs(offsets[channel]) // divisors[channel] + farthest_input * abs(steps).sum() > _LARGEST_SUM:
             divisors[channel] *= 2

@@ -1,4 +1,4 @@
-"""Resizing of NHWC images by tables of taps."""
+"""Resizing of NHWC images. It takes any dtype where each axis has one tap, and otherwise floats and bytes."""
 
 from __future__ import annotations
 
@@ -6,13 +6,6 @@ import numpy as np
 
 from pineon.native.base import Array, Operator, TensorType, make
 from pineon.native.taps import Taps
-
-# From here on a pixel fills a vector of bytes by itself.
-_MANY_CHANNELS = 8
-
-
-def resized_type(x: TensorType, rows: Taps, columns: Taps) -> TensorType:
-    return TensorType((x.shape[0], len(rows.indices), len(columns.indices), x.shape[3]), x.dtype)
 
 
 def tables(rows: Taps, columns: Taps) -> dict[str, Array]:
@@ -25,18 +18,16 @@ def tables(rows: Taps, columns: Taps) -> dict[str, Array]:
     }
 
 
-def resize(x: TensorType, rows: Taps, columns: Taps) -> Operator:
-    """Any dtype where both axes have one tap, and otherwise float32, float16, uint8 or int8. It is banded."""
-    name = "resize_filter"
-    if rows.indices.shape[1] == columns.indices.shape[1] == 1:
-        name = "resize_nearest"
-    elif x.dtype.itemsize == 1 and rows.is_bilinear() and columns.is_bilinear():
-        direct = x.dtype == np.uint8 and x.shape[3] < _MANY_CHANNELS and len(rows.indices) < x.shape[1]
-        name = "resize_bytes_direct" if direct else "resize_bytes_in_passes"
-        rows, columns = rows.paired(), columns.paired()
-    return make(name, [x], [resized_type(x, rows, columns)], **tables(rows, columns))
+def resize(x: TensorType, y: TensorType, *, mode: str, coordinates: str, **options: object) -> Operator:
+    """`operators/resize/resize.cpp` has the options, and works the taps out from the sizes."""
+    return make("resize", [x], [y], mode=mode, coordinates=coordinates, **options)
+
+
+def resample(x: TensorType, rows: Taps, columns: Taps) -> Operator:
+    y = TensorType((x.shape[0], len(rows.indices), len(columns.indices), x.shape[3]), x.dtype)
+    return make("resize", [x], [y], **tables(rows, columns))
 
 
 def repeat_pixels(x: TensorType, y: TensorType) -> Operator:
-    """Enlarges by whole factors, and so needs no tables."""
+    """Enlarges by whole factors."""
     return make("resize_nearest", [x], [y])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pineon._native import Entry
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.movement import slice_channels
 from pineon.shapes.dims import always_equal
@@ -15,7 +16,7 @@ class Storage:
 
     __slots__ = ("array", "contiguous", "is_argument", "offset", "parent", "pixel_sizes", "size", "stride")
 
-    def __init__(self, size: int, array: Array | None = None) -> None:
+    def __init__(self, size: int, array: Array | Entry | None = None) -> None:
         self.size = size
         self.array = array  # of a constant
         self.is_argument = False

@@ -10,8 +10,9 @@ import numpy as np
 
 from pineon import pickling
 from pineon.errors import ArgumentError
-from pineon.native.base import Array, Operator, TensorType, WeightCache
-from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_apart, thread_count
+from pineon.machine import thread_count
+from pineon.native.base import Array, Operator, Packings, TensorType, with_packings
+from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_apart
 from pineon.native.layers import Requantization, conv2d
 from pineon.ops.activation import epilogue_of
 from pineon.ops.recent import recent
@@ -32,8 +33,17 @@ class Layer(ABC):
 
     # With these in slots, `vars()` holds only what a program has added, which a pickle keeps too.
     __slots__ = (
-        "__dict__", "__weakref__", "_bias", "_dtypes", "_epilogue", "_output_axis", "_packed", "_quantizations",
-        "_routines", "_threads", "_weights",
+        "__dict__",
+        "__weakref__",
+        "_bias",
+        "_dtypes",
+        "_epilogue",
+        "_maker",
+        "_output_axis",
+        "_quantizations",
+        "_routines",
+        "_threads",
+        "_weights",
     )  # fmt: skip
     _op: str
     _kind: str
@@ -47,11 +57,11 @@ class Layer(ABC):
         self._dtypes = EIGHT_BIT if self._quantizations else (FLOAT32,)
         self._threads = None if threads is None else thread_count(self._op, threads)
         self._routines: dict[object, Routine] = {}
-        self._packed = WeightCache()
+        self._maker = with_packings(Packings())
 
     def _keep(self, weights: Array, given: Array, bias: object, output_axis: int) -> None:
-        """Takes dense `(O, kh, kw, C/G)` weights. `output_axis` is where the weights as `given` have their outputs."""
-        self._weights = weights.copy() if np.may_share_memory(weights, given) else weights
+        """Takes `(O, kh, kw, C/G)` weights. `output_axis` is where the weights as `given` have their outputs."""
+        self._weights = weights.copy() if np.may_share_memory(weights, given) else np.ascontiguousarray(weights)
         self._output_axis = output_axis
         self._bias = None
         if bias is not None:
@@ -83,15 +93,15 @@ class Layer(ABC):
     def _convolve(self, x: TensorType, y: TensorType, **geometry: Any) -> list[Operator]:
         """The native operators from NHWC `x` to `y`; `geometry` is for `native.layers.conv2d`."""
         if self._quantizations is None:
-            return [conv2d(x, y, self._weights, self._bias, finish=self._epilogue, cache=self._packed, **geometry)]
+            return [conv2d(x, y, self._weights, self._bias, finish=self._epilogue, maker=self._maker, **geometry)]
         weights, bias, scales, finish = self._requantized(self._quantizations, x.dtype)
         if self._epilogue.function == "none":
-            return [conv2d(x, y, weights, bias, finish=finish, cache=self._packed, **geometry)]
+            return [conv2d(x, y, weights, bias, finish=finish, maker=self._maker, **geometry)]
         from pineon.native.requantization import activate_sums
 
         sums, (input_q, _, output_q) = TensorType(y.shape, np.dtype(np.int32)), self._quantizations
         activation = activate_sums(sums, y.dtype, self._epilogue.function, input_q, scales, output_q)
-        return [conv2d(x, sums, weights, bias, finish=finish, cache=self._packed, **geometry), *activation]
+        return [conv2d(x, sums, weights, bias, finish=finish, maker=self._maker, **geometry), *activation]
 
     @abstractmethod
     def _plan(self, x: TensorType, threads: int) -> Routine: ...

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from pineon.errors import ArgumentError, DTypeError
+from pineon.machine import thread_count
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import as_array, check_out, thread_count
+from pineon.native.checks import as_array, check_out
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import Shape, shown

@@ -8,9 +8,10 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from pineon import shapes
+from pineon.machine import thread_count
 from pineon.native import blocks as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import FLOAT32, as_array, check_window, thread_count
+from pineon.native.checks import FLOAT32, as_array, check_window
 from pineon.native.elementwise import cast
 from pineon.ops.moving import Move, movable, move
 from pineon.ops.recent import recent

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
+from pineon.machine import thread_count
 from pineon.native import pooling as native
 from pineon.native.base import Array
-from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_window, thread_count
+from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_window
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine, image_routine
 from pineon.shapes.arguments import PairLike, flag, images

@@ -8,9 +8,10 @@ import numpy as np
 
 from pineon import shapes
 from pineon.errors import ShapeError
+from pineon.machine import thread_count
 from pineon.native import layers as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import FLOAT32, as_array, dense, thread_count
+from pineon.native.checks import FLOAT32, as_array, dense
 from pineon.native.elementwise import elementwise
 from pineon.ops.activation import Activation, epilogue_of
 from pineon.ops.layer import Layer

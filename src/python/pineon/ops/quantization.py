@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pineon.errors import DTypeError
+from pineon.machine import thread_count
 from pineon.native import quantized as native
 from pineon.native.base import Array, TensorType
-from pineon.native.checks import FLOAT32, as_array, thread_count
+from pineon.native.checks import FLOAT32, as_array
 from pineon.native.quantization import INTEGERS, Quantization, parameters
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine

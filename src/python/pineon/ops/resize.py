@@ -8,10 +8,11 @@ from typing import Any, cast
 import numpy as np
 
 from pineon.errors import ArgumentError, ShapeError
-from pineon.native import movement, taps
+from pineon.machine import thread_count
+from pineon.native import movement
 from pineon.native import resize as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import FLOAT32, as_array, thread_count
+from pineon.native.checks import FLOAT32, as_array
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes import resizing
@@ -19,7 +20,7 @@ from pineon.shapes.arguments import Pair, PairLike, Shape, pair, shown
 
 _DTYPES = (FLOAT32, np.dtype(np.uint8))
 _LONGEST_SIDE = 2**24  # tables are made for each side, and hold 32-bit offsets
-_CUBIC_A = -0.75
+_ONNX_MODES = {"bilinear": "linear", "bicubic": "cubic"}
 _REACH = {"bilinear": 1, "bicubic": 2}  # how far beyond an edge a tap can fall
 
 
@@ -28,17 +29,6 @@ def check_sides(op: str, sides: Sequence[int], result: TensorType) -> None:
     if (longest := max(sides)) > _LONGEST_SIDE:
         raise ShapeError(f"{op}: a side of {shown(longest)} is too long; the limit is {_LONGEST_SIDE}")
     np.empty(*result)  # untouched, so it costs nothing unless it raises MemoryError
-
-
-def _taps(inputs: int, outputs: int, mode: str, coordinates: str, margin: int, enlarging: bool) -> taps.Taps:
-    if mode == "area":
-        return taps.area(inputs, outputs, first_two=enlarging)
-    at = taps.positions(inputs, outputs, coordinates)
-    if mode == "nearest":
-        return taps.picked(inputs, np.floor(at if coordinates == "asymmetric" else at + 0.5))
-    if mode == "bilinear":
-        return taps.linear(inputs + 2 * margin, at + margin)
-    return taps.filtered(inputs + 2 * margin, at + margin, taps.cubic(_CUBIC_A), 2)
 
 
 def _border_value(value: object, dtype: np.dtype[Any]) -> float:
@@ -78,12 +68,13 @@ def _routine(
         padded = TensorType((batch, source.height + 2 * margin, source.width + 2 * margin, channels), dtype)
         if padded.shape[2] * channels * FLOAT32.itemsize >= 2**31:
             raise ShapeError(f"{op}: a row of {source.width} pixels of {channels} channels is too long")
-        enlarging = size[0] > source.height or size[1] > source.width
-        rows, columns = (
-            _taps(n, m, mode, coordinates, margin, enlarging) for n, m in zip(source.size, size, strict=True)
-        )
         padding = [movement.pad(x, padded, (0, margin, margin, 0), value=value)] if margin else []
-        return [*padding, native.resize(padded, rows, columns)]
+        y, rounding = (
+            TensorType((batch, *size, channels), dtype),
+            "floor" if coordinates == "asymmetric" else "round_prefer_ceil",
+        )
+        method = {"mode": _ONNX_MODES.get(mode, mode), "coordinates": coordinates, "rounding": rounding}
+        return [*padding, native.resize(padded, y, **method, margin=margin)]
 
     return Routine(op, result, threads, build)
 

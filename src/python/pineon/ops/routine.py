@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from pineon import _native
+from pineon._native import Data, RunError
 from pineon.errors import Error, ShapeError
-from pineon.native.assembly import Assembly
+from pineon.native.assembly import Input, Label, Variant, assemble
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.checks import check_out, check_size, dense
 from pineon.native.movement import transpose
@@ -18,14 +20,30 @@ from pineon.shapes.arguments import Images
 from pineon.shapes.dims import Tape
 
 _WORKSPACES = _native.Workspaces()  # one arena serves every operator on arrays
+_BYTE = np.dtype(np.uint8)
+_NO_LIMITS, _NO_NOTE = (math.inf,) * 4, Data(None)
 
 
-def _use(described: tuple[tuple[int, ...], str]) -> Use:
-    type = TensorType(described[0], np.dtype(described[1]))
+def _use(described: tuple[tuple[int, ...], np.dtype[Any]]) -> Use:
+    type = TensorType(*described)
     return Storage(type.nbytes), type
 
 
-def _lowered(operators: Sequence[Operator], threads: int) -> _native.Fit:
+class _Supplier:
+    """A compiler that has one variant to give."""
+
+    def __init__(self, variant: Data) -> None:
+        self._variant = variant
+
+    def compile(self, *request: object) -> Data:
+        return self._variant
+
+    def finish(self) -> None:
+        pass
+
+
+def _session(operators: Sequence[Operator], threads: int) -> _native.Session:
+    """Its inputs and its output are flat bytes."""
     recording, fed = Recording(), list[Use]()
     for operator in operators:
         given = [*map(_use, operator.inputs[len(fed) :])]
@@ -33,16 +51,19 @@ def _lowered(operators: Sequence[Operator], threads: int) -> _native.Fit:
             recording.argument(*use)
         inputs, fed = [*fed, *given], [_use(operator.outputs[0])]
         recording.step(operator, inputs, fed)
+    shapes = {f"x{n}": (storage.size,) for n, storage in enumerate(recording.arguments)}
     recording.argument(*fed[0])
-    assembly = Assembly(recording.steps(), recording.arguments, Tape())
-    # No size is free, so stand-ins serve to fit it.
-    stand_in = np.zeros((), np.uint8)
-    ports = [("", (), stand_in.dtype, False)] * (len(recording.arguments) - 1)
-    outputs = [("", *assembly.slot_type(fed[0][1]))]
-    program = _native.Program({"inputs": ports, "outputs": outputs, "threads": threads} | assembly.parts())
-    fit = program.fit([stand_in] * len(ports))
-    assert fit is not None
-    return fit
+    result = TensorType((fed[0][1].nbytes,), _BYTE)
+    program = assemble(recording.steps(), recording.arguments, [result], [Label("", "")], (0, 0, 0), Tape())
+    ports = [Input(name, TensorType((-1,), _BYTE)) for name in shapes]
+    variant = Data(Variant(_NO_NOTE, ports, [("y", "")], (), (), (), False, program))
+    settings = Data(((), [(name, 0, _BYTE, None) for name in shapes], ["y"], (), False, False))
+    session = _native.Session(_native.Model(threads, _NO_LIMITS, 0, None), settings, _WORKSPACES, _Supplier(variant))
+    try:
+        session.fit(shapes)
+    except RunError as error:
+        raise ValueError(error.args[-1]) from None
+    return session
 
 
 class Routine:
@@ -52,13 +73,13 @@ class Routine:
     operator may see an array or the result under another shape or dtype. `build` is not called for an empty result.
     """
 
-    __slots__ = ("_fit", "_like_result", "_op", "result")
+    __slots__ = ("_like_result", "_op", "_session", "result")
 
     def __init__(self, op: str, result: TensorType, threads: int, build: Callable[[], Sequence[Operator]]) -> None:
         self._op = op
         self.result = check_size(op, "the result", result)
         try:
-            self._fit = _lowered(build(), threads) if result.size else None
+            self._session = _session(build(), threads) if result.size else None
         except Error:
             raise
         except ValueError as refusal:  # positions that pass the shape rules can still overflow a machine word
@@ -74,13 +95,13 @@ class Routine:
             if not target.flags.aligned:
                 target[...] = self(*inputs, out=target.copy())  # an operator may leave part of it as it is
                 return target
-        if self._fit is not None:
-            self._fit.run(_WORKSPACES, False, *map(dense, inputs), target)
+        if self._session is not None:
+            self._session.run_on_bytes(tuple(map(dense, inputs)), np.asarray(target), self._like_result)
         return target
 
     def run_one(self, x: Array, out: Array | None) -> Array:
         """A call with one input. The usual cases skip all that they can, since small layers are bound by Python."""
-        result = None if self._fit is None else self._fit.run_one(_WORKSPACES, x, out, self._like_result)
+        result = None if self._session is None else self._session.run_on_bytes((x,), out, self._like_result)
         return self(x, out=out) if result is None else result
 
 

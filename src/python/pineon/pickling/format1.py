@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pineon
-from pineon import origins
 from pineon.graph import nodes, specs
 from pineon.model import Model, _unpickle
+from pineon.source import GraphSource, Reading
 
 
 class Graph:
@@ -115,13 +115,15 @@ def stand_in(module: str) -> ModuleSpec | None:
     return ModuleSpec(module, _Loader()) if module in _MODULES else None
 
 
-class _Record(NamedTuple):
-    """The origin of a migrated model, which has no file."""
+class _Record(GraphSource):
+    """The source of a migrated model, which has no file."""
 
-    graph: Graph
+    def __init__(self, graph: nodes.Graph, record: Graph, precision: str, limits: pineon.Limits) -> None:
+        super().__init__(graph, precision, limits)
+        self._record = record
 
-    def reduced(self, settings: origins.Settings) -> tuple[Any, ...]:
-        return _unpickle, (self.graph, *settings[:3])
+    def reduced(self, reading: Reading, threads: int | None, seed: int | None) -> tuple[Any, ...]:
+        return _unpickle, (self._record, threads, self.precision, self.limits)
 
 
 def _with_branches(flat: list[nodes.Node]) -> list[nodes.Node]:
@@ -175,7 +177,7 @@ def model(record: Graph, threads: int | None, precision: str, limits: pineon.Lim
         labels=record.labels,
         unsupported=record.unsupported,
     )
-    return Model(graph, threads=threads, precision=precision, limits=limits, origin=_Record(record))
+    return Model(_Record(graph, record, precision, limits), threads=threads)
 
 
 def revive_layer(layer: Any, state: dict[str, Any]) -> None:

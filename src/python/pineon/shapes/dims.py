@@ -15,7 +15,7 @@ from typing import Any
 from pineon.shapes import polynomials
 from pineon.shapes.polynomials import Terms
 
-CONSTANT, SYMBOL, ADD, MULTIPLY, FLOOR_DIVIDE, MINIMUM, MAXIMUM = range(7)
+CONSTANT, SYMBOL, ADD, MULTIPLY, FLOOR_DIVIDE, MINIMUM, MAXIMUM = range(7)  # `reals.py` has the rest
 _HUGE = 1 << 60  # no size gets there; beyond it lie only the numbers that mean "to the end"
 _MOST_TERMS = 32
 
@@ -38,12 +38,25 @@ class Tape:
     def symbol(self, value: int, least: float = 0) -> Any:
         """A new free number. It is typed as anything, since it passes for an int."""
         self.symbols.append(value)
-        return self._atom(self._instruction(SYMBOL, len(self.symbols) - 1, 0), value, least)
+        return self._atom(self.instruction(SYMBOL, len(self.symbols) - 1, 0), value, least)
 
     def slot(self, size: int | Dim) -> int:
         """Where the tape leaves a size."""
         size = settled(size)
-        return self._slot_of(size) if isinstance(size, Dim) else self._instruction(CONSTANT, operator.index(size), 0)
+        return self._slot_of(size) if isinstance(size, Dim) else self.instruction(CONSTANT, operator.index(size), 0)
+
+    def slot_if_free(self, number: Any) -> int | None:
+        """Of a `Dim` or a `Real`."""
+        if type(number) is not Dim:
+            return None if number.is_pinned else int(number.slot)
+        simplest = settled(number)
+        return self._slot_of(simplest) if type(simplest) is Dim else None
+
+    def atom_in(self, slot: int, value: int, least: float = -math.inf) -> Any:
+        """The size that an instruction gives, where no polynomial spells it."""
+        if slot not in self._derived:
+            self._derived[slot] = self._atom(slot, value, least)
+        return settled(self._derived[slot])
 
     def guards(self) -> list[tuple[int, int, int, int]]:
         """Each is a slot, a low and a high bound, and whether the slot must be within them or outside."""
@@ -54,7 +67,7 @@ class Tape:
             guards += [(slot, value, value, 0) for value in dim.excluded if dim.low <= value <= dim.high]
         return guards
 
-    def _instruction(self, *instruction: Any) -> int:
+    def instruction(self, *instruction: Any) -> int:
         if (slot := self._slots.get(instruction)) is None:
             slot = self._slots[instruction] = len(self.instructions)
             self.instructions.append(instruction)
@@ -64,10 +77,10 @@ class Tape:
         if dim.slot < 0:
             for atoms, factor in dim.terms.items():
                 slots = [self._atoms[atom][0] for atom in atoms]
-                term, *others = slots if factor == 1 and slots else [self._instruction(CONSTANT, factor, 0), *slots]
+                term, *others = slots if factor == 1 and slots else [self.instruction(CONSTANT, factor, 0), *slots]
                 for other in others:
-                    term = self._instruction(MULTIPLY, term, other)
-                dim.slot = term if dim.slot < 0 else self._instruction(ADD, dim.slot, term)
+                    term = self.instruction(MULTIPLY, term, other)
+                dim.slot = term if dim.slot < 0 else self.instruction(ADD, dim.slot, term)
         return dim.slot
 
     def _atom(self, slot: int, value: int, least: float) -> Dim:
@@ -77,10 +90,7 @@ class Tape:
         return dim
 
     def _opaque(self, code: int, a: int | Dim, b: int | Dim, value: int, least: float) -> Any:
-        slot = self._instruction(code, self.slot(a), self.slot(b))
-        if slot not in self._derived:
-            self._derived[slot] = self._atom(slot, value, least)
-        return settled(self._derived[slot])
+        return self.atom_in(self.instruction(code, self.slot(a), self.slot(b)), value, least)
 
     def _size(self, terms: Terms, value: int) -> int | Dim:
         if not terms or (len(terms) == 1 and () in terms):

@@ -25,7 +25,7 @@ from pineon.vision.runner import Runner
 from pineon.vision.scene import Scene
 
 _OP = "vision.load"
-_LOAD_OPTIONS = ("threads", "precision", "limits", "outputs", "seed")
+_LOAD_OPTIONS = ("threads", "precision", "limits", "outputs", "seed", "cache")
 _TRIAL_SIZE = (256, 320)  # at which a model that takes any size is looked at. Every usual stride divides it
 
 
@@ -76,7 +76,7 @@ class Reader:
         self._encoding, options = Encoding(**encoding), feeding.checked(options)
         self._runner, self._picture = Runner(model, self.note), feeding.PictureInput.of(model, options.get("layout"))
 
-        names, config = labels_from(labels, model, self.note), config_beside(model._address)
+        names, config = labels_from(labels, model, self.note), config_beside(model._compiled.source.address)
         size = options.get("size") or ultralytics.trained_size(model.metadata) or config.feeding.size or _TRIAL_SIZE
         outline = picture_outline(self._runner, self._picture, self._picture.fitted(size), wishes, names, config)
         decoder = decoder_for(outline)

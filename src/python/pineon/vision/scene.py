@@ -59,7 +59,7 @@ class Scene(NamedTuple):
         rows, columns = (_taps(map, at, *axis) for at, axis in zip(pixels, axes, strict=True))
         x = np.ascontiguousarray(values)[None, :, :, None]
         y = np.empty((1, part.height, part.width, 1), x.dtype)
-        plan_one(resize.resize(TensorType.of(x), rows, columns)).run(x, y)
+        plan_one(resize.resample(TensorType.of(x), rows, columns)).run(x, y)
         return y[0, :, :, 0]
 
     def over_frame(self, map: Map) -> Array:

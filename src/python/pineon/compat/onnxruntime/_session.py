@@ -18,15 +18,16 @@ from pineon.compat.onnxruntime._exceptions import Fail, NoSuchFile, as_theirs
 from pineon.compat.onnxruntime._options import RunOptions, SessionOptions
 from pineon.compat.onnxruntime._shapes import with_inferred_shapes
 from pineon.compat.onnxruntime._values import IOBinding, OrtValue, type_name
-from pineon.compiler.execution import Series
 from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
 from pineon.graph.inputs import apart, check_names, check_shape
 from pineon.graph.specs import TensorSpec
-from pineon.model import Source, load_with
+from pineon.machine import thread_count
+from pineon.model import Model
 from pineon.native import stopping
 from pineon.native.base import Array
-from pineon.origins import Settings
+from pineon.session import Series
 from pineon.shapes.arguments import integer, shown
+from pineon.source import PathOrBytes
 
 CPU = "CPUExecutionProvider"
 _WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
@@ -92,7 +93,7 @@ class InferenceSession:
 
     def __init__(
         self,
-        path_or_bytes: Source,
+        path_or_bytes: PathOrBytes,
         sess_options: SessionOptions | None = None,
         providers: Providers = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
@@ -105,9 +106,11 @@ class InferenceSession:
         if options.enable_profiling or options.optimized_model_filepath:
             warnings.warn("pineon writes neither a profile nor an optimised model", stacklevel=2)
         settings, threads = _settings.current(), _settings.unless_open(options.intra_op_num_threads)
-        own, folder = Settings(**settings.for_model(threads), seed=_seed), options._entries.get(_WEIGHTS_FOLDER)
+        threads = settings.threads or threads
         try:
-            self._model = model = load_with(path_or_bytes, own, weights_folder=folder)
+            thread_count("load", threads)
+            source = settings.source(path_or_bytes, options._entries.get(_WEIGHTS_FOLDER))
+            self._model = model = Model(source, threads=threads, seed=_seed)
             if model.format != "onnx":
                 raise ModelError("this is a TFLite model; use pineon.compat.tflite.Interpreter or pineon.load")
         except Error as error:

@@ -9,6 +9,7 @@ from pineon.compiler.passes.ramps import is_float32, per_channel
 from pineon.compiler.windows import resolved_padding
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
+from pineon.weights.weight import derived
 
 LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 NARROW_LAYERS = ("NarrowMatMul", "DynamicMatMul")
@@ -52,17 +53,17 @@ def set_bias(g: Editor, layer: Node, bias: Array) -> None:
 def set_weights(g: Editor, layer: Node, weights: Array, *how: object) -> None:
     """`how` says what was done to the layer's present weights."""
     g.budget.hold_array(weights)
-    g.set_input(layer, WEIGHTS, g.constant(g.weights.derived(weights, g.constants[layer.inputs[WEIGHTS]], how)))
+    g.set_input(layer, WEIGHTS, g.constant(derived(weights, g.constants[layer.inputs[WEIGHTS]], how)))
 
 
 def scale_outputs(g: Editor, layer: Node, scale: Array, shift: Array) -> None:
     weights = g.constants[layer.inputs[WEIGHTS]]
     with np.errstate(all="ignore"):
         if layer.op in NARROW_LAYERS and (scale != 1).any():
-            scales = g.constants[layer.inputs[SCALES]] * scale.astype(np.float32).reshape(-1, 1)
-            g.set_input(layer, SCALES, g.constant(scales))
+            scales, factors = g.constants[layer.inputs[SCALES]], scale.astype(np.float32).reshape(-1, 1)
+            g.set_input(layer, SCALES, g.constant(derived(scales * factors, scales, "times", factors.ravel())))
         elif (scale != 1).any():
             outputs_first = layer.op.startswith("Conv") or layer.attributes.get("transB")
             factors = scale.astype(np.float32).reshape((-1,) + (1,) * (weights.ndim - 1) if outputs_first else -1)
-            set_weights(g, layer, weights * factors, "times", factors)
+            set_weights(g, layer, weights * factors, "times", factors.ravel())
         set_bias(g, layer, bias_of(g, layer) * scale + shift)

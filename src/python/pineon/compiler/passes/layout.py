@@ -16,6 +16,7 @@ from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.weights import channels_last_weights
+from pineon.weights.weight import derived
 
 # The layers whose second input is weights in the node's layout, and whether they are transposed convolutions.
 WEIGHTED = {
@@ -92,7 +93,7 @@ class _Sinker:
             image = weights.reshape(*weights.shape[:2], *(1,) * (4 - rank), *weights.shape[2:])
             image = channels_last_weights(image, "NCHW", node.attributes.get("group", 1))
             moved = image.reshape(len(image), *weights.shape[2:], image.shape[-1])
-            weights = g.weights.derived(moved, weights, "channels last", node.attributes.get("group", 1))
+            weights = derived(moved, weights, "channels last", node.attributes.get("group", 1))
             g.budget.hold_array(weights)
         else:
             weights = weights.transpose(order)

@@ -32,7 +32,7 @@ def join_phases(g: Editor) -> None:
         epilogue = get("epilogue", Epilogue())
         if epilogue.slopes is not None:
             epilogue = epilogue._replace(slopes=np.tile(epilogue.slopes, across))
-        inputs = [x, g.constant(g.weights.derived(joined, weights, "joined phases")), g.constant(bias)]
+        inputs = [x, g.constant(joined), g.constant(bias)]
         attributes = {"layout": "NHWC", "strides": (down, 1), "epilogue": epilogue}
         wide = TensorType((batch, height * down, width, across * channels), g.types[y].dtype)
         g.forward(y, g.reshaped(g.add("ConvTranspose", inputs, attributes, layer, wide), g.shape(y), layer))

@@ -15,7 +15,8 @@ from pineon.compiler.passes.growth import out_of_half_range
 from pineon.compiler.passes.layers import BIAS, LAYERS
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
-from pineon.native.base import TensorType
+from pineon.native.base import Array, TensorType
+from pineon.weights.weight import fact
 
 FLOAT32, FLOAT16 = np.dtype(np.float32), np.dtype(np.float16)
 _SMALLEST, _LARGEST = float(np.finfo(np.float16).tiny), float(np.finfo(np.float16).max)
@@ -68,11 +69,15 @@ def _before_a_vocoder(g: Editor, nodes: Sequence[Node]) -> set[Node]:
     return found
 
 
+def _largest(array: Array) -> float:
+    return float(max(array.max(), -array.min()))
+
+
 def _fits(g: Editor, node: Node, position: int) -> bool:
     array = g.constants.get(node.inputs[position])
     if array is None or array.dtype != FLOAT32 or not array.size:
         return True
-    largest = max(array.max(), -array.min())
+    largest = fact(_largest, array)
     return bool(largest <= _LARGEST and (not 0 < largest < _SMALLEST or (node.op in LAYERS and position == BIAS)))
 
 

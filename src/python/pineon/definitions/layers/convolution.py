@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pineon.definitions._epilogue import check_operands, finish_apart, float32_value
+from pineon.definitions._epilogue import check_operands, finish_apart, float32_weight
 from pineon.definitions._windows import (
     CHOICES,
     PADDING_RULES,
@@ -24,7 +24,6 @@ from pineon.definitions._windows import (
 )
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
-from pineon.definitions.weights import Weights
 from pineon.errors import ShapeError, UnsupportedError
 from pineon.graph.nodes import Node
 from pineon.native import blocks, movement
@@ -36,6 +35,7 @@ from pineon.shapes.arguments import Images, Shape, images
 from pineon.shapes.convolutions import Filters, check_bias, convolved, dense_filters, transposed_filters
 from pineon.shapes.dims import any_free, settled
 from pineon.shapes.windows import Window, onnx_transposed_pad, transposed_window, window
+from pineon.store.store import Store
 
 _MOST_REPEATS = 8  # past it, the outputs of one input channel fill a GEMM tile
 _TENSORFLOW_RULES = {"TF_SAME": "same", "TF_VALID": "valid"}
@@ -57,12 +57,10 @@ class Geometry(NamedTuple):
         weights: Array,
         bias: Array | None,
         finish: native.Epilogue | native.Requantization | None,
-        shared: Weights,
+        store: Store,
     ) -> Operator:
         """`x` is NHWC, and `weights` are as the node has them."""
         layout, groups = self.source.layout, self.filters.groups
-        arithmetic = finish if isinstance(finish, native.Requantization) else None
-        cache = shared.cache(weights, bias, arithmetic, layout, groups, self.transposed, self.window[1:3])
         weights = weights.reshape(_four_axes(weights.shape, layout))
         raw_sums = isinstance(finish, native.Requantization) and finish.multipliers is None
         return native.conv2d(
@@ -76,7 +74,7 @@ class Geometry(NamedTuple):
             groups=groups,
             finish=finish,
             transposed=self.transposed,
-            cache=cache,
+            maker=store.layer,
             input_slope=self.input_slope,
         )
 
@@ -264,8 +262,8 @@ def _lower(
         y = TensorType(sizes.result.nhwc, image.dtype)
 
         def make(bias: Tensor | None, finish: native.Epilogue | None) -> Operator:
-            offsets = None if bias is None else float32_value(b, bias)
-            return layer.operator(image.type, float32_value(b, w), offsets, finish, b.weights)
+            offsets = None if bias is None else float32_weight(b, bias)
+            return layer.operator(image.type, float32_weight(b, w), offsets, finish, b.store)
 
         if bias is None or bias.known:
             return b.emit(lambda: make(bias, epilogue), [image] if added is None else [image, added], y)

@@ -29,6 +29,7 @@ def narrow_matmul(
     zeros: Tensor | None = None,
     *,
     block: int = 0,
+    paired: bool = False,
     epilogue: Epilogue | None = None,
 ) -> Tensor:
     """DynamicMatMul's `x` is what QuantizeRows gives."""
@@ -37,15 +38,13 @@ def narrow_matmul(
     y, is_dynamic = TensorType((*rows.shape[:2], w.shape[0]), FLOAT32), b.op == "DynamicMatMul"
 
     def make() -> Operator:
-        weights = b.value(w)
-        factors, offsets, added = (None if each is None else b.value(each) for each in (scales, zeros, bias))
-        added = None if added is None else added.ravel()
-        numbers = [None if each is None else (each.shape, each.ravel()) for each in (factors, offsets, added)]
-        cache = b.weights.cache(weights, block, numbers)
+        weights, maker = b.weight(w), b.store.layer
+        factors, offsets, added = (None if each is None else b.weight(each) for each in (scales, zeros, bias))
+        added = None if added is None else added.reshape(-1)
         if is_dynamic and factors is not None:
-            return native.dynamic_linear(rows.type, y, weights, factors, offsets, added, finish=epilogue, cache=cache)
+            return native.dynamic_linear(rows.type, y, weights, factors, offsets, added, finish=epilogue, maker=maker)
         return native.narrow_linear(
-            rows.type, y, weights, factors, offsets, added, block=block, finish=epilogue, cache=cache
+            rows.type, y, weights, factors, offsets, added, block=block, paired=paired, finish=epilogue, maker=maker
         )
 
     inputs = [rows] if residual is None else [rows, b.reshape(residual, y.shape)]
@@ -78,10 +77,12 @@ def dynamic_product(
     _check_factors(x, *w.shape)
     scale, zero = b.reshape(scale, (scale.size, 1)), zero and b.reshape(zero, (zero.size, 1))
     steps = b.apply("QuantizeRows", x, by_row=by_row)
-    return b.apply("DynamicMatMul", steps, b.constant(b.value(w).T), bias, None, scale, zero)
+    return b.apply("DynamicMatMul", steps, b.constant(b.weight(w).T), bias, None, scale, zero)
 
 
 @define("BlockProduct", inline=True)
-def block_product(b: Builder, x: Tensor, w: Tensor, scales: Tensor, zeros: Tensor, *, block: int) -> Tensor:
-    _check_factors(x, *w.shape[::-1])
-    return b.apply("NarrowMatMul", x, w, None, None, scales, zeros, block=block)
+def block_product(
+    b: Builder, x: Tensor, w: Tensor, scales: Tensor, zeros: Tensor, *, depth: int, block: int, paired: bool
+) -> Tensor:
+    _check_factors(x, depth, w.shape[0])
+    return b.apply("NarrowMatMul", x, w, None, None, scales, zeros, block=block, paired=paired)

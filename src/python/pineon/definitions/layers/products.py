@@ -7,27 +7,20 @@ import math
 import numpy as np
 
 from pineon import shapes
-from pineon.definitions._epilogue import check_operands, finish_apart, float32_value
+from pineon.definitions._epilogue import check_operands, finish_apart, float32_weight
 from pineon.definitions._windows import FLOAT16, FLOAT32, converted, in_native_floats
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import layers as native
 from pineon.native import products
-from pineon.native.base import Array, Operator, TensorType
+from pineon.native.base import Operator, TensorType
 from pineon.shapes.arguments import Shape
 from pineon.shapes.dims import any_free
 from pineon.shapes.products import as_matrices, as_pixels, broadcast
+from pineon.weights.weight import as_halves
 
 _LEAST_HALVED, _MOST_STREAMED_ROWS = 1 << 16, 8
-
-
-def _as_halves(matrix: Array) -> Array | None:
-    """Weights from a float16 file, as they were."""
-    for part in (matrix[:1, :64], matrix):
-        if not np.array_equal(halves := part.astype(FLOAT16), part):
-            return None
-    return halves
 
 
 def _fully_connected(
@@ -46,17 +39,14 @@ def _fully_connected(
     may_wait_for_weights = x.dtype == FLOAT32 and x.rank != 4 and w.size >= _LEAST_HALVED and few_rows
 
     def make() -> Operator:
-        matrix = float32_value(b, w).reshape(w.shape[-2:])
+        matrix = float32_weight(b, w).reshape(w.shape[-2:])
         matrix = matrix if transpose_b else matrix.T
-        offsets = None if bias is None else np.resize(float32_value(b, bias), result[-1])
-        cache = b.weights.cache(matrix, alpha, offsets)
-        matrix = matrix if alpha == 1 else matrix * np.float32(alpha)
-        if may_wait_for_weights and (halves := _as_halves(matrix)) is not None:
-            return products.narrow_linear(image.type, y, halves, bias=offsets, finish=epilogue, cache=cache)
-        # It is packed from where it lies, in either order.
-        order, memory = ("columns", matrix.T) if matrix.flags.f_contiguous else ("rows", np.ascontiguousarray(matrix))
-        weights = memory.reshape(result[-1], 1, 1, -1)
-        return native.conv2d(image.type, y, weights, offsets, finish=epilogue, cache=cache, weights_as=order)
+        offsets = None if bias is None else float32_weight(b, bias).reshape(-1)
+        offsets = offsets if offsets is None or offsets.size == result[-1] else np.resize(offsets, result[-1])
+        matrix = matrix if alpha == 1 else matrix * np.array(alpha, np.float32)
+        if may_wait_for_weights and (halves := as_halves(matrix)) is not None:
+            return products.narrow_linear(image.type, y, halves, bias=offsets, finish=epilogue, maker=b.store.layer)
+        return native.conv2d(image.type, y, matrix, offsets, finish=epilogue, maker=b.store.layer)
 
     added = [] if residual is None else [b.reshape(converted(b, residual, x.dtype), y.shape)]
     return b.reshape(b.emit(make, [image, *added], y), result)

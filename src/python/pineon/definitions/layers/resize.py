@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,20 +13,15 @@ from pineon.definitions._arguments import replaced
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
-from pineon.native import taps
-from pineon.native.base import Array, Operator, TensorType, tabulated
-from pineon.native.resize import repeat_pixels
-from pineon.native.resize import resize as native_resize
+from pineon.native import resize as native
+from pineon.native.base import Operator, TensorType
+from pineon.shapes.arguments import ceil_div
+from pineon.shapes.dims import maximum
+from pineon.shapes.reals import Real, real, single
 
 _FLOAT32 = np.dtype(np.float32)
 _CROP = "tf_crop_and_resize"
 _LONGEST_AXIS = 2**31 - 1  # tap tables are int32
-_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda at: np.ceil(at - 0.5),
-    "round_prefer_ceil": lambda at: np.floor(at + 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
-}
 _CHOICES = {
     "mode": ("nearest", "linear", "cubic"),
     "coordinate_transformation_mode": (
@@ -39,7 +33,7 @@ _CHOICES = {
         "tf_half_pixel_for_nn",
         _CROP,
     ),
-    "nearest_mode": tuple(_ROUNDINGS),
+    "nearest_mode": ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
     "keep_aspect_ratio_policy": ("stretch", "not_larger", "not_smaller"),
 }
 
@@ -53,8 +47,8 @@ class _Axis(NamedTuple):
     def changes(self) -> bool:
         return self.scale not in (None, 1) or self.roi != (0, 1) or self.inputs != self.outputs
 
-    def at(self, inputs: int, outputs: int) -> _Axis:
-        return self._replace(inputs=inputs, outputs=outputs)
+    def options(self, name: str) -> dict[str, Any]:
+        return {f"{name}_scale": self.scale, f"{name}_roi": self.roi}
 
 
 class _Method(NamedTuple):
@@ -65,25 +59,6 @@ class _Method(NamedTuple):
     antialias: bool
     exclude_outside: bool
 
-    def positions(self, axis: _Axis) -> Array:
-        n, m, scale, (start, end) = axis
-        if self.coordinates == _CROP:
-            spread = np.arange(m) * (end - start) * (n - 1) / (m - 1) if m > 1 else [(end - start) * (n - 1) / 2]
-            return np.add(spread, start * (n - 1))
-        if self.coordinates == "align_corners" or (self.coordinates == "pytorch_half_pixel" and m == 1):
-            return taps.positions(n, m, "align_corners")
-        half = 0.0 if self.coordinates == "asymmetric" else 0.5
-        if scale is None:
-            at = taps.positions(n, m, "half_pixel" if half else "asymmetric")
-        else:
-            # Nearest divides in float32, as ONNX Runtime does: a scale such as 0.6 then meets its ties as was meant.
-            dtype = "float32" if self.mode == "nearest" else "float64"
-            centres, divisor = (np.arange(m) + half).astype(dtype), np.array(scale, dtype)
-            at = (centres / divisor).astype(np.float64) - half
-            if self.coordinates == "half_pixel_symmetric":
-                at += (n - m / scale) / 2
-        return at + 0.5 if self.coordinates == "tf_half_pixel_for_nn" else at
-
     def repeats(self, axis: _Axis) -> bool:
         """Whether each input is simply repeated."""
         plain = self.coordinates == "asymmetric" and self.rounding == "floor"
@@ -91,21 +66,17 @@ class _Method(NamedTuple):
         inputs, outputs, scale, _ = axis
         return self.mode == "nearest" and plain and not outputs % inputs and scale in (None, outputs // inputs)
 
-    def widening(self, axis: _Axis) -> float:
-        return max(1 / (axis.scale or axis.outputs / axis.inputs), 1) if self.antialias else 1
+    def widening(self, axis: _Axis) -> int:
+        """Of the filter, at most."""
+        if not self.antialias:
+            return 1
+        widest: int = maximum(math.ceil(1 / axis.scale) if axis.scale else ceil_div(axis.inputs, axis.outputs), 1)
+        return widest
 
-    def taps(self, axis: _Axis) -> taps.Taps:
-        if not axis.changes():
-            return taps.identity(axis.inputs)
-        at, widen = self.positions(axis), self.widening(axis)
-        if self.mode == "nearest":
-            return taps.picked(axis.inputs, _ROUNDINGS[self.rounding](at))
-        if self.mode == "linear" and widen == 1:
-            return taps.linear(axis.inputs, at)
-        kernel, radius = (taps.triangle, 1) if self.mode == "linear" else (taps.cubic(self.cubic_a), 2)
-        if self.coordinates == _CROP:  # what lies outside is replaced afterwards
-            at = np.clip(at, 0, axis.inputs - 1)
-        return taps.filtered(axis.inputs, at, kernel, radius, widen=widen, inside=self.exclude_outside)
+    def operator(self, x: TensorType, y: TensorType, rows: _Axis, columns: _Axis) -> Operator:
+        if self.repeats(rows) and self.repeats(columns):
+            return native.repeat_pixels(x, y)
+        return native.resize(x, y, **self._asdict(), **rows.options("rows"), **columns.options("columns"))
 
 
 def _numbers(b: Builder, name: str, given: Tensor | None, count: int) -> list[float]:
@@ -116,14 +87,18 @@ def _numbers(b: Builder, name: str, given: Tensor | None, count: int) -> list[fl
         raise ShapeError(f"{name} must hold {count} values, not {given.size}")
     if given.dtype.kind not in ("iu" if name == "sizes" else "fiu"):
         raise DTypeError(f"{name} cannot be {given.dtype}")
-    values: list[Any] = b.ints(given) if name == "sizes" else b.value(given).ravel().tolist()
+    values: list[Any] = (
+        b.ints(given) if name == "sizes" else b.reals(given) if name == "scales" else b.value(given).ravel().tolist()
+    )
     if not all(abs(value) <= _LONGEST_AXIS and (name == "roi" or value >= 0) for value in values):
         raise ArgumentError(f"{name} is out of range: {values}")
     return values
 
 
 def _times(size: int, scale: float) -> int:
-    """In float32, as ONNX Runtime has it. That is exact for the usual scales, and the size then stays free."""
+    """In float32, as ONNX Runtime has it. That is exact for the usual scales, and the size stays a polynomial."""
+    if isinstance(scale, Real):
+        return _times_in_floats(size, scale)
     numerator, denominator = float(np.float32(scale)).as_integer_ratio()
     if numerator <= 1024 and size * numerator < 2**24:
         return size * numerator // denominator
@@ -131,7 +106,12 @@ def _times(size: int, scale: float) -> int:
     # A reciprocal that float32 has rounded up cannot reach the next whole number either.
     if 0 <= numerator * divisor - denominator <= denominator >> 24 and size < 2**22:
         return size // divisor
-    return int(np.float32(int(size)) * np.float32(scale))
+    return _times_in_floats(size, scale)
+
+
+def _times_in_floats(size: int, scale: float) -> int:
+    product: int = math.trunc(single(single(size) * single(scale)))
+    return product
 
 
 def _scaled(sizes: list[int], scales: list[float], wanted: list[Any], policy: str) -> list[_Axis]:
@@ -143,14 +123,8 @@ def _scaled(sizes: list[int], scales: list[float], wanted: list[Any], policy: st
         return [_Axis(n, _times(n, s), s) for n, s in zip(sizes, scales, strict=True)]
     if policy == "stretch" or 0 in sizes:
         return [_Axis(n, m) for n, m in zip(sizes, wanted, strict=True)]
-    scale = (min if policy == "not_larger" else max)(m / n for n, m in zip(sizes, wanted, strict=True))
-    return [_Axis(n, int(scale * n + 0.5), scale) for n in sizes]
-
-
-def _operator(method: _Method, rows: _Axis, columns: _Axis, x: TensorType, y: TensorType) -> Operator:
-    return native_resize(
-        x, method.taps(rows.at(x.shape[1], y.shape[1])), method.taps(columns.at(x.shape[2], y.shape[2]))
-    )
+    scale = (min if policy == "not_larger" else max)(real(m) / real(n) for n, m in zip(sizes, wanted, strict=True))
+    return [_Axis(n, math.trunc(scale * real(n) + 0.5), scale) for n in sizes]
 
 
 def _repeated(b: Builder, x: Tensor, axes: list[_Axis], method: _Method) -> Tensor | None:
@@ -169,9 +143,7 @@ def _resample(b: Builder, x: Tensor, first: int, rows: _Axis, columns: _Axis, me
     before, after = x.shape[:first], x.shape[first + 2 :]
     images = b.reshape(x, (math.prod(before), rows.inputs, columns.inputs, math.prod(after)))
     y = TensorType((images.shape[0], rows.outputs, columns.outputs, images.shape[3]), x.dtype)
-    tabulate = functools.partial(_operator, method, rows.at(0, 0), columns.at(0, 0))
-    make = repeat_pixels if method.repeats(rows) and method.repeats(columns) else functools.partial(tabulated, tabulate)
-    result = b.emit(lambda: make(images.type, y), [images], y)
+    result = b.emit(lambda: method.operator(images.type, y, rows, columns), [images], y)
     return b.reshape(result, (*before, rows.outputs, columns.outputs, *after))
 
 
@@ -187,16 +159,17 @@ def _resample_all(b: Builder, x: Tensor, axes: list[_Axis], method: _Method) -> 
     return b.reshape(x, shape)
 
 
-def _extrapolate(b: Builder, y: Tensor, axes: list[_Axis], method: _Method, value: float) -> Tensor:
+def _extrapolate(b: Builder, y: Tensor, axes: list[_Axis], value: float) -> Tensor:
     if y.dtype.kind in "iu":
         value = min(max(0 if math.isnan(value) else value, np.iinfo(y.dtype).min), np.iinfo(y.dtype).max)
     with np.errstate(over="ignore"):
         fill = b.constant(np.array(value).astype(y.dtype))
     for n, axis in enumerate(axes):
         if axis.changes():
-            axis = axis.at(int(axis.inputs), int(axis.outputs))
-            at = method.positions(axis)
-            outside = (at < 0) | (at > axis.inputs - 1)
+            last, count, (start, end) = int(axis.inputs) - 1, int(axis.outputs), axis.roi
+            spread = np.arange(count) * (end - start) * last / (count - 1) if count > 1 else [(end - start) * last / 2]
+            at = np.add(spread, start * last)
+            outside = (at < 0) | (at > last)
             if outside.any():
                 y = b.apply("Where", b.constant(outside.reshape(-1, *[1] * (y.rank - n - 1))), fill, y)
     return y
@@ -247,13 +220,11 @@ def resize(
     if repeated := _repeated(b, x, every, method):
         return repeated
     for axis in filter(_Axis.changes, every):  # its table of taps, while it is worked out
-        b.reserve(
-            TensorType((axis.outputs, (10 if mode == "nearest" else 32) * math.ceil(method.widening(axis))), _FLOAT32)
-        )
+        b.reserve(TensorType((axis.outputs, (10 if mode == "nearest" else 32) * method.widening(axis)), _FLOAT32))
 
     if mode == "nearest" or _is_filtered_natively(x.dtype):
         y = _resample_all(b, x, every, method)
     else:
         y = _resample_all(b, b.apply("Cast", x, to=_FLOAT32), every, method)
         y = b.apply("Cast", y if x.dtype.kind == "f" else b.apply("Round", y), to=x.dtype)
-    return _extrapolate(b, y, every, method, extrapolation_value) if window else y
+    return _extrapolate(b, y, every, extrapolation_value) if window else y

@@ -186,6 +186,8 @@ def cast(b: Builder, x: Tensor, *, to: np.dtype[Any], saturate: int = 1, round_m
     to = np.dtype(to)
     if to.kind not in ANY:
         raise UnsupportedError(f"{b.op} to {to}")
+    if x.known and x.dtype == np.float16 and to == np.float32:
+        return b.constant(b.weight(x).astype(to))
     return convert(b, x, to)
 
 

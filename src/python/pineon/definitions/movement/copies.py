@@ -26,7 +26,7 @@ def transpose(b: Builder, x: Tensor, *, perm: Sequence[int] | None = None) -> Te
         raise ShapeError(f"perm {shown(perm)} does not list every axis of shape {x.shape}")
     y = TensorType(tuple(x.shape[axis] for axis in order), x.dtype)
     if x.known:
-        return b.constant(b.value(x).transpose(order))
+        return b.constant(b.weight(x).transpose(order))
     moved = [axis for axis in order if x.shape[axis] != 1]
     if moved == sorted(moved):
         return b.reshape(x, y.shape)

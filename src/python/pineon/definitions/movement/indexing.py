@@ -25,7 +25,7 @@ _MOST_SHUFFLED_CHANNELS = 4096  # beyond it a list of runs is no quicker than th
 def _gather(b: Builder, x: Tensor, indices: Tensor, shape: tuple[int, ...], picks: native.Picks) -> Tensor:
     check_indices("indices", indices)
     y = TensorType(shape, x.dtype)
-    return b.emit(lambda: native.gather(x.type, indices.type, y, picks), [b.table(x), indices], y)
+    return b.emit(lambda: native.gather(x.type, indices.type, y, picks), [x, indices], y)
 
 
 def _from_start(indices: Array, size: int) -> Array:
@@ -56,6 +56,9 @@ def gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
             return b.reshape(b.emit(lambda: gather_channels([x.type], sources), [x], y), shape)
     if indices.known and (frames := _as_frames(b, x, b.value(indices), axis)):
         return b.reshape(frames, shape)
+    if axis == 0 and not indices.known and (layer := b.packed_rows(x)):
+        y = TensorType(shape, x.dtype)
+        return b.emit(lambda: native.gather_packed(layer, indices.type, y), [indices], y)
     return _gather(b, x, indices, shape, native.slices(x.shape, indices.shape, axis))
 
 

@@ -38,7 +38,7 @@ def convolve(b: Builder, x: Tensor, w: Tensor, bias: Tensor | None, sizes: Geome
     x, sizes = sizes.spread(b, x)
 
     def make() -> Operator:
-        return sizes.operator(x.type, b.value(w), None if bias is None else b.value(bias), finish, b.weights)
+        return sizes.operator(x.type, b.weight(w), None if bias is None else b.weight(bias), finish, b.store)
 
     return b.emit(make, [x], TensorType(sizes.result.nhwc, INT32 if finish.multipliers is None else x.dtype))
 

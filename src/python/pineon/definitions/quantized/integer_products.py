@@ -19,10 +19,11 @@ from pineon.definitions.quantized.fused import INT32, check_bytes, convolve
 from pineon.definitions.registry import define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import quantized as native
-from pineon.native.base import TensorType
+from pineon.native.base import Array, TensorType
 from pineon.native.layers import Requantization
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_matrices, as_pixels, broadcast
+from pineon.weights.weight import fact
 
 
 def _zero_of(b: Builder, x: Tensor, zero: Tensor | None) -> Tensor:
@@ -43,6 +44,11 @@ def _padded(b: Builder, x: Tensor, value: Tensor, sizes: Geometry) -> tuple[Tens
     return x, sizes._replace(source=sizes.source.resized((x.shape[1], x.shape[2])), window=window)
 
 
+def _totals(weights: Array) -> Array:
+    totals: Array = weights.sum(tuple(range(1, weights.ndim)), np.int64)
+    return totals
+
+
 def _sums(b: Builder, x: Tensor, w: Tensor, x_zero: Tensor, w_zero: Tensor, sizes: Geometry) -> Tensor:
     """Of an NHWC image and weights whose first axis is the outputs."""
     outputs = int(sizes.filters.outputs)
@@ -53,7 +59,7 @@ def _sums(b: Builder, x: Tensor, w: Tensor, x_zero: Tensor, w_zero: Tensor, size
         return convolve(b, x, w, None, sizes, Requantization(None, b.value(x_zero).item(), zeros, 0, 0, 0))
     x, sizes = _padded(b, x, x_zero, sizes) if any(sizes.window.before + sizes.window.after) else (x, sizes)
     sums = convolve(b, x, w, None, sizes, Requantization(None, 0, zeros, 0, 0, 0))
-    totals = b.value(w).sum(tuple(range(1, w.rank)), np.int64) - zeros.astype(np.int64) * (w.size // outputs)
+    totals = fact(_totals, b.weight(w)) - zeros.astype(np.int64) * (w.size // outputs)
     return b.apply("Sub", sums, b.apply("Mul", converted(b, x_zero, INT32), b.constant(totals.astype(INT32))))
 
 
@@ -110,7 +116,7 @@ def matmul_integer(
     one_matrix = math.prod(right[:-2]) == 1
     if one_matrix and w.known and w_zero.known and x_zero.size == 1:
         image = b.reshape(x, as_pixels(left))
-        filters = b.constant(b.value(w).reshape(right[-2:]).T[:, None, None])
+        filters = b.constant(b.weight(w).reshape(right[-2:]).T[:, None, None])
         sizes = geometry(b.op, image, filters, layout="NHWC")
         return b.reshape(_sums(b, image, filters, x_zero, w_zero, sizes), result)
     rows = _centered(b, b.reshape(x, left), x_zero, product[:-2])

@@ -17,6 +17,7 @@ from pineon.definitions.sequence.fourier import LONGEST_DIRECT
 from pineon.errors import ShapeError
 from pineon.native.base import Array, TensorType
 from pineon.native.movement import Loop, remap
+from pineon.weights.weight import derived
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -126,7 +127,8 @@ def stft(
     waves = _waves(b, length, parts, bins, length, -1)
     if window:
         waves = waves * b.value(window)[:, None, None, None]
-    weights = b.constant(waves.transpose(2, 3, 0, 1).reshape(2 * bins, 1, length, parts).astype(x.dtype))
+    filters = waves.transpose(2, 3, 0, 1).reshape(2 * bins, 1, length, parts).astype(x.dtype)
+    weights = b.constant(derived(filters, "waves", filters.shape, x.dtype, window and b.weight(window)))
     y = b.apply("Conv", b.reshape(x, (x.shape[0], 1, *x.shape[1:])), weights, strides=(1, step), layout="NHWC")
     return b.reshape(y, (x.shape[0], y.shape[2], bins, 2))
 

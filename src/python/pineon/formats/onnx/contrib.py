@@ -9,6 +9,7 @@ from pineon.formats.onnx.rules import Rules
 from pineon.formats.writer import Array, Refusal, Writer
 from pineon.graph.nodes import Node
 from pineon.graph.problems import quoted
+from pineon.weights.weight import nibbles
 
 RULES = Rules()
 
@@ -125,6 +126,8 @@ def _quantized_lstm(w: Writer, node: Node, opset: int) -> Node:
 
 
 def _unpacked(packed: Array, bits: int, rows: int) -> Array:
+    if bits != 2:
+        return (packed if bits == 8 else nibbles(packed.reshape(-1), 2 * packed.size)).reshape(rows, -1)
     shifts = np.arange(0, 8, bits, dtype=np.uint8)
     unpacked: Array = (packed.reshape(rows, -1, 1) >> shifts & np.uint8(2**bits - 1)).reshape(rows, -1)
     return unpacked
@@ -145,14 +148,25 @@ def _matmul_n_bits(w: Writer, node: Node, opset: int) -> str:
         raise ModelError(
             f"weights {packed.shape} and scales {scales.shape} do not fit K={depth}, N={outputs} and blocks of {block}"
         )
-    zeros = _stored(w, node, 3) if node.input(3) else np.full(scales.size, 2 ** (bits - 1), np.float32)
-    if zeros.size != (outputs * -(-blocks * bits // 8) if zeros.dtype == np.uint8 else scales.size):
+    zeros = _stored(w, node, 3) if node.input(3) else None
+    if zeros is not None and zeros.size != (
+        outputs * -(-blocks * bits // 8) if zeros.dtype == np.uint8 else scales.size
+    ):
         raise ModelError(f"zero points of shape {zeros.shape} do not fit {outputs} rows of {blocks} blocks")
-    zeros = _unpacked(zeros, bits, outputs)[:, :blocks] if zeros.dtype == np.uint8 else zeros
     if block % 8:
         raise Refusal(f"block_size={block}")
-    w.allocate(outputs * blocks * block)
-    steps = _unpacked(packed, bits, outputs)[:, :depth]
-    grids = (w.constant(each.reshape(outputs, blocks)) for each in (scales, zeros))
-    y = w.apply("BlockProduct", node.input(0), w.constant(steps), *grids, block=block)
+    if zeros is None:
+        zeros = np.full((1, 1), 2 ** (bits - 1), np.float32)
+    else:
+        zeros = (
+            _unpacked(zeros, bits, outputs)[:, :blocks] if zeros.dtype == np.uint8 else zeros.reshape(outputs, blocks)
+        )
+    paired = bits == 4 and block <= depth
+    if paired:
+        steps = packed.reshape(outputs, -1)
+    else:
+        w.allocate(outputs * blocks * block)
+        steps = _unpacked(packed, bits, outputs)[:, :depth]
+    constants = map(w.constant, (steps, scales.reshape(outputs, blocks), zeros))
+    y = w.apply("BlockProduct", node.input(0), *constants, depth=depth, block=block, paired=paired)
     return w.apply("Add", y, node.input(5)) if node.input(5) else y

@@ -49,9 +49,9 @@ def read(file: ModelFile, limits: Bounds, fed: Set[str], outputs: Sequence[str] 
     try:
         model = Message(data)
     except ModelError as error:
-        if data.startswith(b"\x08"):
+        if data[:1] == b"\x08":
             raise
-        raise ModelError(f"this is not an ONNX or TFLite model: it starts with {data[:8]!r}") from error
+        raise ModelError(f"this is not an ONNX or TFLite model: it starts with {bytes(data[:8])!r}") from error
     if _GRAPH not in model:
         raise ModelError("this is not an ONNX or TFLite model, or it is cut off: it holds no graph")
     if _OPSETS not in model and model.integer(_IR_VERSION) >= 3:

@@ -150,9 +150,12 @@ class Message:
             raise _damaged(f"field {field} ends inside a number", self._start)
         return np.frombuffer(raw, dtype)
 
+    def span(self, field: int) -> _Span:
+        return self._spans(field)[-1] if field in self._fields else (0, 0)
+
     def view(self, field: int) -> memoryview:
         """A field's bytes, in place."""
-        start, end = self._spans(field)[-1] if field in self._fields else (0, 0)
+        start, end = self.span(field)
         return memoryview(self._data)[start:end]
 
     def text(self, field: int) -> str:

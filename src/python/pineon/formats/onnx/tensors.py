@@ -11,6 +11,8 @@ from pineon.formats.files import ModelFile, Unreadable
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.writer import FLOAT16, Array, Refusal, Writer
 from pineon.graph.problems import quoted
+from pineon.store.region import Region
+from pineon.weights.weight import LARGE, nibbles
 
 DTYPES = {
     code: np.dtype(name)
@@ -52,25 +54,29 @@ class TensorReader:
         if _SEGMENT in tensor:
             raise Refusal("a tensor stored in segments")
         if tensor.integer(_LOCATION) == 1:
-            raw = self._external(name, tensor, count * dtype.itemsize)
-        elif _RAW in tensor:
-            raw = tensor.view(_RAW)
+            region = self._external(name, tensor, count * dtype.itemsize)
+            raw = region.tensor(0, len(region.data))
+        elif _RAW in tensor or (
+            dtype == np.float32 and tensor.bytes_in(_FLOATS) >= LARGE and tensor.count(_FLOATS) == 1
+        ):
+            raw = self._file.main.tensor(*tensor.span(_RAW if _RAW in tensor else _FLOATS))
         else:
-            raw = _typed_data(tensor, dtype).data
+            raw = _typed_data(tensor, dtype).view(np.uint8)
         if raw.nbytes != count * dtype.itemsize:
             raise ModelError(
                 f"tensor {quoted(name)} holds {raw.nbytes} bytes, "
                 f"but {dtype} {tuple(shape)} takes {count * dtype.itemsize}"
             )
-        flat = np.frombuffer(raw, np.uint8) != 0 if dtype == np.bool_ else np.frombuffer(raw, dtype)
+        flat = raw != 0 if dtype == np.bool_ else raw.view(dtype)
         if code in _NIBBLES:
             self.writer.allocate(elements)
-            flat = np.stack([flat << 4 >> 4, flat >> 4], axis=1).reshape(-1)[:elements]
+            flat = nibbles(flat, elements)
         return self.writer.widen(flat).reshape(shape)
 
     def sparse(self, tensor: Message) -> Array:
         name = tensor.message(1).text(NAME)
-        values, indices, shape = self.dense(tensor.message(1)), self.dense(tensor.message(2)), tensor.integers(3)
+        values, indices = (np.asarray(self.dense(tensor.message(field))) for field in (1, 2))
+        shape = tensor.integers(3)
         count = self.writer.count_elements(name, shape)
         self.writer.allocate(count * values.itemsize)
         bounds = shape if indices.ndim == 2 else [count]
@@ -86,7 +92,7 @@ class TensorReader:
         dense[tuple(indices.reshape(values.size, len(bounds)).T)] = values
         return dense.reshape(shape)
 
-    def _external(self, name: str, tensor: Message, size: int) -> memoryview:
+    def _external(self, name: str, tensor: Message, size: int) -> Region:
         entries = {entry.text(1): entry.text(2) for entry in tensor.messages(_EXTERNAL_DATA)}
         location = entries.get("location", "")
         where = f"tensor {quoted(name)} is kept in {quoted(location)}"
@@ -97,7 +103,7 @@ class TensorReader:
         if offset < 0 or length != size:
             raise ModelError(f"{where}, as {length} bytes at offset {offset}, but its shape takes {size}")
         try:
-            return memoryview(self._file.piece((location, offset, size), self.writer.allocate))
+            return self._file.piece((location, offset, size), self.writer.allocate)
         except Unreadable as reason:
             raise ModelError(f"{where}, which {reason}") from reason.__cause__
 

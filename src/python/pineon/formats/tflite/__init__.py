@@ -1,7 +1,6 @@
 """TFLite files to graphs."""
 
 from pineon.formats.tflite import arithmetic, control, custom, layers, movement, recurrent, spectra  # noqa: F401 (rules)
-from pineon.formats.tflite.description import describe
 from pineon.formats.tflite.model import read
 
-__all__ = ["describe", "read"]
+__all__ = ["read"]

@@ -1,4 +1,4 @@
-"""A TFLite file's own account of its tensors and signatures, for code that mimics LiteRT's interpreter."""
+"""A TFLite file's own account of its tensors and signatures, as plain data, for the LiteRT look-alike."""
 
 from __future__ import annotations
 
@@ -8,33 +8,17 @@ import numpy as np
 
 from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
 from pineon.formats.tflite.tensors import FileTensor
-from pineon.formats.writer import Array, Refusal
+from pineon.formats.writer import Refusal
 
 # The slots of Model, and of SubGraph.
 VERSION, CODES, SUBGRAPHS, BUFFERS, METADATA, SIGNATURES = 0, 1, 2, 4, 6, 7
 TENSORS, INPUTS, OUTPUTS, OPERATORS = 0, 1, 2, 3
 
 
-class TensorInfo(NamedTuple):
-    index: int  # type: ignore[assignment]
-    name: str
-    shape: tuple[int, ...]
-    shape_signature: tuple[int, ...]
-    dtype: np.dtype[Any]
-    scales: Array
-    zero_points: Array
-    quantized_dimension: int
-
-
 class SignatureInfo(NamedTuple):
     subgraph: int
     inputs: dict[str, int]
     outputs: dict[str, int]
-
-
-class Description(NamedTuple):
-    tensors: list[list[TensorInfo]]  # for each subgraph
-    signatures: dict[str, SignatureInfo]
 
 
 def signatures(model: Table) -> dict[str, SignatureInfo]:
@@ -47,21 +31,25 @@ def signatures(model: Table) -> dict[str, SignatureInfo]:
     }
 
 
-def _info(tensor: FileTensor) -> TensorInfo:
+def signatures_in(data: bytes) -> dict[str, SignatureInfo]:
+    return signatures(Flatbuffer(data).root())
+
+
+def tensor_counts(data: bytes) -> list[int]:
+    return [subgraph.length(TENSORS) for subgraph in Flatbuffer(data).root().tables(SUBGRAPHS)]
+
+
+def tensors_in(data: bytes, number: int, only_ends: bool) -> dict[int, tuple[Any, ...]]:
+    subgraph = Flatbuffer(data).root().tables(SUBGRAPHS)[number]
+    ends = {*subgraph.integers(INPUTS), *subgraph.integers(OUTPUTS)}
+    tables = enumerate(subgraph.tables(TENSORS))
+    return {index: _info(FileTensor(table, index)) for index, table in tables if index in ends or not only_ends}
+
+
+def _info(tensor: FileTensor) -> tuple[Any, ...]:
     try:
-        dtype = tensor.dtype
+        dtype = tensor.dtype.str
     except Refusal:
-        dtype = np.dtype(object)
-    scales, zero_points = tensor.scales.copy(), tensor.zero_points.astype(np.int32)
-    return TensorInfo(
-        tensor.index, tensor.name, tensor.shape, tensor.shape_signature, dtype, scales, zero_points, tensor.axis
-    )
-
-
-def describe(data: bytes) -> Description:
-    model = Flatbuffer(data).root()
-    tensors = [
-        [_info(FileTensor(table, index)) for index, table in enumerate(subgraph.tables(TENSORS))]
-        for subgraph in model.tables(SUBGRAPHS)
-    ]
-    return Description(tensors, signatures(model))
+        dtype = "O"
+    scales, zero_points = tensor.scales.tobytes(), tensor.zero_points.astype(np.int32).tobytes()
+    return tensor.name, tensor.shape, tensor.shape_signature, dtype, scales, zero_points, tensor.axis

@@ -108,6 +108,10 @@ class Table:
         self.file.charge(4 * length)
         return struct.unpack_from(f"<{length}i", self.file.data, start)
 
+    def place(self, slot: int) -> tuple[int, int]:
+        """The position and the length of a vector of bytes."""
+        return self._vector(slot, 1)
+
     def view(self, slot: int) -> memoryview:
         """A vector of bytes, in place and free of charge."""
         return self.file.span(*self._vector(slot, 1))

@@ -28,15 +28,16 @@ from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph
 from pineon.graph.problems import quoted
 from pineon.graph.specs import Signature, TensorSpec
+from pineon.store.region import Region
 
 _CUSTOM = 32
 _EDGE_TPU = "custom operator edgetpu-custom-op"
 
 
-def read(data: bytes, limits: Bounds, subgraph: int = 0, outputs: Sequence[str | int] | None = None) -> Graph:
+def read(file: Region, limits: Bounds, subgraph: int = 0, outputs: Sequence[str | int] | None = None) -> Graph:
     """A model with several signatures has a `subgraph` for each."""
     with importing():
-        return _Importer(data, limits).run(subgraph, outputs)
+        return _Importer(file, limits).run(subgraph, outputs)
 
 
 def _operator_name(code: Table) -> str:
@@ -47,9 +48,10 @@ def _operator_name(code: Table) -> str:
 
 
 class _Importer(Writer):
-    def __init__(self, data: bytes, limits: Bounds) -> None:
+    def __init__(self, file: Region, limits: Bounds) -> None:
         super().__init__(limits, "tflite")
-        self._model = model = Flatbuffer(data).root()
+        self.file = file
+        self._model = model = Flatbuffer(file.data).root()
         if (version := model.scalar(VERSION, "I")) != 3:
             raise ModelError(f"the TFLite file has schema version {version}, and every release reads only 3")
         self.buffers = model.tables(BUFFERS)

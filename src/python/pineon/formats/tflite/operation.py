@@ -16,6 +16,7 @@ from pineon.formats.tflite.flatbuffer import Table
 from pineon.formats.tflite.tensors import FileTensor
 from pineon.formats.tflite.variables import Variables
 from pineon.formats.writer import FLOAT16, FLOAT32, INT64, Array, Refusal, Writer
+from pineon.store.region import Region
 
 _OPTIONS, _CUSTOM_OPTIONS, _LARGE_OPTIONS_OFFSET, _LARGE_OPTIONS_SIZE = 4, 5, 9, 10
 
@@ -27,6 +28,7 @@ class Reader(Protocol):
     """What the rules need of the whole file."""
 
     buffers: list[Table]
+    file: Region
     variables: Variables
 
     @property
@@ -67,7 +69,7 @@ class Subgraph:
             tensor = self.tensor(index)
             if tensor.has_details:
                 raise Refusal("blockwise or custom quantisation")
-            data = tensor.data(self._buffers, self.writer)
+            data = tensor.data(self._buffers, self.reader.file, self.writer)
             if data is None and 0 in tensor.shape:
                 self.writer.count_elements(tensor.name, tensor.shape)
                 data = np.zeros(tensor.shape, tensor.dtype)

@@ -11,6 +11,8 @@ from pineon.formats.tflite.flatbuffer import Table
 from pineon.formats.tflite.sparsity import densify
 from pineon.formats.writer import Array, Refusal, Writer
 from pineon.graph.problems import quoted
+from pineon.store.region import Region
+from pineon.weights.weight import nibbles
 
 INT4, _RESOURCE = 17, 13
 _DTYPES = {
@@ -40,10 +42,14 @@ def dtype_of(code: int) -> np.dtype[Any]:
     raise ModelError(f"{code} is not a TFLite tensor type")
 
 
-def buffer_bytes(buffer: Table) -> memoryview:
-    """A buffer's data, which newer files keep after the flatbuffer."""
+def _place_of(buffer: Table) -> tuple[int, int]:
+    """The position and the length of a buffer's data, which newer files keep after the flatbuffer."""
     offset = buffer.scalar(1, "Q")
-    return buffer.file.span(offset, buffer.scalar(2, "Q")) if offset > 1 else buffer.view(0)
+    return (offset, buffer.scalar(2, "Q")) if offset > 1 else buffer.place(0)
+
+
+def buffer_bytes(buffer: Table) -> memoryview:
+    return buffer.file.span(*_place_of(buffer))
 
 
 class FileTensor:
@@ -112,7 +118,7 @@ class FileTensor:
             f"{zeros[:3].tolist()}"
         )
 
-    def data(self, buffers: list[Table], writer: Writer) -> Array | None:
+    def data(self, buffers: list[Table], file: Region, writer: Writer) -> Array | None:
         """The contents of a constant, or None for any other tensor."""
         table = self.table
         if table.scalar(_EXTERNAL, "I"):
@@ -122,29 +128,30 @@ class FileTensor:
         index = table.scalar(_BUFFER, "I")
         if index and index >= len(buffers):
             raise ModelError(f"tensor {quoted(self.name)} is in buffer {index}, of {len(buffers)}")
-        raw = buffer_bytes(buffers[index]) if index else memoryview(b"")
+        start, length = _place_of(buffers[index]) if index else (0, 0)
+        if start + length > len(file.data):
+            raise table.file.outside(start + length)
         sparse = _SPARSITY in table
-        if not raw.nbytes and not sparse:
+        if not length and not sparse:
             return None
         count, dtype = writer.count_elements(self.name, self.shape), self.dtype
         if dtype.kind == "c":
             raise Refusal("a complex constant")
         if sparse:
             writer.allocate(count * dtype.itemsize)
-            values = np.frombuffer(raw, dtype, raw.nbytes // dtype.itemsize)
+            values = file.bytes_in((start, start + length - length % dtype.itemsize)).view(dtype)
             return writer.widen(densify(self.name, self.shape, table.table(_SPARSITY), values, writer))
         size = (count + 1) // 2 if self.code == INT4 else count * dtype.itemsize
-        if raw.nbytes < size:
-            raise ModelError(
-                f"tensor {quoted(self.name)} holds {raw.nbytes} bytes, but {dtype} {self.shape} takes {size}"
-            )
+        if length < size:
+            raise ModelError(f"tensor {quoted(self.name)} holds {length} bytes, but {dtype} {self.shape} takes {size}")
+        # Another tensor may have all of a buffer that this one has the start of.
+        raw = file.tensor(start, start + size) if size == length else file.bytes_in((start, start + size)).copy()
         if self.code == INT4:
             writer.allocate(count)
-            pairs = np.frombuffer(raw, np.int8, size)
-            flat = np.stack([pairs << 4 >> 4, pairs >> 4], axis=1).reshape(-1)[:count]
+            flat = nibbles(raw.view(np.int8), count)
         elif dtype == np.bool_:
             writer.allocate(count)
-            flat = np.frombuffer(raw, np.uint8, count) != 0
+            flat = raw != 0
         else:
-            flat = np.frombuffer(raw, dtype, count)
+            flat = raw.view(dtype)
         return writer.widen(flat).reshape(self.shape)

@@ -18,6 +18,7 @@ from pineon.native.requantization import farthest_from, requantization, shrunk_t
 from pineon.native.weights import channels_last_weights
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_pixels
+from pineon.weights.weight import derived
 
 _INT32 = np.dtype(np.int32)
 
@@ -84,7 +85,7 @@ def _fuse(
         if shrunk_to_fit(grouped, w.zeros, g.constants.get(bias), farthest):
             return
     elif shrunk := shrunk_to_fit(weights, w.zeros, g.constants.get(bias), farthest):
-        coarser = g.weights.derived(shrunk.weights, weights, "shrunk", shrunk.divisors, w.zeros)
+        coarser = derived(shrunk.weights, weights, "shrunk", shrunk.divisors, w.zeros)
         w, bias = _Constant(g.constant(coarser), w.scales * shrunk.divisors, w.zeros), g.constant(shrunk.bias)
         scales = scales * shrunk.divisors
     if target and target.tensor.dtype != x.dtype and g.types[x.name].size < math.prod(shape):  # the smaller is moved

@@ -17,7 +17,7 @@ from pineon.native.checks import EIGHT_BIT, FLOAT32
 class Tables:
     def __init__(self, g: Editor) -> None:
         self._g = g
-        self._builder = Builder(g.budget, g.weights)
+        self._builder = Builder(g.budget, g.store)
         # For a tensor: the 8-bit tensor that it is a function of, and its value for each byte of that.
         self._functions: dict[str, tuple[str, Array]] = {}
 

@@ -1,9 +1,9 @@
-// `Program`, `Fit` and `Workspaces` in Python.
+// `Model`, `Session` and `Workspaces` in Python.
 #pragma once
 #include "bindings/conversions.hpp"
 
 namespace pineon {
 
-void define_programs(py::module_& m);
+void define_sessions(py::module_& m);
 
 }  // namespace pineon

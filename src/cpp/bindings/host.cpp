@@ -1,0 +1,76 @@
+#include "bindings/host.hpp"
+
+#include <unistd.h>
+
+#include "bindings/data.hpp"
+
+namespace pineon {
+namespace {
+
+// If so, its exception is set. Nobody has asked for checks unless their module is loaded.
+bool caller_stopped() {
+  PyObject* stopping = PyDict_GetItemString(PyImport_GetModuleDict(), "pineon.native.stopping");
+  return stopping && !py::reinterpret_steal<py::object>(PyObject_CallMethod(stopping, "check", nullptr));
+}
+
+// The caller's own memory is copied, since a traceback may keep the array.
+py::object array_of(const Value& value) {
+  const Value own = value.block ? value : Value::copy_of(value.type, value.data);
+  return array_at(own.type, own.data, own.block, false);
+}
+
+py::object ask(py::handle compiler, const Request& request) {
+  py::list path;
+  for (const auto& [note, next] : request.path) path.append(py::make_tuple(*note, next));
+  py::dict types, arrays;
+  for (const auto& [name, value] : request.values) {
+    types[from_text(name)] = from_type(value->type);
+    if (value->data) arrays[from_text(name)] = array_of(*value);
+  }
+  return compiler.attr("compile")(from_data({std::string(request.root), {}}), path, types, arrays);
+}
+
+// At exit, Python ends a daemon thread by unwinding it from wherever it next takes the GIL. Our callers' destructors
+// would then touch Python objects without it, so the thread waits for the process to end.
+[[noreturn]] void wait_for_exit() {
+  for (;;) pause();
+}
+
+}  // namespace
+
+void PythonHost::take_gil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    wait_for_exit();
+  }
+}
+
+bool PythonHost::interrupted() {
+  take_gil();
+  const bool raised = PyErr_CheckSignals() != 0 || caller_stopped();
+  state_ = PyEval_SaveThread();
+  return raised;
+}
+
+std::optional<Data> PythonHost::compile(const Request& request) {
+  take_gil();
+  has_compiled_ = true;
+  std::optional<Data> variant;
+  std::exception_ptr failure;
+  try {
+    if (const py::object made = ask(compiler_, request); !made.is_none()) variant = made.cast<Data>();
+  } catch (py::error_already_set& error) {
+    error.restore();
+    failure = std::make_exception_ptr(Interrupted());
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  } catch (...) {
+    wait_for_exit();
+  }
+  state_ = PyEval_SaveThread();
+  if (failure) std::rethrow_exception(failure);
+  return variant;
+}
+
+}  // namespace pineon

@@ -1,0 +1,1 @@
+"""Large constants that are moved about and named without being read."""
