@@ -5,16 +5,17 @@ from __future__ import annotations
 import argparse
 import json
 import os
+from collections.abc import Callable
 
 import numpy as np
 
 from benchmarks import calls, clock, frames, memory
+from benchmarks.feeds import FEEDS
 from benchmarks.runtimes import RUNTIMES, Prepared
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, Workload
 
 
-def prepare(options: argparse.Namespace) -> Prepared:
-    workload = WORKLOADS[options.workload]
+def prepare(workload: Workload, options: argparse.Namespace) -> Prepared:
     if workload.group == "frames":
         pipeline = frames.PIPELINES[options.runtime](workload.name, options.threads)
         return Prepared(pipeline, lambda: [pipeline()])
@@ -23,20 +24,30 @@ def prepare(options: argparse.Namespace) -> Prepared:
     return RUNTIMES[options.runtime](options.file, options.threads, options.precision == "fp16", shape)
 
 
-def first_result(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, object]]:
+def starter(options: argparse.Namespace) -> Callable[[], None]:
     """From before the runtime's import to its first answer. NumPy, which all of them need, is already loaded."""
-    alive = []
+    workload = WORKLOADS[WORKLOADS[options.workload].starts]
+    feed = FEEDS[workload.name](0) if workload.group == "voice" else None
 
     def start() -> None:
-        alive.append(prepare(options))
-        alive[0].run()
+        if feed is None:
+            _kept.append(prepared := prepare(workload, options))
+            prepared.run()
+        else:
+            _kept.append(
+                call := calls.CALLS[options.runtime](options.file, options.threads, options.precision, workload)
+            )
+            call(feed)
 
-    timing = clock.once(start)
-    return timing, {"peak_mb": memory.peak_mb()}
+    return start
+
+
+def first_result(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, object]]:
+    return clock.once(starter(options)), {"peak_mb": memory.peak_mb()}
 
 
 def steady_state(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, object]]:
-    prepared = prepare(options)
+    prepared = prepare(WORKLOADS[options.workload], options)
     prepared.run()
     # Runtimes that ran the same network agree on this sum.
     total = sum(float(np.abs(y.astype(np.float64)).sum()) for y in prepared.outputs())
@@ -51,7 +62,7 @@ def whole_call(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, obj
     return calls.timed(workload, call)
 
 
-_kept: list[Prepared] = []  # ncnn's pools crash when the collector frees them before the network
+_kept: list[object] = []  # ncnn's pools crash when the collector frees them before the network
 
 
 def main() -> None:
@@ -60,7 +71,11 @@ def main() -> None:
         parser.add_argument(name)
     parser.add_argument("threads", type=int)
     parser.add_argument("--profile", action="store_true")
+    parser.add_argument("--untimed", action="store_true", help="only start, to leave what a first start leaves")
     options = parser.parse_args()
+    if options.untimed:
+        starter(options)()
+        os._exit(0)
     method = {"startup": first_result, "voice": whole_call}.get(WORKLOADS[options.workload].group, steady_state)
     timing, figures = method(options)
     if options.profile:

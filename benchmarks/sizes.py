@@ -1,8 +1,4 @@
-"""What free sizes cost: `python -m benchmarks.sizes {start,memory} {pineon,onnxruntime} WORKLOAD FILE`.
-
-`start` times from the import to the first result, on a board or under pisim. `memory` gives the growth of the peak over
-12 sizes.
-"""
+"""The growth of peak memory over 12 sizes: `python -m benchmarks.sizes {pineon,onnxruntime} WORKLOAD FILE`."""
 
 from __future__ import annotations
 
@@ -14,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import clock, memory
+from benchmarks import memory
 from benchmarks.feeds import FEEDS, Feed
 
 
@@ -41,16 +37,6 @@ def _resident_mb() -> float:
     return int(re.findall(r"VmRSS:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
-def start(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str, object]:
-    first, alive = feed(0), list[Loaded]()
-
-    def first_result() -> None:
-        alive.append(load())
-        alive[0].run(first)
-
-    return {"start_ms": round(clock.once(first_result).ms, 1)}
-
-
 def growth(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str, object]:
     """What the runtime's import and the largest feed take is left out."""
     feed(11)
@@ -63,19 +49,14 @@ def growth(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str,
 
 
 def main() -> None:
-    measures = {"start": start, "memory": growth}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=measures)
     parser.add_argument("runtime", choices=("pineon", "onnxruntime"))
     parser.add_argument("workload", choices=FEEDS)
     parser.add_argument("file")
     parser.add_argument("--threads", type=int, default=4)
     options = parser.parse_args()
-    if options.measure == "memory":
-        __import__(options.runtime + ".model" * (options.runtime == "pineon"))
-    figures = measures[options.measure](
-        lambda: _load(options.runtime, options.file, options.threads), FEEDS[options.workload]
-    )
+    __import__(options.runtime + ".model" * (options.runtime == "pineon"))
+    figures = growth(lambda: _load(options.runtime, options.file, options.threads), FEEDS[options.workload])
     print(json.dumps({"runtime": options.runtime, "file": Path(options.file).name, **figures}), flush=True)
     os._exit(0)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from benchmarks.compare import Comparison, mean_ratio
 from benchmarks.results import Row, Setting
-from benchmarks.workloads import GROUPS, STARTUP_MODEL, WORKLOADS
+from benchmarks.workloads import GROUPS, WORKLOADS
 
 _NAMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime", "mnn": "MNN", "opencv": "OpenCV"}
 _NAMES |= {"openvino": "OpenVINO"}
@@ -117,12 +117,18 @@ def voice(by_setting: dict[Setting, list[Comparison]]) -> str:
 
 
 def startup(by_setting: dict[Setting, list[Comparison]]) -> str:
-    rows = [[f"{STARTUP_MODEL} on", "runtime", "import to first result, ms", "peak memory, MB"]]
-    rows += [
-        [str(setting), _name(row), f"{row.ms:.0f}", _figure(row.peak_mb, ".1f")]
-        for setting, comparisons in by_setting.items()
-        for each in comparisons
-        if each.group == "startup"
-        for row in (each.ours, *each.peers)
-    ]
-    return _table(rows, text_columns=(0, 1)) if len(rows) > 1 else ""
+    rows = [["workload", "board", "pineon, ms", "cached, ms", "peak MB", "peer", "its ms", "its peak MB"]]
+    for setting, comparisons in by_setting.items():
+        starts = [(WORKLOADS[each.ours.workload], each) for each in comparisons if each.group == "startup"]
+        for name in dict.fromkeys(workload.starts for workload, _ in starts):
+            own = {workload.is_cached: each for workload, each in starts if workload.starts == name}
+            plain, cached = (own[is_cached].ours if is_cached in own else None for is_cached in (False, True))
+            ours = [_figure(row and row.ms, ".0f") for row in (plain, cached)] + [
+                _figure(plain and plain.peak_mb, ".0f")
+            ]
+            peers = [
+                [_name(row), f"{row.ms:.0f}", _figure(row.peak_mb, ".0f")]
+                for row in (own[False].peers if plain else ())
+            ]
+            rows.append([name, str(setting), *ours, *(peers[0] if peers else [""] * 3)])
+    return _table(rows, text_columns=(0, 1, 5)) if len(rows) > 1 else ""

@@ -14,6 +14,8 @@ class Workload(NamedTuple):
     earlier_calls: int = 1  # before the one that is timed; small calls need warm caches
     slides: bool = False  # each input is the last one moved along
     in_fp16: bool = False  # a voice workload that is timed so too
+    starts: str = ""  # the workload whose first result is timed
+    is_cached: bool = False
 
     @property
     def is_network(self) -> bool:
@@ -33,7 +35,7 @@ GROUPS = {
     "voice": "voice and text",
     "startup": "start-up",
 }
-STARTUP_MODEL = "mobilenet_v2"
+STARTED = "mobilenet_v2", "mobilenet_v2_int8", "blazeface", "micro_wake", "silero_clip", "minilm_int8", "piper"
 
 _ALL = [
     Workload("conv3x3", "layers", (1, 64, 56, 56)),
@@ -76,7 +78,8 @@ _ALL = [
     Workload("wake_embedding", "voice", (), "wake_embedding.tflite", 1, earlier_calls=20, slides=True),
     Workload("wake_head", "voice", (), "wake_head.tflite", 1, earlier_calls=20),
     Workload("micro_wake", "voice", (), "micro_wake.tflite", 1, earlier_calls=20),
-    Workload("startup", "startup", (1, 3, 224, 224)),
+    *(Workload(f"{name}_start", "startup", starts=name) for name in STARTED),
+    *(Workload(f"{name}_cached_start", "startup", starts=name, is_cached=True) for name in STARTED),
 ]
 WORKLOADS = {workload.name: workload for workload in _ALL}
 

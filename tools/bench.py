@@ -51,7 +51,7 @@ def _files(workload: workloads.Workload, options: argparse.Namespace) -> Mapping
         say(f"leaving out {workload.name}: {workload.published} is not in {CORPUS / 'models'} (PINEON_CORPUS)")
         return {}
     ours = {"pineon": originals.get(options.format) or next(iter(originals.values()))}
-    return ours | bench_files.for_peers(workload, originals) if options.peers else ours
+    return ours | bench_files.for_peers(workload, originals) if options.peers and not workload.is_cached else ours
 
 
 def _report(ours: list[Row], peers: list[Row]) -> None:

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.workloads import STARTUP_MODEL, WORKLOADS, Workload
+from benchmarks.workloads import WORKLOADS, Workload
 from tools import host, provision
 from tools.shell import BUILD, CACHE, CORPUS, TOP, Failure, Word, run, say
 
@@ -26,8 +26,8 @@ def places(workload: Workload) -> dict[str, Path]:
 
 def originals(workload: Workload) -> dict[str, Path]:
     """By format; empty for a published model that is not in the corpus."""
-    if workload.group == "startup":
-        return originals(WORKLOADS[STARTUP_MODEL])
+    if workload.starts:
+        return originals(WORKLOADS[workload.starts])
     if workload.group == "voice":
         path = _voice_file(workload)
         return {path.suffix[1:]: path}

@@ -83,13 +83,15 @@ def main(options: argparse.Namespace) -> None:
             checks |= {f"{target.name} as {cpu}": partial(_emulated, target, cpu, options) for cpu in cpus}
     if not options.no_oracles:
         builds["development tools"] = partial(_prepare_host, options.all)
-    if "native" in parts:
+    if parts & {"native", "sanitizers"}:
         builds["native wheel"] = host.install_pineon
+    if "native" in parts:
         checks["native"] = partial(_native, options)
     if "sanitizers" in parts:
         checks["native under ASan and UBSan"] = partial(sanitizers.native, options.pytest)
         checks["NEON under ASan and UBSan"] = sanitizers.neon
         checks["thread pool under TSan"] = sanitizers.pool
+        checks["sessions under TSan"] = sanitizers.sessions
     if "on-board" in parts:
         checks["built by an arm64 compiler"] = partial(on_board.main, options.pytest)
     if "lint" in parts:

@@ -1,4 +1,4 @@
-"""The tests under AddressSanitizer and UBSan, and the thread pool under ThreadSanitizer."""
+"""The tests under AddressSanitizer and UBSan, and the thread pool and sessions under ThreadSanitizer."""
 
 from __future__ import annotations
 
@@ -54,3 +54,9 @@ def pool() -> str:
     run("g++", "-std=c++20", "-O1", "-g1", "-fsanitize=thread", "-Iinclude", "-Isrc/cpp", *sources, "-o", program)
     # ThreadSanitizer's shadow memory can collide with the wide address randomisation of recent kernels.
     return run("setarch", "--addr-no-randomize", program, env={"TSAN_OPTIONS": "halt_on_error=1"})
+
+
+def sessions() -> str:
+    environment = host.environment() | {"PINEON_SANITIZE": "thread", "TSAN_OPTIONS": "halt_on_error=1"}
+    tests = "--all", "tests/cache/test_without_python.py", "-k", "silero or micro_ or selfie or branches_and_loops"
+    return run("setarch", "--addr-no-randomize", *host.pytest(host.BIN / "python"), *tests, env=environment)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.results import Row, Setting
-from benchmarks.workloads import Workload
+from benchmarks.workloads import WORKLOADS, Workload
 from tools.shell import TOP, Failure, Word, run, show
 
 _HAVE_FP16 = ("pineon", "ncnn", "mnn", "openvino")
@@ -39,9 +40,11 @@ def measure(trial: Trial, python: list[Word], folders: list[Path], profile: bool
     command = [*python, "-m", "benchmarks.measure", workload, runtime, setting.precision, file, str(setting.threads)]
     environment = {"PYTHONPATH": ":".join(map(str, [*folders, TOP])), "PYTHONDONTWRITEBYTECODE": ""}
     try:
-        if workload == "startup":
-            run(*command, env=environment)  # leaves the byte code that an install would have written
-        lines = run(*command, *["--profile"] * (profile and runtime == "pineon"), env=environment).splitlines()
+        with tempfile.TemporaryDirectory() as cache:
+            environment["PINEON_CACHE"] = cache if WORKLOADS[workload].is_cached else ""
+            if WORKLOADS[workload].starts:  # leaves the cache's entry, and the byte code that an install would have
+                run(*command, "--untimed", env=environment)
+            lines = run(*command, *["--profile"] * (profile and runtime == "pineon"), env=environment).splitlines()
     except Failure as failure:
         show(f"{workload} failed in {runtime} on {setting}:\n{str(failure)[-1500:]}")
         return None

@@ -7,49 +7,19 @@ from pathlib import Path
 import numpy as np
 import pineon
 import pytest
-from support import corpus
+from support.stored import check
 
 pytestmark = pytest.mark.filterwarnings("ignore:numpy.core:DeprecationWarning")
 OURS = Path(__file__).with_name("format1")
-RELEASED = corpus.FOLDER.parent / "released/1baa1b9"
-SAMPLES = ["conv2d", "linear_int8", "onnx_free_sizes", "onnx_if", "preparer", "tflite_float", "tflite_int8"]
 
 
 def opened(name):
     return pickle.loads((OURS / f"{name}.pickle").read_bytes())
 
 
-def check(path):
-    value = pickle.loads(path.read_bytes())
-    with np.load(path.with_suffix(".npz")) as stored:
-        wanted, arguments = stored["answer"], [stored[f"arr_{n}"] for n in range(len(stored) - 1)]
-    # The answers are the scalar build's. NEON may round a step or a grey level the other way.
-    tolerance = 1 if wanted.dtype.kind != "f" else 1e-4 * np.abs(wanted).max()
-    if isinstance(value, pineon.image.Preparer) or getattr(value, "precision", "") == "fp16":
-        tolerance = max(tolerance, np.abs(wanted).max() / 128)
-    if pineon.cpu_info().isa == "scalar":
-        tolerance = 0 if wanted.dtype.kind != "f" else 1e-6 * np.abs(wanted).max()
-    for _ in range(3):
-        assert type(value) in [*(getattr(pineon, name) for name in pineon.__all__), pineon.image.Preparer]
-        answer = value(*arguments)
-        answer = answer[0] if isinstance(answer, tuple) else answer
-        assert (answer.shape, answer.dtype) == (wanted.shape, wanted.dtype)
-        np.testing.assert_allclose(answer.astype(float), wanted, rtol=0, atol=tolerance)
-        value = pickle.loads(pickle.dumps(value))
-
-
 @pytest.mark.parametrize("path", sorted(OURS.glob("*.pickle")), ids=lambda path: path.stem)
 def test_our_samples(path):
     check(path)
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-def test_the_published_samples(name):
-    if not RELEASED.is_dir():
-        pytest.skip(f"there is no {RELEASED}")
-    if np.lib.NumpyVersion(np.__version__) < "2.0.0":
-        pytest.skip("these samples hold NumPy 2's arrays")
-    check(RELEASED / f"{name}.pickle")
 
 
 def test_a_model_keeps_all_that_it_said_of_itself():

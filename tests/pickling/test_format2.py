@@ -62,11 +62,7 @@ def test_a_pickle_never_holds_other_weights_than_were_loaded(tmp_path, free, nam
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     if change == "remove":
         file.unlink()
-    if free:
-        assert again(model)(X).tolist() == [1, 4, 9, 16]
-    else:
-        with pytest.raises(pineon.ModelError, match="changed since it was loaded"):
-            pickle.dumps(model)
+    assert again(model)(X).tolist() == [1, 4, 9, 16]
 
 
 def test_a_model_from_bytes_or_a_pipe_pickles(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as tflite
 
-from support import control_onnx, corpus, stateful_tflite
+from support import control_onnx, corpus, large_weights, stateful_tflite
 from support.random_networks import random_network
 
 LARGEST = 40_000  # bytes
@@ -23,6 +23,12 @@ def networks(count):
 
 def with_control():
     return [*control_onnx.MODELS.values(), control_onnx.endless_loop(), *stateful_tflite.MODELS.values()]
+
+
+def with_large_weights():
+    tied, _ = large_weights.tied_table(100, 64)
+    files = large_weights.images(shape=(1, 32, None, None)), large_weights.signal(), tied
+    return [*map(onnx.load_from_string, files)]
 
 
 def conformance_cases():

@@ -1,6 +1,8 @@
 """Loads and runs one file. The only outcomes allowed are a result and a `pineon.Error`."""
 
+import contextlib
 import math
+import pickle
 import warnings
 
 import numpy as np
@@ -25,14 +27,25 @@ def _run(model, free_size, random):
     return True
 
 
-def attempt(data, threads=1):
+def _use_the_rest(model, random):
+    """What makes a model from a cache read its graph and its weights again."""
+    _run(model, 9, random)
+    for use in (repr, pickle.dumps, pineon.Model.memory, pineon.Model.layers, pineon.Model.output_types):
+        with contextlib.suppress(pineon.Error):
+            use(model)
+
+
+def attempt(data, threads=1, cache=False, uses_all=False):
     """Says how far it got: "refused", "loaded" or "ran". A model is called again, at other sizes if it has any."""
     random = np.random.default_rng(0)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         try:
-            model = pineon.load(data, threads=threads, limits=LIMITS)
+            model = pineon.load(data, threads=threads, limits=LIMITS, cache=cache)
         except pineon.Error:
             return "refused"
         sizes = FREE_SIZES[:2] if is_fixed(model.inputs) else FREE_SIZES
-        return "ran" if sum(_run(model, size, random) for size in sizes) else "loaded"
+        outcome = "ran" if sum(_run(model, size, random) for size in sizes) else "loaded"
+        if uses_all:
+            _use_the_rest(model, random)
+        return outcome if model.cached or not uses_all else "refused"

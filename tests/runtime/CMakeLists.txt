@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.20)
+project(run_entry LANGUAGES CXX)
+
+add_subdirectory(../.. pineon)
+add_executable(run_entry run_entry.cpp)
+target_link_libraries(run_entry PRIVATE pineon::pineon)
+if(PINEON_SANITIZE)
+  target_compile_options(run_entry PRIVATE -fsanitize=${PINEON_SANITIZE})
+  target_link_options(run_entry PRIVATE -fsanitize=${PINEON_SANITIZE})
+endif()
