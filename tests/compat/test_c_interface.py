@@ -82,7 +82,7 @@ def test_ctrl_c_during_a_call_is_not_lost(c, monkeypatch):
         raise KeyboardInterrupt
 
     interpreter, *_ = opened(c, "wake_head.tflite")
-    monkeypatch.setattr(pineon.Session, "run", interrupted)
+    monkeypatch.setattr(pineon.Session, "run_with", interrupted)
     with pytest.raises(KeyboardInterrupt):
         for _ in range(3):
             c("InterpreterInvoke", interpreter)

@@ -28,7 +28,7 @@ def pytest_generate_tests(metafunc):
 @functools.lru_cache(maxsize=1024)
 def values(shape, dtype):
     """Integers are fit to divide by and to index with; floats, as coordinates, reach past both edges of an image."""
-    pattern = [-3, 2, 0.5, 3, -0.25, 1, 1.5] if dtype.startswith("float") else [1, 2, 3]
+    pattern = [-3, 2, 0.5, 3, -0.25, 1, 1.5] if dtype.kind == "f" else [1, 2, 3]
     return np.resize(np.array(pattern, dtype), math.prod(shape)).reshape(shape)
 
 

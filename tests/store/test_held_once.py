@@ -42,13 +42,18 @@ def test_whatever_becomes_of_the_file_changes_nothing(tmp_path, change, calls_be
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_variant_that_needs_another_packing_unpacks(tmp_path, change):
+def test_a_large_layer_keeps_to_the_packing_that_it_has(tmp_path, change):
     path = tmp_path / "m.onnx"
-    path.write_bytes(data := large_weights.signal())
-    model = pineon.load(path)
-    model.run(sound(300))
-    change(path, large_weights.signal(1))
-    np.testing.assert_allclose(model(*sound(1).values()), pineon.load(data)(*sound(1).values()), atol=1e-5)
+    path.write_bytes(data := large_weights.signal(outputs=512))
+    (tmp_path / "untouched.onnx").write_bytes(data)
+    model, untouched = pineon.load(path), pineon.load(tmp_path / "untouched.onnx")
+    assert bits(model.run(sound(300))) == bits(untouched.run(sound(300)))
+    held = model.memory().weights
+    change(path, large_weights.signal(1, outputs=512))
+    assert bits(model.run(sound(1))) == bits(untouched.run(sound(1)))
+    assert model.memory().weights < 1.01 * held < 2.1 * len(data)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(each(*sound(1).values()), pineon.load(data)(*sound(1).values()), atol=1e-5)
 
 
 @pytest.mark.parametrize("precision", ["exact", "fp16", "int8"])

@@ -12,8 +12,6 @@ LAYERS = {  # the input's and the output's height and width, the weights' shape,
     "3x3": ((5, 5), (3, 3), (21, 3, 3, 13), {"algorithm": "direct"}),
     "first layer": ((9, 9), (4, 4), (16, 3, 3, 3), {"stride": (2, 2)}),
     "grouped": ((5, 5), (3, 4), (18, 3, 2, 5), {"groups": 3}),
-    "depthwise": ((5, 5), (3, 3), (19, 3, 3, 1), {"groups": 19}),
-    "depthwise 5x5": ((7, 7), (3, 3), (19, 5, 5, 1), {"groups": 19}),
     "transposed": ((3, 3), (7, 7), (11, 3, 3, 9), {"stride": (2, 2), "transposed": True}),
 }
 

@@ -23,10 +23,10 @@ def picture(*sizes):
     return {"x0": np.random.default_rng(0).standard_normal((1, 32, *(sizes or (12, 12))), np.float32)}
 
 
-def signal(seed=0):
-    """A signal of one sample takes another packing than a long one."""
+def signal(seed=0, outputs=64):
+    """A signal of one sample takes another packing than a long one, unless the layer is large."""
     net = Network(seed)
-    net.Conv(net.input(1, 64, 9), net.normal(64, 64, 3) / 14, pads=[1, 1])
+    net.Conv(net.input(1, 64, 9), net.normal(outputs, 64, 3) / 14, pads=[1, 1])
     return net.to_onnx(shapes=[(1, 64, None)])
 
 

@@ -227,6 +227,9 @@ class SessionHandle {
       if (!host.has_compiled()) return;
     } catch (const Interrupted&) {
       throw py::error_already_set();
+    } catch (const std::logic_error& error) {  // a program from a cache may say anything
+      DataWriter details;
+      throw RunError(error.what(), details.list(2).text("malformed").text(error.what()).finish());
     }
     compiler_.attr("finish")();
   }

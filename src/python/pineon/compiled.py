@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from pineon import _native
 from pineon._native import Data, RunError, Workspaces
-from pineon.errors import ArgumentError, DTypeError, ModelError, ShapeError
+from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
 from pineon.graph.limits import Budget
 from pineon.graph.specs import TensorSpec, is_fixed
 from pineon.runtime.description import Description, Variable
@@ -70,6 +71,8 @@ class Compiled:
         self._is_loaded = True
         if not self.is_cached and is_fixed(self.description.inputs):
             self.finish()
+        elif not self.is_cached and source.cache is not None:
+            self._compile_usual_sizes()
 
     def settings(self, root: tuple[Any, ...] = ("plain",)) -> Settings:
         own = self.description
@@ -170,6 +173,13 @@ class Compiled:
                 for spec in graph.outputs
             ]
             self.description = self.description._replace(outputs=outputs)
+
+    def _compile_usual_sizes(self) -> None:
+        """A TFLite file has sizes for its free shapes, so its cache entry need not wait for a call."""
+        shapes: dict[str, Any] = {x.name: x.shape if is_fixed([x]) else x.default_shape for x in self.description.inputs}
+        if None not in shapes.values():
+            with contextlib.suppress(Error):  # they may be mere placeholders
+                self.fitted(shapes)
 
     def _variables(self, graph: Graph) -> list[Variable]:
         if not graph.variables:

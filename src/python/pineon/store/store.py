@@ -23,6 +23,12 @@ def _region_of(array: Any) -> Region | None:
     return array.source if type(array) is Weight and type(array.source) is Region else None
 
 
+def _is_rounded(weight: Any) -> bool:
+    """Whether its only copy is a packing that does not give it back exactly."""
+    hole = region.holes.get(weight.span) if (region := _region_of(weight)) else None
+    return hole is not None and not hole.form.is_exact
+
+
 class Store:
     """Use it on one thread at a time."""
 
@@ -45,14 +51,17 @@ class Store:
         except Nameless:
             packings = Packings()
         weights: Any = arrays["weights"]
-        if self.reuses and weights.nbytes >= _LEAST_REUSED and (reused := _reused(recipe, weights, packings)):
+        is_large = weights.nbytes >= _LEAST_REUSED
+        if is_large and (self.reuses or _is_rounded(weights)) and (reused := _reused(recipe, weights, packings)):
             return reused
         count, traced = len(packings.entries), recipe.traced(weights)
         # Only a matrix is packed bit by bit, and in float16 it would be rounded.
         if weights.ndim == 2 and recipe.outputs[0].dtype == np.float32:
             packings.may_consume = self._offer(weights, packings, traced)
         operator = make_layer(recipe, arrays, packings)
-        if len(packings.entries) > count and (recall := operator.recall):
+        # Another size may do without Winograd's method, and a small layer keeps the very bits for that.
+        is_kept = not is_large and "winograd" in operator.packed.format and recipe.attributes["typical_sizes"]
+        if len(packings.entries) > count and (recall := operator.recall) and not is_kept:
             for name in ("weights", "scales") if recipe.name == "narrow_linear" else ("weights",):
                 self._replace(arrays[name], Form(operator.packed, recall == _EXACT, name, traced, operator))
         return operator
