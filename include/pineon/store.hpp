@@ -52,6 +52,9 @@ struct WeightsNeeded : std::invalid_argument {
 // Gives the whole pages among some bytes of a private anonymous mapping back to the system. They then read as zeros.
 void give_back(std::span<const std::byte> bytes);
 
+// The same for all that the heap has free. Compiling frees much, and in pieces that it would otherwise keep.
+void give_back_free_heap();
+
 // The bytes as they are, as a plain entry of `packings`.
 SharedEntry hold(std::span<const std::byte> bytes, Packings& packings);
 

@@ -1,12 +1,14 @@
 """One trace serves every size."""
 
 import gc
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pineon
 import pytest
+from support import references
 from support.networks import Network
 from support.other_sizes import counted_traces
 
@@ -105,3 +107,58 @@ def test_many_sizes_leave_nothing_behind():
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 10_000
+
+
+def scaled_sizes(net, x, rounding, factor):
+    """The height and the width, worked out in floats as exporters write them."""
+    sizes = net.Cast(net.Slice(net.Shape(x), [2], [4]), to=np.dtype(np.float32))
+    return net.Cast(net.node(rounding, net.Mul(sizes, factor)), to=np.dtype(np.int64))
+
+
+def padded_to_eights(net, x):
+    more = net.Sub(net.Mul(scaled_sizes(net, x, "Ceil", 0.125), [8]), net.Slice(net.Shape(x), [2], [4]))
+    return net.Pad(x, net.Concat([0] * 6, more, axis=0))
+
+
+USUAL = {
+    "resize by 0.7": lambda net, x: net.Resize(x, "", np.float32([1, 1, 0.7, 0.7]), mode="linear"),
+    "resize by 1.3": lambda net, x: net.Resize(x, "", np.float32([1, 1, 1.3, 1.3]), mode="cubic"),
+    "resize by 2": lambda net, x: net.Resize(x, "", np.float32([1, 1, 2, 2])),
+    "resize to sizes from floats": lambda net, x: net.Resize(
+        x, "", "", net.Concat([1, 4], scaled_sizes(net, x, "Floor", 0.7), axis=0), mode="linear"
+    ),
+    "pad to eights": padded_to_eights,
+    "slice": lambda net, x: net.Slice(x, [1, 2], [-1, -3], [2, 3]),
+    "max pool": lambda net, x: net.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
+    "average pool": lambda net, x: net.AveragePool(x, kernel_shape=[3, 3], pads=[1] * 4),
+    "transposed": lambda net, x: net.ConvTranspose(x, net.normal(4, 4, 3, 3), strides=[2, 2]),
+}
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", USUAL)
+def test_a_new_size_is_a_replay_with_onnx_runtimes_answer(name):
+    net = Network()
+    USUAL[name](net, net.input(1, 4, 9, 9))
+    data = net.to_onnx(shapes=[(1, 4, None, None)])
+    model = pineon.load(data)
+    with counted_traces() as programs:
+        for sizes in ((13, 19), (10, 30), (90, 17), (170, 110), (21, 21)):
+            x = net.normal(1, 4, *sizes)
+            np.testing.assert_allclose(model(x), references.onnxruntime(data, [x])[0], atol=1e-3, strict=True)
+    assert len(programs) == 1
+
+
+@pytest.mark.host
+def test_a_loops_turn_makes_no_python_call():
+    from support.control_onnx import MODELS
+
+    def calls_in(rows):
+        x, events = np.ones((rows, 3), np.float32), []
+        sys.setprofile(lambda frame, event, argument: events.append(event))
+        model(x)
+        sys.setprofile(None)
+        return len(events)
+
+    model = pineon.load(MODELS["counted_loop"].SerializeToString())
+    assert calls_in(3) > 100 > calls_in(3000) == calls_in(3)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pineon.native.base import TensorType
 from pineon.native.layers import Requantization, conv2d
+from pineon.native.products import narrow_linear
 
 ROUNDED, EXACT = 1, 2
 LAYERS = {  # the input's and the output's height and width, the weights' shape, and options
@@ -65,3 +66,13 @@ def test_winograds_weights_come_back_to_rounding(isa, algorithm, kernel, stride)
     packed = conv2d(x, y, weights, None, algorithm=algorithm, stride=(stride, stride))
     assert packed.recall == ROUNDED and "winograd" in packed.packed.format
     np.testing.assert_allclose(packed.unpack("weights").reshape(weights.shape), weights, rtol=0, atol=2e-6)
+
+
+def test_float32_weights_that_are_held_as_halves_come_back_bit_for_bit(isa):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(256, 256)
+    weights, f32 = np.where(np.isnan(halves), 0, halves).astype(np.float32), np.dtype(np.float32)
+    x = TensorType((1, 1, 256), f32)
+    for given in (weights, weights.T):
+        packed = narrow_linear(x, x, given)
+        assert packed.packed.bytes.tobytes() == narrow_linear(x, x, given.astype(np.float16)).packed.bytes.tobytes()
+        assert packed.unpack("weights").tobytes() == given.tobytes()

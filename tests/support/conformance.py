@@ -12,7 +12,7 @@ from onnx.backend.base import Backend, BackendRep
 from onnx.backend.test.loader import load_model_tests
 from pineon.graph.specs import is_fixed
 
-from support.other_sizes import trace_elsewhere
+from support.other_sizes import replayed
 
 # The only reasons for which a case may be refused, by a pattern of the error's text.
 REFUSALS = {
@@ -63,7 +63,8 @@ def _run(case):
     prepared = PineonBackend.prepare(case.model)
     for inputs, outputs in case.data_sets:
         if not is_fixed(specs := prepared.model.inputs):
-            trace_elsewhere(prepared.model, {spec.name: _array(x) for spec, x in zip(specs, inputs, strict=True)})
+            fed = {spec.name: _array(x) for spec, x in zip(specs, inputs, strict=True)}
+            replayed(prepared.model, fed, {node.op_type for node in case.model.graph.node})
         for actual, expected in zip(prepared.run([_array(x) for x in inputs]), map(_array, outputs), strict=True):
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
             yield actual, expected

@@ -5,7 +5,7 @@ from pineon.graph.nodes import Graph, Node
 from pineon.graph.specs import TensorSpec
 from pineon.model import Model
 
-from support.other_sizes import trace_elsewhere
+from support.other_sizes import replayed
 
 
 def graph_of(nodes, inputs, constants=None, outputs=None):
@@ -29,8 +29,7 @@ def run_graph(nodes, inputs, constants=None, outputs=None, **options):
     free = {name: (None, array.dtype) for name, array in inputs.items()} | {"unused": (None, np.float32)}
     model = Model(graph_of(nodes, free, constants, outputs), **options)
     inputs["unused"] = np.zeros(1, np.float32)
-    trace_elsewhere(model, inputs)
-    return model.run(inputs)
+    return replayed(model, inputs, {node.op for node in nodes})
 
 
 def run_node(op, *inputs, constant=(), outputs=1, options=None, **attributes):

@@ -6,7 +6,7 @@ from pineon.graph.nodes import Node
 from pineon.model import Model
 
 from support.graphs import graph_of
-from support.other_sizes import trace_elsewhere
+from support.other_sizes import replayed
 
 
 class Network:
@@ -89,9 +89,8 @@ class Network:
         """Compares the results with ONNX Runtime's, with fixed sizes and replayed. Gives each layer's operator."""
         model = model or self.model(*outputs)
         free = self.model(*outputs, shapes=[(None,) * x.ndim for x in self.inputs.values()])
-        trace_elsewhere(free, self.inputs)
         expected = self.expected(*outputs)
-        for results in (model.run(self.inputs), free.run(self.inputs)):
+        for results in (model.run(self.inputs), replayed(free, self.inputs, {node.op for node in self.nodes})):
             for name, wanted in expected.items():
                 assert (results[name].shape, results[name].dtype) == (wanted.shape, wanted.dtype)
                 tolerance = 1e-4 * max(np.abs(wanted).max(initial=0), 1e-2)

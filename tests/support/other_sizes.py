@@ -8,6 +8,13 @@ from pineon.compiler.variants import Trace
 
 TRIES = 4
 LARGEST = 1 << 16  # elements
+GUARDED = {  # operators for which doubling a size may fail a guard, and why. `test_free_sizes.py` has their usual uses
+    **dict.fromkeys(["Resize", "Slice", "Pad"], "an axis is left alone at one size, and changed at the other"),
+    **dict.fromkeys(["AveragePool", "LpPool", "MaxPool", "MaxUnpool"], "indices, and an inner result of size 1"),
+    **dict.fromkeys(["Attention", "MultiHeadAttention", "RotaryEmbedding"], "a head's size is fixed"),
+    **dict.fromkeys(["ConvInteger", "ConvTranspose"], "a kernel's size and a given output's are fixed"),
+    **dict.fromkeys(["DFT", "EyeLike", "QuantizeLinear", "ReverseSequence", "Trilu"], "a table is made for one size"),
+}
 
 
 @contextlib.contextmanager
@@ -34,15 +41,30 @@ def _stretched(inputs, sizes):
     }
 
 
-def trace_elsewhere(model, inputs):
-    """Whether it found other sizes that the model takes: all doubled, or those of one length."""
+def _run_elsewhere(model, inputs):
+    """The results at other sizes that the model takes, if any are found: all doubled, or those of one length."""
     sizes = dict.fromkeys(n for x in inputs.values() for n in x.shape if n > 1)
     if any(x.size > LARGEST for x in inputs.values()):
-        return False
+        return None
     for chosen in [sizes, *([n] for n in sizes)][:TRIES]:
         other = _stretched(inputs, chosen)
         if any(other[name].shape != x.shape for name, x in inputs.items()):
             with contextlib.suppress(pineon.Error):
-                model.run(other)
-                return True
-    return False
+                return model.run(other)
+    return None
+
+
+def _meets_0_or_1(inputs, first, results):
+    """Those sizes usually have variants of their own."""
+    shrunk = (n < 2 <= m for name, y in results.items() for n, m in zip(y.shape, first[name].shape, strict=False))
+    return any(shrunk) or any(x.size == 0 for x in (*inputs.values(), *results.values()))
+
+
+def replayed(model, inputs, operators):
+    """The results, which must come from a replay unless one of the model's `operators` is known to guard its sizes."""
+    first = _run_elsewhere(model, inputs)
+    with counted_traces() as programs:
+        results = model.run(inputs)
+    if first is not None and not GUARDED.keys() & operators and not _meets_0_or_1(inputs, first, results):
+        assert not programs, f"{sorted(operators)} were traced again"
+    return results

@@ -91,6 +91,7 @@ std::string to_text(py::handle text) {
 
 py::str from_text(std::string_view text) {
   PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogatepass");
+  if (!decoded) PyErr_Clear(), decoded = PyUnicode_DecodeUTF8(text.data(), text.size(), "replace");  // from a cache
   if (!decoded) throw py::error_already_set();
   return py::reinterpret_steal<py::str>(decoded);
 }

@@ -173,6 +173,7 @@ void define_data(py::module_& m) {
 
   m.def("checksum", [](py::handle array) { return checksum(bytes_of(array)); });
   m.def("give_back", [](py::handle array) { give_back(bytes_of(array)); });
+  m.def("give_back_free_heap", give_back_free_heap);
   m.def("read_cache_entry", read_cache);
 }
 

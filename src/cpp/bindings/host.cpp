@@ -13,21 +13,22 @@ bool caller_stopped() {
   return stopping && !py::reinterpret_steal<py::object>(PyObject_CallMethod(stopping, "check", nullptr));
 }
 
-// The caller's own memory is copied, since a traceback may keep the array.
-py::object array_of(const Value& value) {
-  const Value own = value.block ? value : Value::copy_of(value.type, value.data);
-  return array_at(own.type, own.data, own.block, false);
-}
-
 py::object ask(py::handle compiler, const Request& request) {
   py::list path;
   for (const auto& [note, next] : request.path) path.append(py::make_tuple(*note, next));
-  py::dict types, arrays;
-  for (const auto& [name, value] : request.values) {
-    types[from_text(name)] = from_type(value->type);
-    if (value->data) arrays[from_text(name)] = array_of(*value);
-  }
-  return compiler.attr("compile")(from_data({std::string(request.root), {}}), path, types, arrays);
+  py::dict types;
+  for (const auto& [name, value] : request.values) types[from_text(name)] = from_type(value->type);
+  // Few values are wanted, and others may be large. They are copied, since a traceback may keep them, or this.
+  const auto values =
+      std::make_shared<std::map<std::string, const Value*>>(request.values.begin(), request.values.end());
+  const py::cpp_function array_named([alive = std::weak_ptr(values)](py::handle name) {
+    const auto values = alive.lock();
+    const Value* value = values ? (*values)[to_text(name)] : nullptr;
+    require(value && value->data, "a tensor's value is not known");
+    const Value own = Value::copy_of(value->type, value->data);
+    return array_at(own.type, own.data, own.block, false);
+  });
+  return compiler.attr("compile")(from_data({std::string(request.root), {}}), path, types, array_named);
 }
 
 // At exit, Python ends a daemon thread by unwinding it from wherever it next takes the GIL. Our callers' destructors

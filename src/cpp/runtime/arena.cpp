@@ -37,7 +37,8 @@ class Heap {
   Index grow(Index bytes) {
     Index offset = size_;
     if (!holes_.empty() && holes_.back().end == size_) offset = holes_.back().begin, holes_.pop_back();
-    if (bytes > std::numeric_limits<Index>::max() - kCacheLine - offset) throw std::bad_alloc();
+    require(bytes <= std::numeric_limits<Index>::max() - kCacheLine - offset,
+            "the arena is too large for this machine");
     size_ = offset + bytes;
     return offset;
   }

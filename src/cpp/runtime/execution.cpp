@@ -4,16 +4,12 @@
 #include <cmath>
 #include <cstring>
 
+#include "runtime/halves.hpp"
+
 namespace pineon {
 namespace {
 
 constexpr size_t kVariantsKept = 8;
-
-double half_value(uint16_t bits) {
-  const int exponent = bits >> 10 & 31, digits = bits & 1023;
-  const double size = exponent == 31 ? NAN : std::ldexp(digits + (exponent ? 1024 : 0), std::max(exponent, 1) - 25);
-  return bits >> 15 ? -size : size;
-}
 
 // As `whole_numbers` in Python: a float must be a whole number that its dtype holds together with all smaller ones.
 bool read_whole_number(const Value& value, Index n, int64_t& number) {
@@ -21,7 +17,7 @@ bool read_whole_number(const Value& value, Index n, int64_t& number) {
   if (dtype != DType::f16 && dtype != DType::f32 && dtype != DType::f64)
     return (number = value.integer(n)) >= 0 || dtype != DType::u64;
   const int64_t bits = value.integer(n);
-  const double real = dtype == DType::f16   ? half_value(bits)
+  const double real = dtype == DType::f16   ? value_of_half(bits)
                       : dtype == DType::f32 ? std::bit_cast<float>(uint32_t(bits))
                                             : std::bit_cast<double>(bits);
   const double largest = dtype == DType::f16 ? 0x1p11 : dtype == DType::f32 ? 0x1p24 : 0x1p53;

@@ -78,11 +78,14 @@ void Recipe::read_list(DataReader& data, std::string name) {
 }
 
 std::shared_ptr<const Operator> Recipe::make(const Sizes& sizes, double most_bytes) {
+  constexpr double kMostShrinking = 2;  // of weights, by packing
   if (kept_ && !follows_sizes_) return kept_;
   Signature signature{sizes(inputs_), sizes(outputs_)};
   for (const std::vector<TensorType>* types : {&signature.inputs, &signature.outputs})
     for (const TensorType& type : *types)
       require(is_addressable(type) && type.bytes() <= most_bytes, "a tensor is too large");
+  require(!attributes_.has("weights") || attributes_.array("weights").type.bytes() <= most_bytes * kMostShrinking,
+          "a layer's weights are too large");
   for (const auto& [name, kind, own] : sized_attributes_) {
     std::vector<int64_t> numbers;
     for (Size size : own) numbers.push_back(sizes.number(size));

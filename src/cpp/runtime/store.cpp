@@ -1,5 +1,6 @@
 #include "pineon/store.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -30,6 +31,12 @@ void give_back(std::span<const std::byte> bytes) {
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
   const uintptr_t first = (address + page - 1) / page * page, end = (address + bytes.size()) / page * page;
   if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+}
+
+void give_back_free_heap() {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#endif
 }
 
 SharedEntry hold(std::span<const std::byte> bytes, Packings& packings) {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -87,7 +87,8 @@ class Compiled:
     def fitted(self, shapes: Mapping[str, tuple[int, ...]]) -> Fitted:
         session = self.session(self.settings(("sizes",) if self.description.has_switches else ("plain",)))
         try:
-            program = session.fit(dict(shapes))
+            with self.source.compiling():
+                program = session.fit(dict(shapes))
         except RunError as error:
             raise self.worded(error) from None
         return Fitted(program, session.output_types(program))
@@ -111,10 +112,10 @@ class Compiled:
 
         return worded(error, self.source.bounds, *call)
 
-    def compile(self, root: tuple[Any, ...], path: Any, types: Any, arrays: Any) -> Data | None:
+    def compile(self, root: tuple[Any, ...], path: Any, types: Any, array_named: Callable[[str], Array]) -> Data | None:
         """The extension calls this."""
         with self.source.compiling():
-            return self._compiler.variant(root, path, types, arrays)
+            return self._compiler.variant(root, path, types, array_named)
 
     def finish(self) -> None:
         """And this, when a call that has compiled something has succeeded."""

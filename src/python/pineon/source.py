@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pineon._native import Data, Entry
+from pineon._native import Data, Entry, WeightsNeeded
 from pineon.errors import Error, ModelError
 from pineon.graph.limits import Limits, bounds_of, checked_limits
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from pineon.store.store import Store
 
 PathOrBytes = str | os.PathLike[str] | bytes | bytearray | memoryview
+# What a cache entry that has its checksums, and is wrong all the same, can make the compiler raise.
+_DAMAGE = ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError, WeightsNeeded
 
 
 class Reading(NamedTuple):
@@ -161,7 +163,7 @@ class FileSource(Source):
         try:
             with super().compiling():
                 yield
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        except _DAMAGE as error:
             if isinstance(error, Error) or not self.is_cached or self.cache is None:
                 raise
             raise ModelError(f"the cache entry {self.cache.folder!r} is not as pineon wrote it; delete it") from error

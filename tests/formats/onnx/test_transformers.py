@@ -8,7 +8,7 @@ pytest.importorskip("onnxruntime")
 import onnxruntime as ort
 from onnx import helper
 from support import onnx_files
-from support.other_sizes import trace_elsewhere
+from support.other_sizes import replayed
 
 pytestmark = pytest.mark.host
 RANDOM = np.random.default_rng(0)
@@ -29,8 +29,8 @@ def check(op, *inputs, outputs=("f",), domain="com.microsoft", constant=(), **at
     free = {name: type("Free", (), {"dtype": x.dtype, "shape": [None] * x.ndim}) for name, x in fed.items()}
     data = onnx_files.model_of([node], free, stored, results).SerializeToString()
     model = pineon.load(data)
-    trace_elsewhere(model, fed)
-    for ours, theirs in zip(model.run(fed).values(), ort.InferenceSession(data).run(None, fed), strict=True):
+    results = replayed(model, fed, {op})
+    for ours, theirs in zip(results.values(), ort.InferenceSession(data).run(None, fed), strict=True):
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         np.testing.assert_allclose(ours, theirs, atol=1e-4 * abs(theirs).max())
 

@@ -18,6 +18,12 @@ double elapsed(double cycles, double dram_bytes) {
 constexpr int kTypicalThreads = 4;
 double score_of(double alone, double shared) { return alone * shared * shared; }
 
+// A score is about the cube of a time. So with this factor, doubling a large layer's weights must save a fifth of it.
+double weighed(double score, double weight_bytes) {
+  constexpr double kFreeBytes = 4 << 20;
+  return score * std::max(weight_bytes, kFreeBytes);
+}
+
 // The best number of tiles at a time, and its time. A larger block reads the weights less often, and fills more cache.
 std::pair<Index, double> best_block(const ConvolutionShape& shape, const WinogradBlocking& b, int threads) {
   const double tiles = b.tiles, share = std::ceil(tiles / threads);
@@ -121,14 +127,14 @@ std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, s
   const GemmKernel& gemm = choose_kernel<GemmKernel>(shape.dtype);
   const double direct = shape.multiply_adds() / gemm.multiply_adds_per_cycle;
   const double weights = 9.0 * shape.input_channels * shape.output_channels * size_of(shape.dtype);
-  double best = score_of(elapsed(direct, weights), elapsed(direct / kTypicalThreads, 2 * weights));
+  double best = weighed(score_of(elapsed(direct, weights), elapsed(direct / kTypicalThreads, 2 * weights)), weights);
   std::optional<WinogradBlocking> choice;
   for (const WinogradKernel* transform : transforms) {
     if (transform->stride == 2 && forced.empty() && !cpu().own_l2_bytes) continue;  // its tiles crowd a shared cache
     WinogradBlocking blocking(shape, *transform, gemm);
     if (!forced.empty()) blocking.passes_alone = blocking.passes_shared = forced.ends_with(" in passes");
-    if (forced.empty() ? blocking.score < best : forced.starts_with(transform->id.variant))
-      best = blocking.score, choice = blocking;
+    const double score = weighed(blocking.score, blocking.weight_bytes);
+    if (forced.empty() ? score < best : forced.starts_with(transform->id.variant)) best = score, choice = blocking;
   }
   return choice;
 }

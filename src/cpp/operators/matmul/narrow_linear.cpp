@@ -7,12 +7,13 @@
 #include "operators/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
 #include "pineon/kernels/narrow.hpp"
+#include "runtime/halves.hpp"
 
 namespace pineon {
 namespace {
 
 // Integers are held less their "least". With "paired", they come two to a byte, the low half first, in whole blocks.
-// A "zero" that all the blocks share takes the place of "zeros".
+// A "zero" that all the blocks share takes the place of "zeros". Halves may come as float32.
 class NarrowLinear final : public Linear {
  public:
   NarrowLinear(const Signature& types, const Attributes& attributes)
@@ -23,10 +24,11 @@ class NarrowLinear final : public Linear {
         is_paired_(attributes.integer("paired", 0)) {
     const Index channels = output().channels(), block = attributes.integer("block"), depth = input().channels();
     const bool is_half = kernel_.bits == 16;
-    require(input().dtype == DType::f32 && depth > 0 && gemm_.tile_channels == kNarrowChannels &&
-                (is_half ? weights_.dtype == DType::f16 : size_of(weights_.dtype) == 1) &&
-                (block == depth || (!is_half && block > 0 && block < depth && block % kNarrowStep == 0)),
-            "narrow_linear: the types do not fit");
+    require(
+        input().dtype == DType::f32 && depth > 0 && gemm_.tile_channels == kNarrowChannels &&
+            (is_half ? weights_.dtype == DType::f16 || weights_.dtype == DType::f32 : size_of(weights_.dtype) == 1) &&
+            (block == depth || (!is_half && block > 0 && block < depth && block % kNarrowStep == 0)),
+        "narrow_linear: the types do not fit");
     layout_ = {ceil_div(depth, block), round_up(block, kNarrowStep), 0, !is_half && !attributes.has("zero"),
                float(attributes.real("zero", 0)) - least_};
     require(weights_.shape == std::vector{channels, is_paired_ ? padded_depth() / 2 : depth} &&
@@ -66,6 +68,9 @@ class NarrowLinear final : public Linear {
     if (array == "scales") {
       for (Index block = 0; block < layout_.blocks; ++block)
         std::memcpy(row + 4 * block, panel + scale_at(block, lane), 4);
+    } else if (weights_.dtype == DType::f32) {
+      for (Index k = 0; k < input().channels(); ++k)
+        reinterpret_cast<float*>(row)[k] = value_of_half(*reinterpret_cast<const uint16_t*>(panel + half_at(k, lane)));
     } else if (kernel_.bits == 16) {
       for (Index k = 0; k < input().channels(); ++k) std::memcpy(row + 2 * k, panel + half_at(k, lane), 2);
     } else {
@@ -109,6 +114,11 @@ class NarrowLinear final : public Linear {
   Index steps_in_word(Index first) const { return std::min<Index>(32 / kernel_.bits, input().channels() - first); }
 
   void pack_weights(const std::byte* weights, Index lane, std::byte* panel) const {
+    if (weights_.dtype == DType::f32) {
+      for (Index k = 0; k < input().channels(); ++k)
+        *reinterpret_cast<uint16_t*>(panel + half_at(k, lane)) = half_of(reinterpret_cast<const float*>(weights)[k]);
+      return;
+    }
     if (kernel_.bits == 16) {
       for (Index k = 0; k < input().channels(); ++k) std::memcpy(panel + half_at(k, lane), weights + 2 * k, 2);
       return;

@@ -40,14 +40,16 @@ const std::byte* Matrix::rows(Range outputs) {
   if (!weights_.by_columns) return copy_.data();
   if (element_ == 1) {
     transpose(copy_.data<uint8_t>(), depth_, outputs.size(), turned_.data<uint8_t>());
-  } else {
+  } else if (element_ == 2) {
     transpose(copy_.data<uint16_t>(), depth_, outputs.size(), turned_.data<uint16_t>());
+  } else {
+    transpose(copy_.data<uint32_t>(), depth_, outputs.size(), turned_.data<uint32_t>());
   }
   return turned_.data();
 }
 
 void Matrix::consume(Index outputs) {
-  constexpr Index kSteps = 16;
+  constexpr Index kSteps = 32;
   if (!packings_ || !packings_->may_consume || outputs < consumed_ + outputs_ / kSteps) return;
   packings_->has_consumed = true;
   consumed_ = outputs;

@@ -39,6 +39,7 @@ __all__ = ["Compiler", "Options"]
 
 _WORKS_KEPT = 32
 
+ArrayNamed = Callable[[str], Array]
 Root = tuple[Any, ...]
 Path = Sequence[tuple[Data, int]]  # each variant's note, and the number of the part that came after it
 
@@ -83,23 +84,24 @@ class Compiler:
         works = [*self._roots.values(), *(work for each in self._works.values() for work in each)]
         return bytes_made(array for work in works for array in work.constants.values())
 
-    def variant(self, root: Root, path: Path, types: Mapping[str, Any], arrays: Mapping[str, Array]) -> Data | None:
+    def variant(self, root: Root, path: Path, types: Mapping[str, Any], array_named: ArrayNamed) -> Data | None:
         """None declines a root that slides."""
         if len(path) > self._options.limits.depth:
             raise over_limit("the chain of sizes that depend on values", len(path), "depth", self._options.limits)
         if root[0] not in ("start", "step"):
-            return self._variant(root, path, types, arrays)
+            return self._variant(root, path, types, array_named)
         self._store.reuses = True
         try:
-            return self._variant(root, path, types, arrays) if self._slides(root) else None
+            return self._variant(root, path, types, array_named) if self._slides(root) else None
         except ModelError:  # the rewrite is past a limit, so every call is computed in full
             return None
         finally:
             self._store.reuses = False
 
-    def _variant(self, root: Root, path: Path, types: Mapping[str, Any], arrays: Mapping[str, Array]) -> Data:
+    def _variant(self, root: Root, path: Path, types: Mapping[str, Any], array_named: ArrayNamed) -> Data:
         work = self._work(root, path)
         with _any_numbers():
+            arrays = {name: array_named(name) for name, port in work.inputs.items() if port.valued}
             trace = Trace(
                 work, {name: TensorType(*types[name]) for name in work.inputs}, arrays, self._options, self._store
             )

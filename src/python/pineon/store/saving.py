@@ -28,6 +28,8 @@ def _saved_region(region: Region) -> tuple[Any, ...]:
 
 
 def _region(name: Any, size: int, origin: Any, remains: Any, tensors: Any, holes: Any, facts: Any) -> Region:
+    if size != max((stop for (_, stop), *_ in (*remains, *holes)), default=0):
+        raise ValueError("a region's pieces do not end where it does")
     region = Region(name, size, origin)
     region.tensors, region.facts = {*tensors}, dict(facts)
     region.restore(dict(remains), {span: _hole(*rest) for span, *rest in holes})

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pineon._native import Entry, Operator, Packings, WeightsNeeded
+from pineon._native import Entry, Operator, Packings, WeightsNeeded, give_back_free_heap
 from pineon.native.base import Array, Recipe, TensorType, made, make_layer
 from pineon.store.region import Form, Region
 from pineon.weights.weight import LARGE, Nameless, Weight, name_of, place_of
@@ -113,6 +113,7 @@ class Store:
         for region in self._regions:
             region.release()
         self.packings = {name: packings for name, packings in self.packings.items() if packings.is_used}
+        give_back_free_heap()
 
     def _offer(self, weight: Any, packings: Packings, recipe: Recipe | None) -> bool:
         region = _region_of(weight)

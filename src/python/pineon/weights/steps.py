@@ -32,7 +32,7 @@ class _Rule(NamedTuple):
     is_exact: bool = True  # whether undoing gives the same bits back
 
 
-def _converted(x: Array, dtype: str) -> Array:
+def converted(x: Array, dtype: Any) -> Array:
     """NumPy converts float16 one value at a time. The result lies in the same order as `x`."""
     order = sorted(range(x.ndim), key=lambda axis: -x.strides[axis])
     source = np.require(x.transpose(order), requirements=("C", "A"))
@@ -66,8 +66,8 @@ _RULES = {
     "reshape": _Rule(lambda x, step: x.reshape(step.shape), lambda x, _, before: x.reshape(before.shape)),
     "transpose": _Rule(lambda x, step: x.transpose(step.argument), _turned_back),
     "nibbles": _Rule(_nibbles, lambda x, _, __: x[::2] & 15 | x[1::2] << 4),
-    "convert": _Rule(lambda x, step: _converted(x, step.dtype), lambda x, _, before: _converted(x, before.dtype)),
-    "narrow": _Rule(lambda x, step: _converted(x, step.dtype), lambda x, _, before: _converted(x, before.dtype), False),
+    "convert": _Rule(lambda x, step: converted(x, step.dtype), lambda x, _, before: converted(x, before.dtype)),
+    "narrow": _Rule(lambda x, step: converted(x, step.dtype), lambda x, _, before: converted(x, before.dtype), False),
     "times": _Rule(lambda x, step: x * step.factors(), lambda x, step, _: x / step.factors(), False),
     "round": _Rule(_rounded, lambda x, step, _: x * step.factors(), False),
 }  # fmt: skip

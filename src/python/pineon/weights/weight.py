@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
+from _blake2 import blake2b  # `hashlib` would load OpenSSL too
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -15,10 +16,12 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from pineon.shapes.dims import value_of
-from pineon.weights.steps import Array, Step, applied
+from pineon.weights.steps import Array, Step, applied, converted
 
 LARGE = 1 << 14  # bytes. A smaller constant is a plain array, and is known by its contents.
 _MOST_STEPS = 12
+_LEAST_DIGESTED = 1 << 11  # bytes
+_COMPARED_AT_ONCE = 1 << 15
 _NOTHING = np.dtype([])  # arrays of it have shapes and no bytes
 _FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
 _T = TypeVar("_T")
@@ -110,13 +113,13 @@ class Weight(NDArrayOperatorsMixin):
             return self._moved(lambda earlier: earlier.transpose(order), True)
         return self.then("transpose", order, shape, self.dtype)
 
-    def astype(self, dtype: Any, copy: bool = True, is_exact: bool = False) -> Any:
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
         if self.dtype == dtype:
             return self
         if self._last() == "convert" and self._earlier().dtype == dtype:
             return self._earlier()
         if {self.dtype, np.dtype(dtype)} == {_FLOAT16, _FLOAT32}:
-            return self.then("convert" if is_exact or self.dtype == _FLOAT16 else "narrow", None, self.shape, dtype)
+            return self.then("convert" if self.dtype == _FLOAT16 else "narrow", None, self.shape, dtype)
         return np.asarray(self).astype(dtype)
 
     def view(self, dtype: Any) -> Any:
@@ -172,7 +175,7 @@ class Weight(NDArrayOperatorsMixin):
     def _moved(self, move: Callable[[Weight], Any], converts: bool) -> Any:
         """Moves merge, and go before a conversion, so that equal weights come to have equal steps."""
         moved = move(self._earlier())
-        return moved.astype(self.dtype, is_exact=True) if converts else moved
+        return moved.astype(self.dtype) if converts else moved
 
     def _stretch(self, parts: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
         """A slice that lies together in the file is a weight of its own, so the parts can be packed apart."""
@@ -188,7 +191,7 @@ class Weight(NDArrayOperatorsMixin):
         span = start + first * entry, start + max(first, end) * entry
         part = in_file(self.source, span, self.steps[0].dtype)
         for step in self.steps[1:]:
-            part = part.astype(step.dtype, is_exact=True) if step.kind == "convert" else part.view(step.dtype)
+            part = part.astype(step.dtype) if step.kind == "convert" else part.view(step.dtype)
         return part.reshape(shape) if part.nbytes >= LARGE else np.array(part).reshape(shape)
 
 
@@ -212,7 +215,8 @@ def name_of(value: Any) -> Hashable:
     if isinstance(value, np.ndarray):
         if value.nbytes >= LARGE and value.ndim > 1:
             raise Nameless
-        return value.shape, value.dtype.str, value.tobytes()
+        data = value.tobytes()
+        return value.shape, value.dtype.str, data if len(data) < _LEAST_DIGESTED else blake2b(data).digest()
     if isinstance(value, tuple | list):
         return tuple(map(name_of, value))
     if isinstance(value, dict):
@@ -252,16 +256,19 @@ def fact(find: Callable[[Array], _T], array: Array) -> _T:
 
 
 def _fits_halves(matrix: Array) -> bool:
-    return all(np.array_equal(part.astype(_FLOAT16), part) for part in (matrix[:1, :64], matrix))
+    """A few rows at a time, in the order in which they lie, so that it takes no memory and most matrices fail at once."""
+    rows = matrix if matrix.flags.c_contiguous else matrix.T
+    count = max(1, _COMPARED_AT_ONCE // rows.shape[1])
+    parts = rows[:1, :64], *(rows[first : first + count] for first in range(0, len(rows), count))
+    return all(np.array_equal(converted(converted(part, _FLOAT16), _FLOAT32), part) for part in parts)
 
 
 def as_halves(matrix: Array) -> Array | None:
-    """A float32 matrix in float16, if that loses nothing, as when it came from a float16 file."""
+    """A float32 matrix that float16 holds exactly: in float16 if it came from that, and otherwise as it is."""
     weight: Any = matrix
-    if type(weight) is not Weight:
-        return matrix.astype(_FLOAT16) if _fits_halves(matrix) else None
-    is_widened = weight.steps[-1].kind == "convert"
-    return kept(weight.astype(_FLOAT16, is_exact=True)) if is_widened or fact(_fits_halves, matrix) else None
+    if type(weight) is Weight and weight.steps[-1].kind == "convert":
+        return kept(weight.astype(_FLOAT16))
+    return matrix if fact(_fits_halves, matrix) else None
 
 
 def nibbles(pairs: Any, count: int) -> Array:
