@@ -32,7 +32,7 @@ ORDER = [
     {"machine", "weights"},
     {"_native"},
     {"shapes"},
-    {"errors", "options", "__version__"},
+    {"errors", "lazy", "options", "records", "__version__"},
 ]
 LEVELS = {part: level for level, parts in enumerate(ORDER) for part in parts}
 

@@ -42,7 +42,8 @@ def test_other_external_weights(tmp_path, cache, request, is_old):
         (tmp_path / name).mkdir()
         model = onnx.load_from_string(large_weights.images(seed))
         onnx.save(model, tmp_path / name / "m.onnx", save_as_external_data=True, location="w.bin")
-    assert misses_and_is_mended(path := tmp_path / "a/m.onnx", cache)
+    path = tmp_path / "a/m.onnx"
+    assert misses_and_is_mended(path, cache)
     (tmp_path / "a/w.bin").write_bytes((tmp_path / "b/w.bin").read_bytes())
     assert misses_and_is_mended(path, cache)
     (tmp_path / "a/w.bin").unlink()

@@ -35,7 +35,7 @@ def sound(length):
 
 
 def tied_table(rows=2500, width=256):
-    """As in a language model: one matrix gives the tokens' vectors, and scores the next token. Also gives the matrix."""
+    """A language model in which one matrix gives the tokens' vectors and scores the next token, and that matrix."""
     net = Network()
     net.inputs["x0"] = np.arange(3)
     net.constants["table"] = table = net.normal(rows, width)

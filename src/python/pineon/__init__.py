@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from pineon.errors import (
     ShapeError,
     UnsupportedError,
 )
+from pineon.lazy import importer
 
 __version__ = "0.2.0"
 
@@ -53,7 +53,7 @@ __all__ = [
     "shapes", "space_to_batch", "space_to_depth", "vision",
 ]  # fmt: skip
 
-# Each module is imported on first use: Python is slow on these boards, and `pineon.shapes` must load without NumPy.
+# `pineon.shapes` must load without NumPy.
 _PACKAGES = ("compat", "image", "shapes", "vision")
 _MODULES = {
     "graph.specs": ("TensorSpec",),
@@ -80,15 +80,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # a type checker would accept any misspelt name
-
-    def __getattr__(name: str) -> object:
-        if name in _PACKAGES:
-            return importlib.import_module(f"pineon.{name}")
-        for module, names in _MODULES.items():
-            if name in names:
-                globals()[name] = value = getattr(importlib.import_module(f"pineon.{module}"), name)
-                return value
-        raise AttributeError(f"module 'pineon' has no attribute {name!r}")
+    __getattr__ = importer(__name__, _MODULES, _PACKAGES)
 
 
 def __dir__() -> list[str]:

@@ -6,15 +6,16 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pineon import _native
-from pineon._native import Data, RunError, Workspaces
+from pineon._native import Data, RunError, WeightsNeeded, Workspaces
 from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
 from pineon.graph.limits import Budget
 from pineon.graph.specs import TensorSpec, is_fixed
+from pineon.records import NamedTuple
 from pineon.runtime.description import Description, Variable
 from pineon.source import Reading, Source
 
@@ -150,7 +151,7 @@ class Compiled:
             self.description = Description.of(kept.description.value())
             self._native = self._new_native(kept.model() if callable(kept.model) else kept.model)
             self.session(self.settings())
-        except (ArithmeticError, AttributeError, TypeError, ValueError):
+        except (ArithmeticError, AttributeError, TypeError, ValueError, WeightsNeeded):
             return False
         return True
 
@@ -177,7 +178,9 @@ class Compiled:
 
     def _compile_usual_sizes(self) -> None:
         """A TFLite file has sizes for its free shapes, so its cache entry need not wait for a call."""
-        shapes: dict[str, Any] = {x.name: x.shape if is_fixed([x]) else x.default_shape for x in self.description.inputs}
+        shapes: dict[str, Any] = {
+            x.name: x.shape if is_fixed([x]) else x.default_shape for x in self.description.inputs
+        }
         if None not in shapes.values():
             with contextlib.suppress(Error):  # they may be mere placeholders
                 self.fitted(shapes)

@@ -8,11 +8,12 @@ import os
 import resource
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from pineon import _native
 from pineon.errors import ArgumentError
 from pineon.options import MAX_THREADS
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import shown
 
 _INSTRUCTION_SETS = ("scalar", "neon", "neon-v8.2")

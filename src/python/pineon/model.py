@@ -6,7 +6,7 @@ import functools
 import operator
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from pineon.graph.specs import is_fixed
 from pineon.machine import thread_count
 from pineon.native.base import Array, TensorType
 from pineon.options import PRECISIONS
+from pineon.records import NamedTuple
 from pineon.runtime.layers import Layer, layers_of
 from pineon.session import Seed, Session
 from pineon.shapes.arguments import integer, items_of, option, shown

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from pineon._native import RunError, Workspaces
 from pineon.compiled import Cell, Compiled, port
 from pineon.errors import ArgumentError
 from pineon.graph.specs import TensorSpec, held_name, is_fixed
+from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
     from pineon.native.base import Array

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
+from _thread import RLock  # `threading` takes a Pi a millisecond and more
 from collections.abc import Callable, Hashable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from pineon._native import Data, Entry, WeightsNeeded
 from pineon.errors import Error, ModelError
 from pineon.graph.limits import Limits, bounds_of, checked_limits
+from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
     from pineon.cache.entry import CacheEntry
@@ -32,12 +33,12 @@ class Reading(NamedTuple):
 
 
 # Compiling holds the GIL anyway. A fork may come at any point of it, as Ctrl-C may, and finds everything in order.
-_compiling = threading.RLock()
+_compiling = RLock()
 
 
 def _unlock() -> None:
     global _compiling
-    _compiling = threading.RLock()
+    _compiling = RLock()
 
 
 os.register_at_fork(after_in_child=_unlock)

@@ -1,7 +1,8 @@
 // The frame of an 8-bit GEMM whose tile is 4 pixels by 16 channels, with one sum for each output.
 //
 // A Method lays out a channel's weights (`place`), finds one again (`position`), adds up bytes (`add_bytes`), and is an
-// object that walks along a panel and adds the products of the next 16 or 8 of the depth (`step`).
+// object that walks along a panel and adds the products of the next 16 or 8 of the depth (`step`, or `step_one`
+// for a lone pixel).
 // uint8 inputs and weights are moved to int8. Where the weights do not fit without their zero point, that costs one
 // total for each pixel.
 #pragma once
@@ -131,6 +132,27 @@ template <class Method, int kParts, class T, Finish kFinish>
   }
 }
 
+// A fully connected layer, or a streaming one, has one pixel, and would waste three quarters of the tile.
+template <class Method, class T>
+[[gnu::flatten, gnu::noinline]] void lone_pixel(const GemmCall& call, const Patches& patches, const Head& head,
+                                                Range channels, const int32_t* totals) {
+  const Index length = patches.run_length(), runs = patches.runs_of_pixel();
+  Sums sums = load_sums(head.bias);
+  if (head.has_weight_zeros) {
+    const Sums zeros = widen_bytes(head.weight_zero);
+    unrolled<4>([&]<int n> { sums.part[n] = vmlsq_n_s32(sums.part[n], zeros.part[n], totals[0]); });
+  }
+  Method method(head, runs * length);
+  const int8_t* x = nullptr;
+  for (Index run = 0; run < runs; ++run) {
+    x = patches[run * kPatches];
+    for (Index k = 16; k <= length; k += 16, x += 16) method.template step_one<16>(sums, x);
+  }
+  if (length & 8) method.template step_one<8>(sums, x);
+  const Finisher<T, Finish::general> finisher(head, channels.size(), byte_range(*call.range));
+  finisher.template store<4>(sums, call.outputs[0] + channels.begin * head.output_size());
+}
+
 template <class Method, class T>
 [[gnu::flatten]] void gemm(const GemmCall& call) {
   const Patches patches(call, padded_depth<8>(call.taps, call.depth), T{}, Patches::Taps::may_stay_apart);
@@ -139,6 +161,7 @@ template <class Method, class T>
   bool have_totals = false;
   const auto panel = [&](const Head& head, Index first, Index count) {
     if (head.has_weight_zeros && !std::exchange(have_totals, true)) find_totals<Method>(patches, call.pixels, totals);
+    if (call.pixels == 1) return lone_pixel<Method, T>(call, patches, head, {first, first + count}, totals);
     const Finish finish = finish_of(head, count, range);
     auto run = finish == Finish::plain     ? sweep<Method, 4, T, Finish::plain>
                : finish == Finish::clamped ? sweep<Method, 4, T, Finish::clamped>

@@ -64,8 +64,34 @@ class Rotated {
     }
   }
 
+  template <int kDepth>
+  void step_one(Sums& sums, const int8_t* x) {
+    int8x16_t turns[4];
+    if constexpr (kDepth == 16) {
+      turns[0] = vld1q_s8(x), turns[1] = vreinterpretq_s8_s16(vrev32q_s16(vreinterpretq_s16_s8(turns[0])));
+      for (int n : {0, 1}) turns[2 + n] = vreinterpretq_s8_s32(vrev64q_s32(vreinterpretq_s32_s8(turns[n])));
+    } else {
+      load_short(turns, x);
+    }
+    constexpr auto vectors = std::make_integer_sequence<int, kDepth>();
+    *halvings_++ < 2 ? multiply_lone<true>(sums, turns, vectors) : multiply_lone<false>(sums, turns, vectors);
+    weights_ += kDepth * kChannels;
+  }
+
  private:
   // No lambdas in this class: GCC would then leave its registers in memory.
+  template <bool kInPairs, int... n>
+  void multiply_lone(Sums& sums, const int8x16_t* turns, std::integer_sequence<int, n...>) {
+    (add_vector<kInPairs>(sums.part[n / 2 % 4], turns[n / 8 * 2 + n % 2], vld1q_s8(weights_ + 16 * n)), ...);
+  }
+
+  template <bool kInPairs>
+  static void add_vector(int32x4_t& sums, int8x16_t x, int8x16_t w) {
+    const int16x8_t lower = vmull_s8(vget_low_s8(x), vget_low_s8(w));
+    sums = kInPairs ? vpadalq_s16(sums, vmlal_high_s8(lower, x, w))
+                    : vpadalq_s16(vpadalq_s16(sums, lower), vmull_high_s8(x, w));
+  }
+
   template <int kDepth, int... p>
   void load(TileInputs& x, std::integer_sequence<int, p...>) {
     if constexpr (kDepth == 16) {
@@ -84,7 +110,7 @@ class Rotated {
     asm volatile("rev32 %0.8h, %1.8h\n prfm pldl1keep, [%2, 112]" : "=w"(turns[1]) : "w"(turns[0]), "r"(next));
   }
 
-  static void load_short(int8x16_t (&turns)[2], const int8_t* from) {
+  static void load_short(int8x16_t* turns, const int8_t* from) {
     const int16x4_t pairs = vreinterpret_s16_s8(vld1_s8(from));
     turns[0] = vreinterpretq_s8_s16(vcombine_s16(pairs, vrev32_s16(pairs)));
     turns[1] = vreinterpretq_s8_s32(vrev64q_s32(vreinterpretq_s32_s8(turns[0])));

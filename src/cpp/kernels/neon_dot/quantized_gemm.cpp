@@ -33,6 +33,15 @@ class Dot {
     weights_ += kDepth * kChannels;
   }
 
+  template <int kDepth>
+  void step_one(Sums& sums, const int8_t* x) {
+    const int8x16_t input = load_bytes(x, kDepth);
+    unrolled<kDepth>([&]<int n> {
+      sums.part[n % 4] = vdotq_laneq_s32(sums.part[n % 4], vld1q_s8(weights_ + 16 * n), input, n / 4);
+    });
+    weights_ += kDepth * kChannels;
+  }
+
  private:
   const int8_t* weights_;
 };

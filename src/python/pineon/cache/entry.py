@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon import __version__, _native
 from pineon._native import Data, Entry
+from pineon.records import NamedTuple
 
 _READINGS_KEPT = 8
 _LONGEST_LABEL = 40

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import warnings
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image, PngImagePlugin, UnidentifiedImageError
@@ -14,6 +14,7 @@ from pineon.cli.console import CommandError
 from pineon.cli.files import MARK, PICTURES
 from pineon.cli.writing import write_whole
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.vision.photos import WHITES, in_eight_bits, on_white, pixels_of, upright
 
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, IndexError, struct.error, Image.DecompressionBombError)

@@ -7,13 +7,14 @@ import itertools
 import math
 import os
 import sys
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pineon.compat import tflite
 from pineon.compat._buffers import array_at
 from pineon.compat._settings import unless_open
 from pineon.compat._subgraph import Subgraph, Subgraphs
 from pineon.errors import ArgumentError, Error, ShapeError
+from pineon.records import NamedTuple
 from pineon.source import FileSource
 
 _TYPES = {

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from pineon.cache import Folder, folder_of
+from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
     from pineon.graph.limits import Limits

@@ -7,13 +7,13 @@ gets a Transpose at either end, which the passes then take into the Concat and t
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from pineon.compiler.editor import Editor
 from pineon.compiler.passes.transposes import Order, inverse, permuted
 from pineon.compiler.work import Free, Work
 from pineon.graph.nodes import Node, subgraphs_of
 from pineon.graph.specs import held_name
+from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal
 
 # For each output of these, the input that it extends along the tokens.

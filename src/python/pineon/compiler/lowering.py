@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from pineon.compiler.editor import Editor
 from pineon.compiler.emitter import Emitter
@@ -17,6 +16,7 @@ from pineon.graph.problems import MALFORMED, blamed
 from pineon.native.assembly import Label, Trim
 from pineon.native.base import TensorType
 from pineon.native.storage import Place, Recording, Step, Storage
+from pineon.records import NamedTuple
 from pineon.weights.weight import place_of
 
 

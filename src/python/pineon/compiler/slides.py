@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from pineon.compiler.editor import RESIDUAL, Editor
 from pineon.compiler.passes.rows import keeps_apart, same_axis
@@ -11,6 +10,7 @@ from pineon.compiler.passes.transposes import order_of
 from pineon.compiler.windows import resolved_padding, spatial
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import ceil_div
 from pineon.shapes.windows import dilated
 

@@ -7,7 +7,6 @@ there, with those values as new free sizes.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from pineon.graph.limits import Budget
 from pineon.graph.nodes import Node, Subgraph, own_inputs, subgraphs_of
 from pineon.graph.problems import MALFORMED, Problems, blamed, quoted
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.shapes.dims import any_free, settled
 from pineon.store.store import Store
 

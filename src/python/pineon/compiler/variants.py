@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from pineon.graph.limits import Bounds, Budget
 from pineon.graph.nodes import own_inputs
 from pineon.native.assembly import Control, Input, Variant, assemble
 from pineon.native.base import Array, TensorType
+from pineon.records import NamedTuple
 from pineon.shapes.dims import Tape
 from pineon.store.store import Store
 

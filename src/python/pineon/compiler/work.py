@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 
 
 class Free(NamedTuple):

@@ -22,9 +22,10 @@ import functools
 import importlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pineon.errors import UnsupportedError
+from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
     from types import CodeType

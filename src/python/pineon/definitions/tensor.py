@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pineon.native.base import Array, TensorType
+from pineon.records import NamedTuple
 
 
 class Tensor:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pineon.errors import ArgumentError, LimitError, ModelError
 from pineon.graph.limits import Bounds
@@ -17,7 +16,10 @@ from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
 from pineon.weights.weight import kept
 
-Array = NDArray[Any]
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+Array = np.ndarray[Any, np.dtype[Any]]
 FLOAT16, FLOAT32, INT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.int64)
 
 LONGEST_OPERATOR = 200  # characters kept of an unknown operator's name, which many nodes may share

@@ -7,11 +7,12 @@ at it, so every walk is bounded and none trusts a node's inputs or attributes.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pineon.graph.nodes import Graph, Node
+from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
     from pineon.native.base import Array

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import weakref
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon.errors import ArgumentError, LimitError, ShapeError
 from pineon.machine import usable_memory
 from pineon.native.base import Array, TensorType
+from pineon.records import NamedTuple
 from pineon.shapes.dims import value_of
 
 # Layers with no multiply-adds, such as a pool with a huge window, are held to this many cycles for each one allowed.

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
     from pineon.graph.specs import Signature, TensorSpec

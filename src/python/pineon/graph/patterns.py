@@ -6,9 +6,10 @@ A pattern is a variable's name, which stands for any tensor, `(op, *patterns for
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pineon.graph.nodes import Node
+from pineon.records import NamedTuple
 
 Pattern = str | tuple[Any, ...]
 _COMMUTATIVE = ("Add", "Mul")

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from pineon.errors import Error, ModelError, UnsupportedError, escaped
-from pineon.graph.nodes import Node
+
+if TYPE_CHECKING:
+    from pineon.graph.nodes import Node
 
 NODES_NAMED = 5
 LONGEST_NAME = 120

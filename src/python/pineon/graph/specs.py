@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
     from pineon.native.quantization import Quantization

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from pineon.image import frames
 from pineon.image.placement import FITS
 from pineon.native.base import TensorType
 from pineon.native.checks import FLOAT32
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair, flag, integer, layout_of, option, pair, shown
 
 if TYPE_CHECKING:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import taps
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair, shown
 from pineon.shapes.resizing import Region, resize_valid_region
 

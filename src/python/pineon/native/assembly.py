@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pineon._native import Data
 from pineon.native.base import Array, TensorType
 from pineon.native.storage import Operand, Step, Storage
+from pineon.records import NamedTuple
 from pineon.shapes.dims import Tape
 
 

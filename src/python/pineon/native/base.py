@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon import machine  # noqa: F401  (applies PINEON_ISA before anything is planned)
 from pineon._native import Operator, Packings, Plan, RunFault, WeightsNeeded
+from pineon.records import NamedTuple
 from pineon.shapes.dims import value_of
 
 __all__ = ["Array", "Operand", "Operator", "Packings", "Plan", "RunFault", "Step", "TensorType", "make", "plan_one"]

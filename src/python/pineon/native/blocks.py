@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pineon.native.base import Operator, TensorType, make
 from pineon.native.movement import Loop, remap
+from pineon.records import NamedTuple
 
 Pair = tuple[int, int]
 T = TypeVar("T")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from pineon.native.base import Operator, TensorType, make
+from pineon.records import NamedTuple
 
 _FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
 _COUNT = TensorType((1,), _INT64)

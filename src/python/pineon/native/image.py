@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from pineon.native.base import Array, Operator, TensorType, make
 from pineon.native.resize import tables
 from pineon.native.taps import Taps
+from pineon.records import NamedTuple
 
 
 class Plane(NamedTuple):

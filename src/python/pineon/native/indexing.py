@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from pineon.native.base import Operator, Recipe, TensorType, make
+from pineon.records import NamedTuple
 
 _INT64 = np.dtype(np.int64)
 

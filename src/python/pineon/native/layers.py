@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from pineon.native.base import Array, LayerMaker, Operator, Recipe, TensorType, make, with_packings
+from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal, any_free
 from pineon.weights.weight import fact
 

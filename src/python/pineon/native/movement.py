@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon.native.base import Array, Operator, TensorType, make
+from pineon.records import NamedTuple
 
 FILL = -1  # in `gather_channels`, a channel that holds the fill value
 

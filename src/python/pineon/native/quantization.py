@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
 from pineon.errors import ArgumentError, ShapeError
 from pineon.native.base import Array, TensorType
 from pineon.native.checks import EIGHT_BIT
 from pineon.shapes.arguments import shown
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
 
 INTEGERS = (*EIGHT_BIT, np.dtype(np.int16), np.dtype(np.uint16), np.dtype(np.int32))
 

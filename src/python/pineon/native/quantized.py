@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pineon.native.base import Array, Operator, TensorType, make
+from pineon.records import NamedTuple
 from pineon.shapes.windows import Window
 
 Pair = tuple[int, int]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from pineon.native.checks import FLOAT32
 from pineon.native.elementwise import cast
 from pineon.native.layers import Epilogue, Requantization, conv2d
 from pineon.native.quantization import Quantization, parameters
+from pineon.records import NamedTuple
 
 _LARGEST_SUM = 2**31 - 2  # a rounded bias may add one
 

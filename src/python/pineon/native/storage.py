@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from pineon._native import Entry
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.movement import slice_channels
+from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal
 
 

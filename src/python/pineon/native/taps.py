@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pineon import _native
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 
 
 class Taps(NamedTuple):

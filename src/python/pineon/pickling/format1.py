@@ -11,13 +11,14 @@ import itertools
 import pkgutil
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import pineon
 from pineon.graph import nodes, specs
 from pineon.model import Model, _unpickle
+from pineon.records import NamedTuple
 from pineon.source import GraphSource, Reading
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pineon.graph.specs import Signature, TensorSpec
+from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
     from pineon.native.base import Array

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, SupportsIndex
+from typing import Any, SupportsIndex
 
 from pineon.errors import ArgumentError, ShapeError
+from pineon.records import NamedTuple
 
 Shape = tuple[int, ...]
 Pair = tuple[int, int]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, SupportsIndex
+from typing import SupportsIndex
 
 from pineon.errors import ShapeError
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Images, Pair, PairLike, Shape, ShapeLike, images, integer, layout_of, shape, share
 from pineon.shapes.windows import PaddingLike, Window, transposed_window, window
 

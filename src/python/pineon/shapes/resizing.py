@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from pineon.errors import ArgumentError, ShapeError
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import (
     Images,
     Pair,

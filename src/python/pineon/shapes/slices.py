@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import ceil_div
 from pineon.shapes.dims import maximum, minimum
 

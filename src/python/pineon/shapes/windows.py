@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, SupportsIndex
+from typing import SupportsIndex
 
 from pineon.errors import ShapeError
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import AXIS_NAMES, Pair, PairLike, ceil_div, integer, items_of, option, pair, shown
 from pineon.shapes.dims import maximum
 

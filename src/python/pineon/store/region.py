@@ -8,13 +8,14 @@ import os
 import stat
 import weakref
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon import _native
 from pineon._native import Entry, Operator, Packings
 from pineon.native.base import Array, Recipe, made
+from pineon.records import NamedTuple
 from pineon.weights.steps import Step, applied, are_exact, can_be_undone, undone
 from pineon.weights.weight import LARGE, Weight, in_file
 

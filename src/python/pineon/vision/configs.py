@@ -6,10 +6,11 @@ import json
 import math
 import posixpath
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from pineon.errors import ArgumentError
 from pineon.formats.files import read_beside
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair, shown
 from pineon.vision.decoder import Feeding
 from pineon.vision.labels import Labels

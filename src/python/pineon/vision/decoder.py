@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from pineon.graph.ends import Interval
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair
 from pineon.vision.names import Levels
 from pineon.vision.scene import Map

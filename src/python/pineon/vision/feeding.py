@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from pineon.image.options import image_layout
 from pineon.image.placement import place
 from pineon.model import Model
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair, option, pair
 from pineon.shapes.resizing import Region, region_of
 from pineon.vision.decoder import Feeding

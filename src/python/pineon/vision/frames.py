@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon.image import frames, prepare
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from pineon.native.base import Array
 from pineon.ops.products import matmul
 from pineon.ops.resize import resize
+from pineon.records import NamedTuple
 from pineon.shapes.resizing import Region
 from pineon.vision.scene import Map, Scene
 

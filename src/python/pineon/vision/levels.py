@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon.graph.ends import Start
 from pineon.graph.specs import TensorSpec
+from pineon.records import NamedTuple
 from pineon.vision.configs import Config
 from pineon.vision.decoder import Decoder, Feeding
 from pineon.vision.errors import UnknownLevelsError

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from pineon.errors import ShapeError
 from pineon.graph.ends import Ending, Interval, Start
 from pineon.model import Model
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair
 from pineon.vision.configs import Config
 from pineon.vision.errors import UnknownTaskError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from pineon.errors import ArgumentError
 from pineon.graph.ends import Interval
 from pineon.model import Model
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import integer, option, shown
 from pineon.vision.decoder import Candidates, Decoder, Scores
 from pineon.vision.frames import Frame

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pineon.image.placement import Placement, Span
 from pineon.native import resize, taps
 from pineon.native.base import Array, TensorType, plan_one
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair
 from pineon.shapes.resizing import Region
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon._native import Operator, Plan
+from pineon.records import NamedTuple
 
 Array = np.ndarray[Any, np.dtype[Any]]
 _ROUNDED_AT_ONCE = 1 << 18

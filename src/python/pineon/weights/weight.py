@@ -10,11 +10,12 @@ import math
 import operator
 from _blake2 import blake2b  # `hashlib` would load OpenSSL too
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from pineon.records import NamedTuple
 from pineon.shapes.dims import value_of
 from pineon.weights.steps import Array, Step, applied, converted
 
@@ -256,7 +257,7 @@ def fact(find: Callable[[Array], _T], array: Array) -> _T:
 
 
 def _fits_halves(matrix: Array) -> bool:
-    """A few rows at a time, in the order in which they lie, so that it takes no memory and most matrices fail at once."""
+    """A few rows at a time, so that it takes no memory and most matrices fail at once."""
     rows = matrix if matrix.flags.c_contiguous else matrix.T
     count = max(1, _COMPARED_AT_ONCE // rows.shape[1])
     parts = rows[:1, :64], *(rows[first : first + count] for first in range(0, len(rows), count))

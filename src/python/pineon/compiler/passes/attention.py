@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from pineon.compiler.editor import Editor
 from pineon.compiler.passes.ramps import Ramp, is_float32, ramp_of
 from pineon.compiler.passes.transposes import Order, Transposer, inverse, order_of
 from pineon.graph.nodes import Node
+from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal
 
 _MOST_STEPS = 8  # between the product and the softmax

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from pineon.compiler.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 UNBOUNDED = (-math.inf, math.inf)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from pineon.compiler.passes.layers import WEIGHTS, is_dense_convolution, set_wei
 from pineon.compiler.passes.transposes import order_of
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
+from pineon.records import NamedTuple
 from pineon.shapes.dims import any_free
 
 _MOST_CHANNELS = 1 << 14

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from pineon.native import layers as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.checks import check_window
 from pineon.native.weights import channels_last_weights
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Images, Shape, images
 from pineon.shapes.convolutions import Filters, check_bias, convolved, dense_filters, transposed_filters
 from pineon.shapes.dims import any_free, settled

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from pineon.errors import ArgumentError, DTypeError, UnsupportedError
 from pineon.native import pooling as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.checks import check_window
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import LAYOUTS, Shape, images
 from pineon.shapes.dims import maximum
 from pineon.shapes.windows import Window, dilated, window

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import resize as native
 from pineon.native.base import Operator, TensorType
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import ceil_div
 from pineon.shapes.dims import maximum
 from pineon.shapes.reals import Real, real, single

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, ShapeError
 from pineon.native import movement
 from pineon.native.base import TensorType
+from pineon.records import NamedTuple
 from pineon.shapes.products import broadcast
 
 Labels = list[str]

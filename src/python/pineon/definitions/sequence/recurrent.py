@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from pineon.graph.nodes import Node
 from pineon.graph.problems import quoted
 from pineon.native.base import Array, TensorType
 from pineon.native.layers import Epilogue
+from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}

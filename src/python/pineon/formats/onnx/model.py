@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from collections import ChainMap
 from collections.abc import Mapping, Sequence, Set
-from typing import Any, NamedTuple
+from typing import Any
 
 from pineon.errors import ModelError, UnsupportedError
 from pineon.formats.files import ModelFile
@@ -19,6 +19,7 @@ from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph, Node
 from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
+from pineon.records import NamedTuple
 
 RULES = upgrades.RULES | quantized.RULES | contrib.RULES | transformers.RULES | randomness.RULES
 

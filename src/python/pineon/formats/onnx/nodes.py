@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from pineon.errors import ModelError
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.onnx.tensors import TensorReader
 from pineon.formats.writer import Refusal
+from pineon.records import NamedTuple
 
 # AttributeProto's type codes and fields, by the kinds of `schemas`.
 _KINDS = {1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "F", 7: "I", 8: "S", 11: "p"}

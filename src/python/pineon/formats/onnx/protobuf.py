@@ -7,12 +7,14 @@ more often than it is deep. Strings, arrays and nested messages are held as span
 from __future__ import annotations
 
 import struct
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pineon.errors import ModelError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _Span = tuple[int, int]
 

@@ -8,7 +8,8 @@ capitals for lists.
 from __future__ import annotations
 
 import functools
-from typing import NamedTuple
+
+from pineon.records import NamedTuple
 
 NEWEST_OPSET = 29
 ANY = 1 << 30

@@ -7,7 +7,6 @@ length, as when a Loop carries it, it is packed into two tensors.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from pineon.errors import ModelError
 from pineon.formats.onnx.tensors import dtype_of
 from pineon.formats.writer import FLOAT16, FLOAT32, INT64, Refusal, Writer
 from pineon.graph.nodes import Node
+from pineon.records import NamedTuple
 
 
 class Listed(NamedTuple):

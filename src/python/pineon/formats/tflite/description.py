@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
 from pineon.formats.tflite.tensors import FileTensor
 from pineon.formats.writer import Refusal
+from pineon.records import NamedTuple
 
 # The slots of Model, and of SubGraph.
 VERSION, CODES, SUBGRAPHS, BUFFERS, METADATA, SIGNATURES = 0, 1, 2, 4, 6, 7

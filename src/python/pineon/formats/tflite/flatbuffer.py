@@ -7,12 +7,14 @@ therefore charged to an allowance in proportion to the file's size, which keeps 
 from __future__ import annotations
 
 import struct
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
 from pineon.errors import ModelError
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
 
 _SCALARS = {code: struct.Struct("<" + code) for code in "?bBiIqQf"}
 _unsigned = _SCALARS["I"].unpack_from

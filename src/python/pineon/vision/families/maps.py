@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from pineon.graph.ends import LAYER, Interval
 from pineon.native.base import Array
 from pineon.ops.resize import resize
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair
 from pineon.vision.decoder import Decoder, Feeding, in_doubt
 from pineon.vision.families import paddle_ocr

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from pineon.native.base import Array
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair
 from pineon.vision.decoder import Candidates, Decoder, Feeding
 from pineon.vision.families.arithmetic import (

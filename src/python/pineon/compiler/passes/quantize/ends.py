@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from pineon.native.base import TensorType
 from pineon.native.checks import EIGHT_BIT, FLOAT32
 from pineon.native.quantized import Grid
 from pineon.native.requantization import clamp_steps
+from pineon.records import NamedTuple
 
 BYTES = np.arange(256, dtype=np.uint8)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pineon.native.checks import EIGHT_BIT, FLOAT32
 from pineon.native.quantized import Grid
 from pineon.native.requantization import farthest_from, requantization, shrunk_to_fit
 from pineon.native.weights import channels_last_weights
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_pixels
 from pineon.weights.weight import derived
