@@ -21,15 +21,20 @@ struct Usage {
   }
 };
 
+// Which of a program's steps run as one.
+struct Schedule {
+  std::vector<Range> covers;      // the program's steps that each of the plan's stands for
+  double work_when_searched = 0;  // of the fit for which they were chosen
+};
+
 // A program at one set of sizes.
 struct Fit {
   std::unique_ptr<const Plan> plan;  // takes the inputs and then the outputs; null if `used` is past the limits
   std::vector<TensorType> outputs;
   std::vector<std::shared_ptr<const Operator>> operators;  // for each recipe
-  std::vector<Range> covers;                               // the program's steps that each of the plan's stands for
+  Schedule schedule;
   std::vector<int64_t> slots;
   Usage used;
-  double work_when_searched = 0;  // of the fit for which `covers` were chosen
 };
 
 // The node of the graph that some steps are for.
@@ -59,6 +64,10 @@ class Program {
   // Throws std::invalid_argument if the steps do not hold together at these sizes.
   std::shared_ptr<const Fit> fit(const std::vector<int64_t>& symbols, int threads, const Usage& limits);
 
+  // The latest schedule, for another process, in which searching for it would take longer than a small model's run.
+  void write_schedule(DataWriter& data, int threads) const;
+  void read_schedule(DataReader& data, int threads);
+
   size_t outputs() const { return outputs_.size(); }
   const std::vector<Step>& steps() const { return steps_; }
   const Label& label_of(size_t step) const { return labels_[steps_[step].label]; }
@@ -68,6 +77,7 @@ class Program {
  private:
   void read_steps(DataReader& data);
   std::shared_ptr<const Fit> make(std::vector<int64_t> slots, int threads, const Usage& limits);
+  const Schedule* similar_schedule(double work) const;
   void schedule(std::vector<pineon::Step>& steps, Fit& fit, int threads) const;
 
   size_t inputs_;
@@ -79,6 +89,7 @@ class Program {
   std::vector<Recipe> recipes_;
   std::vector<Step> steps_;
   Usage spent_;
+  std::optional<Schedule> stored_schedule_;
   std::vector<std::pair<std::vector<int64_t>, std::shared_ptr<const Fit>>> recent_;  // the latest first
 };
 

@@ -142,9 +142,10 @@ class SessionHandle {
     hosted([&](Host& host) { call.run(host, &timings); });
     py::list programs;
     for (const Fitted& each : timings) {
+      const std::vector<Range>& covers = each.fit->schedule.covers;
       py::list steps;
       for (size_t n = 0; n < each.seconds.size(); ++n)
-        steps.append(py::make_tuple(each.fit->covers[n].begin, each.fit->covers[n].end, each.seconds[n]));
+        steps.append(py::make_tuple(covers[n].begin, covers[n].end, each.seconds[n]));
       programs.append(py::make_tuple(layers_of(each), steps));
     }
     return programs;

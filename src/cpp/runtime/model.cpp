@@ -58,11 +58,12 @@ Variant::Control read_control(DataReader& data, Model& model, size_t& parts) {
   return control;
 }
 
-void write_part(const Part& part, DataWriter& data) {
+void write_part(const Part& part, int threads, DataWriter& data) {
   data.list(part.variants.size());
   for (const std::shared_ptr<Variant>& variant : part.variants) {
-    data.list(2).data(variant->data).list(variant->parts.size());
-    for (const Part& later : variant->parts) write_part(later, data);
+    variant->program->write_schedule(data.list(3).data(variant->data), threads);
+    data.list(variant->parts.size());
+    for (const Part& later : variant->parts) write_part(later, threads, data);
   }
 }
 
@@ -140,8 +141,9 @@ Model::Model(const Data& data, int threads, const Limits& limits) : Model(thread
 Part Model::read_part(DataReader& data) {
   const DataReader::Nesting nesting(data);
   return {data.each([&] {
-    data.record(2);
+    data.record(3);
     const auto variant = std::make_shared<Variant>(data.data(), *this);
+    variant->program->read_schedule(data, threads_);
     data.record(variant->parts.size());
     for (Part& later : variant->parts) later = read_part(data);
     return variant;
@@ -153,7 +155,7 @@ Data Model::data() const {
   DataWriter data;
   data.list(roots_.size());
   for (const std::shared_ptr<Root>& root : roots_)
-    write_part(root->part, data.list(4).bytes(root->key).integer(root->slides).integer(root->is_declined));
+    write_part(root->part, threads_, data.list(4).bytes(root->key).integer(root->slides).integer(root->is_declined));
   return data.finish();
 }
 

@@ -116,25 +116,48 @@ std::shared_ptr<const Fit> Program::make(std::vector<int64_t> slots, int threads
   return fit;
 }
 
-void Program::schedule(std::vector<pineon::Step>& steps, Fit& fit, int threads) const {
-  const auto similar = std::ranges::find_if(recent_, [&](const auto& entry) {
-    const double work = entry.second->work_when_searched;
-    return work <= kSimilarWork * fit.used.work && fit.used.work <= kSimilarWork * work;
+void Program::write_schedule(DataWriter& data, int threads) const {
+  if (recent_.empty() && !stored_schedule_) return void(data.none());
+  const Schedule& latest = recent_.empty() ? *stored_schedule_ : recent_.front().second->schedule;
+  data.list(3).integer(threads).real(latest.work_when_searched).list(latest.covers.size());
+  for (Range steps : latest.covers) data.integer(steps.size());
+}
+
+void Program::read_schedule(DataReader& data, int threads) {
+  if (data.takes_none()) return;
+  data.record(3);
+  const bool suits = data.integer() == threads;
+  const double work = data.real();
+  Index end = 0;
+  const std::vector<Range> covers = data.each([&] {
+    const Index begin = end;
+    return Range{begin, end += data.integer(1, std::ssize(steps_) - begin)};
   });
-  const Fit* like = similar == recent_.end() ? nullptr : similar->second.get();
-  fit.work_when_searched = like ? like->work_when_searched : fit.used.work;
-  if (like && like->covers.size() == steps.size()) {
-    fit.covers = like->covers;  // none was worth joining
-    return;
-  }
+  require(end == std::ssize(steps_), "a schedule leaves steps out");
+  if (suits) stored_schedule_ = {covers, work};
+}
+
+const Schedule* Program::similar_schedule(double work) const {
+  const auto is_similar = [&](const Schedule& other) {
+    return other.work_when_searched <= kSimilarWork * work && work <= kSimilarWork * other.work_when_searched;
+  };
+  for (const auto& [symbols, fit] : recent_)
+    if (is_similar(fit->schedule)) return &fit->schedule;
+  return stored_schedule_ && is_similar(*stored_schedule_) ? &*stored_schedule_ : nullptr;
+}
+
+void Program::schedule(std::vector<pineon::Step>& steps, Fit& fit, int threads) const {
+  const Schedule* like = similar_schedule(fit.used.work);
+  if (like && like->covers.size() == steps.size()) return void(fit.schedule = *like);  // none was worth joining
+  fit.schedule.work_when_searched = like ? like->work_when_searched : fit.used.work;
   std::vector<size_t> whole(inputs_ + outputs_.size() + constants_.size());
   std::iota(whole.begin(), whole.end(), 0);
   const Index least_bytes = std::ranges::any_of(recipes_, &Recipe::follows_sizes) ? kLeastChainedBytes : 0;
   std::vector<ScheduledStep> joined = fuse_chains(std::move(steps), whole, threads, least_bytes,
                                                   like ? std::span(like->covers) : std::span<const Range>());
   steps = {};
-  steps.reserve(joined.size()), fit.covers.reserve(joined.size());
-  for (ScheduledStep& each : joined) steps.push_back(std::move(each.step)), fit.covers.push_back(each.covers);
+  steps.reserve(joined.size()), fit.schedule.covers.reserve(joined.size());
+  for (ScheduledStep& each : joined) steps.push_back(std::move(each.step)), fit.schedule.covers.push_back(each.covers);
 }
 
 }  // namespace pineon

@@ -13,7 +13,6 @@ import numpy as np
 from pineon import _native
 from pineon._native import Data, RunError, WeightsNeeded, Workspaces
 from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
-from pineon.graph.limits import Budget
 from pineon.graph.specs import TensorSpec, is_fixed
 from pineon.records import NamedTuple
 from pineon.runtime.description import Description, Variable
@@ -141,7 +140,7 @@ class Compiled:
 
     def _new_native(self, data: Data | None) -> _native.Model:
         bounds = self.source.bounds
-        return _native.Model(self.threads, Budget(bounds).left(), bounds.turns, data)
+        return _native.Model(self.threads, bounds.most_used(), bounds.turns, data)
 
     def _restore(self) -> bool:
         kept = self.source.cache.compilations.get(self.reading) if self.source.cache else None

@@ -14,13 +14,12 @@ from pineon._native import Workspaces
 from pineon.cache import Folder, folder_of
 from pineon.compiled import Compiled, Fitted, computes_in_halves
 from pineon.errors import ArgumentError, ShapeError
-from pineon.graph.limits import Budget, Limits, checked_limits
+from pineon.graph.limits import Limits, checked_limits
 from pineon.graph.specs import is_fixed
 from pineon.machine import thread_count
-from pineon.native.base import Array, TensorType
+from pineon.native.types import Array, TensorType
 from pineon.options import PRECISIONS
 from pineon.records import NamedTuple
-from pineon.runtime.layers import Layer, layers_of
 from pineon.session import Seed, Session
 from pineon.shapes.arguments import integer, items_of, option, shown
 from pineon.source import FileSource, GraphSource, PathOrBytes, Reading, Source
@@ -29,8 +28,9 @@ if TYPE_CHECKING:
     from pineon.formats.files import Piece
     from pineon.graph.ends import Ends
     from pineon.graph.nodes import Graph
+    from pineon.runtime.layers import Layer
 
-__all__ = ["Layer", "Memory", "Model", "load"]
+__all__ = ["Memory", "Model", "load"]
 
 Shapes = Mapping[str, Sequence[int]]
 _DEFAULT_LIMITS = Limits()
@@ -164,6 +164,8 @@ class Model:
 
     def layers(self, shapes: Shapes | None = None) -> list[Layer]:
         """The layers left after optimising, as far as the first branch, loop or size that depends on values."""
+        from pineon.runtime.layers import layers_of
+
         return layers_of(self._fitted(shapes).program.layers())
 
     def memory(self, shapes: Shapes | None = None) -> Memory:
@@ -215,8 +217,11 @@ class Model:
 
     def _fitted(self, shapes: Shapes | None) -> Fitted:
         types = self._input_types(shapes)
-        for type in types.values():
-            Budget(self._compiled.source.bounds).check(type)
+        if not is_fixed(self._session.inputs):
+            from pineon.graph.budget import Budget
+
+            for type in types.values():
+                Budget(self._compiled.source.bounds).check(type)
         return self._compiled.fitted({name: type.shape for name, type in types.items()})
 
     def _input_types(self, shapes: Shapes | None) -> dict[str, TensorType]:

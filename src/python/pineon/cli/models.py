@@ -10,7 +10,8 @@ import numpy as np
 from pineon.cli.console import CommandError, shape_text
 from pineon.errors import ModelError
 from pineon.graph.specs import TensorSpec
-from pineon.model import Layer, Model, load
+from pineon.model import Model, load
+from pineon.runtime.layers import Layer
 
 
 class FreeShapeError(CommandError):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pineon.definitions.builder import Builder, Tensor
-from pineon.graph.limits import Budget
+from pineon.graph.budget import Budget
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.shapes.dims import always_equal

@@ -10,7 +10,7 @@ import numpy as np
 
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.size_arithmetic import are_whole
-from pineon.graph.limits import Budget
+from pineon.graph.budget import Budget
 from pineon.native.base import Operator, TensorType
 from pineon.native.elementwise import cast
 from pineon.native.generators import integers

@@ -10,7 +10,7 @@ from pineon.compiler.passes.layers import NARROW_LAYERS, WEIGHTS
 from pineon.compiler.windows import resolved_padding
 from pineon.definitions.tensor import Tensor, Trimmed
 from pineon.errors import Error
-from pineon.graph.limits import Budget
+from pineon.graph.budget import Budget
 from pineon.graph.nodes import Node
 from pineon.graph.problems import MALFORMED, blamed
 from pineon.native.assembly import Label, Trim

@@ -19,7 +19,8 @@ from pineon.compiler.validation import checked_work
 from pineon.compiler.windows import resolved_padding, set_padding
 from pineon.compiler.work import Port, Work
 from pineon.definitions.tensor import Tensor
-from pineon.graph.limits import Bounds, Budget
+from pineon.graph.budget import Budget
+from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph, Node
 from pineon.graph.specs import TensorSpec
 from pineon.native.base import TensorType

@@ -17,7 +17,7 @@ from pineon.definitions.registry import require
 from pineon.definitions.size_arithmetic import are_whole
 from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
 from pineon.errors import Error, ModelError, ShapeError, UnsupportedError
-from pineon.graph.limits import Budget
+from pineon.graph.budget import Budget
 from pineon.graph.nodes import Node, Subgraph, own_inputs, subgraphs_of
 from pineon.graph.problems import MALFORMED, Problems, blamed, quoted
 from pineon.native.base import Array

@@ -10,7 +10,8 @@ from pineon.compiler.idioms import with_idioms
 from pineon.compiler.work import Free, Port, Work
 from pineon.definitions.registry import find
 from pineon.errors import ModelError
-from pineon.graph.limits import Bounds, Budget, over_limit
+from pineon.graph.budget import Budget
+from pineon.graph.limits import Bounds, over_limit
 from pineon.graph.nodes import Graph, Node, subgraphs_of
 from pineon.graph.problems import Problems, described, printable, quoted
 from pineon.graph.specs import TensorSpec

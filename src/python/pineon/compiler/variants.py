@@ -16,7 +16,8 @@ from pineon.compiler.tracing import trace
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
 from pineon.definitions.size_arithmetic import objects, whole_numbers
 from pineon.definitions.tensor import Tensor
-from pineon.graph.limits import Bounds, Budget
+from pineon.graph.budget import Budget
+from pineon.graph.limits import Bounds
 from pineon.graph.nodes import own_inputs
 from pineon.native.assembly import Control, Input, Variant, assemble
 from pineon.native.base import Array, TensorType

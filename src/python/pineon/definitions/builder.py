@@ -15,7 +15,7 @@ from pineon.definitions.registry import require
 from pineon.definitions.size_arithmetic import MOST_SIZES, elements, objects
 from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
 from pineon.errors import ArgumentError, DTypeError, ShapeError
-from pineon.graph.limits import Budget
+from pineon.graph.budget import Budget
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, Operator, RunFault, TensorType, plan_one
 from pineon.native.checks import dense

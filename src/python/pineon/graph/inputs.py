@@ -9,8 +9,8 @@ import numpy as np
 from pineon.errors import ArgumentError, ShapeError
 from pineon.graph.problems import printable, quoted
 from pineon.graph.specs import TensorSpec
-from pineon.native.base import Array
 from pineon.native.checks import as_array
+from pineon.native.types import Array
 
 Declared = tuple[int | None, ...]
 

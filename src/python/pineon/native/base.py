@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,33 +10,11 @@ import numpy as np
 
 from pineon import machine  # noqa: F401  (applies PINEON_ISA before anything is planned)
 from pineon._native import Operator, Packings, Plan, RunFault, WeightsNeeded
+from pineon.native.types import Array, TensorType
 from pineon.records import NamedTuple
 from pineon.shapes.dims import value_of
 
 __all__ = ["Array", "Operand", "Operator", "Packings", "Plan", "RunFault", "Step", "TensorType", "make", "plan_one"]
-
-Array = np.ndarray[Any, np.dtype[Any]]
-
-
-class TensorType(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    @classmethod
-    def of(cls, array: Array) -> TensorType:
-        return cls(array.shape, array.dtype)
-
-    def traced(self) -> TensorType:
-        """With each `Dim` at its value in this trace."""
-        return TensorType(tuple(map(value_of, self.shape)), self.dtype)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
 
 
 class Operand(NamedTuple):

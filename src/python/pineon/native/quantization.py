@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pineon.errors import ArgumentError, ShapeError
-from pineon.native.base import Array, TensorType
-from pineon.native.checks import EIGHT_BIT
+from pineon.native.types import EIGHT_BIT, Array, TensorType
 from pineon.shapes.arguments import shown
 
 if TYPE_CHECKING:

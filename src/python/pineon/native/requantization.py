@@ -9,10 +9,10 @@ import numpy as np
 from pineon.errors import ArgumentError, ShapeError
 from pineon.native import quantized as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import FLOAT32
 from pineon.native.elementwise import cast
 from pineon.native.layers import Epilogue, Requantization, conv2d
 from pineon.native.quantization import Quantization, parameters
+from pineon.native.types import FLOAT32
 from pineon.records import NamedTuple
 
 _LARGEST_SUM = 2**31 - 2  # a rounded bias may add one

@@ -12,8 +12,9 @@ from pineon import pickling
 from pineon.errors import ArgumentError
 from pineon.machine import thread_count
 from pineon.native.base import Array, Operator, Packings, TensorType, with_packings
-from pineon.native.checks import EIGHT_BIT, FLOAT32, as_array, check_apart
+from pineon.native.checks import as_array, check_apart
 from pineon.native.layers import Requantization, conv2d
+from pineon.native.types import EIGHT_BIT, FLOAT32
 from pineon.ops.activation import epilogue_of
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine

@@ -11,8 +11,9 @@ from pineon.errors import ShapeError
 from pineon.machine import thread_count
 from pineon.native import layers as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import FLOAT32, as_array, dense
+from pineon.native.checks import as_array, dense
 from pineon.native.elementwise import elementwise
+from pineon.native.types import FLOAT32
 from pineon.ops.activation import Activation, epilogue_of
 from pineon.ops.layer import Layer
 from pineon.ops.recent import recent

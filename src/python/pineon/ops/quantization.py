@@ -11,8 +11,9 @@ from pineon.errors import DTypeError
 from pineon.machine import thread_count
 from pineon.native import quantized as native
 from pineon.native.base import Array, TensorType
-from pineon.native.checks import FLOAT32, as_array
+from pineon.native.checks import as_array
 from pineon.native.quantization import INTEGERS, Quantization, parameters
+from pineon.native.types import FLOAT32
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import shown

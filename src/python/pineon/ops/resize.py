@@ -12,7 +12,8 @@ from pineon.machine import thread_count
 from pineon.native import movement
 from pineon.native import resize as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import FLOAT32, as_array
+from pineon.native.checks import as_array
+from pineon.native.types import FLOAT32
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes import resizing

@@ -9,7 +9,8 @@ import numpy as np
 
 from pineon._native import RunError
 from pineon.errors import ArgumentError, Error, ModelError, ShapeError
-from pineon.graph.limits import Bounds, Budget, over_limit
+from pineon.graph.budget import Budget
+from pineon.graph.limits import Bounds, over_limit
 from pineon.graph.problems import printable, quoted
 from pineon.native.base import TensorType
 from pineon.native.checks import check_out

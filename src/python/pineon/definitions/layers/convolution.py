@@ -29,8 +29,8 @@ from pineon.graph.nodes import Node
 from pineon.native import blocks, movement
 from pineon.native import layers as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import check_window
 from pineon.native.weights import channels_last_weights
+from pineon.native.windows import check_window
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import Images, Shape, images
 from pineon.shapes.convolutions import Filters, check_bias, convolved, dense_filters, transposed_filters

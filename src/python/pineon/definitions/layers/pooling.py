@@ -26,7 +26,7 @@ from pineon.definitions.registry import ALL, define
 from pineon.errors import ArgumentError, DTypeError, UnsupportedError
 from pineon.native import pooling as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import check_window
+from pineon.native.windows import check_window
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import LAYOUTS, Shape, images
 from pineon.shapes.dims import maximum

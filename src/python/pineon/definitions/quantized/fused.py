@@ -16,9 +16,9 @@ from pineon.definitions.registry import define
 from pineon.errors import DTypeError
 from pineon.native import quantized as native
 from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import EIGHT_BIT
 from pineon.native.layers import Requantization
 from pineon.native.quantized import Grid, Pair
+from pineon.native.types import EIGHT_BIT
 from pineon.shapes.products import broadcast
 from pineon.shapes.windows import Window
 

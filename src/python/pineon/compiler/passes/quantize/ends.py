@@ -11,9 +11,9 @@ import numpy as np
 from pineon.compiler.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
-from pineon.native.checks import EIGHT_BIT, FLOAT32
 from pineon.native.quantized import Grid
 from pineon.native.requantization import clamp_steps
+from pineon.native.types import EIGHT_BIT, FLOAT32
 from pineon.records import NamedTuple
 
 BYTES = np.arange(256, dtype=np.uint8)

@@ -12,9 +12,9 @@ from pineon.compiler.editor import Editor
 from pineon.compiler.passes.quantize.ends import Quantized, deliver, dequantized, retyped, source_of, target_of
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
-from pineon.native.checks import EIGHT_BIT, FLOAT32
 from pineon.native.quantized import Grid
 from pineon.native.requantization import farthest_from, requantization, shrunk_to_fit
+from pineon.native.types import EIGHT_BIT, FLOAT32
 from pineon.native.weights import channels_last_weights
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import Shape

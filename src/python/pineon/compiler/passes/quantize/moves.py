@@ -16,8 +16,8 @@ from pineon.compiler.passes.quantize.ends import (
 )
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
-from pineon.native.checks import FLOAT32
 from pineon.native.quantization import Quantization
+from pineon.native.types import FLOAT32
 from pineon.ops.quantization import dequantize, quantize
 
 _MOVES = (

@@ -11,7 +11,7 @@ from pineon.definitions.registry import require
 from pineon.errors import Error
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
-from pineon.native.checks import EIGHT_BIT, FLOAT32
+from pineon.native.types import EIGHT_BIT, FLOAT32
 
 
 class Tables:
