@@ -1,5 +1,6 @@
 """Fixtures and options that every test shares."""
 
+import os
 import re
 import sys
 
@@ -14,6 +15,10 @@ def pytest_addoption(parser):
         action="store_true",
         help="leave out the narrower instruction sets, which the native run and those on older CPUs cover",
     )
+
+
+def pytest_configure():
+    os.environ.pop("PINEON_CACHE", None)
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -157,13 +157,13 @@ def test_vision_reads_a_cached_model_alike(cache):
         ("vww_96_int8.tflite", "from tflite_runtime.interpreter import Interpreter; "
          "m = Interpreter(sys.argv[1]); m.allocate_tensors(); "
          "m.set_tensor(m.get_input_details()[0]['index'], numpy.ones((1, 96, 96, 3), 'i1')); m.invoke(); "
-         "print(m.get_output_details(), m.get_tensor(m.get_output_details()[0]['index']))"),
+         "print(m.get_signature_list(), m.get_tensor_details(), m.get_tensor(m.get_output_details()[0]['index']))"),
         ("micro_kws_m_static_qdq.onnx", "import onnxruntime; m = onnxruntime.InferenceSession(sys.argv[1]); "
          "x = m.get_inputs()[0]; print(x.shape, m.run(None, {x.name: numpy.ones((1, *x.shape[1:]), 'f4')}))"),
     ],
 )  # fmt: skip
 def test_the_launcher_caches(cache, tmp_path, name, script):
-    (tmp_path / "app.py").write_text(f"import sys, numpy; {script}; print('pineon.compiler' in sys.modules)")
+    (tmp_path / "app.py").write_text(f"import sys, numpy; {script}; print('pineon.formats' in sys.modules)")
     miss, hit = (
         launcher.python("-m", "pineon.compat", "--cache", cache, tmp_path / "app.py", corpus.model(name)).stdout
         for _ in range(2)

@@ -84,6 +84,8 @@ class Source:
         if key not in notes:
             with self.compiling():
                 notes[key] = Data(find())
+                if self.cache is not None and self.cache.places:  # it came too late for the entry that is there
+                    self.finish()
         return notes[key].value()
 
     def finish(self) -> None:

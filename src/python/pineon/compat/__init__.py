@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import TYPE_CHECKING
 
 from pineon.compat import _imports, _settings
+from pineon.lazy import importer
 
 if TYPE_CHECKING:
     from pineon.cache import Folder
@@ -34,8 +34,4 @@ def install(
 
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name in __all__:
-            return importlib.import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = importer(__name__, {}, ("onnxruntime", "tflite"))
