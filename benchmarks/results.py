@@ -46,13 +46,17 @@ class Row(NamedTuple):
         return self.setting, list(WORKLOADS).index(self.workload), self.runtime
 
 
+def _number(text: str) -> float | None:
+    return int(text) if text.isdecimal() else float(text) if text else None
+
+
 def read(path: Path) -> list[Row]:
     if not path.exists():
         return []
     with path.open(newline="") as file:
         _header, *lines = csv.reader(file, delimiter="\t")
     return [
-        Row(workload, board, int(threads), precision, runtime, float(ms), *(float(x) if x else None for x in rest))
+        Row(workload, board, int(threads), precision, runtime, float(ms), *map(_number, rest))
         for workload, board, threads, precision, runtime, ms, *rest in lines
     ]
 

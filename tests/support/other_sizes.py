@@ -13,7 +13,8 @@ GUARDED = {  # operators for which doubling a size may fail a guard, and why. `t
     **dict.fromkeys(["AveragePool", "LpPool", "MaxPool", "MaxUnpool"], "indices, and an inner result of size 1"),
     **dict.fromkeys(["Attention", "MultiHeadAttention", "RotaryEmbedding"], "a head's size is fixed"),
     **dict.fromkeys(["ConvInteger", "ConvTranspose"], "a kernel's size and a given output's are fixed"),
-    **dict.fromkeys(["DFT", "EyeLike", "QuantizeLinear", "ReverseSequence", "Trilu"], "a table is made for one size"),
+    **dict.fromkeys(["DequantizeLinear", "QuantizeLinear"], "a block's size is fixed"),
+    **dict.fromkeys(["DFT", "EyeLike", "ReverseSequence", "Trilu"], "a table is made for one size"),
 }
 
 

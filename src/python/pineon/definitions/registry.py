@@ -42,7 +42,8 @@ _L = TypeVar("_L", bound=Lowering)
 ALL = range(1 << 31)
 _COMMON_FAMILIES = (
     "layers.convolution", "maths.unary", "maths.arithmetic", "layers.pooling", "movement.copies", "movement.reshaping",
-    "maths.reduction",
+    "maths.reduction", "quantized.conversions", "quantized.fused", "layers.resize", "layers.products",
+    "movement.spellings", "movement.identity",
 )  # fmt: skip
 _TAKES_VARARGS = 0x04  # inspect.CO_VARARGS; `inspect` is slow to import
 

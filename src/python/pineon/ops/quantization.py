@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
 from pineon.errors import DTypeError
 from pineon.machine import thread_count
@@ -17,6 +16,9 @@ from pineon.native.types import FLOAT32
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import shown
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
 
 
 def _convert(op: str, x: Array, q: Quantization, dtype: np.dtype[Any], out: Array | None, threads: int | None) -> Array:

@@ -24,6 +24,8 @@ class _Unusual(Exception):
 def _key(value: Any) -> Any:
     """Equal only for values that every check treats alike, which 1, 1.0 and True are not."""
     kind = type(value)
+    if kind is tuple and _PLAIN.issuperset(map(type, value)):
+        return value
     if kind is tuple or kind is list:
         return tuple([item if type(item) in _PLAIN else _key(item) for item in value])
     if isinstance(value, np.dtype):

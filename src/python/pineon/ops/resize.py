@@ -17,7 +17,7 @@ from pineon.native.types import FLOAT32
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes import resizing
-from pineon.shapes.arguments import Pair, PairLike, Shape, pair, shown
+from pineon.shapes.arguments import PairLike, Shape, pair, shown
 
 _DTYPES = (FLOAT32, np.dtype(np.uint8))
 _LONGEST_SIDE = 2**24  # tables are made for each side, and hold 32-bit offsets
@@ -45,7 +45,7 @@ def _border_value(value: object, dtype: np.dtype[Any]) -> float:
 def _routine(
     shape: Shape,
     dtype: np.dtype[Any],
-    size: Pair,
+    wanted: PairLike,
     mode: str,
     coordinates: str,
     border: str,
@@ -54,6 +54,7 @@ def _routine(
     threads: int,
 ) -> Routine:
     op = "resize"
+    size = pair(op, "size", wanted)
     source = resizing.resize_source(op, shape, layout)
     result = TensorType(resizing.resize(shape, size, layout=layout), dtype)
     mode, coordinates, border = resizing.resize_options(op, mode, coordinates, border)
@@ -99,6 +100,5 @@ def resize(
     """
     op = "resize"
     x = as_array(op, "x", x, _DTYPES)
-    arguments = x.shape, x.dtype, pair(op, "size", size), mode, coordinates, border, value, layout
-    count = thread_count(op, threads)
-    return recent(lambda: _routine(*arguments, count), op, *arguments, count).run_one(x, out)
+    arguments = x.shape, x.dtype, size, mode, coordinates, border, value, layout, thread_count(op, threads)
+    return recent(lambda: _routine(*arguments), op, *arguments).run_one(x, out)
