@@ -146,7 +146,10 @@ using OperatorFactory = std::unique_ptr<Operator> (*)(Signature, const Attribute
 
 // Throws std::invalid_argument for an unknown name, or for shapes and attributes that do not agree, and
 // std::bad_alloc for a tensor too large to address.
-std::unique_ptr<Operator> make_operator(std::string_view name, Signature signature, const Attributes& attributes);
+std::shared_ptr<const Operator> make_operator(std::string_view name, Signature signature, const Attributes& attributes);
+
+// For a factory that hands on to another.
+OperatorFactory factory_named(std::string_view name);
 
 // With room to spare, so that operators may add and scale sizes without looking for overflow.
 bool is_addressable(const TensorType& type);

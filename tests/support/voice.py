@@ -101,7 +101,8 @@ class Case(NamedTuple):
 
 _CACHE_FEEDBACK = {f"present.{name}": f"past_key_values.{name}" for name in CACHES}
 # Where activations are rounded to 8 bits at run time, one that falls the other way moves all that follows:
-# scaling the input of the 8-bit Whisper encoder by 1.000001 moves ONNX Runtime's own answer by 0.07.
+# scaling the input of the 8-bit Whisper encoder by 1.000001 moves ONNX Runtime's own answer by 0.07, and that
+# runtime's 8-bit MiniLM is 0.14 from its float one, by a way that depends on the CPU.
 CASES = [
     Case("silero.onnx", silero, {"stateN": "state"}, small=True),
     Case("silero_sequence.onnx", silero_sequence, {"hn": "h", "cn": "c"}, small=True),
@@ -111,7 +112,7 @@ CASES = [
     Case("birdnet.tflite", birdnet, tolerance=1e-3),
     Case("piper.onnx", piper, tolerance=1e-3),
     Case("minilm.onnx", minilm),
-    Case("minilm_int8.onnx", minilm, tolerance=0.05),
+    Case("minilm_int8.onnx", minilm, tolerance=0.15),
     Case("whisper_encoder.onnx", whisper_encoder, tolerance=1e-3),
     Case("whisper_encoder_int8.onnx", whisper_encoder, tolerance=0.15),
     Case("whisper_decoder.onnx", whisper_decoder, _CACHE_FEEDBACK),

@@ -52,16 +52,22 @@ void Operator::check(const Tile& tile) const {
 
 Registration::Registration(const char* name, OperatorFactory factory) { factories()[name] = factory; }
 
-std::unique_ptr<Operator> make_operator(std::string_view name, Signature signature, const Attributes& attributes) {
+OperatorFactory factory_named(std::string_view name) {
   const auto found = factories().find(name);
   if (found == factories().end()) throw std::invalid_argument("no operator is called " + std::string(name));
+  return found->second;
+}
+
+std::shared_ptr<const Operator> make_operator(std::string_view name, Signature signature,
+                                              const Attributes& attributes) {
+  const OperatorFactory factory = factory_named(name);
   for (const std::vector<TensorType>* types : {&signature.inputs, &signature.outputs}) {
     for (const TensorType& type : *types) {
       require(std::ranges::all_of(type.shape, [](Index size) { return size >= 0; }), "a size is negative");
       if (!is_addressable(type)) throw std::bad_alloc();
     }
   }
-  return found->second(std::move(signature), attributes);
+  return factory(std::move(signature), attributes);
 }
 
 }  // namespace pineon

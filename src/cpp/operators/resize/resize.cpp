@@ -120,7 +120,7 @@ std::unique_ptr<Operator> make(Signature types, const Attributes& attributes) {
   }
   Attributes tables;
   set_table(tables, "rows", rows), set_table(tables, "columns", columns);
-  return make_operator(name, std::move(types), tables);
+  return factory_named(name)(std::move(types), tables);
 }
 
 const Registration registration("resize", make);

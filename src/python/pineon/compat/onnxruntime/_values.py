@@ -11,7 +11,7 @@ import numpy as np
 from pineon.compat._buffers import array_at
 from pineon.compat._errors import also, refusal
 from pineon.errors import ArgumentError, DTypeError, ShapeError, UnsupportedError
-from pineon.formats.onnx.tensors import DTYPES
+from pineon.graph.onnx_types import DTYPES
 from pineon.native.base import Array
 from pineon.shapes.arguments import shown
 

@@ -10,16 +10,11 @@ from pineon.errors import ModelError
 from pineon.formats.files import ModelFile, Unreadable
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.writer import FLOAT16, Array, Refusal, Writer
+from pineon.graph.onnx_types import DTYPES
 from pineon.graph.problems import quoted
 from pineon.store.region import Region
 from pineon.weights.weight import LARGE, nibbles
 
-DTYPES = {
-    code: np.dtype(name)
-    for code, name in {
-        1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8", 12: "u4", 13: "u8",
-    }.items()
-}  # fmt: skip
 _NIBBLES = {21: np.dtype("u1"), 22: np.dtype("i1")}
 _FOREIGN = {
     8: "string", 14: "complex64", 15: "complex128", 16: "bfloat16", 17: "float8", 18: "float8", 19: "float8",
