@@ -9,12 +9,14 @@ from pineon.compiler.variants import Trace
 TRIES = 4
 LARGEST = 1 << 16  # elements
 GUARDED = {  # operators for which doubling a size may fail a guard, and why. `test_free_sizes.py` has their usual uses
-    **dict.fromkeys(["Resize", "Slice", "Pad"], "an axis is left alone at one size, and changed at the other"),
+    **dict.fromkeys(
+        ["CenterCropPad", "Pad", "Resize", "Slice"], "an axis is left alone at one size, and changed at the other"
+    ),
     **dict.fromkeys(["AveragePool", "LpPool", "MaxPool", "MaxUnpool"], "indices, and an inner result of size 1"),
     **dict.fromkeys(["Attention", "MultiHeadAttention", "RotaryEmbedding"], "a head's size is fixed"),
     **dict.fromkeys(["ConvInteger", "ConvTranspose"], "a kernel's size and a given output's are fixed"),
     **dict.fromkeys(["DequantizeLinear", "QuantizeLinear"], "a block's size is fixed"),
-    **dict.fromkeys(["DFT", "EyeLike", "ReverseSequence", "Trilu"], "a table is made for one size"),
+    **dict.fromkeys(["DFT", "EyeLike", "GridSample", "ReverseSequence", "STFT", "Trilu"], "a table has one size"),
 }
 
 
