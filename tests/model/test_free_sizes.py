@@ -162,3 +162,16 @@ def test_a_loops_turn_makes_no_python_call():
 
     model = pineon.load(MODELS["counted_loop"].SerializeToString())
     assert calls_in(3) > 100 > calls_in(3000) == calls_in(3)
+
+
+@pytest.mark.parametrize(
+    ("start", "factor", "step"), [(0.5, 1.0, 1.0), (0.0, 1.0, 0.25), (0.0, 0.7, 1.0), (0.0, 2.0, 1.0)]
+)
+def test_a_range_of_floats_up_to_a_free_size(start, factor, step):
+    net = Network()
+    length = net.Cast(net.Gather(net.Shape(net.input(4)), np.array(0)), to=np.dtype(np.float32))
+    net.Range(start, net.Mul(length, factor), step)
+    model = net.model(shapes=[(None,)])
+    for size in (4, 9, 3):
+        expected = np.arange(start, np.float32(size) * np.float32(factor), step, np.float32)
+        np.testing.assert_array_equal(model(net.normal(size)), expected, strict=True)

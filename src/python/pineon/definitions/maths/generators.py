@@ -11,7 +11,7 @@ from pineon.definitions._arguments import axis_in, numbers, positions, scalar, s
 from pineon.definitions._windows import converted
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
-from pineon.definitions.size_arithmetic import elements
+from pineon.definitions.size_arithmetic import are_whole, elements
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native.base import Array, TensorType
 from pineon.shapes.arguments import ceil_div
@@ -35,7 +35,7 @@ def range_of(b: Builder, start: Tensor, limit: Tensor, delta: Tensor, *, stash_t
         raise DTypeError(f"the inputs must be numbers of one dtype, not {start.dtype}, {limit.dtype} and {delta.dtype}")
     bounds = [elements(b, x) if x.size == 1 else None for x in (start, limit, delta)]
     whole = [array.item() for array in bounds if array is not None]
-    if len(whole) == 3 and any_free(whole) and whole[2]:
+    if len(whole) == 3 and are_whole(whole) and any_free(whole) and whole[2]:
         steps = positions(b, maximum(0, ceil_div(whole[1] - whole[0], whole[2])))
         for op, number, neutral in (("Mul", whole[2], 1), ("Add", whole[0], 0)):
             steps = steps if always_equal([number], [neutral]) else b.apply(op, steps, b.sizes([number], shape=()))
