@@ -18,10 +18,11 @@ double elapsed(double cycles, double dram_bytes) {
 constexpr int kTypicalThreads = 4;
 double score_of(double alone, double shared) { return alone * shared * shared; }
 
-// A score is about the cube of a time. So with this factor, doubling a large layer's weights must save a fifth of it.
-double weighed(double score, double weight_bytes) {
-  constexpr double kFreeBytes = 4 << 20;
-  return score * std::max(weight_bytes, kFreeBytes);
+// A score is about the cube of a time. So with this factor, each doubling of the weights past what is free must save a
+// fifth of the time.
+double weighed(double score, double packed_bytes, double plain_bytes) {
+  constexpr double kFreeBytes = 4 << 20, kFreeGrowth = 2;
+  return score * std::max({packed_bytes, kFreeBytes, kFreeGrowth * plain_bytes});
 }
 
 // The best number of tiles at a time, and its time. A larger block reads the weights less often, and fills more cache.
@@ -127,13 +128,14 @@ std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, s
   const GemmKernel& gemm = choose_kernel<GemmKernel>(shape.dtype);
   const double direct = shape.multiply_adds() / gemm.multiply_adds_per_cycle;
   const double weights = 9.0 * shape.input_channels * shape.output_channels * size_of(shape.dtype);
-  double best = weighed(score_of(elapsed(direct, weights), elapsed(direct / kTypicalThreads, 2 * weights)), weights);
+  double best =
+      weighed(score_of(elapsed(direct, weights), elapsed(direct / kTypicalThreads, 2 * weights)), weights, weights);
   std::optional<WinogradBlocking> choice;
   for (const WinogradKernel* transform : transforms) {
     if (transform->stride == 2 && forced.empty() && !cpu().own_l2_bytes) continue;  // its tiles crowd a shared cache
     WinogradBlocking blocking(shape, *transform, gemm);
     if (!forced.empty()) blocking.passes_alone = blocking.passes_shared = forced.ends_with(" in passes");
-    const double score = weighed(blocking.score, blocking.weight_bytes);
+    const double score = weighed(blocking.score, blocking.weight_bytes, weights);
     if (forced.empty() ? score < best : forced.starts_with(transform->id.variant)) best = score, choice = blocking;
   }
   return choice;
