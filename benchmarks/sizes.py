@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import json
 import os
 import re
@@ -12,6 +13,12 @@ from typing import NamedTuple
 
 from benchmarks import memory
 from benchmarks.feeds import FEEDS, Feed
+
+# pineon imports these only when it needs them, where ONNX Runtime's import brings all its code.
+_MODULES = {
+    "pineon": ("pineon.model", "pineon.formats.onnx", "pineon.compiler.compiler"),
+    "onnxruntime": ("onnxruntime",),
+}
 
 
 class Loaded(NamedTuple):
@@ -50,12 +57,13 @@ def growth(load: Callable[[], Loaded], feed: Callable[[int], Feed]) -> dict[str,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runtime", choices=("pineon", "onnxruntime"))
+    parser.add_argument("runtime", choices=_MODULES)
     parser.add_argument("workload", choices=FEEDS)
     parser.add_argument("file")
     parser.add_argument("--threads", type=int, default=4)
     options = parser.parse_args()
-    __import__(options.runtime + ".model" * (options.runtime == "pineon"))
+    for module in _MODULES[options.runtime]:
+        importlib.import_module(module)
     figures = growth(lambda: _load(options.runtime, options.file, options.threads), FEEDS[options.workload])
     print(json.dumps({"runtime": options.runtime, "file": Path(options.file).name, **figures}), flush=True)
     os._exit(0)
