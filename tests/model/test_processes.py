@@ -71,6 +71,7 @@ def fork_while_running(forks):
 
 
 @pytest.mark.host
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="AddressSanitizer's allocator may stay locked in a child")
 def test_200_forks_while_another_thread_runs():
     assert in_child(fork_while_running, 200).split() == ["200", "0"]
 
