@@ -52,7 +52,9 @@ function(pineon_kernels target)
   endif()
 endfunction()
 
-file(GLOB core_sources CONFIGURE_DEPENDS src/cpp/operators/*/*.cpp src/cpp/runtime/*.cpp)
+set(core_folders base cpu kernels operators operators/* plans programs sessions)
+list(TRANSFORM core_folders REPLACE "(.+)" "src/cpp/\\1/*.cpp")
+file(GLOB core_sources CONFIGURE_DEPENDS ${core_folders})
 add_library(pineon_core OBJECT ${core_sources})
 list(APPEND PINEON_OBJECTS $<TARGET_OBJECTS:pineon_core>)
 

@@ -50,7 +50,9 @@ def neon() -> str:
 def pool() -> str:
     program = BUILD / "pool_stress"
     BUILD.mkdir(exist_ok=True)
-    sources = [TOP / "tests/runtime/pool_stress.cpp", *sorted(TOP.glob("src/cpp/runtime/*.cpp"))]
+    folders = "base", "cpu", "operators", "plans"
+    sources = [TOP / "tests/runtime/pool_stress.cpp"]
+    sources += [path for folder in folders for path in sorted(TOP.glob(f"src/cpp/{folder}/*.cpp"))]
     run("g++", "-std=c++20", "-O1", "-g1", "-fsanitize=thread", "-Iinclude", "-Isrc/cpp", *sources, "-o", program)
     # ThreadSanitizer's shadow memory can collide with the wide address randomisation of recent kernels.
     return run("setarch", "--addr-no-randomize", program, env={"TSAN_OPTIONS": "halt_on_error=1"})

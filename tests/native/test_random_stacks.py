@@ -68,8 +68,8 @@ def test_a_strip_whose_windows_all_lie_in_the_padding():
 
 @pytest.mark.host
 def test_a_plan_refuses_tiles_that_do_not_fit(tmp_path):
-    names = "attributes", "chain", "cores", "cpu", "operator", "plan", "pool", "store", "tiling"
-    sources = [TOP / "tests/runtime/misfits.cpp", *(TOP / f"src/cpp/runtime/{name}.cpp" for name in names)]
+    patterns = "base/*.cpp", "cpu/*.cpp", "operators/*.cpp", "plans/*.cpp"
+    sources = [TOP / "tests/runtime/misfits.cpp", *(path for each in patterns for path in TOP.glob(f"src/cpp/{each}"))]
     (tmp_path / "all.cpp").write_text("".join(f'#include "{source}"\n' for source in sources))
     options = ["-std=c++20", f"-I{TOP}/include", f"-I{TOP}/src/cpp"]
     subprocess.run(["g++", *options, tmp_path / "all.cpp", "-o", tmp_path / "misfits"], check=True)

@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <functional>
 
-#include "runtime/chain.hpp"
+#include "plans/chain.hpp"
 
 namespace {
 

@@ -4,9 +4,9 @@
 #include "bindings/data.hpp"
 #include "bindings/host.hpp"
 #include "bindings/sessions.hpp"
+#include "cpu/cores.hpp"
 #include "operators/resize/taps.hpp"
 #include "pineon/schedule.hpp"
-#include "runtime/cores.hpp"
 
 using namespace pybind11::literals;
 

@@ -5,11 +5,11 @@
 #include <numeric>
 #include <utility>
 
+#include "cpu/memory_cost.hpp"
+#include "cpu/prefetcher.hpp"
+#include "operators/common/epilogue.hpp"
+#include "operators/common/scratch.hpp"
 #include "operators/convolution/convolution.hpp"
-#include "operators/convolution/epilogue.hpp"
-#include "operators/scratch.hpp"
-#include "runtime/memory_cost.hpp"
-#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {

@@ -1,10 +1,10 @@
 // Depthwise transposed convolution, the learned upsampling of many decoders: a depthwise convolution for each phase.
 #include <cstring>
 
+#include "operators/common/epilogue.hpp"
+#include "operators/common/scratch.hpp"
 #include "operators/convolution/convolution.hpp"
-#include "operators/convolution/epilogue.hpp"
 #include "operators/convolution/phases.hpp"
-#include "operators/scratch.hpp"
 #include "pineon/kernels/depthwise.hpp"
 
 namespace pineon {

@@ -1,14 +1,14 @@
 // Convolution and transposed convolution as a GEMM that reads its pixels in place, through pointers.
 #include <cstring>
 
+#include "cpu/memory_cost.hpp"
+#include "cpu/prefetcher.hpp"
+#include "operators/common/epilogue.hpp"
+#include "operators/common/matrix.hpp"
+#include "operators/common/scratch.hpp"
 #include "operators/convolution/convolution.hpp"
-#include "operators/convolution/epilogue.hpp"
 #include "operators/convolution/phases.hpp"
-#include "operators/packing/matrix.hpp"
-#include "operators/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
-#include "runtime/memory_cost.hpp"
-#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {

@@ -7,11 +7,11 @@
 
 #include <cmath>
 
+#include "cpu/prefetcher.hpp"
+#include "operators/common/scratch.hpp"
 #include "operators/convolution/convolution.hpp"
+#include "operators/convolution/unmixing.hpp"
 #include "operators/convolution/winograd_layer.hpp"
-#include "operators/packing/unmixing.hpp"
-#include "operators/scratch.hpp"
-#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {

@@ -2,9 +2,9 @@
 #include <bit>
 #include <cmath>
 
+#include "cpu/prefetcher.hpp"
+#include "operators/common/scratch.hpp"
 #include "operators/convolution/winograd_layer.hpp"
-#include "operators/scratch.hpp"
-#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {

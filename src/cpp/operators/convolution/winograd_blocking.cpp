@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runtime/memory_cost.hpp"
+#include "cpu/memory_cost.hpp"
 
 namespace pineon {
 namespace {

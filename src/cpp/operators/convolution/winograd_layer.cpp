@@ -1,6 +1,6 @@
 #include "operators/convolution/winograd_layer.hpp"
 
-#include "operators/packing/unmixing.hpp"
+#include "operators/convolution/unmixing.hpp"
 
 namespace pineon {
 namespace {

@@ -1,7 +1,7 @@
 // What both orders of Winograd's method share: the transformed weights, and the transforms of one tile.
 // Tiles are anchored at each image's origin, so the bits do not depend on how the work was shared out.
 #pragma once
-#include "operators/convolution/epilogue.hpp"
+#include "operators/common/epilogue.hpp"
 #include "operators/convolution/winograd_blocking.hpp"
 
 namespace pineon {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "cpu/prefetcher.hpp"
+#include "operators/common/scratch.hpp"
 #include "operators/convolution/winograd_layer.hpp"
-#include "operators/scratch.hpp"
-#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {

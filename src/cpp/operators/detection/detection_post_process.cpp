@@ -1,8 +1,8 @@
 // TFLite_Detection_PostProcess: decodes boxes against their anchors and suppresses overlaps, for one image.
 #include <cmath>
 
+#include "operators/common/copy_rows.hpp"
 #include "operators/detection/suppressor.hpp"
-#include "operators/movement/copy_rows.hpp"
 
 namespace pineon {
 namespace {

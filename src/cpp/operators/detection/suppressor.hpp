@@ -1,6 +1,6 @@
 // Greedy non-maximum suppression, in an operator's scratch memory.
 #pragma once
-#include "operators/indexing/ranking.hpp"
+#include "operators/common/ranking.hpp"
 #include "pineon/kernels/boxes.hpp"
 #include "pineon/operator.hpp"
 

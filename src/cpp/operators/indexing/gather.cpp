@@ -1,8 +1,8 @@
 // Gather, GatherElements and GatherND: the output is the picked cells in order.
 #include <cstring>
 
+#include "operators/common/copy_rows.hpp"
 #include "operators/indexing/locator.hpp"
-#include "operators/movement/copy_rows.hpp"
 
 namespace pineon {
 namespace {

@@ -1,6 +1,6 @@
 #include "operators/indexing/locator.hpp"
 
-#include "operators/movement/copy_rows.hpp"
+#include "operators/common/copy_rows.hpp"
 
 namespace pineon {
 namespace {

@@ -1,5 +1,5 @@
 // The coordinates of the elements that are not zero, as many as (rank, room) holds, and the count of them all.
-#include "operators/indexing/ranking.hpp"
+#include "operators/common/ranking.hpp"
 #include "pineon/operator.hpp"
 
 namespace pineon {

@@ -2,9 +2,9 @@
 #include <cstring>
 #include <type_traits>
 
-#include "operators/indexing/combine.hpp"
+#include "operators/common/combine.hpp"
+#include "operators/common/copy_rows.hpp"
 #include "operators/indexing/locator.hpp"
-#include "operators/movement/copy_rows.hpp"
 
 namespace pineon {
 namespace {

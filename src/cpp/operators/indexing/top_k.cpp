@@ -1,5 +1,5 @@
 // The k largest or smallest along the middle axis of (outer, length, inner), in order, and where they were.
-#include "operators/indexing/ranking.hpp"
+#include "operators/common/ranking.hpp"
 #include "pineon/operator.hpp"
 
 namespace pineon {

@@ -3,9 +3,9 @@
 
 #include <array>
 
-#include "operators/scratch.hpp"
+#include "cpu/prefetcher.hpp"
+#include "operators/common/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
-#include "runtime/prefetcher.hpp"
 
 namespace pineon {
 namespace {

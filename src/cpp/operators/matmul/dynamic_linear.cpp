@@ -1,8 +1,8 @@
 // The rows that `quantize_rows` makes, times 8-bit weights, which are held as int8.
 #include <cstring>
 
+#include "operators/common/matrix.hpp"
 #include "operators/matmul/linear.hpp"
-#include "operators/packing/matrix.hpp"
 #include "pineon/kernels/dynamic.hpp"
 
 namespace pineon {

@@ -1,8 +1,8 @@
 // What products by weights of fewer bits have in common: (rows, 1, channels) of float32 out, and an epilogue.
 #pragma once
 
-#include "operators/convolution/epilogue.hpp"
-#include "runtime/prefetcher.hpp"
+#include "cpu/prefetcher.hpp"
+#include "operators/common/epilogue.hpp"
 
 namespace pineon {
 

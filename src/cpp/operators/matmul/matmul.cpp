@@ -1,6 +1,6 @@
 // A product of two tensors that are both known only at run time, such as attention's. The right one is packed as it is
 // needed.
-#include "operators/scratch.hpp"
+#include "operators/common/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
 
 #include <cmath>

@@ -2,12 +2,12 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/halves.hpp"
+#include "operators/common/matrix.hpp"
+#include "operators/common/scratch.hpp"
 #include "operators/matmul/linear.hpp"
-#include "operators/packing/matrix.hpp"
-#include "operators/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
 #include "pineon/kernels/narrow.hpp"
-#include "runtime/halves.hpp"
 
 namespace pineon {
 namespace {

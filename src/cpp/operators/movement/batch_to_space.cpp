@@ -1,6 +1,6 @@
 // Each output row is woven from one row of `block width` images. NCHW is that with every plane as an image.
-#include "operators/movement/border.hpp"
-#include "operators/movement/copy_rows.hpp"
+#include "operators/common/border.hpp"
+#include "operators/common/copy_rows.hpp"
 
 namespace pineon {
 namespace {

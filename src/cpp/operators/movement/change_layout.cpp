@@ -1,6 +1,6 @@
 // Between NCHW planes and NHWC pixels. The work is cut by the NHWC side's rows, which may be a band in a ring.
-#include "operators/movement/copy_rows.hpp"
-#include "runtime/prefetcher.hpp"
+#include "cpu/prefetcher.hpp"
+#include "operators/common/copy_rows.hpp"
 
 namespace pineon {
 namespace {

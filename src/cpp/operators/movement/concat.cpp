@@ -1,5 +1,5 @@
 // Concatenation along any axis. The work is cut anywhere in the output's elements.
-#include "operators/movement/copy_rows.hpp"
+#include "operators/common/copy_rows.hpp"
 
 namespace pineon {
 namespace {

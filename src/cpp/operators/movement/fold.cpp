@@ -1,7 +1,7 @@
 // Adds overlapping patches back into an image, one line of it at a time, so that threads never share an element.
-#include "operators/indexing/combine.hpp"
-#include "operators/movement/border.hpp"
-#include "operators/movement/copy_rows.hpp"
+#include "operators/common/border.hpp"
+#include "operators/common/combine.hpp"
+#include "operators/common/copy_rows.hpp"
 
 namespace pineon {
 namespace {

@@ -1,5 +1,5 @@
 // Each pixel's channels, picked from the same pixel of several inputs: copies, concatenation, padding and shuffles.
-#include "operators/movement/copy_rows.hpp"
+#include "operators/common/copy_rows.hpp"
 
 namespace pineon {
 namespace {

@@ -1,8 +1,8 @@
 // The general move: a dense output filled by nested loops, each of which steps along one axis of the input.
 #include <limits>
 
-#include "operators/movement/border.hpp"
-#include "operators/movement/copy_rows.hpp"
+#include "operators/common/border.hpp"
+#include "operators/common/copy_rows.hpp"
 
 namespace pineon {
 namespace {

@@ -1,5 +1,5 @@
 // Samples channels-last images of one to three spatial axes at the points of a grid.
-#include "operators/movement/border.hpp"
+#include "operators/common/border.hpp"
 #include "pineon/kernels/sampling.hpp"
 
 namespace pineon {

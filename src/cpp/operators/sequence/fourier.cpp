@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "operators/scratch.hpp"
+#include "operators/common/scratch.hpp"
 
 namespace pineon {
 namespace {

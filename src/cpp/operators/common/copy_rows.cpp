@@ -1,4 +1,4 @@
-#include "operators/movement/copy_rows.hpp"
+#include "operators/common/copy_rows.hpp"
 
 #include <cstring>
 

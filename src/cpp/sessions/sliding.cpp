@@ -1,4 +1,4 @@
-#include "runtime/sliding.hpp"
+#include "sessions/sliding.hpp"
 
 #include <cstring>
 

@@ -1,6 +1,6 @@
 // For a session that overlaps: notices that the largest input is the last one moved along an axis.
 #pragma once
-#include "runtime/execution.hpp"
+#include "sessions/execution.hpp"
 
 namespace pineon {
 

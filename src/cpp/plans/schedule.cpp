@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/chain.hpp"
-#include "runtime/memory_cost.hpp"
-#include "runtime/pool.hpp"
-#include "runtime/tiling.hpp"
+#include "cpu/memory_cost.hpp"
+#include "plans/chain.hpp"
+#include "plans/pool.hpp"
+#include "plans/tiling.hpp"
 
 namespace pineon {
 namespace {

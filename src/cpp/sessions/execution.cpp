@@ -1,10 +1,10 @@
-#include "runtime/execution.hpp"
+#include "sessions/execution.hpp"
 
 #include <bit>
 #include <cmath>
 #include <cstring>
 
-#include "runtime/halves.hpp"
+#include "base/halves.hpp"
 
 namespace pineon {
 namespace {

@@ -1,8 +1,8 @@
 // The branches and loops of an `Execution`.
 #include <cstring>
 
-#include "runtime/execution.hpp"
-#include "runtime/tiling.hpp"
+#include "plans/tiling.hpp"
+#include "sessions/execution.hpp"
 
 namespace pineon {
 namespace {

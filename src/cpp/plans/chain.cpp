@@ -1,9 +1,9 @@
-#include "runtime/chain.hpp"
+#include "plans/chain.hpp"
 
 #include <numeric>
 
+#include "cpu/memory_cost.hpp"
 #include "pineon/schedule.hpp"
-#include "runtime/memory_cost.hpp"
 
 namespace pineon {
 namespace {

@@ -1,4 +1,4 @@
-#include "operators/indexing/combine.hpp"
+#include "operators/common/combine.hpp"
 
 #include <type_traits>
 

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "runtime/cores.hpp"
+#include "cpu/cores.hpp"
 
 namespace pineon {
 namespace {

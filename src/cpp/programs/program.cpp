@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "pineon/schedule.hpp"
-#include "runtime/arena.hpp"
+#include "plans/arena.hpp"
 
 namespace pineon {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/sliding.hpp"
+#include "sessions/sliding.hpp"
 
 namespace pineon {
 namespace {

@@ -1,11 +1,11 @@
-#include "runtime/cores.hpp"
+#include "cpu/cores.hpp"
 
 #include <sys/auxv.h>
 
 #include <cstdio>
 #include <cstring>
 
-#include "runtime/tuning.hpp"
+#include "cpu/tuning.hpp"
 
 namespace pineon {
 namespace {

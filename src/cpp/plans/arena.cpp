@@ -1,4 +1,4 @@
-#include "runtime/arena.hpp"
+#include "plans/arena.hpp"
 
 #include <limits>
 

@@ -1,4 +1,4 @@
-#include "operators/convolution/epilogue.hpp"
+#include "operators/common/epilogue.hpp"
 
 #include <cmath>
 

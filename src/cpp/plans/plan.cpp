@@ -6,10 +6,10 @@
 #include <ranges>
 #include <utility>
 
-#include "runtime/pool.hpp"
-#include "runtime/prefetcher.hpp"
-#include "runtime/tiling.hpp"
-#include "runtime/tuning.hpp"
+#include "cpu/prefetcher.hpp"
+#include "cpu/tuning.hpp"
+#include "plans/pool.hpp"
+#include "plans/tiling.hpp"
 
 namespace pineon {
 namespace {

@@ -1,6 +1,6 @@
 // Estimates of what DRAM costs, for choosing between algorithms and schedules.
 #pragma once
-#include "runtime/tuning.hpp"
+#include "cpu/tuning.hpp"
 
 namespace pineon {
 

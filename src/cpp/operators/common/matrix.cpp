@@ -1,4 +1,4 @@
-#include "operators/packing/matrix.hpp"
+#include "operators/common/matrix.hpp"
 
 #include <cstring>
 

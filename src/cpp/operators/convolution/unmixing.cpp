@@ -1,4 +1,4 @@
-#include "operators/packing/unmixing.hpp"
+#include "operators/convolution/unmixing.hpp"
 
 namespace pineon {
 

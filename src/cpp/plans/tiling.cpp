@@ -1,6 +1,6 @@
-#include "runtime/tiling.hpp"
+#include "plans/tiling.hpp"
 
-#include "runtime/memory_cost.hpp"
+#include "cpu/memory_cost.hpp"
 
 namespace pineon {
 namespace {

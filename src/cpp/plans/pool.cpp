@@ -1,4 +1,4 @@
-#include "runtime/pool.hpp"
+#include "plans/pool.hpp"
 
 #include <linux/futex.h>
 #include <pthread.h>

@@ -10,8 +10,8 @@
 #pragma once
 #include <optional>
 
+#include "cpu/tuning.hpp"
 #include "pineon/plan.hpp"
-#include "runtime/tuning.hpp"
 
 namespace pineon {
 
