@@ -16,7 +16,7 @@ struct Kernel {
   const char* variant;
   Isa isa;
   DType dtype;
-  Core core = Core::any;  // a kernel scheduled for one core is chosen only on that core
+  bool in_order = false;  // it is scheduled for a core that is, and chosen only on one
 };
 
 struct alignas(32) KernelRows {
@@ -31,10 +31,13 @@ struct alignas(32) KernelRows {
 
 std::vector<const Kernel*> all_kernels();
 
-// "family/variant/dtype/isa", and "/core" for a tuned kernel.
+// "family/variant/dtype/isa", and perhaps "/in-order".
 std::string name_of(const Kernel& kernel);
 
-// The rows that `cpu()` can run, best first: the widest instruction set, then the tuned ones, then in their order.
+// On `cpu()`.
+bool is_usable(const Kernel& kernel);
+
+// Best first: the widest instruction set, then those for an in-order core, then as they are listed.
 std::vector<const Kernel*> usable_kernels(std::string_view family, DType dtype);
 
 template <class Family, class Accepts>

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "pineon/attributes.hpp"
+#include "pineon/checks.hpp"
 #include "pineon/kernel.hpp"
 #include "pineon/memory.hpp"
 
@@ -13,6 +14,7 @@ namespace pineon {
 struct Tile {
   Range rows, channels;
   Range columns;  // of the first output: all of them, unless the operator `splits_columns`
+  Range parts = {};
 };
 
 // The first bad value that a run met, such as an index out of range.
@@ -43,12 +45,6 @@ struct Call {
   NextWeights* next_weights = nullptr;
 };
 
-// Thrown by operators' constructors: a size that Python should have refused must still never reach a kernel.
-void require(bool condition, const char* what);
-
-// For what pineon has worked out itself, so that a mistake in a schedule is an error and never an overrun.
-void require_fit(bool condition, const char* what);
-
 struct Signature {
   std::vector<TensorType> inputs, outputs;
 };
@@ -60,6 +56,8 @@ class Operator {
     Index rows = 1, channels = 1;
     // Tiles begin on multiples of the grains, rows counted from 0. A channel grain of 0 keeps the channels together.
     Index row_grain = 1, channel_grain = 0;
+    // If it keeps them together, threads may still share out a tile, in this many equal parts of its own choosing.
+    Index parts = 0;
     // It takes any pixel stride, on every input and output. Otherwise all of them are dense.
     bool strided = false;
     // It reaches rows only through View::row and reads only `input_rows`, so its tensors may be rings.
@@ -68,17 +66,18 @@ class Operator {
     bool writes_whole_output = false;
     // Output channels [a, b) are made from the same channels of the inputs.
     bool channelwise = false;
-    // `channels` counts equal parts of a tile's pixels instead.
-    bool channels_are_parts = false;
     // It honours a tile's columns and reads only `input_columns`, so its tensors may be held a strip at a time.
     bool splits_columns = false;
     Index rows_together = 1;     // it is slower over bands that are not a multiple of this
     Index columns_together = 1;  // it computes whole groups of this many, counted from 0
     Index scratch_bytes = 0;
-    Index scratch_input_rows = 0;    // after those bytes: room for rows of the first input, at its real pixel stride
-    Index shared_bytes = 0;          // for one of `passes`
-    Index weight_bytes = 0;          // read again by every tile of rows
-    const Entry* weights = nullptr;  // which the step before may fetch
+    Index scratch_input_rows = 0;  // after those bytes: room for rows of the first input, at its real pixel stride
+    Index shared_bytes = 0;        // for one of `passes`
+    Index weight_bytes = 0;        // read again by every tile of rows
+    // The plan may fetch these early: while the step before multiplies or, if there are so few rows that the operator
+    // `waits_for_weights`, while a thread waits for its turn. They are then in the order of the output's channels.
+    const Entry* weights = nullptr;
+    bool waits_for_weights = false;
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
     double tile_cycles = 0;  // what each further tile of rows adds to that
     int64_t multiply_adds = 0;
@@ -92,6 +91,12 @@ class Operator {
   const TensorType& input(size_t n = 0) const { return signature_.inputs.at(n); }
   const TensorType& output(size_t n = 0) const { return signature_.outputs.at(n); }
   const Traits& traits() const { return traits_; }
+
+  // All of its work.
+  Tile whole() const {
+    const Index width = signature_.outputs.empty() ? 1 : output().width();
+    return {{0, traits_.rows}, {0, traits_.channels}, {0, width}, {0, traits_.parts}};
+  }
 
   // The rows of an input that some output rows need. Neither end may fall as `rows` moves down.
   virtual Range input_rows(size_t n, Range /*rows*/) const { return {0, input(n).rows()}; }
@@ -150,9 +155,6 @@ std::shared_ptr<const Operator> make_operator(std::string_view name, Signature s
 
 // For a factory that hands on to another.
 OperatorFactory factory_named(std::string_view name);
-
-// With room to spare, so that operators may add and scale sizes without looking for overflow.
-bool is_addressable(const TensorType& type);
 
 // At namespace scope: `const Registration registration("softmax", construct<Softmax>);`
 struct Registration {

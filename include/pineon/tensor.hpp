@@ -20,7 +20,13 @@ constexpr Index size_of(DType dtype) {
 }
 
 // NumPy's name.
-const char* name_of(DType dtype);
+constexpr const char* name_of(DType dtype) {
+  constexpr const char* names[] = {"float32", "float16", "float64", "int8",  "uint8",  "int16",
+                                   "uint16",  "int32",   "uint32",  "int64", "uint64", "bool"};
+  return names[static_cast<int>(dtype)];
+}
+
+constexpr bool is_float(DType dtype) { return dtype == DType::f16 || dtype == DType::f32 || dtype == DType::f64; }
 
 // [begin, end)
 struct Range {

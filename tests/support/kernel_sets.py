@@ -1,4 +1,4 @@
-"""The sets of kernels that this CPU can run: each instruction set, and each core that has rows tuned for it."""
+"""The sets of kernels that this CPU can run: each instruction set, with and without the rows for in-order cores."""
 
 import contextlib
 import functools
@@ -16,8 +16,8 @@ class KernelSet(NamedTuple):
 
     @classmethod
     def of_row(cls, row):
-        _family, _variant, _dtype, *target = row.split("/")
-        return cls(*target)
+        _family, _variant, _dtype, isa, *in_order = row.split("/")
+        return cls(isa, next(core for core, is_in_order in _native.cores().items() if is_in_order == bool(in_order)))
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ from support.quantized import integers
 from support.resizing import resize_operator
 
 INPUT, OUTPUT = 0, 1
-CORES = "generic", "cortex-a53", "cortex-a72", "cortex-a76"
+CORES = tuple(_native.cores())
 # The least and the most rows. The columns are what is then left of the elements.
 FORMS = {"long": (1, 1), "flat": (2, 4), "wide": (5, 16), "square": (17, 60), "tall": (100, 400)}
 MOST_ELEMENTS = 150_000

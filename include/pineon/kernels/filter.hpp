@@ -1,5 +1,6 @@
 // What the convolution kernels share: weights before packing, and what happens to a finished sum.
 #pragma once
+#include <cmath>
 #include <span>
 
 #include "pineon/kernel.hpp"
@@ -33,5 +34,7 @@ struct OutputRange {
   int32_t input_zero = 0, output_zero = 0;  // 8-bit only, as `low` and `high` are then: values of the tensors' dtype
   bool raw = false;                         // 8-bit sums leave as int32, and the filter has no multipliers
 };
+
+inline constexpr OutputRange kUnclamped{-INFINITY, INFINITY};
 
 }  // namespace pineon

@@ -7,6 +7,9 @@ namespace pineon {
 
 constexpr Index kPixelGroup = 8;
 
+// A pipelined kernel may load this many bytes past its last panel.
+constexpr Index kPanelOverread = 64;
+
 struct GemmCall {
   // `inputs[tap * tile_pixels + pixel]` points at `depth` elements, all that may be read there. Where a tap is padding
   // they hold zero, or the zero point. Entries past `pixels` repeat the last pixel's, to a multiple of kPixelGroup.
@@ -25,7 +28,7 @@ struct GemmKernel {
   static constexpr char kFamily[] = "gemm";
   Kernel id;
   int tile_pixels, tile_channels;
-  float multiply_adds_per_cycle;  // about; for estimates
+  float multiply_adds_per_cycle;  // about; of floats, in each of the core's pipes
   Index (*panel_bytes)(Index taps, Index depth);
   // Fills one panel from at most `tile_channels` channels of the filter.
   void (*pack)(const Filter& filter, Range channels, std::byte* panel);
@@ -35,6 +38,9 @@ struct GemmKernel {
   Index (*scratch_bytes)(Index taps, Index depth) = nullptr;
   bool groups_stand_alone = false;  // a call on one group of pixels loses only the call's own overhead
   PanelCheck is_sound = nullptr;
+
+  // Multiply-adds in a cycle of this core, for estimates.
+  float rate() const { return multiply_adds_per_cycle * (is_float(id.dtype) ? float_pipes() : 1); }
 };
 
 }  // namespace pineon

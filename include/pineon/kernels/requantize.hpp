@@ -1,7 +1,7 @@
 // The one formula that takes a 32-bit sum to 8 bits:
 //   clamp(zero + ((saturate32(sum << shift) * multiplier + 2^30) >> 31), low, high)
 #pragma once
-#include "pineon/attributes.hpp"
+#include "pineon/tensor.hpp"
 
 namespace pineon {
 

@@ -5,6 +5,7 @@
 #include "bindings/host.hpp"
 #include "bindings/sessions.hpp"
 #include "cpu/cores.hpp"
+#include "cpu/tuning.hpp"
 #include "operators/resize/taps.hpp"
 #include "pineon/schedule.hpp"
 
@@ -110,14 +111,7 @@ void run(const PlanHandle& handle, const py::args& arguments) {
   if (!finishes()) throw py::error_already_set();
 }
 
-template <class Enum>
-Enum named(std::string_view name, Enum last) {
-  for (int n = 0; n <= static_cast<int>(last); ++n)
-    if (name == name_of(Enum(n))) return Enum(n);
-  throw std::invalid_argument("unknown name " + std::string(name));
-}
-
-py::tuple describe(const Cpu& machine) { return py::make_tuple(name_of(machine.isa), name_of(machine.core)); }
+py::tuple describe(const Cpu& machine) { return py::make_tuple(name_of(machine.isa), machine.core->name); }
 
 template <class T>
 auto trait(T Operator::Traits::* member) {
@@ -191,18 +185,25 @@ void define(py::module_& m) {
 
   m.def("cpu", [] { return describe(cpu()); });
   m.def("detected_cpu", [] { return describe(detected_cpu()); });
-  m.def("assume_cpu", [](const std::string& isa, const std::string& core) {
-    assume_cpu(named(isa, Isa::neon_v82), named(core, Core::cortex_a76));
+  m.def("assume_cpu", assume_cpu);
+  m.def("cores", [] {
+    py::dict in_order;
+    for (const Core& core : kCores) in_order[core.name] = core.is_in_order;
+    return in_order;
   });
   m.def("little_cores", little_cores);
   m.def("survey_cores", [](const std::string& root) {
     const auto [big, little] = survey_cores(cpu().isa, root);
-    return py::make_tuple(name_of(big.core), py::make_tuple(big.l1_bytes, big.own_l2_bytes, big.shared_cache_bytes),
+    return py::make_tuple(big.core->name, py::make_tuple(big.l1_bytes, big.own_l2_bytes, big.shared_cache_bytes),
                           little);
   });
   m.def("cache_sizes", [] { return py::make_tuple(cpu().l1_bytes, cpu().own_l2_bytes, cpu().shared_cache_bytes); });
-  m.def("cache_share", cache_share);
   m.def("kernels", [] { return names(all_kernels()); });
+  m.def("usable_kernels", [] {
+    std::vector<const Kernel*> kernels = all_kernels();
+    std::erase_if(kernels, [](const Kernel* kernel) { return !is_usable(*kernel); });
+    return names(kernels);
+  });
   m.def("planned_kernels", [] { return names(planned_kernels); });
 }
 

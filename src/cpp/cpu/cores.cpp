@@ -18,28 +18,16 @@ struct Processor {
   unsigned maker = 0, part = 0;
   int capacity = 0;  // 1024 for the fastest, where Linux says
 
-  Core core() const {
-    switch (maker == kArm ? part : 0) {
-      case 0xD03:  // A53
-      case 0xD04:  // A35
-      case 0xD05:  // A55
-        return Core::cortex_a53;
-      case 0xD07:  // A57
-      case 0xD08:  // A72
-        return Core::cortex_a72;
-      case 0xD0B:  // A76
-      case 0xD0C:  // Neoverse N1
-      case 0xD0D:  // A77
-      case 0xD41:  // A78
-        return Core::cortex_a76;
-      default:
-        return Core::any;
-    }
+  const Core& core() const {
+    for (const Core& row : kCores)
+      if (maker == kArm && part && std::ranges::count(row.parts, part)) return row;
+    return kCores[0];
   }
 
+  // Some little cores have no row of their own.
   bool in_order() const {
     constexpr unsigned kA7 = 0xC07, kA510 = 0xD46, kA520 = 0xD80;
-    return core() == Core::cortex_a53 || (maker == kArm && (part == kA7 || part == kA510 || part == kA520));
+    return core().is_in_order || (maker == kArm && (part == kA7 || part == kA510 || part == kA520));
   }
 };
 
@@ -110,9 +98,8 @@ void read_caches(const std::string& folder, Cpu& cpu) {
 
 }  // namespace
 
-Cpu typical_cpu(Isa isa, Core core) {
-  const Tuning& t = tuning(core);
-  return {isa, core, t.l1_kib * KiB, t.own_l2_kib * KiB, t.shared_kib * KiB};
+Cpu typical_cpu(Isa isa, const Core& core) {
+  return {isa, &core, core.l1_kib * KiB, core.own_l2_kib * KiB, core.shared_kib * KiB};
 }
 
 Survey survey_cores(Isa isa, const std::string& root) {

@@ -15,6 +15,6 @@ struct Survey {
 Survey survey_cores(Isa isa, const std::string& root = "");
 
 // With the caches of the Pi that has this core.
-Cpu typical_cpu(Isa isa, Core core);
+Cpu typical_cpu(Isa isa, const Core& core);
 
 }  // namespace pineon

@@ -5,6 +5,8 @@
 #include <atomic>
 
 #include "cpu/cores.hpp"
+#include "cpu/tuning.hpp"
+#include "pineon/checks.hpp"
 
 namespace pineon {
 namespace {
@@ -25,38 +27,37 @@ Isa detect_isa() {
 const Survey survey = survey_cores(detect_isa());
 const Cpu& detected = survey.big;
 std::atomic<Isa> assumed_isa{detected.isa};
-std::atomic<Core> assumed_core{detected.core};
+std::atomic<const Core*> assumed_core{detected.core};
+
+constexpr const char* kIsaNames[] = {"scalar", "neon", "neon-v8.2"};
 
 }  // namespace
 
-const char* name_of(Isa isa) {
-  constexpr const char* names[] = {"scalar", "neon", "neon-v8.2"};
-  return names[static_cast<int>(isa)];
-}
-
-const char* name_of(Core core) {
-  constexpr const char* names[] = {"generic", "cortex-a53", "cortex-a72", "cortex-a76"};
-  return names[static_cast<int>(core)];
-}
+const char* name_of(Isa isa) { return kIsaNames[static_cast<int>(isa)]; }
 
 const Cpu& detected_cpu() { return detected; }
 
 const std::vector<int>& little_cores() { return survey.little; }
 
 Cpu cpu() {
-  Cpu assumed = assumed_core == detected.core ? detected : typical_cpu(detected.isa, assumed_core);
+  Cpu assumed = assumed_core == detected.core ? detected : typical_cpu(detected.isa, *assumed_core);
   assumed.isa = assumed_isa;
   return assumed;
 }
 
-void assume_cpu(Isa isa, Core core) {
-  assumed_isa = std::min(isa, detected.isa);
-  assumed_core = core;
+void assume_cpu(std::string_view isa, std::string_view core) {
+  const auto* isa_name = std::ranges::find(kIsaNames, isa);
+  const Core* row = std::ranges::find(kCores, core, &Core::name);
+  require(isa_name != std::end(kIsaNames) && row != std::end(kCores), "no instruction set or core has that name");
+  assumed_isa = std::min(Isa(isa_name - kIsaNames), detected.isa);
+  assumed_core = row;
 }
 
 Index cache_share(int threads) {
   const Cpu assumed = cpu();
-  return std::max(assumed.own_l2_bytes, assumed.shared_cache_bytes / std::clamp(threads, 1, 4));
+  return std::max(assumed.own_l2_bytes, assumed.shared_cache_bytes / std::clamp(threads, 1, kTypicalThreads));
 }
+
+int float_pipes() { return tuning().float_pipes; }
 
 }  // namespace pineon

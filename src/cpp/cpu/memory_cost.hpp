@@ -4,9 +4,6 @@
 
 namespace pineon {
 
-// From the shared cache.
-constexpr double kCyclesPerCachedByte = 0.12;
-
 // The share of accesses that go to DRAM when this many bytes are in use, by all the threads together.
 inline double cache_fill(double bytes) { return bytes / (cpu().shared_cache_bytes + cpu().own_l2_bytes); }
 

@@ -1,6 +1,6 @@
+// Fetching from DRAM while the arithmetic goes on.
 #pragma once
 #include "pineon/memory.hpp"
-#include "pineon/store.hpp"
 
 namespace pineon {
 
@@ -53,16 +53,6 @@ class NextWeights {
  private:
   const std::byte *next_, *end_;
   float rate_, due_ = 0;
-};
-
-// An operator with few rows, which waits for its weights. A thread that waits for its turn can fetch the first of them.
-class WeightStream {
- public:
-  // In the order of the output's channels. Null if they are not worth fetching.
-  virtual const Entry* streamed_weights() const = 0;
-
- protected:
-  ~WeightStream() = default;
 };
 
 }  // namespace pineon

@@ -1,3 +1,4 @@
+#include "cpu/tuning.hpp"
 #include "pineon/kernel.hpp"
 
 extern "C" const pineon::KernelRows __start_pineon_kernels[] __attribute__((weak, visibility("hidden")));
@@ -21,13 +22,15 @@ std::vector<const Kernel*> all_kernels() {
   return kernels;
 }
 
+bool is_usable(const Kernel& kernel) { return kernel.isa <= cpu().isa && (!kernel.in_order || tuning().is_in_order); }
+
 std::vector<const Kernel*> usable_kernels(std::string_view family, DType dtype) {
   // Operators are made again for each new size, and each asks several times.
   struct Answer {
     std::string family;
     DType dtype;
     Isa isa;
-    Core core;
+    const Core* core;
     std::vector<const Kernel*> kernels;
   };
   thread_local std::vector<Answer> answers;
@@ -39,13 +42,10 @@ std::vector<const Kernel*> usable_kernels(std::string_view family, DType dtype) 
   for (const KernelRows* rows = __start_pineon_kernels; rows != __stop_pineon_kernels; ++rows) {
     if (family != rows->first->family) continue;
     walk(*rows, [&](const Kernel* kernel) {
-      if (kernel->dtype == dtype && kernel->isa <= machine.isa &&
-          (kernel->core == Core::any || kernel->core == machine.core))
-        kernels.push_back(kernel);
+      if (kernel->dtype == dtype && is_usable(*kernel)) kernels.push_back(kernel);
     });
   }
-  std::ranges::stable_sort(kernels, std::greater(),
-                           [](const Kernel* k) { return std::pair(k->isa, k->core != Core::any); });
+  std::ranges::stable_sort(kernels, std::greater(), [](const Kernel* k) { return std::pair(k->isa, k->in_order); });
   answers.push_back({std::string(family), dtype, machine.isa, machine.core, kernels});
   return kernels;
 }
@@ -53,7 +53,7 @@ std::vector<const Kernel*> usable_kernels(std::string_view family, DType dtype) 
 std::string name_of(const Kernel& kernel) {
   std::string name =
       std::string(kernel.family) + "/" + kernel.variant + "/" + name_of(kernel.dtype) + "/" + name_of(kernel.isa);
-  return kernel.core == Core::any ? name : name + "/" + name_of(kernel.core);
+  return kernel.in_order ? name + "/in-order" : name;
 }
 
 }  // namespace pineon

@@ -1,7 +1,5 @@
 #include "pineon/operator.hpp"
 
-#include <limits>
-
 namespace pineon {
 namespace {
 
@@ -12,38 +10,18 @@ std::map<std::string_view, OperatorFactory>& factories() {
 
 }  // namespace
 
-bool is_addressable(const TensorType& type) {
-  Index bytes = size_of(type.dtype);
-  return std::ranges::all_of(type.shape, [&](Index size) {
-    return size >= 0 && !__builtin_mul_overflow(bytes, std::max<Index>(size, 1), &bytes) &&
-           bytes <= std::min<int64_t>(std::numeric_limits<Index>::max() / 2, int64_t{1} << 48);
-  });
-}
-
-const char* name_of(DType dtype) {
-  constexpr const char* names[] = {"float32", "float16", "float64", "int8",  "uint8",  "int16",
-                                   "uint16",  "int32",   "uint32",  "int64", "uint64", "bool"};
-  return names[static_cast<int>(dtype)];
-}
-
-void require(bool condition, const char* what) {
-  if (!condition) throw std::invalid_argument(what);
-}
-
-void require_fit(bool condition, const char* what) {
-  if (!condition) throw std::logic_error(std::string("a fault in pineon, which is worth reporting: ") + what);
-}
-
 void Operator::check(const Tile& tile) const {
-  const Range all_columns{0, output().width()};
-  require_fit(!tile.rows.empty() && !tile.channels.empty() && Range{0, traits_.rows}.contains(tile.rows) &&
-                  Range{0, traits_.channels}.contains(tile.channels) && all_columns.contains(tile.columns),
+  const Tile all = whole();
+  require_fit(all.rows.contains(tile.rows) && all.channels.contains(tile.channels) &&
+                  all.columns.contains(tile.columns) && all.parts.contains(tile.parts),
               "a tile lies outside its step");
-  require_fit(tile.rows.begin % traits_.row_grain == 0 &&
-                  (traits_.channel_grain ? tile.channels.begin % traits_.channel_grain == 0
-                                         : tile.channels.size() == traits_.channels) &&
-                  (traits_.splits_columns ? !tile.columns.empty() : tile.columns.contains(all_columns)),
-              "a tile is cut where its step cannot be");
+  require_fit(!tile.rows.empty() && !tile.channels.empty() && tile.parts.empty() == all.parts.empty(),
+              "a tile is empty");
+  const bool rows_fit = tile.rows.begin % traits_.row_grain == 0;
+  const bool channels_fit =
+      traits_.channel_grain ? tile.channels.begin % traits_.channel_grain == 0 : tile.channels.contains(all.channels);
+  const bool columns_fit = traits_.splits_columns ? !tile.columns.empty() : tile.columns.contains(all.columns);
+  require_fit(rows_fit && channels_fit && columns_fit, "a tile is cut where its step cannot be");
   for (size_t n = 0; traits_.banded && n < signature_.inputs.size(); ++n)
     require_fit(Range{0, input(n).rows()}.contains(input_rows(n, tile.rows)) &&
                     Range{0, input(n).width()}.contains(columns_read(n, tile.columns)),

@@ -97,7 +97,7 @@ class Chain final : public Operator {
   // As `ChainLayout::traits` counts the work.
   Part part_of(const Tile& tile) const {
     if (layout_.is_signal()) return {{0, 1}, tile.rows};
-    return {tile.rows, layout_.slab_channels ? Range{0, layout_.strips} : tile.channels};
+    return {tile.rows, layout_.slab_channels ? Range{0, layout_.strips} : tile.parts};
   }
 
   // An empty slab stands for all of a step's channels.
@@ -117,9 +117,10 @@ class Chain final : public Operator {
       const Step& step = steps_[link];
       const std::span<const View> inputs(views + first_places_[link], step.inputs.size());
       const std::span<const View> outputs(inputs.data() + inputs.size(), step.outputs.size());
-      step.op->run(
-          {rows, slab.empty() ? Range{0, step.op->traits().channels} : slab, columns[link]},
-          {inputs, outputs, call.scratch + step_scratch_offset_, call.fault, nullptr, nullptr, call.next_weights});
+      const Operator::Traits& own = step.op->traits();
+      const Tile tile{rows, slab.empty() ? Range{0, own.channels} : slab, columns[link], {0, own.parts}};
+      step.op->run(tile, {inputs, outputs, call.scratch + step_scratch_offset_, call.fault, nullptr, nullptr,
+                          call.next_weights});
     });
   }
 
@@ -208,7 +209,7 @@ bool ChainLayout::cut_into_slabs() {
   for (const Link& link : links) {
     const Operator& op = *link.step->op;
     const Operator::Traits& t = op.traits();
-    if (!t.strided || !t.channel_grain || t.channels_are_parts || (!t.channelwise && !link.feeds.empty())) return false;
+    if (!t.strided || !t.channel_grain || (!t.channelwise && !link.feeds.empty())) return false;
     if (t.channels != channels || op.output().channels() != channels) return false;
     for (const Feed& feed : link.feeds)
       if (op.input(feed.input).channels() != channels) return false;
@@ -298,7 +299,9 @@ void ChainLayout::check_rows(Range last) const {
   Rows left = needed;
   pull(links.size() - 1, last.end, left, [&](size_t link, Range band) {
     const Operator& op = *links[link].step->op;
-    op.check({band, {0, op.traits().channels}, {0, op.output().width()}});
+    Tile tile = op.whole();
+    tile.rows = band;
+    op.check(tile);
     require_fit(link + 1 == links.size() || band.size() <= rings[links[link].ring].held_rows,
                 "a band is taller than its ring");
     for (const Feed& feed : links[link].feeds) {
@@ -314,7 +317,9 @@ void ChainLayout::check_strip(Index strip) const {
   for (size_t link = 0; link < links.size(); ++link) {
     if (columns[link].empty()) continue;
     const Operator& op = *links[link].step->op;
-    op.check({{0, op.traits().rows}, {0, op.traits().channels}, columns[link]});
+    Tile tile = op.whole();
+    tile.columns = columns[link];
+    op.check(tile);
     if (link + 1 < links.size()) {
       const Index first = held_columns(links[link].ring, columns).begin;
       require_fit(Range{first, first + rings[links[link].ring].held_width}.contains(columns[link]),
@@ -350,7 +355,7 @@ Operator::Traits ChainLayout::traits() const {
   if (is_signal()) {
     chain.rows = strips, chain.row_grain = 1, chain.tile_cycles = 0;
   } else if (!slab_channels) {
-    chain.channels = strips, chain.channel_grain = 1, chain.channels_are_parts = true;
+    chain.parts = strips;
   }
   return chain;
 }

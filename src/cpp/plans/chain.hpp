@@ -82,6 +82,11 @@ class ChainLayout {
   void check_strip(Index strip) const;
 
   const Ring* ring_of(const Operand& operand) const;
+  double held_bytes() const {
+    double bytes = 0;
+    for (const Ring& ring : rings) bytes += ring.held_bytes();
+    return bytes;
+  }
   Index last_rows() const { return links.back().step->op->traits().rows; }
   bool is_signal() const { return last_rows() == 1; }
   Index slabs() const { return slab_channels ? ceil_div(links.back().step->op->traits().channels, slab_channels) : 1; }

@@ -39,9 +39,6 @@ double bytes_of(const std::vector<TensorType>& types) {
   return bytes;
 }
 
-// A line that is written is read first, unless the writes come in order.
-constexpr double kWriteCost = 1.6;
-
 // Where any line may be evicted, what passes through the cache pushes out some of what should stay, however little
 // that is, and fetching that again pushes out more. Gives the share of the resident bytes that is lost in each turn.
 double share_evicted(double resident, double passing_in_a_turn) {
@@ -71,43 +68,54 @@ struct Estimate final : Operator {
   void run(const Tile&, const Call&) const override {}
 };
 
+// The bytes that a chain moves.
+struct Movement {
+  explicit Movement(const ChainLayout& layout) : written(bytes_of(layout.links.back().step->op->signature().outputs)) {
+    for (const ChainLayout::Link& link : layout.links) {
+      const Operator& op = *link.step->op;
+      const std::vector<Operand>& inputs = link.step->inputs;
+      for (size_t n = 0; n < inputs.size(); ++n)
+        (layout.ring_of(inputs[n]) ? through_rings : read) += op.input(n).bytes();
+      if (!inputs.empty() && !layout.ring_of(inputs[0])) windows += window_bytes(op) / layout.strips / layout.slabs();
+      if (layout.slab_channels && !op.traits().channelwise) read_by_slabs += op.input().bytes();
+      if (&link != &layout.links.back()) through_rings += kWriteCost * op.output().bytes();
+      step_scratch = std::max<double>(step_scratch, op.traits().scratch_bytes);
+      const Index bands = layout.strips * ceil_div(op.traits().rows, link.band_rows);
+      weights_again += double(op.traits().weight_bytes) * (bands - 1);
+    }
+  }
+
+  double written, read = 0;  // of whole tensors
+  double read_by_slabs = 0;  // by each of them again
+  double windows = 0;        // on whole tensors, kept from one row to the next
+  double through_rings = 0, weights_again = 0, step_scratch = 0;
+};
+
+// The bytes that go to DRAM or come from it.
+double traffic_of(const ChainLayout& layout, int threads, double weights) {
+  const Movement moved(layout);
+  const double rings = layout.held_bytes(), held = threads * (rings + moved.step_scratch);
+  const double resident = held + moved.read_by_slabs + std::min(weights, weights * threads / layout.slabs());
+  const double again = moved.through_rings + moved.weights_again + moved.read_by_slabs * (layout.slabs() - 1);
+  const double first_misses = miss_rate_between_steps(moved.read + moved.written + held + weights);
+  const double once = (moved.read + kWriteCost * moved.written) * first_misses;
+  if (!tuning().evicts_at_random) return once + again * miss_rate(0.9 * resident);
+
+  const double turns = std::max(1.0, moved.through_rings / (1 + kWriteCost) / (threads * rings));
+  const double all_resident = resident + threads * moved.windows;
+  const double lost = share_evicted(all_resident, (moved.read + moved.written) * first_misses / turns);
+  constexpr double kFitted = 0.7;
+  return once + kFitted * lost * (turns * (all_resident + held) + lost * again);
+}
+
 // Infinite if the arithmetic alone takes `to_beat`, which saves working out the rings.
 double cycles_joined(ChainLayout& layout, int threads, double to_beat) {
   const Estimate chain(layout.traits());
   const Tiling tiling(chain, threads);
   if (tiling.cycles() >= to_beat) return INFINITY;
   estimate_rings(layout);
-  double read = 0, read_by_slabs = 0, through_rings = 0, held = 0, step_scratch = 0, weights_again = 0;
-  double windows = 0;  // on whole tensors
-  for (const ChainLayout::Ring& ring : layout.rings) held += ring.held_bytes();
-  for (const ChainLayout::Link& link : layout.links) {
-    const Operator& op = *link.step->op;
-    for (size_t n = 0; n < link.step->inputs.size(); ++n)
-      (layout.ring_of(link.step->inputs[n]) ? through_rings : read) += op.input(n).bytes();
-    if (!link.step->inputs.empty() && !layout.ring_of(link.step->inputs[0]))
-      windows += window_bytes(op) / layout.strips / layout.slabs();
-    if (layout.slab_channels && !op.traits().channelwise) read_by_slabs += op.input().bytes();
-    if (&link != &layout.links.back()) through_rings += kWriteCost * op.output().bytes();
-    step_scratch = std::max<double>(step_scratch, op.traits().scratch_bytes);
-    weights_again +=
-        double(op.traits().weight_bytes) * (layout.strips * ceil_div(op.traits().rows, link.band_rows) - 1);
-  }
-  const double written = bytes_of(layout.links.back().step->op->signature().outputs);
-  const double weights = chain.traits().weight_bytes, all_held = tiling.threads() * (held + step_scratch);
-  const double resident = all_held + read_by_slabs + std::min(weights, weights * tiling.threads() / layout.slabs());
-  const double again = through_rings + weights_again + read_by_slabs * (layout.slabs() - 1);
-  const double first_misses = miss_rate_between_steps(read + written + all_held + weights);
-  double traffic = (read + kWriteCost * written) * first_misses;
-  if (tuning().evicts_at_random) {
-    const double turns = std::max(1.0, through_rings / (1 + kWriteCost) / (tiling.threads() * held));
-    const double all_resident = resident + tiling.threads() * windows;
-    const double lost = share_evicted(all_resident, (read + written) * first_misses / turns);
-    constexpr double kFitted = 0.7;
-    traffic += kFitted * lost * (turns * (all_resident + all_held) + lost * again);
-  } else {
-    traffic += again * miss_rate(0.9 * resident);
-  }
-  return tiling.cycles() + traffic * tuning().dram_cycles_per_byte;
+  return tiling.cycles() +
+         traffic_of(layout, tiling.threads(), chain.traits().weight_bytes) * tuning().dram_cycles_per_byte;
 }
 
 // Whole rows, slabs of channels, and ever narrower strips for as long as the rings crowd the cache.
@@ -128,9 +136,8 @@ void each_cut(ChainLayout layout, int threads, Consider consider) {
   for (;; strips *= 2) {
     for (ChainLayout::Ring& ring : layout.rings) ring.held_rows = 0;
     consider(layout);
-    Index held = 0;
-    for (const ChainLayout::Ring& ring : layout.rings) held += ring.held_bytes();
-    if (held < cache_share(threads) / 8 || width < strips * kNarrowestStrip || !layout.cut_into_strips(strips)) return;
+    if (layout.held_bytes() < cache_share(threads) / 8 || width < strips * kNarrowestStrip) return;
+    if (!layout.cut_into_strips(strips)) return;
   }
 }
 

@@ -5,7 +5,6 @@
 namespace pineon {
 namespace {
 
-constexpr double kBarrierCycles = 2500, kTaskCycles = 200;
 constexpr double kLeastPieceCycles = 12000;
 constexpr double kColumnsOverhead = 0.15;
 constexpr Index kNarrowestShare = 16;
@@ -33,66 +32,93 @@ double halo_cycles(const Operator& op, int threads) {
   return (shared - 2) * bytes / op.input().rows() * (kCyclesPerCachedByte + from_dram);
 }
 
+// How much of `size` the largest of `parts` has.
+double largest_share(Index size, Index grain, int parts) {
+  return parts > 1 ? double(part({0, size}, grain, 0, parts).size()) / size : 1;
+}
+
 }  // namespace
 
-Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), cycles_(traits_->cycles) {
-  const Operator::Traits& t = *traits_;
-  whole_ = {{0, t.rows}, {0, t.channels}, {0, op.signature().outputs.empty() ? 1 : op.output().width()}};
-  const Index width = t.splits_columns ? whole_.columns.end : 0;  // that may be shared out
-  const Index row_grains = ceil_div(t.rows, t.row_grain);
-  const Index channel_grains = t.channel_grain ? ceil_div(t.channels, t.channel_grain) : 1;
-  double shared_input = 0;  // every tile of channels reads it again, or reads scattered pieces of it
-  if (!t.channels_are_parts && !op.signature().inputs.empty()) shared_input = op.input().bytes();
-  const double halo = halo_cycles(op, threads), row_overhead = t.tile_cycles + t.weight_bytes * kCyclesPerCachedByte;
-  const double channel_overhead = shared_input * kCyclesPerCachedByte + 0.03 * t.cycles;
-
-  double best = t.cycles + row_overhead + channel_overhead;
-  const auto share = [](Index size, Index grain, int parts) {
-    return parts > 1 ? double(part({0, size}, grain, 0, parts).size()) / size : 1;
-  };
-  for (int rows = std::min<Index>(threads, row_grains); rows >= 1; --rows) {
-    for (int columns = 1; columns <= std::clamp<Index>(width / kNarrowestShare, 1, threads / rows); ++columns) {
-      const int channels = std::min<Index>(threads / rows / columns, channel_grains);
-      const double pixel_share = share(t.rows, t.row_grain, rows) * share(width, 1, columns);
-      const double channel_share = share(t.channels, t.channel_grain, channels);
-      const double column_edges = t.rows == 1 ? t.tile_cycles : kColumnsOverhead * t.cycles / threads;
-      const double edges =
-          (rows > 1) * t.tile_cycles * (t.channels_are_parts ? channel_share : 1) + (columns > 1) * column_edges;
-      const double work = t.cycles * pixel_share * channel_share + edges + kBarrierCycles;
-      const double cost = work + (row_overhead + (rows > 1) * halo) * channel_share + channel_overhead * pixel_share;
-      if (cost < best)
-        best = cost, cycles_ = work, row_shares_ = rows, column_shares_ = columns, channel_shares_ = channels;
-    }
+// How finely the work can be cut, and the cycles that each further tile costs.
+struct Tiling::Estimates {
+  Estimates(const Operator& op, int threads) : halo(halo_cycles(op, threads)) {
+    const Operator::Traits& t = op.traits();
+    width = t.splits_columns ? op.whole().columns.end : 0;
+    row_grains = ceil_div(t.rows, t.row_grain);
+    slice_size = t.parts ? t.parts : t.channels;
+    slice_grain = t.parts ? 1 : t.channel_grain;
+    slice_grains = slice_grain ? ceil_div(slice_size, slice_grain) : 1;
+    row_overhead = t.tile_cycles + t.weight_bytes * kCyclesPerCachedByte;
+    // Every tile of channels reads the input again, or reads scattered pieces of it.
+    const double shared_input = t.parts || op.signature().inputs.empty() ? 0 : op.input().bytes();
+    slice_overhead = shared_input * kCyclesPerCachedByte + 0.03 * t.cycles;
   }
 
-  const double for_balance = this->threads() > 1 ? std::min<double>(kPiecesForBalance, cycles_ / kLeastPieceCycles) : 1;
+  Index width, row_grains, slice_size, slice_grain, slice_grains;
+  double halo, row_overhead, slice_overhead;
+};
+
+Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), whole_(op.whole()), cycles_(traits_->cycles) {
+  const Estimates work(op, threads);
+  choose_shares(work, threads);
+  choose_pieces(work);
+  is_one_tile_ = shares_.count() * pieces_.count() == 1;
+  piece_cycles_ = cycles_ / pieces_.count() + kTaskCycles;
+}
+
+void Tiling::choose_shares(const Estimates& work, int threads) {
+  const Operator::Traits& t = *traits_;
+  const double column_edges = t.rows == 1 ? t.tile_cycles : kColumnsOverhead * t.cycles / threads;
+  double best = t.cycles + work.row_overhead + work.slice_overhead;
+  for (int rows = std::min<Index>(threads, work.row_grains); rows >= 1; --rows) {
+    const int most_columns = std::clamp<Index>(work.width / kNarrowestShare, 1, threads / rows);
+    for (int columns = 1; columns <= most_columns; ++columns) {
+      const int slices = std::min<Index>(threads / rows / columns, work.slice_grains);
+      const double pixel_share = largest_share(t.rows, t.row_grain, rows) * largest_share(work.width, 1, columns);
+      const double slice_share = largest_share(work.slice_size, work.slice_grain, slices);
+      const double edges = (rows > 1) * t.tile_cycles * (t.parts ? slice_share : 1) + (columns > 1) * column_edges;
+      const double cycles = t.cycles * pixel_share * slice_share + edges + kBarrierCycles;
+      const double cost =
+          cycles + (work.row_overhead + (rows > 1) * work.halo) * slice_share + work.slice_overhead * pixel_share;
+      if (cost < best) best = cost, cycles_ = cycles, shares_ = {rows, columns, slices};
+    }
+  }
+}
+
+// Along whichever axis affords the most.
+void Tiling::choose_pieces(const Estimates& work) {
+  const double for_balance = threads() > 1 ? std::min<double>(kPiecesForBalance, cycles_ / kLeastPieceCycles) : 1;
   const double for_interrupts = std::min<double>(kMostPieces, cycles_ / kCyclesBetweenInterrupts);
   const auto pieces = [&](double overhead, Index grains) {
     const double affordable = std::min(for_balance, 1 + kAffordableOverhead * cycles_ / (overhead + 1));
     return static_cast<int>(std::clamp<double>(std::max(affordable, for_interrupts), 1, grains));
   };
-  const int by_rows = pieces((row_overhead + halo) / channel_shares_, row_grains / row_shares_);
-  const int by_channels = pieces(channel_overhead / row_shares_, channel_grains / channel_shares_);
-  const Index column_grains = t.rows == 1 ? width / column_shares_ / kNarrowestShare : 0;
-  const int by_columns = column_grains ? pieces(row_overhead / channel_shares_, column_grains) : 0;
-  if (by_columns >= by_channels) {
-    column_pieces_ = by_columns;
-  } else if (by_rows >= by_channels) {
-    row_pieces_ = by_rows;
+  const int by_rows = pieces((work.row_overhead + work.halo) / shares_.slices, work.row_grains / shares_.rows);
+  const int by_slices = pieces(work.slice_overhead / shares_.rows, work.slice_grains / shares_.slices);
+  const Index column_grains = traits_->rows == 1 ? work.width / shares_.columns / kNarrowestShare : 0;
+  const int by_columns = column_grains ? pieces(work.row_overhead / shares_.slices, column_grains) : 0;
+  if (by_columns >= by_slices) {
+    pieces_.columns = by_columns;
+  } else if (by_rows >= by_slices) {
+    pieces_.rows = by_rows;
   } else {
-    channel_pieces_ = by_channels;
+    pieces_.slices = by_slices;
   }
-  is_one_tile_ = this->threads() * this->pieces() == 1;
-  piece_cycles_ = cycles_ / this->pieces() + kTaskCycles;
 }
 
 Tile Tiling::cut(int share, int piece) const {
-  const Operator::Traits& t = *traits_;
-  const Range rows = part(whole_.rows, t.row_grain, share / channel_shares_ / column_shares_, row_shares_);
-  const Range columns = part(whole_.columns, 1, share / channel_shares_ % column_shares_, column_shares_);
-  const Range channels = part(whole_.channels, t.channel_grain, share % channel_shares_, channel_shares_);
-  return {part(rows, t.row_grain, piece, row_pieces_), part(channels, t.channel_grain, piece, channel_pieces_),
-          part(columns, 1, piece, column_pieces_)};
+  Tile tile = whole_;
+  const auto narrow = [&](Range& range, Index grain, int place, int Grid::* axis) {
+    range = part(part(range, grain, place, shares_.*axis), grain, piece, pieces_.*axis);
+  };
+  narrow(tile.rows, traits_->row_grain, share / shares_.slices / shares_.columns, &Grid::rows);
+  narrow(tile.columns, 1, share / shares_.slices % shares_.columns, &Grid::columns);
+  if (traits_->parts) {
+    narrow(tile.parts, 1, share % shares_.slices, &Grid::slices);
+  } else {
+    narrow(tile.channels, traits_->channel_grain, share % shares_.slices, &Grid::slices);
+  }
+  return tile;
 }
 
 }  // namespace pineon

@@ -9,8 +9,8 @@ class Tiling {
  public:
   Tiling(const Operator& op, int threads);
 
-  int threads() const { return row_shares_ * column_shares_ * channel_shares_; }
-  int pieces() const { return row_pieces_ * column_pieces_ * channel_pieces_; }
+  int threads() const { return shares_.count(); }
+  int pieces() const { return pieces_.count(); }
   Tile tile(int share, int piece) const { return is_one_tile_ ? whole_ : cut(share, piece); }
 
   // The estimated time of the slowest thread.
@@ -18,15 +18,22 @@ class Tiling {
   double piece_cycles() const { return piece_cycles_; }
 
  private:
+  // The third way to cut the work is by channels, or else by the operator's own parts.
+  struct Grid {
+    int rows = 1, columns = 1, slices = 1;
+    int count() const { return rows * columns * slices; }
+  };
+  struct Estimates;
+
+  void choose_shares(const Estimates& work, int threads);
+  void choose_pieces(const Estimates& work);
   Tile cut(int share, int piece) const;
 
-  Tile whole_;
-  bool is_one_tile_;
-  double piece_cycles_;
   const Operator::Traits* traits_;
-  int row_shares_ = 1, column_shares_ = 1, channel_shares_ = 1, row_pieces_ = 1, column_pieces_ = 1,
-      channel_pieces_ = 1;
-  double cycles_;
+  Tile whole_;
+  Grid shares_, pieces_;
+  bool is_one_tile_;
+  double cycles_, piece_cycles_;
 };
 
 // About 50 ms.

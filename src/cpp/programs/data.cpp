@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "pineon/operator.hpp"
+#include "pineon/checks.hpp"
 
 namespace pineon {
 

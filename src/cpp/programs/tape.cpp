@@ -3,8 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "pineon/checks.hpp"
 #include "pineon/data.hpp"
-#include "pineon/operator.hpp"
 
 namespace pineon {
 

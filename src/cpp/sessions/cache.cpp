@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "pineon/operator.hpp"
+#include "pineon/checks.hpp"
 
 namespace pineon {
 namespace {

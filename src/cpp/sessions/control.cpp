@@ -17,8 +17,7 @@ namespace {
 bool holds(const Variant::Control& control, const Value& condition) {
   if (condition.type.elements() != 1) fail("condition", control, {condition.type});
   const DType dtype = condition.type.dtype;
-  const bool is_real = dtype == DType::f16 || dtype == DType::f32 || dtype == DType::f64;
-  const uint64_t sign = is_real ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
+  const uint64_t sign = is_float(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
   return condition.integer(0) & ~sign;
 }
 

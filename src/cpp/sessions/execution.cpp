@@ -14,9 +14,8 @@ constexpr size_t kVariantsKept = 8;
 // As `whole_numbers` in Python: a float must be a whole number that its dtype holds together with all smaller ones.
 bool read_whole_number(const Value& value, Index n, int64_t& number) {
   const DType dtype = value.type.dtype;
-  if (dtype != DType::f16 && dtype != DType::f32 && dtype != DType::f64)
-    return (number = value.integer(n)) >= 0 || dtype != DType::u64;
-  const int64_t bits = value.integer(n);
+  const int64_t bits = number = value.integer(n);
+  if (!is_float(dtype)) return number >= 0 || dtype != DType::u64;
   const double real = dtype == DType::f16   ? value_of_half(bits)
                       : dtype == DType::f32 ? std::bit_cast<float>(uint32_t(bits))
                                             : std::bit_cast<double>(bits);

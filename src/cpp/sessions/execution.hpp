@@ -1,5 +1,6 @@
 // One run of a model: its programs in turn, and the branches and loops between them.
 #pragma once
+#include "base/mixing.hpp"
 #include "pineon/session.hpp"
 
 namespace pineon {
@@ -28,14 +29,6 @@ struct Frame {
 struct Randomness {
   uint64_t key, count;
 };
-
-// SplitMix64's step.
-inline uint64_t next_key(uint64_t key) {
-  key += 0x9E3779B97F4A7C15;
-  key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9;
-  key = (key ^ key >> 27) * 0x94D049BB133111EB;
-  return key ^ key >> 31;
-}
 
 // Throws the error for a caller's array that cannot take this output.
 void check_target(const Model& model, Name name, const Frame::Place& place, const TensorType& type);

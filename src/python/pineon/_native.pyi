@@ -170,14 +170,17 @@ def cpu() -> tuple[str, str]:
 
 def detected_cpu() -> tuple[str, str]: ...
 def assume_cpu(isa: str, core: str) -> None: ...
+def cores() -> dict[str, bool]:
+    """The rows of the tuning table, and whether each is for an in-order core."""
+
 def little_cores() -> list[int]: ...
 def survey_cores(root: str) -> tuple[str, tuple[int, int, int], list[int]]:
     """The big core, its first, own second and shared caches, and the little cores, from /proc and /sys under `root`."""
 
 def cache_sizes() -> tuple[int, int, int]: ...
-def cache_share(threads: int) -> int: ...
 def kernels() -> list[str]:
-    """Every row of the table, as family/variant/dtype/isa[/core]."""
+    """Every row of the table, as family/variant/dtype/isa[/in-order]."""
 
+def usable_kernels() -> list[str]: ...
 def planned_kernels() -> list[str]:
     """The rows that this process's operators have used."""

@@ -174,8 +174,8 @@ template <class Method, class T>
 }
 
 template <class Method, class T>
-constexpr GemmKernel row(const char* variant, Isa isa, float multiply_adds_per_cycle, Core core = Core::any) {
-  return {{GemmKernel::kFamily, variant, isa, kByteType<T>, core},
+constexpr GemmKernel row(const char* variant, Isa isa, float multiply_adds_per_cycle, bool in_order = false) {
+  return {{GemmKernel::kFamily, variant, isa, kByteType<T>, in_order},
           kPatches,
           kChannels,
           multiply_adds_per_cycle,

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "pineon/kernels/signed_filter.hpp"
+#include "pineon/memory.hpp"
 
 namespace pineon::PINEON_TARGET {
 namespace {

@@ -179,8 +179,9 @@ void run(const EpilogueCall& call) {
 }
 
 template <Function F>
-constexpr EpilogueKernel row(const char* name, float cycles_per_vector, Core core = Core::any) {
-  return {{EpilogueKernel::kFamily, name, kIsa, kFloat, core}, cycles_per_vector / kLanes, run<F>};
+constexpr EpilogueKernel row(const char* name, float cycles_per_vector) {
+  return {
+      {EpilogueKernel::kFamily, name, kIsa, kFloat, F == Function::silu_in_order}, cycles_per_vector / kLanes, run<F>};
 }
 
 constexpr EpilogueKernel kRows[] = {
@@ -189,7 +190,7 @@ constexpr EpilogueKernel kRows[] = {
     row<Function::sigmoid>("sigmoid", 20),
     row<Function::silu>("silu", kFloat == DType::f16 ? 12 : 18),
 #if defined(PINEON_SCHEDULED) && defined(PINEON_TARGET_NEON)
-    row<Function::silu_in_order>("silu", 28, Core::cortex_a53),
+    row<Function::silu_in_order>("silu", 28),
 #endif
     row<Function::hard_swish>("hard_swish", 7),
     row<Function::hard_sigmoid>("hard_sigmoid", 6),

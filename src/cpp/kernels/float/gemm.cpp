@@ -219,8 +219,8 @@ void run(const GemmCall& call) {
 }
 
 template <bool InOrder>
-constexpr GemmKernel row(Core core, float vectors_per_cycle) {
-  return {{GemmKernel::kFamily, "indirect", kIsa, kFloat, core},
+constexpr GemmKernel row(float vectors_per_cycle) {
+  return {{GemmKernel::kFamily, "indirect", kIsa, kFloat, InOrder},
           kCallPixels,
           kChannels,
           vectors_per_cycle * kLanes,
@@ -233,10 +233,9 @@ constexpr GemmKernel row(Core core, float vectors_per_cycle) {
 }
 
 constexpr GemmKernel kRows[] = {
-    row<false>(Core::any, kFloat == DType::f16 ? 1.8f : 0.9f),
+    row<false>(0.9f),
 #if defined(PINEON_SCHEDULED) && defined(PINEON_TARGET_NEON)
-    row<true>(Core::cortex_a53, 0.72f),
-    row<false>(Core::cortex_a76, 1.8f),
+    row<true>(0.72f),
 #endif
 };
 PINEON_KERNELS(kRows);

@@ -176,8 +176,8 @@ class Rotated {
 
 constexpr GemmKernel kRows[] = {row<Rotated<false>, int8_t>("rotated", Isa::neon, 6.5f),
                                 row<Rotated<false>, uint8_t>("rotated", Isa::neon, 6.5f),
-                                row<Rotated<true>, int8_t>("rotated", Isa::neon, 3.4f, Core::cortex_a53),
-                                row<Rotated<true>, uint8_t>("rotated", Isa::neon, 3.4f, Core::cortex_a53)};
+                                row<Rotated<true>, int8_t>("rotated", Isa::neon, 3.4f, /*in_order=*/true),
+                                row<Rotated<true>, uint8_t>("rotated", Isa::neon, 3.4f, /*in_order=*/true)};
 PINEON_KERNELS(kRows);
 
 }  // namespace

@@ -47,6 +47,10 @@ void copy_rows(SourceRows x, TargetRows y, Index rows, Index bytes) {
   if (bytes == 1) return copy_short_rows<1>(x, y, rows, bytes);
 }
 
+void repeat_bytes(std::byte* first, Index period, Index total) {
+  for (; period < total; period *= 2) std::memcpy(first + period, first, std::min(period, total - period));
+}
+
 Index transpose_stage_bytes(Index output_bytes) {
   constexpr Index kMostCache = 2 << 20;  // a larger one is shared with other programs
   return 4 * output_bytes > std::min(cpu().shared_cache_bytes, kMostCache) ? kStageBytes : 0;
@@ -88,27 +92,6 @@ void fill_rows(FillValue value, TargetRows y, Index rows, Index bytes) {
 void require_move(const Signature& signature, size_t inputs) {
   require(inputs > 0 && signature.inputs.size() == inputs && signature.outputs.size() == 1, "wrong number of tensors");
   require(signature.inputs[0].dtype == signature.outputs[0].dtype, "a move cannot change the dtype");
-}
-
-Index exact_sum(Index a, Index b) {
-  Index sum;
-  require(!__builtin_add_overflow(a, b, &sum), "a size overflows");
-  return sum;
-}
-
-Index exact_product(Index a, Index b) {
-  Index product;
-  require(!__builtin_mul_overflow(a, b, &product), "a size overflows");
-  return product;
-}
-
-Index exact_product(std::span<const Index> sizes) {
-  Index product = 1;
-  for (Index size : sizes) {
-    require(size >= 0, "a size is negative");
-    product = exact_product(product, size);
-  }
-  return product;
 }
 
 }  // namespace pineon

@@ -7,6 +7,9 @@ namespace pineon {
 
 void copy_rows(SourceRows x, TargetRows y, Index rows, Index bytes);
 
+// Fills `total` bytes with copies of the first `period`.
+void repeat_bytes(std::byte* first, Index period, Index total);
+
 // A core fetches a cache line before writing part of it, but not when whole lines are written one after another. So an
 // output that crowds the caches is transposed into a stage and then copied. Gives 0 where that does not pay.
 Index transpose_stage_bytes(Index output_bytes);
@@ -29,11 +32,5 @@ constexpr double move_cycles(Index bytes, Index pieces) { return bytes / 6.0 + 2
 
 // Requires `inputs` inputs and one output, of which the first input and the output share a dtype.
 void require_move(const Signature& signature, size_t inputs = 1);
-
-// Sums and products of sizes that came from outside; they throw rather than wrap.
-Index exact_sum(Index a, Index b);
-Index exact_product(Index a, Index b);
-// The sizes must not be negative.
-Index exact_product(std::span<const Index> sizes);
 
 }  // namespace pineon

@@ -5,10 +5,10 @@
 #include "cpu/prefetcher.hpp"
 #include "operators/common/epilogue.hpp"
 #include "operators/common/matrix.hpp"
+#include "operators/common/pixel_pointers.hpp"
 #include "operators/common/scratch.hpp"
 #include "operators/convolution/convolution.hpp"
 #include "operators/convolution/phases.hpp"
-#include "pineon/kernels/gemm.hpp"
 
 namespace pineon {
 namespace {
@@ -18,7 +18,7 @@ struct Segment {
   Index row, x, pixels;
 };
 
-class GemmConvolution final : public Convolution, public WeightStream {
+class GemmConvolution final : public Convolution {
  public:
   GemmConvolution(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes)
       : Convolution(signature, shape),
@@ -35,7 +35,7 @@ class GemmConvolution final : public Convolution, public WeightStream {
     kernel_ = &choose_kernel<GemmKernel>(shape.dtype);
     taps_ = shape.y.kernel * (joins_columns_ ? 1 : shape.x.kernel);
     pack(attributes);
-    describe(taps_);
+    describe();
   }
 
   GemmConvolution(const GemmConvolution& other, const Signature& signature, const ConvolutionShape& shape)
@@ -52,7 +52,7 @@ class GemmConvolution final : public Convolution, public WeightStream {
         packed_(other.packed_),
         phase_offsets_(other.phase_offsets_),
         taps_(other.taps_) {
-    describe(taps_);
+    describe();
   }
 
   std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
@@ -86,11 +86,6 @@ class GemmConvolution final : public Convolution, public WeightStream {
       for (std::byte& weight : std::span(row, taps_ * depth_)) weight ^= std::byte{0x80};
   }
 
-  const Entry* streamed_weights() const override {
-    constexpr Index kMostPixels = 32;
-    return !shape_.transposed && output().rows() * output().width() <= kMostPixels ? packed_.get() : nullptr;
-  }
-
   void run(const Tile& tile, const Call& call) const override {
     for (Index channel = tile.channels.begin; channel < tile.channels.end;) {
       const Range channels{channel, chunk_end(channel, tile.channels.end)};
@@ -115,7 +110,7 @@ class GemmConvolution final : public Convolution, public WeightStream {
   static constexpr Phase kBiasOnly{-1, -1};
 
   void run_band(const Call& call, const Tile& band, bool fetches_next_chunk, Epilogue::Batch& finished) const {
-    const auto& [rows, channels, columns] = band;
+    const Range rows = band.rows, channels = band.channels, columns = band.columns;
     const Index group = channels.begin / shape_.group_outputs();
     // Only the phases that are in the tile: a stride can be far longer than a band.
     const Index row_phases = shape_.transposed ? shape_.y.phases() : 1;
@@ -208,8 +203,7 @@ class GemmConvolution final : public Convolution, public WeightStream {
       bytes += round_up(shape_.groups * panels_in_group() * kernel_->panel_bytes(offsets.size(), depth_), kCacheLine);
       format += " " + std::to_string(offsets.size()) + "@" + std::to_string(offsets.empty() ? 0 : offsets[0]);
     }
-    // A pipelined kernel may load a little ahead.
-    packed_ = attributes.packed(format, bytes + kCacheLine, [&](std::byte* to) {
+    packed_ = attributes.packed(format, bytes + kPanelOverread, [&](std::byte* to) {
       attributes.array("weights").type.rank() == 2 ? pack_matrix(attributes, taps, to)
                                                    : pack_filter(attributes, taps, to);
     });
@@ -220,65 +214,84 @@ class GemmConvolution final : public Convolution, public WeightStream {
     });
   }
 
-  void describe(Index taps) {
-    const Index pixels = kernel_->tile_pixels, panel = kernel_->tile_channels;
-    const Index line = round_up(kCacheLine / size_of(output().dtype), panel);
-    // The weights of a chunk of channels stay in this thread's part of the cache while every pixel passes by. If few
-    // pixels do, DRAM is the limit: the chunks are then small, and each is fetched while the one before it is in use.
-    const Index groups = ceil_div(output().rows() * output().width(), kPixelGroup),
-                panel_bytes = kernel_->panel_bytes(taps, depth_);
-    streams_weights_ = !shape_.transposed && groups > 2 && groups <= 32 && packed_->size() > cache_share(4) / 2 &&
-                       kernel_->groups_stand_alone && panel_bytes <= cpu().l1_bytes / 3;
+  Index output_pixels() const { return output().rows() * output().width(); }
+  // The channels that fill whole cache lines of the output, and whole panels.
+  Index line_channels() const { return round_up(kCacheLine / size_of(output().dtype), kernel_->tile_channels); }
+
+  void describe() {
     // Short calls, where their overhead is nothing, keep the epilogue and the prefetches close to the work.
     constexpr Index kLongCallBytes = 4096;
-    call_pixels_ =
-        kernel_->groups_stand_alone && packed_->size() / shape_.groups > kLongCallBytes ? kPixelGroup : pixels;
+    const bool calls_are_long = packed_->size() / shape_.groups > kLongCallBytes;
+    call_pixels_ = kernel_->groups_stand_alone && calls_are_long ? kPixelGroup : kernel_->tile_pixels;
     // A tile writes a piece of many lines, so they are read first, unless one line after another is filled.
-    fetches_outputs_ = !shape_.transposed && output().pixel_bytes() > kCacheLine && output().bytes() > cache_share(4);
-    // Threads that share a cache and go by rows read the same weights, so a layer that fits it is one chunk.
-    const bool whole = !streams_weights_ && !cpu().own_l2_bytes && packed_->size() <= cache_share(1) / 3;
-    // They go by rows where the input is the larger, and each further chunk then reads that again.
-    const bool shares_chunks = !cpu().own_l2_bytes && input().bytes() > packed_->size();
-    const Index chunk_bytes = streams_weights_ ? cpu().l1_bytes / 2 : cache_share(shares_chunks ? 1 : 4) / 3;
-    chunk_ = std::max(panel, whole ? shape_.output_channels : chunk_bytes / panel_bytes * panel / line * line);
-    // One pixel reads its panels in pairs if it is given them so. DRAM is slower for two streams that lie far apart.
-    if (output().rows() * output().width() == 1 && !shape_.transposed) {
-      const bool is_one_stream = packed_->size() > cache_share(1) && panel_bytes > 2048;
-      chunk_ = is_one_stream ? panel : std::max(panel, shape_.output_channels);
-    }
-    // A second group of pixels follows the first closely, so that DRAM is never idle for long.
-    if (groups == 2 && !shape_.transposed && shape_.groups == 1 && packed_->size() > cache_share(4))
-      chunk_ = std::max(panel, cpu().l1_bytes / 2 / panel_bytes * panel);
-    band_rows_ = rows_.output_step * ceil_div(pixels, std::max<Index>(1, shape_.x.input));
+    fetches_outputs_ = !shape_.transposed && output().pixel_bytes() > kCacheLine && output().bytes() > cache_share();
+    // If few pixels pass the weights, DRAM is the limit: each chunk is then fetched while the one before it is in use.
+    const Index groups = ceil_div(output_pixels(), kPixelGroup);
+    streams_weights_ = !shape_.transposed && groups > 2 && groups <= 32 && packed_->size() > cache_share() / 2 &&
+                       kernel_->groups_stand_alone && kernel_->panel_bytes(taps_, depth_) <= cpu().l1_bytes / 3;
+    chunk_ = std::max<Index>(kernel_->tile_channels, chunk_channels(groups));
+    choose_bands();
+    reserve_scratch();
+    declare_traits();
+  }
 
+  // The weights of a chunk of channels stay in this thread's part of the cache while every pixel passes by.
+  Index chunk_channels(Index pixel_groups) const {
+    const Index panel_bytes = kernel_->panel_bytes(taps_, depth_), weight_bytes = packed_->size();
+    const auto channels_in = [&](Index bytes) { return bytes / panel_bytes * kernel_->tile_channels; };
+    const auto in_whole_lines = [&](Index bytes) { return channels_in(bytes) / line_channels() * line_channels(); };
+    // One pixel reads its panels in pairs if it is given them so. DRAM is slower for two streams that lie far apart.
+    if (output_pixels() == 1 && !shape_.transposed)
+      return weight_bytes > cache_share(1) && panel_bytes > 2048 ? kernel_->tile_channels : shape_.output_channels;
+    // A second group of pixels follows the first closely, so that DRAM is never idle for long.
+    if (pixel_groups == 2 && !shape_.transposed && shape_.groups == 1 && weight_bytes > cache_share())
+      return channels_in(cpu().l1_bytes / 2);
+    if (streams_weights_) return in_whole_lines(cpu().l1_bytes / 2);
+    if (cpu().own_l2_bytes) return in_whole_lines(cache_share() / 3);
+    // Threads that share a cache and go by rows read the same weights, so a layer that fits it is one chunk.
+    if (weight_bytes <= cache_share(1) / 3) return shape_.output_channels;
+    // They go by rows where the input is the larger, and each further chunk then reads that again.
+    return in_whole_lines((input().bytes() > weight_bytes ? cache_share(1) : cache_share()) / 3);
+  }
+
+  // Of a transposed layer. A signal's one row is cut into stretches that fit the cache.
+  void choose_bands() {
+    const Index pixels = kernel_->tile_pixels;
+    band_rows_ = rows_.output_step * ceil_div(pixels, std::max<Index>(1, shape_.x.input));
     band_columns_ = std::max<Index>(1, shape_.x.output);
-    if (shape_.transposed && shape_.y.output == 1) {
-      const double bytes = input().pixel_bytes() + double(columns_.output_step) * output().pixel_bytes();
-      const Index inputs = round_up(cache_share(4) / 4 / (bytes + 1) + 1, pixels);
-      if (inputs < shape_.x.input) band_columns_ = inputs * columns_.output_step;
-    }
-    inputs_ = {traits_, taps * pixels};
+    if (!shape_.transposed || shape_.y.output != 1) return;
+    const double bytes = input().pixel_bytes() + double(columns_.output_step) * output().pixel_bytes();
+    const Index inputs = round_up(cache_share() / 4 / (bytes + 1) + 1, pixels);
+    if (inputs < shape_.x.input) band_columns_ = inputs * columns_.output_step;
+  }
+
+  void reserve_scratch() {
+    const Index pixels = kernel_->tile_pixels;
+    inputs_ = {traits_, taps_ * pixels};
     outputs_ = {traits_, pixels};
     residuals_ = {traits_, pixels};
     segments_ = {traits_, pixels};
     input_rows_ = {traits_, shape_.y.kernel};
-    patches_ = {traits_, joins_columns_ ? taps * pixels * std::ssize(zeros_) : 0};
-    kernel_scratch_ = {traits_, kernel_->scratch_bytes ? kernel_->scratch_bytes(taps, depth_) : 0};
+    patches_ = {traits_, joins_columns_ ? taps_ * pixels * std::ssize(zeros_) : 0};
+    kernel_scratch_ = {traits_, kernel_->scratch_bytes ? kernel_->scratch_bytes(taps_, depth_) : 0};
+  }
 
+  void declare_traits() {
+    constexpr Index kMostPixelsThatWait = 32;
+    const Index panel = kernel_->tile_channels, line = line_channels(), group = shape_.group_outputs();
     traits_.kernels = {&kernel_->id};
     traits_.splits_columns = true;
-    traits_.channel_grain = shape_.groups > 1                    ? shape_.group_outputs()
-                            : shape_.output_channels >= 8 * line ? line
-                                                                 : panel;
+    traits_.channel_grain = shape_.output_channels >= 8 * line ? line : panel;
+    if (shape_.groups > 1) traits_.channel_grain = group;
     traits_.weight_bytes = packed_->size();
     traits_.weights = packed_.get();
-    const double padding =
-        double(round_up(shape_.group_outputs(), panel / 2 + panel % 2)) / std::max<Index>(1, shape_.group_outputs());
-    const double pixel_cycles = (3.0 + taps) * (0.5 + 0.5 * shape_.groups) + 0.4 * output().pixel_bytes();
-    traits_.cycles = shape_.multiply_adds_with_border() * padding / kernel_->multiply_adds_per_cycle +
+    traits_.waits_for_weights = !shape_.transposed && output_pixels() <= kMostPixelsThatWait;
+
+    const double padding = double(round_up(group, ceil_div(panel, 2))) / std::max<Index>(1, group);
+    const double pixel_cycles = (3.0 + taps_) * (0.5 + 0.5 * shape_.groups) + 0.4 * output().pixel_bytes();
+    traits_.cycles = shape_.multiply_adds_with_border() * padding / kernel_->rate() +
                      pixel_cycles * output().rows() * output().width();
-    traits_.tile_cycles =
-        150 + traits_.cycles / std::max<Index>(1, output().rows() * output().width());  // a ragged last tile
+    traits_.tile_cycles = 150 + traits_.cycles / std::max<Index>(1, output_pixels());  // a ragged last tile
     if (!kernel_->groups_stand_alone)
       traits_.tile_cycles += 80.0 * shape_.groups * panels_in_group() + kCyclesPerCachedByte * packed_->size();
     epilogue_.add_to(traits_, output());
@@ -451,19 +464,14 @@ class GemmConvolution final : public Convolution, public WeightStream {
     }
 
     [[gnu::noinline]] void multiply_later_groups() {
-      const auto advance = [pixels = round_up(gemm_.pixels, kPixelGroup)](auto* pointers, Index bytes) {
-        for (auto* end = pointers + pixels; pointers < end; pointers += kPixelGroup) {
-#pragma GCC unroll 8
-          for (Index n = 0; n < kPixelGroup; ++n) pointers[n] += bytes;
-        }
-      };
+      const Index pixels = round_up(gemm_.pixels, kPixelGroup);
       const Index input_bytes = gemm_.depth * op_.element_bytes_, weight_bytes = group_bytes();
       const Index output_bytes = gemm_.channels * size_of(op_.output().dtype);
       GemmCall gemm = gemm_;
       for (Index group = 1; group < groups_; ++group) {
-        for (Index tap = 0; tap < gemm.taps; ++tap) advance(inputs_ + tap * tile_pixels_, input_bytes);
-        advance(outputs_, output_bytes);
-        if (residuals_) advance(residuals_, output_bytes);
+        for (Index tap = 0; tap < gemm.taps; ++tap) advance_pointers(inputs_ + tap * tile_pixels_, pixels, input_bytes);
+        advance_pointers(outputs_, pixels, output_bytes);
+        if (residuals_) advance_pointers(residuals_, pixels, output_bytes);
         gemm.panels += weight_bytes;
         op_.kernel_->run(gemm);
       }

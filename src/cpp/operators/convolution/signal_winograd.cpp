@@ -5,9 +5,9 @@
 // Tiles are anchored at the origin, so the bits do not depend on how the work was shared out.
 #include "pineon/kernels/signal_winograd.hpp"
 
-#include <cmath>
-
 #include "cpu/prefetcher.hpp"
+#include "cpu/tuning.hpp"
+#include "operators/common/pixel_pointers.hpp"
 #include "operators/common/scratch.hpp"
 #include "operators/convolution/convolution.hpp"
 #include "operators/convolution/unmixing.hpp"
@@ -31,7 +31,7 @@ class SignalWinograd final : public Convolution {
                 shape.input_channels > 0 && shape.output_channels > 0 && slope_ > 0 && slope_ <= 1,
             "this layer does not suit Winograd's method along a signal");
     const Index last = transform_.positions - 1;
-    const Index bytes = last * position_bytes(0) + position_bytes(last) + kCacheLine;  // a kernel may load ahead
+    const Index bytes = last * position_bytes(0) + position_bytes(last) + kPanelOverread;
     packed_ = attributes.packed(name_of(transform_.id) + " " + name_of(gemm_.id), bytes,
                                 [&](std::byte* to) { pack(filter_of(shape, attributes), to); });
     describe();
@@ -206,11 +206,11 @@ class SignalWinograd final : public Convolution {
     traits_.splits_columns = true;
     traits_.channel_grain = is_large ? 2 * gemm_.tile_channels : 0;
     traits_.weight_bytes = packed_->size();
-    const double tile_cycles = double(packed_->size()) / size_of(shape_.dtype) / gemm_.multiply_adds_per_cycle +
-                               (40.0 * inputs + 28.0 * outputs) / gemm_.multiply_adds_per_cycle + 150;
+    const double tile_cycles = double(packed_->size()) / size_of(shape_.dtype) / gemm_.rate() +
+                               (40.0 * inputs + 28.0 * outputs) / gemm_.rate() + 150;
     traits_.cycles = tile_cycles * shape_.batch * tiles();
     traits_.tile_cycles = tile_cycles * shape_.x.dilation + 300;
-    if (is_large) traits_.tile_cycles += 0.3 * packed_->size();
+    if (is_large) traits_.tile_cycles += kCyclesPerStreamedByte * packed_->size();
     epilogue_.add_to(traits_, output());
   }
 
@@ -283,12 +283,6 @@ class SignalWinograd final : public Convolution {
           to[n] = op_.products_.in(call_) + own * pixel_bytes;
         }
       }
-      const auto advance = [](auto* pointers, Index length, Index bytes) {
-        for (auto* end = pointers + length; pointers < end; pointers += kPixelGroup) {
-#pragma GCC unroll 8
-          for (Index n = 0; n < kPixelGroup; ++n) pointers[n] += bytes;
-        }
-      };
       Prefetcher fetchers[3];
       if (const Index next = kSignalOutputs * tiles.end + op_.stretch(); fetches && !op_.traits_.channel_grain) {
         fetchers[0] = fetcher(call_.inputs[0], next + (x_.kernel - 1) * x_.dilation - x_.before, x_.input);
@@ -296,7 +290,6 @@ class SignalWinograd final : public Convolution {
         if (call_.inputs.back().base != call_.inputs[0].base)
           fetchers[2] = fetcher(call_.inputs[1], next, columns_.end);
       }
-      const OutputRange unclamped{-INFINITY, INFINITY};
       const Index position_bytes = op_.position_bytes(0);
       for (Index position = 0; position < positions_; ++position) {
         for (Prefetcher& each : fetchers) each.step();
@@ -307,13 +300,14 @@ class SignalWinograd final : public Convolution {
           const std::byte* panels = op_.packed_->data() + position * position_bytes + channel * channel_bytes;
           for (Index first = 0; first < tiles.size(); first += step)
             op_.gemm_.run({from + first * pieces, taps, depth, panels, to + first, nullptr,
-                           std::min(step, tiles.size() - first), size, &unclamped, nullptr});
-          advance(to, count,
-                  size * element_ + (channel + size == channels.end ? op_.product_stride_ - pixel_bytes : 0));
+                           std::min(step, tiles.size() - first), size, &kUnclamped, nullptr});
+          advance_pointers(to, count,
+                           size * element_ + (channel + size == channels.end ? op_.product_stride_ - pixel_bytes : 0));
         }
         for (Index first = 0; first < count; first += step)
           for (Index piece = 0; piece < pieces; ++piece)
-            advance(from + first * pieces + piece * step, std::min(step, count - first), store_.position_stride);
+            advance_pointers(from + first * pieces + piece * step, std::min(step, count - first),
+                             store_.position_stride);
       }
     }
 

@@ -1,6 +1,5 @@
 // 3x3 convolution by Winograd's method, a block of tiles at a time, so that the transformed data stays in cache.
 #include <bit>
-#include <cmath>
 
 #include "cpu/prefetcher.hpp"
 #include "operators/common/scratch.hpp"
@@ -24,10 +23,7 @@ class Winograd final : public Convolution {
     discarded_ = {traits_, b_.chunk * b_.element};
     corners_ = {traits_, largest_block_};
     traits_.kernels = {&b_.transform->id, &b_.gemm->id};
-    // Threads take equal parts of the list of tiles, in place of channels: there are too few rows of tiles to be fair.
-    traits_.channels = kParts;
-    traits_.channel_grain = 1;
-    traits_.channels_are_parts = true;
+    traits_.parts = kParts;  // of the list of tiles, since there are too few rows of them to be fair
     traits_.row_grain = height_;
     traits_.splits_columns = true;
     traits_.columns_together = layer_.width;
@@ -69,9 +65,9 @@ class Winograd final : public Convolution {
     const Index top = tile_row(tile.rows.begin), left = columns.begin / layer_.width;
     const Index across = ceil_div(columns.end, layer_.width) - left;
     const int64_t count = (tile_row(tile.rows.end - 1) + 1 - top) * across;
-    const bool alone = tile.rows.size() == traits_.rows && tile.channels.size() == kParts;
-    const Index end = (count * tile.channels.end + kParts - 1) / kParts;
-    for (Index next = (count * tile.channels.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
+    const bool alone = tile.rows.size() == traits_.rows && tile.parts.size() == kParts;
+    const Index end = (count * tile.parts.end + kParts - 1) / kParts;
+    for (Index next = (count * tile.parts.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
       tiles = std::min(alone ? b_.block_alone : b_.block_shared, end - next);
       WinogradLayer::Corner* corners = corners_.in(call);
       for (Index n = 0; n < tiles; ++n) {
@@ -102,14 +98,13 @@ class Winograd final : public Convolution {
   void multiply(const Call& call, Index tiles, Index channels, const std::byte* panels) const {
     const std::byte* from[kLargestWinogradBlock];
     std::byte* to[kLargestWinogradBlock];
-    const OutputRange unclamped{-INFINITY, INFINITY};
     for (Index n = 0; n < round_up(tiles, kPixelGroup); ++n) {
       from[n] = inputs_.in(call) + std::min(n, tiles - 1) * input().pixel_bytes();
       to[n] = products_.in(call) + std::min(n, tiles - 1) * b_.chunk * b_.element;
     }
     const Index panel_step = ceil_div(channels, b_.gemm->tile_channels) * b_.panel_bytes;
     const Index in_step = input_position_stride_, out_step = product_position_stride_;
-    GemmCall gemm{from, 1, shape_.input_channels, panels, to, nullptr, tiles, channels, &unclamped, nullptr};
+    GemmCall gemm{from, 1, shape_.input_channels, panels, to, nullptr, tiles, channels, &kUnclamped, nullptr};
     for (Index position = 0; position < b_.positions; ++position) {
       gemm.panels = panels + b_.matrix_of[position] * panel_step;
       b_.gemm->run(gemm);

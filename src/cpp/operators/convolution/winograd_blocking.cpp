@@ -15,7 +15,6 @@ double elapsed(double cycles, double dram_bytes) {
 
 // The tile changes the bits, so it must not depend on the thread count. It is chosen for one thread and for a Pi's
 // four together, and the four count double.
-constexpr int kTypicalThreads = 4;
 double score_of(double alone, double shared) { return alone * shared * shared; }
 
 // A score is about the cube of a time. So with this factor, each doubling of the weights past what is free must save a
@@ -30,7 +29,6 @@ std::pair<Index, double> best_block(const ConvolutionShape& shape, const Winogra
   const double tiles = b.tiles, share = std::ceil(tiles / threads);
   const Index inputs = shape.input_channels, outputs = shape.output_channels;
   const double transformed = tiles * b.positions * (inputs * (2.0 + ceil_div(outputs, b.chunk)) + outputs) * b.element;
-  const double spill_cost = tuning().stalls_at_misses ? 1.8 : 1.15;  // the transforms' misses cannot be foreseen
   std::pair<Index, double> best{0, INFINITY};
   const Index largest = std::min<Index>(kLargestWinogradBlock, b.gemm->tile_pixels);
   for (Index block = kPixelGroup; block <= largest && block < share + kPixelGroup; block += kPixelGroup) {
@@ -40,11 +38,12 @@ std::pair<Index, double> best_block(const ConvolutionShape& shape, const Winogra
     // Threads that stream the same weights are often enough in step to share a line.
     const double reads_again =
         threads == 1 ? (blocks - 1) * misses : (blocks == 1 ? 2 : threads * blocks) * std::min(0.65, misses);
-    const double traffic = b.weight_bytes * (1 + reads_again) +
-                           spill_cost * transformed * miss_rate(held + std::min<double>(b.weight_bytes, 2 * held));
+    const double traffic =
+        b.weight_bytes * (1 + reads_again) +
+        tuning().winograd_spill_cost * transformed * miss_rate(held + std::min<double>(b.weight_bytes, 2 * held));
     const double cycles = b.cycles * (share + 0.5) / tiles;
     // An in-order core stops at each miss, and alone it has no other thread to use the time.
-    const bool stalls = threads == 1 && tuning().stalls_at_misses;
+    const bool stalls = threads == 1 && tuning().is_in_order;
     const double time = stalls ? cycles + 0.75 * traffic * tuning().dram_cycles_per_byte : elapsed(cycles, traffic);
     if (time < best.second) best = {block, time};
   }
@@ -101,7 +100,7 @@ WinogradBlocking::WinogradBlocking(const ConvolutionShape& shape, const Winograd
   const double transform_cost = transform.stride == 2       ? 3.5
                                 : transform.tile_width == 4 ? 6.0
                                                             : 4.5;  // for each value, as multiply-adds
-  const double all_positions = double(tiles) * positions, rate = gemm.multiply_adds_per_cycle;
+  const double all_positions = double(tiles) * positions, rate = gemm.rate();
   input_cycles = all_positions * transform_cost * inputs / rate;
   output_cycles = all_positions * 0.8 * transform_cost * outputs / rate;
   cycles = input_cycles + output_cycles + all_positions * (double(inputs + 3) * outputs / rate + 8);
@@ -126,7 +125,7 @@ std::optional<WinogradBlocking> choose_winograd(const ConvolutionShape& shape, s
   const std::vector<const WinogradKernel*> transforms = transforms_for(shape);
   if (transforms.empty()) return {};
   const GemmKernel& gemm = choose_kernel<GemmKernel>(shape.dtype);
-  const double direct = shape.multiply_adds() / gemm.multiply_adds_per_cycle;
+  const double direct = shape.multiply_adds() / gemm.rate();
   const double weights = 9.0 * shape.input_channels * shape.output_channels * size_of(shape.dtype);
   double best =
       weighed(score_of(elapsed(direct, weights), elapsed(direct / kTypicalThreads, 2 * weights)), weights, weights);

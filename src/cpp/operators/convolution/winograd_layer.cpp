@@ -49,8 +49,7 @@ WinogradLayer::WinogradLayer(const Signature& signature, const ConvolutionShape&
       width(blocking.transform->tile_width),
       epilogue(signature, attributes, Epilogue::Kernel::adds_and_clamps),
       zeros_(std::max(shape.input_channels, shape.output_channels) * blocking.element),
-      // A pipelined kernel may load a little ahead.
-      packed_(attributes.packed(blocking.format(), blocking.weight_bytes + kCacheLine, [&](std::byte* to) {
+      packed_(attributes.packed(blocking.format(), blocking.weight_bytes + kPanelOverread, [&](std::byte* to) {
         transform_weights(shape, filter_of(shape, attributes), blocking, to);
       })) {}
 
@@ -109,7 +108,8 @@ void WinogradLayer::transform_input(const Call& call, const Corner& corner, Tran
 
 void WinogradLayer::transform_output(const Call& call, const Corner& corner, Transformed from, const Tile& wanted,
                                      std::byte* discarded, Epilogue::Batch& finished) const {
-  auto [rows, channels, columns] = wanted;
+  Range rows = wanted.rows, columns = wanted.columns;
+  const Range channels = wanted.channels;
   const bool adds = epilogue.kernel_adds_residual();
   const Index offset = channels.begin * blocking.element;
   columns = {std::max(columns.begin, corner.x), std::min(columns.end, corner.x + width)};

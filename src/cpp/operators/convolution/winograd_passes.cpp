@@ -1,9 +1,9 @@
 // Winograd's method in three passes over the whole layer, for weights too large for the cache. Threads share the
 // positions, so each weight is read once. A position's products take the place of its inputs.
-#include <cmath>
 #include <cstring>
 
 #include "cpu/prefetcher.hpp"
+#include "operators/common/pixel_pointers.hpp"
 #include "operators/common/scratch.hpp"
 #include "operators/convolution/winograd_layer.hpp"
 
@@ -116,28 +116,14 @@ class ProductPass final : public Pass {
   }
 
   void multiply(const Call& call, const Block& block, Range channels, Prefetcher& next_weights) const {
-    const std::byte* from[kPixelGroup];
-    std::byte* to[kPixelGroup];
-    const OutputRange unclamped{-INFINITY, INFINITY};
-    GemmCall gemm{from,
-                  1,
-                  input().channels(),
-                  layer_.panels(block.position, channels.begin),
-                  to,
-                  nullptr,
-                  0,
-                  channels.size(),
-                  &unclamped,
-                  nullptr};
+    const std::byte* panels = layer_.panels(block.position, channels.begin);
     for (Index first = 0; first < block.tiles.size(); first += kPixelGroup) {
-      gemm.pixels = std::min(kPixelGroup, block.tiles.size() - first);
-      for (Index n = 0; n < kPixelGroup; ++n) {
-        const Index tile = first + std::min(n, gemm.pixels - 1);
-        from[n] = inputs_.in(call) + tile * input_stride_;
-        to[n] = values(call, block.tiles.begin + tile, block.position) + channels.begin * b_.element;
-      }
+      const SourceRows from{inputs_.in(call) + first * input_stride_, input_stride_};
+      const TargetRows to{values(call, block.tiles.begin + first, block.position) + channels.begin * b_.element,
+                          tile_stride_};
+      const Index tiles = std::min(kPixelGroup, block.tiles.size() - first);
       next_weights.step();
-      b_.gemm->run(gemm);
+      multiply_rows(*b_.gemm, {from, to, tiles, input().channels(), channels.size(), panels});
     }
   }
 

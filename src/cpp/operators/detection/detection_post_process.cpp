@@ -1,7 +1,6 @@
 // TFLite_Detection_PostProcess: decodes boxes against their anchors and suppresses overlaps, for one image.
 #include <cmath>
 
-#include "operators/common/copy_rows.hpp"
 #include "operators/detection/suppressor.hpp"
 
 namespace pineon {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "pineon/operator.hpp"
+#include "operators/common/copy_rows.hpp"
 
 namespace pineon {
 namespace {
@@ -18,8 +18,6 @@ constexpr int kJoined = 0, kConverted = kMostMapInputs, kResult = 2 * kMostMapIn
 static_assert(kPieceElements * 8 <= kBufferBytes);
 
 std::byte* buffer(std::byte* scratch, int number) { return scratch + number * kBufferBytes; }
-
-bool is_float(DType dtype) { return dtype == DType::f16 || dtype == DType::f32 || dtype == DType::f64; }
 
 const CastKernel* find_cast(DType from, DType to) {
   return find_kernel<CastKernel>(from, [&](const CastKernel& row) { return row.to == to; });
@@ -71,8 +69,7 @@ void spread(MapBlock::Source from, Index lines, Index length, Index size, std::b
 
 void repeat(const std::byte* line, Index line_bytes, Index lines, std::byte* to) {
   std::memcpy(to, line, line_bytes);
-  for (Index done = line_bytes, all = lines * line_bytes; done < all; done *= 2)
-    std::memcpy(to + done, to, std::min(done, all - done));
+  repeat_bytes(to, line_bytes, lines * line_bytes);
 }
 
 enum class Pattern { scalar, dense, same_line, one_per_line, strided };

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "operators/common/copy_rows.hpp"
 #include "pineon/kernels/quantized.hpp"
-#include "pineon/operator.hpp"
 
 namespace pineon {
 namespace {
@@ -11,15 +11,6 @@ namespace {
 constexpr Index kMostInputs = 3;
 constexpr Index kPiece = 1024;  // elements in one run that goes through scratch
 constexpr Index kSlotBytes = kPiece * 4;
-
-void copy_pixels(const std::byte* from, Index from_stride, std::byte* to, Index to_stride, Index pixels, Index bytes) {
-  for (Index x = 0; x < pixels; ++x) std::memcpy(to + x * to_stride, from + x * from_stride, bytes);
-}
-
-// Fills `total` bytes with copies of the first `period`.
-void repeat(std::byte* to, Index period, Index total) {
-  for (; period < total; period *= 2) std::memcpy(to + period, to, std::min(period, total - period));
-}
 
 // Some pixels by some channels of one input, as a dense run. A step of 0 broadcasts.
 class Gatherer {
@@ -41,11 +32,11 @@ class Gatherer {
     held_ = from, held_pixel_bytes_ = bytes, held_bytes_ = total;
     const Index distinct = pixel_step_ ? pixels : 1;
     if (channel_step_) {
-      copy_pixels(from, pixel_step_, slot_, bytes, distinct, bytes);
+      copy_rows({from, pixel_step_}, {slot_, bytes}, distinct, bytes);
     } else {
       for (Index n = 0; n < distinct; ++n) fill(slot_ + n * bytes, from + n * pixel_step_, bytes);
     }
-    repeat(slot_, distinct * bytes, total);
+    repeat_bytes(slot_, distinct * bytes, total);
     return slot_;
   }
 
@@ -55,7 +46,7 @@ class Gatherer {
       std::memset(to, static_cast<int>(*element), bytes);
     } else {
       std::memcpy(to, element, size_);
-      repeat(to, size_, bytes);
+      repeat_bytes(to, size_, bytes);
     }
   }
 
@@ -133,7 +124,7 @@ class QuantizedMap final : public Operator {
       std::byte* to = y.pixel(row, x) + channels.begin * size;
       const bool dense = y.pixel_stride == bytes || count == 1;
       kernel_->run(runs, dense ? to : call.scratch, count * channels.size(), parameters_);
-      if (!dense) copy_pixels(call.scratch, bytes, to, y.pixel_stride, count, bytes);
+      if (!dense) copy_rows({call.scratch, bytes}, {to, y.pixel_stride}, count, bytes);
     }
   }
 

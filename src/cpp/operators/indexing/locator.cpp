@@ -1,7 +1,5 @@
 #include "operators/indexing/locator.hpp"
 
-#include "operators/common/copy_rows.hpp"
-
 namespace pineon {
 namespace {
 

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "cpu/prefetcher.hpp"
+#include "operators/common/pixel_pointers.hpp"
 #include "operators/common/scratch.hpp"
-#include "pineon/kernels/gemm.hpp"
 
 namespace pineon {
 namespace {
@@ -101,9 +101,9 @@ class Attention final : public Operator {
     packs_ = y().tokens >= kFewestToPackFor;
     group_ = packs_ ? kPixelGroup : 1;
     groups_ = ceil_div(y().tokens, group_);
-    const Index most_keys = packs_ ? std::clamp<Index>(cache_share(4) / 4 / token_bytes, 32, 512) : kMostKeysUnpacked;
+    const Index most_keys = packs_ ? std::clamp<Index>(cache_share() / 4 / token_bytes, 32, 512) : kMostKeysUnpacked;
     block_keys_ = round_up(ceil_div(keys, ceil_div(keys, most_keys)), kScoreGroup);
-    block_queries_ = std::clamp<Index>(cache_share(4) * 2 / 5 / token_bytes / group_, 1, groups_) * group_;
+    block_queries_ = std::clamp<Index>(cache_share() * 2 / 5 / token_bytes / group_, 1, groups_) * group_;
     score_stride_ = block_keys_ | kScoreGroup;  // an odd number of lines
 
     queries_ = {traits_, block_queries_ * q().features};
@@ -111,8 +111,8 @@ class Attention final : public Operator {
     softmaxes_ = {traits_, block_queries_};
     scores_ = {traits_, group_ * score_stride_};
     if (packs_) {
-      const auto room = [&](Index channels, Index depth) {  // a pipelined kernel may load a little ahead
-        return ceil_div(channels, gemm_.tile_channels) * gemm_.panel_bytes(1, depth) + kCacheLine;
+      const auto room = [&](Index channels, Index depth) {
+        return ceil_div(channels, gemm_.tile_channels) * gemm_.panel_bytes(1, depth) + kPanelOverread;
       };
       packed_keys_ = {traits_, room(block_keys_, k().features)};
       packed_values_ = {traits_, room(v().features, block_keys_)};
@@ -121,7 +121,7 @@ class Attention final : public Operator {
     traits_.rows = y().batch * y().heads * groups_;
     const double scores = double(y().batch) * y().heads * y().tokens * keys;
     traits_.multiply_adds = std::min(scores * features, 0x1p62);
-    traits_.cycles = scores * (4 + features / (packs_ ? gemm_.multiply_adds_per_cycle : 1.0)) + 1000.0 * traits_.rows;
+    traits_.cycles = scores * (4 + features / (packs_ ? gemm_.rate() : 1.0)) + 1000.0 * traits_.rows;
     traits_.tile_cycles = groups_ > 1 ? double(keys) * features : 0;
     traits_.kernels = {&kernel_.id};
     if (packs_) traits_.kernels.push_back(&gemm_.id);
@@ -198,8 +198,8 @@ class Attention final : public Operator {
     float *own = queries_.in(call) + slot * q().features, *sums = sums_.in(call) + slot * v().features;
     float* scores = scores_.in(call);
     if (packs_) {
-      multiply(own, q().features, q().features, packed_keys_.in(call), scores, score_stride_, group.size(), keys.size(),
-               false);
+      multiply_rows(gemm_, {source(own, q().features), target(scores, score_stride_), group.size(), q().features,
+                            keys.size(), packed_keys_.in(call)});
     } else {
       kernel_.score(own, tokens(1, head, keys), scores);
     }
@@ -213,24 +213,19 @@ class Attention final : public Operator {
       if (keys.begin && shrinking != 1) kernel_.scale(row_sums, shrinking, row_sums, v().features);
     }
     if (packs_) {
-      multiply(scores, score_stride_, keys.size(), packed_values_.in(call), sums, v().features, group.size(),
-               v().features, keys.begin > 0);
+      multiply_rows(gemm_, {source(scores, score_stride_), target(sums, v().features), group.size(), keys.size(),
+                            v().features, packed_values_.in(call), keys.begin > 0});
     } else {
       kernel_.blend(scores, tokens(2, head, keys), sums);
     }
   }
 
-  // Strides are in elements.
-  void multiply(const float* x, Index x_stride, Index depth, const std::byte* panels, float* y, Index y_stride,
-                Index rows, Index channels, bool adds) const {
-    const std::byte* from[kPixelGroup];
-    std::byte* to[kPixelGroup];
-    for (Index n = 0; n < kPixelGroup; ++n) {
-      from[n] = reinterpret_cast<const std::byte*>(x + std::min(n, rows - 1) * x_stride);
-      to[n] = reinterpret_cast<std::byte*>(y + std::min(n, rows - 1) * y_stride);
-    }
-    const OutputRange unclamped{-INFINITY, INFINITY};
-    gemm_.run({from, 1, depth, panels, to, adds ? to : nullptr, rows, channels, &unclamped, nullptr});
+  // The stride is in elements.
+  static SourceRows source(const float* x, Index stride) {
+    return {reinterpret_cast<const std::byte*>(x), stride * Index{sizeof(float)}};
+  }
+  static TargetRows target(float* y, Index stride) {
+    return {reinterpret_cast<std::byte*>(y), stride * Index{sizeof(float)}};
   }
 
   const AttentionKernel& kernel_;

@@ -126,7 +126,7 @@ class DynamicLinear final : public Linear {
 
   void describe() {
     const Index grain = traits_.channel_grain, channels = output().channels();
-    const Index chunks = ceil_div(packed_->size(), cache_share(4) * 2 / 3);
+    const Index chunks = ceil_div(packed_->size(), cache_share() * 2 / 3);
     chunk_ = round_up(ceil_div(channels, chunks), grain);
     traits_.kernels = {&kernel_->id};
     count_work(depth_, output().elements() * (1.5 + depth_ / kernel_->multiply_adds_per_cycle));

@@ -1,16 +1,15 @@
 // What products by weights of fewer bits have in common: (rows, 1, channels) of float32 out, and an epilogue.
 #pragma once
 
-#include "cpu/prefetcher.hpp"
+#include "cpu/tuning.hpp"
 #include "operators/common/epilogue.hpp"
 
 namespace pineon {
 
-class Linear : public Operator, public Packer, public WeightStream {
+class Linear : public Operator, public Packer {
  public:
   const SharedEntry& packed() const override { return packed_; }
   Recall recall() const override { return Recall::exact; }
-  const Entry* streamed_weights() const override { return packed_.get(); }
 
  protected:
   // A second input is the epilogue's residual.
@@ -32,9 +31,10 @@ class Linear : public Operator, public Packer, public WeightStream {
 
   // `cycles` leaves out the epilogue, and the wait for the weights.
   void count_work(Index depth, double cycles) {
-    constexpr double kCyclesPerStreamedByte = 0.3;
     traits_.multiply_adds = std::min(double(output().elements()) * depth, 0x1p62);
     traits_.weight_bytes = packed_->size();
+    traits_.weights = packed_.get();
+    traits_.waits_for_weights = true;
     traits_.cycles = cycles + kCyclesPerStreamedByte * packed_->size();
     epilogue_.add_to(traits_, output());
   }

@@ -3,8 +3,6 @@
 #include "operators/common/scratch.hpp"
 #include "pineon/kernels/gemm.hpp"
 
-#include <cmath>
-
 namespace pineon {
 namespace {
 
@@ -28,8 +26,8 @@ class MatMul final : public Operator {
     kernel_ = &choose_kernel<GemmKernel>(a.dtype);
     const Index panel = kernel_->tile_channels;
     panel_bytes_ = kernel_->panel_bytes(1, depth_);
-    chunk_ = std::max<Index>(1, std::min(cache_share(4) / 3 / panel_bytes_, ceil_div(y.channels(), panel))) * panel;
-    panels_ = {traits_, chunk_ / panel * panel_bytes_ + kCacheLine};
+    chunk_ = std::max<Index>(1, std::min(cache_share() / 3 / panel_bytes_, ceil_div(y.channels(), panel))) * panel;
+    panels_ = {traits_, chunk_ / panel * panel_bytes_ + kPanelOverread};
     inputs_ = {traits_, kernel_->tile_pixels};
     outputs_ = {traits_, kernel_->tile_pixels};
 
@@ -40,7 +38,7 @@ class MatMul final : public Operator {
     traits_.multiply_adds = std::min(double(y.elements()) * depth_, 0x1p62);
     const double packing = 2.0 * depth_ * y.channels();
     traits_.tile_cycles = y.rows() < 4 ? packing : 0;
-    traits_.cycles = traits_.multiply_adds / kernel_->multiply_adds_per_cycle + y.elements() + packing * y.rows();
+    traits_.cycles = traits_.multiply_adds / kernel_->rate() + y.elements() + packing * y.rows();
   }
 
   void run(const Tile& tile, const Call& call) const override {
@@ -84,7 +82,6 @@ class MatMul final : public Operator {
   void multiply(const Call& call, Index matrix, Range rows, Range channels) const {
     const View &a = call.inputs[0], &y = call.outputs[0];
     const Index own = matrix_of(input(0), matrix), pixels = kernel_->tile_pixels;
-    const OutputRange unclamped{-INFINITY, INFINITY};
     for (Index row = rows.begin; row < rows.end; row += pixels) {
       const Index count = std::min(pixels, rows.end - row);
       for (Index n = 0; n < pixels; ++n) {
@@ -92,7 +89,7 @@ class MatMul final : public Operator {
         outputs_.in(call)[n] = y.pixel(matrix, row + std::min(n, count - 1)) + channels.begin * size_of(output().dtype);
       }
       kernel_->run({inputs_.in(call), 1, depth_, panels_.in(call), outputs_.in(call), nullptr, count, channels.size(),
-                    &unclamped, nullptr});
+                    &kUnclamped, nullptr});
     }
   }
 

@@ -1,12 +1,11 @@
 // float32 rows times weights that are held in fewer bits. For many rows, a chunk at a time is widened for the GEMM.
-#include <cmath>
 #include <cstring>
 
 #include "base/halves.hpp"
 #include "operators/common/matrix.hpp"
+#include "operators/common/pixel_pointers.hpp"
 #include "operators/common/scratch.hpp"
 #include "operators/matmul/linear.hpp"
-#include "pineon/kernels/gemm.hpp"
 #include "pineon/kernels/narrow.hpp"
 
 namespace pineon {
@@ -161,14 +160,14 @@ class NarrowLinear final : public Linear {
     const Index rows = output().rows(), depth = padded_depth(), grain = traits_.channel_grain;
     widens_ = rows > 2 * kNarrowRows;
     const Index panel = widens_ ? gemm_.panel_bytes(1, depth) : layout_.panel_bytes;
-    chunk_ = std::max(grain, cache_share(4) / 3 / panel * kNarrowChannels / grain * grain);
-    widened_ = {traits_, widens_ ? chunk_ / kNarrowChannels * panel + kCacheLine : 0};
+    chunk_ = std::max(grain, cache_share() / 3 / panel * kNarrowChannels / grain * grain);
+    widened_ = {traits_, widens_ ? chunk_ / kNarrowChannels * panel + kPanelOverread : 0};
     rows_ = {traits_, widens_ ? 0 : kNarrowRows * depth};
     traits_.kernels = {&kernel_.id};
     if (widens_) traits_.kernels.push_back(&gemm_.id);
     const double weights = double(depth) * output().channels();
     traits_.tile_cycles = weights;
-    count_work(input().channels(), weights * (1 + rows / gemm_.multiply_adds_per_cycle));
+    count_work(input().channels(), weights * (1 + rows / gemm_.rate()));
   }
 
   void run_in_place(const Call& call, Range all, Range channels, const std::byte* panels) const {
@@ -191,16 +190,11 @@ class NarrowLinear final : public Linear {
     for (Index n = 0; n * kNarrowChannels < channels.size(); ++n)
       kernel_.widen(layout_, panels + n * layout_.panel_bytes,
                     reinterpret_cast<float*>(widened_.in(call) + n * gemm_.panel_bytes(1, depth)));
-    const OutputRange unclamped{-INFINITY, INFINITY};
+    const View &x = call.inputs[0], &y = call.outputs[0];
     for (Index row = all.begin; row < all.end; row += kPixelGroup) {
       const Range rows{row, std::min(row + kPixelGroup, all.end)};
-      const std::byte* from[kPixelGroup];
-      std::byte* to[kPixelGroup];
-      for (Index n = 0; n < kPixelGroup; ++n) {
-        from[n] = call.inputs[0].row(std::min(row + n, rows.end - 1));
-        to[n] = call.outputs[0].row(std::min(row + n, rows.end - 1)) + channels.begin * sizeof(float);
-      }
-      gemm_.run({from, 1, depth, widened_.in(call), to, nullptr, rows.size(), channels.size(), &unclamped, nullptr});
+      const TargetRows to{y.row(row) + channels.begin * sizeof(float), y.row_stride};
+      multiply_rows(gemm_, {{x.row(row), x.row_stride}, to, rows.size(), depth, channels.size(), widened_.in(call)});
       finish(call, rows, channels);
     }
   }

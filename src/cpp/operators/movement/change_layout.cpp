@@ -69,7 +69,7 @@ class ChangeLayout final : public Operator {
  private:
   // A chain computes for long between its bands, and the hardware's prefetcher does not bridge that.
   void fetch_next_band(const View& planes, Range rows, Range columns) const {
-    if (planes.ring_rows || input().bytes() < cache_share(4)) return;
+    if (planes.ring_rows || input().bytes() < cache_share()) return;
     const Index y = (rows.end - 1) % height_ + 1, count = std::min(rows.size(), height_ - y);
     const Index joined = columns.size() * element_ == planes.pixel_stride ? count : 1;
     for (Index c = 0; c < channels_; ++c)

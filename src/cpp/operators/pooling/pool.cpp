@@ -4,64 +4,12 @@
 #include <cstring>
 #include <utility>
 
-#include "pineon/operator.hpp"
+#include "operators/pooling/window_axis.hpp"
 
 namespace pineon {
 namespace {
 
-constexpr int64_t kMostExtent = int64_t{1} << 30;
 constexpr double kMostTapsInOnePass = 64;  // beyond that, two passes also keep sums short and so accurate
-
-// The window along one axis. Positions are 64-bit even on 32-bit machines, since padding may dwarf the image.
-struct Axis {
-  int64_t size, outputs, kernel, stride, dilation, before, after;
-
-  int64_t start(int64_t output) const { return output * stride - before; }
-  int64_t span() const { return (kernel - 1) * dilation + 1; }
-  Index most_taps() const { return std::min(kernel, (size + dilation - 1) / dilation); }
-
-  // How many of an output's taps lie before `position`.
-  Index taps_before(int64_t output, int64_t position) const {
-    const int64_t distance = position - start(output);
-    if (distance <= 0) return 0;
-    return distance >= span() ? kernel : dilation == 1 ? distance : (distance + dilation - 1) / dilation;
-  }
-
-  struct Taps {
-    Index first, count;  // the first one's position in the image
-    Index divisor;
-  };
-  Taps taps(int64_t output, bool count_padding) const {
-    const Index skipped = taps_before(output, 0), count = taps_before(output, size) - skipped;
-    return {static_cast<Index>(count ? start(output) + skipped * dilation : 0), count,
-            count_padding ? taps_before(output, size + after) : count};
-  }
-
-  // The outputs whose windows lie wholly in the image.
-  Range inside() const {
-    const int64_t room = size + before - span();
-    const int64_t end = room < 0 ? 0 : std::min(outputs, room / stride + 1);
-    return {static_cast<Index>(std::min(end, (before + stride - 1) / stride)), static_cast<Index>(end)};
-  }
-};
-
-Axis read_axis(const Signature& signature, const Attributes& attributes, int n) {
-  const auto number = [&](const char* name, int64_t least) {
-    const int64_t value = attributes.integers(name, 2)[n];
-    require(least <= value && value <= kMostExtent, "pool: an attribute is out of range");
-    return value;
-  };
-  const Axis axis{signature.inputs[0].shape[1 + n],
-                  signature.outputs[0].shape[1 + n],
-                  number("kernel", 1),
-                  number("stride", 1),
-                  number("dilation", 1),
-                  number("before", 0),
-                  number("after", 0)};
-  require(axis.size > 0 && axis.outputs > 0, "pool: an image is empty");
-  require(axis.outputs - 1 <= (axis.before + axis.size + axis.after) / axis.stride, "pool: the output is too large");
-  return axis;
-}
 
 // The bytes of one element of a window with no taps, in little-endian order.
 uint32_t lowest(DType dtype) {
@@ -76,8 +24,13 @@ class Pool final : public Operator {
     require(x.rank() == 4 && y.rank() == 4 && x.dtype == y.dtype && x.shape[0] == y.shape[0] &&
                 x.channels() == y.channels(),
             "pool: the input and the output disagree");
-    height_ = read_axis(signature(), attributes, 0);
-    width_ = read_axis(signature(), attributes, 1);
+    height_ = WindowAxis::of(signature(), attributes, 0);
+    width_ = WindowAxis::of(signature(), attributes, 1);
+    for (const WindowAxis& axis : {height_, width_}) {
+      require(axis.size > 0 && axis.outputs > 0, "pool: an image is empty");
+      require(axis.outputs - 1 <= (axis.before + axis.size + axis.after) / axis.stride,
+              "pool: the output is too large");
+    }
     inside_ = width_.inside();
 
     const std::string function = attributes.text("function");
@@ -108,13 +61,7 @@ class Pool final : public Operator {
     traits_.kernels = {&kernel_->id};
   }
 
-  Range input_rows(size_t, Range rows) const override {
-    const auto row = [&](Index output_row, int64_t reach) {
-      const int64_t within = std::clamp<int64_t>(height_.start(output_row % height_.outputs) + reach, 0, height_.size);
-      return static_cast<Index>(output_row / height_.outputs * height_.size + within);
-    };
-    return {row(rows.begin, 0), row(rows.end - 1, height_.span())};
-  }
+  Range input_rows(size_t, Range rows) const override { return height_.rows_read(rows); }
 
   Range input_columns(size_t, Range columns) const override {
     const auto within = [&](int64_t x) { return static_cast<Index>(std::clamp<int64_t>(x, 0, width_.size)); };
@@ -131,7 +78,7 @@ class Pool final : public Operator {
     const Range read = input_columns(0, columns);
 
     for (Index r = tile.rows.begin; r < tile.rows.end; ++r) {
-      const Axis::Taps taps = height_.taps(r % height_.outputs, count_padding_);
+      const WindowAxis::Taps taps = height_.taps(r % height_.outputs, count_padding_);
       const Index first = r / height_.outputs * height_.size + taps.first;
       for (Index t = 0; t < taps.count; ++t) rows[t] = x.pixel(first + t * height_.dilation, read.begin) + skipped;
 
@@ -166,7 +113,7 @@ class Pool final : public Operator {
                 const std::byte** taps) const {
     for (Index x = outputs.begin, pixels; x < outputs.end; x += pixels, out += pixels * out_stride) {
       pixels = x >= inside_.begin && x < inside_.end ? std::min(inside_.end, outputs.end) - x : 1;
-      const Axis::Taps columns = width_.taps(x, count_padding_);
+      const WindowAxis::Taps columns = width_.taps(x, count_padding_);
       Index count = 0;
       for (Index r = 0; r < row.count; ++r)
         for (Index t = 0; t < columns.count; ++t)
@@ -184,7 +131,7 @@ class Pool final : public Operator {
     }
   }
 
-  Axis height_, width_;
+  WindowAxis height_, width_;
   Range inside_;
   const PoolKernel* kernel_;
   Index element_bytes_, partial_offset_;

@@ -1,7 +1,7 @@
 // Pools a grid of bilinear samples for each bin of each region of NHWC images.
 #include <cmath>
 
-#include "operators/indexing/locator.hpp"
+#include "operators/common/read_index.hpp"
 #include "pineon/kernels/sampling.hpp"
 
 namespace pineon {

@@ -1,6 +1,7 @@
 // Tensors made from a few numbers: lists and runs of integers, and random fractions.
 #include <cstring>
 
+#include "base/mixing.hpp"
 #include "pineon/operator.hpp"
 
 namespace pineon {
@@ -41,9 +42,9 @@ class Uniform final : public Operator {
 
   // The input is a key for the call, and another that counts only the calls, for a node with a seed of its own.
   void run(const Tile& tile, const Call& call) const override {
-    const uint64_t key = mix(mix(call.inputs[0].data<int64_t>()[own_seed_ ? 1 : 0]) + stream_);
+    const uint64_t key = mixed(mixed(call.inputs[0].data<int64_t>()[own_seed_ ? 1 : 0]) + stream_);
     for (Index run = tile.rows.begin; run < tile.rows.end; ++run) {
-      const uint64_t run_key = mix(key + run * kGolden);
+      const uint64_t run_key = mixed(key + run * kGoldenStep);
       float* y = call.outputs[0].data<float>() + run * kRun;
       const Index count = std::min(kRun, elements_ - run * kRun);
       Words counters = Words{0, 1, 2, 3} + uint32_t(run_key);
@@ -59,14 +60,8 @@ class Uniform final : public Operator {
   typedef uint32_t Words __attribute__((vector_size(16)));
   typedef float Floats __attribute__((vector_size(16)));
   static constexpr Index kRun = 1024;
-  static constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
 
-  // The finalisers of SplitMix64 and MurmurHash3.
-  static uint64_t mix(uint64_t x) {
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
-    x = (x ^ x >> 27) * 0x94D049BB133111EB;
-    return x ^ x >> 31;
-  }
+  // MurmurHash3's finaliser.
   static Words scramble(Words x) {
     x = (x ^ x >> 16) * 0x85EBCA6Bu;
     x = (x ^ x >> 13) * 0xC2B2AE35u;

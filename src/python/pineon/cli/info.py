@@ -33,14 +33,13 @@ def is_emulated() -> bool:
     return "x86" in hosts or "vendor_id" in _text("/proc/cpuinfo")
 
 
-def _chosen_kernels(isa: str, core: str) -> dict[str, list[str]]:
+def _chosen_kernels() -> dict[str, list[str]]:
     """For each family, the dtypes that it has and the widest instruction set that each runs on here."""
     best: dict[tuple[str, str], tuple[int, list[str]]] = {}
-    for row in _native.kernels():
+    for row in _native.usable_kernels():
         family, _, dtype, needs, *tuned = row.split("/")
         rank = _ISA_ORDER.index(needs), tuned
-        if rank[0] <= _ISA_ORDER.index(isa) and tuned in ([], [core]):
-            best[family, dtype] = max(rank, best.get((family, dtype), rank))
+        best[family, dtype] = max(rank, best.get((family, dtype), rank))
     chosen: dict[str, list[str]] = {}
     for (family, dtype), (level, tuned) in sorted(best.items()):
         chosen.setdefault("/".join([_ISA_ORDER[level], *tuned]), []).append(f"{family}:{dtype}")
@@ -62,7 +61,7 @@ def main(options: argparse.Namespace) -> int:
         "threads": cpu.threads,
         "environment": {name: os.environ[name] for name in ("PINEON_ISA", "PINEON_NUM_THREADS") if name in os.environ},
     }
-    kernels = _chosen_kernels(cpu.isa, cpu.core)
+    kernels = _chosen_kernels()
     if options.json:
         console.say_json({**report, "kernels": kernels})
         return 0
