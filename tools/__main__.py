@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from tools import bench, check, demo, wheels
+from tools import bench, check, demo, digests, wheels
 from tools.shell import Failure
 from tools.targets import TARGETS
 
@@ -21,6 +21,10 @@ def main(arguments: list[str]) -> None:
     check.add_options(command)
     command.set_defaults(main=check.main)
 
+    command = commands.add_parser("digests", help="show that a change leaves every compiled model as it was")
+    digests.add_options(command)
+    command.set_defaults(main=digests.main)
+
     command = commands.add_parser("wheels", help="cross-compile the wheels and the sdist into dist/")
     command.add_argument("--only", nargs="+", choices=TARGETS, default=list(TARGETS))
     command.set_defaults(main=lambda options: wheels.main([TARGETS[name] for name in options.only]))
@@ -30,7 +34,7 @@ def main(arguments: list[str]) -> None:
     command.set_defaults(main=bench.main)
 
     cut = arguments.index("--") if "--" in arguments else len(arguments)
-    options = parser.parse_args(arguments[:cut] or ["--help"], argparse.Namespace(pytest=arguments[cut + 1 :]))
+    options = parser.parse_args(arguments[:cut] or ["--help"], argparse.Namespace(rest=arguments[cut + 1 :]))
     options.main(options)
 
 

@@ -40,7 +40,7 @@ def _install(target: Target) -> str:
 def _pytest_arguments(options: argparse.Namespace, slow: bool) -> list[str]:
     """A test that hangs ends the run with its stack, unless the slow ones are on."""
     patience = ["-o", "faulthandler_timeout=600", "-o", "faulthandler_exit_on_timeout=true"]
-    return [*(["--all"] if slow else patience), *options.pytest]
+    return [*(["--all"] if slow else patience), *options.rest]
 
 
 def _emulated(target: Target, cpu: str, options: argparse.Namespace) -> str:
@@ -75,7 +75,7 @@ def main(options: argparse.Namespace) -> None:
     checks: dict[str, Job] = {}
     if "arm" in parts and not (options.all or options.no_docker) and docker.answers():
         builds["Docker image"] = docker.build_image
-        checks["aarch64 in Docker"] = partial(docker.test, options.pytest)
+        checks["aarch64 in Docker"] = partial(docker.test, options.rest)
     elif "arm" in parts:
         for target, cpus in _matrix(options.all).items():
             provision.toolchain(target.arch.debian)
@@ -88,13 +88,13 @@ def main(options: argparse.Namespace) -> None:
     if "native" in parts:
         checks["native"] = partial(_native, options)
     if "sanitizers" in parts:
-        checks["native under ASan and UBSan"] = partial(sanitizers.native, options.pytest)
+        checks["native under ASan and UBSan"] = partial(sanitizers.native, options.rest)
         checks["NEON under ASan and UBSan"] = sanitizers.neon
         checks["thread pool under TSan"] = sanitizers.pool
         checks["sessions under TSan"] = sanitizers.sessions
     if "on-board" in parts:
-        checks["built by an arm64 compiler"] = partial(on_board.main, options.pytest)
+        checks["built by an arm64 compiler"] = partial(on_board.main, options.rest)
     if "lint" in parts:
         checks["lint"] = lint.main
     jobs.run_all(builds)
-    jobs.run_all(resumable(checks, (options.all, options.pytest)) if options.resume else checks)
+    jobs.run_all(resumable(checks, (options.all, options.rest)) if options.resume else checks)

@@ -13,11 +13,16 @@ TOP = Path(__file__).resolve().parents[2]
 SIDE = 320  # of the exports that are compared
 
 
-def exported(name):
+def _require_ultralytics():
     if not importlib.util.find_spec("ultralytics"):
         pytest.skip("ultralytics is not installed; `./dev test` installs it beside PyTorch")
-    path, photos = (references.FOLDER / "yolo" / name).resolve(), corpus.photo("astronaut.png").parent
+
+
+def exported(name):
+    path = (references.FOLDER / "yolo" / name).resolve()
     if not path.exists():
+        _require_ultralytics()
+        photos = corpus.photo("astronaut.png").parent
         launcher.python("-Bm", "benchmarks.make_yolo", photos, path, cwd=TOP)
     return path
 
@@ -32,6 +37,7 @@ def predictions(model, photos, folder):
     """In another process, since importing it patches OpenCV, Pillow and PyTorch."""
     from benchmarks.make_yolo import OFFLINE
 
+    _require_ultralytics()
     write_torchvision(folder)
     launcher.python("-m", "support.yolo", model, *photos, cwd=folder, YOLO_CONFIG_DIR=str(folder), **OFFLINE)
     return pickle.loads((folder / "predictions.pickle").read_bytes())
