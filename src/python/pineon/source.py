@@ -71,7 +71,7 @@ class Source:
 
     def read(self, reading: Reading, fed: frozenset[str] = frozenset()) -> Graph:
         """With the optional inputs in `fed` as inputs."""
-        from pineon.compiler.preparing import prepare_weights
+        from pineon.compiler.preparing.weights import prepare_weights
 
         with self.compiling():
             graph = self._graph(reading, fed)

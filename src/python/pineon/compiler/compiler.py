@@ -22,9 +22,9 @@ from typing import Any
 import numpy as np
 
 from pineon._native import Data
-from pineon.compiler.caches import Cache, find_caches, with_held_caches
-from pineon.compiler.switches import switched
-from pineon.compiler.validation import checked_work, initial_work
+from pineon.compiler.preparing.switches import switched
+from pineon.compiler.preparing.validation import checked_work, initial_work
+from pineon.compiler.streams.caches import Cache, find_caches, with_held_caches
 from pineon.compiler.variants import Options, Trace, later_works
 from pineon.compiler.work import Work
 from pineon.errors import Error, ModelError
@@ -139,7 +139,7 @@ class Compiler:
 
     def _slides(self, root: Root) -> Sequence[Work]:
         """The works for a start and for a step, or none."""
-        from pineon.compiler.streaming import sliding_works
+        from pineon.compiler.streams.streaming import sliding_works
 
         if (works := self._works.get(root[1:])) is None:
             work, (moving, axis, shift, types) = self._root("sizes"), root[1:]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
+from pineon.compiler.rewriting.editor import Editor
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
 from pineon.definitions.builder import Builder
 from pineon.definitions.registry import require

@@ -8,10 +8,10 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from pineon._native import Data
-from pineon.compiler.caches import appended_inputs
-from pineon.compiler.lowering import lower
+from pineon.compiler.lowering.steps import lower
 from pineon.compiler.passes import optimize
-from pineon.compiler.passes.layers import LAYERS, WEIGHTS
+from pineon.compiler.rewriting.layers import LAYERS, WEIGHTS
+from pineon.compiler.streams.caches import appended_inputs
 from pineon.compiler.tracing import trace
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
 from pineon.definitions.size_arithmetic import objects, whole_numbers

@@ -1,6 +1,6 @@
 """What a definition uses to turn a node into native operators.
 
-This builder works out types, and folds what is constant. `compiler.emitter` adds the recording of steps.
+This builder works out types, and folds what is constant. `compiler.lowering` adds the recording of steps.
 """
 
 from __future__ import annotations

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.activations import recognize_activations
 from pineon.compiler.passes.attention import fuse_attention, read_heads_in_place
 from pineon.compiler.passes.constants import fold_constants
@@ -20,6 +19,7 @@ from pineon.compiler.passes.scaling import fold_input_scaling
 from pineon.compiler.passes.shuffle import fold_channel_shuffles
 from pineon.compiler.passes.upsampling import convolve_before_upsampling
 from pineon.compiler.passes.views import simplify_views, unflatten_softmax
+from pineon.compiler.rewriting.editor import Editor
 
 
 def optimize(g: Editor, half: bool) -> None:

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.ramps import Ramp, is_float32, ramp_of
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.ramps import Ramp, is_float32, ramp_of
 from pineon.graph.nodes import Node
 
 _LONGEST_SPELLING = 4

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.ramps import Ramp, is_float32, ramp_of
-from pineon.compiler.passes.transposes import Order, Transposer, inverse, order_of
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.ramps import Ramp, is_float32, ramp_of
+from pineon.compiler.rewriting.transposes import Order, Transposer, inverse, order_of
 from pineon.graph.nodes import Node
 from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal

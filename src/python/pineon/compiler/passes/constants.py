@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.ramps import ARITHMETIC, is_float32
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.ramps import ARITHMETIC, is_float32
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.native.base import Array

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.windows import resolved_padding, set_padding
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.windows import resolved_padding, set_padding
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from pineon.compiler.editor import RESIDUAL, Editor
-from pineon.compiler.passes.layers import LAYERS, NARROW_LAYERS, WEIGHTS, is_layer, scale_outputs
-from pineon.compiler.passes.ramps import ARITHMETIC, UNBOUNDED, Ramp, affine_of, is_float32, per_channel, ramp_of
+from pineon.compiler.rewriting.editor import RESIDUAL, Editor
+from pineon.compiler.rewriting.layers import LAYERS, NARROW_LAYERS, WEIGHTS, is_layer, scale_outputs
+from pineon.compiler.rewriting.ramps import ARITHMETIC, UNBOUNDED, Ramp, affine_of, is_float32, per_channel, ramp_of
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.native.layers import Epilogue, suits_signal_winograd

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pineon.compiler.editor import RESIDUAL, Editor
-from pineon.compiler.passes.layers import LAYERS, WEIGHTS
+from pineon.compiler.rewriting.editor import RESIDUAL, Editor
+from pineon.compiler.rewriting.layers import LAYERS, WEIGHTS
 from pineon.graph.nodes import Node
 
 _LONG_SUM = 0.01  # puts a sum out of range, and is forgotten once something is divided by it

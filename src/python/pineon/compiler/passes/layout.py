@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.padding import pad_widths
-from pineon.compiler.passes.transposes import Order, Transposer, inverse, order_of, permuted
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.transposes import Order, Transposer, inverse, order_of, permuted
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType

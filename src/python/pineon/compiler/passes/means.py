@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.layers import is_pointwise
-from pineon.compiler.passes.ramps import is_float32
-from pineon.compiler.windows import resolved_padding
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.layers import is_pointwise
+from pineon.compiler.rewriting.ramps import is_float32
+from pineon.compiler.rewriting.windows import resolved_padding
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.shapes.dims import always_equal, any_free

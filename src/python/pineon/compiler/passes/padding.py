@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.transposes import order_of, permuted
-from pineon.compiler.windows import CONVOLUTIONS, Padding, resolved_padding, set_padding, zero_of
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.transposes import order_of, permuted
+from pineon.compiler.rewriting.windows import CONVOLUTIONS, Padding, resolved_padding, set_padding, zero_of
 from pineon.graph.nodes import Node
 
 

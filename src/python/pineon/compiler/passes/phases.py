@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import RESIDUAL, Editor
-from pineon.compiler.passes.layers import WEIGHTS, bias_of, is_dense_convolution
+from pineon.compiler.rewriting.editor import RESIDUAL, Editor
+from pineon.compiler.rewriting.layers import WEIGHTS, bias_of, is_dense_convolution
 from pineon.native.base import TensorType
 from pineon.native.layers import Epilogue
 

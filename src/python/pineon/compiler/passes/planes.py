@@ -6,8 +6,8 @@ That would be two more passes over the model's largest output.
 
 from __future__ import annotations
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.transposes import order_of
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.transposes import order_of
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType

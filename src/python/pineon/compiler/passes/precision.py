@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.growth import out_of_half_range
-from pineon.compiler.passes.layers import BIAS, LAYERS
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.layers import BIAS, LAYERS
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType

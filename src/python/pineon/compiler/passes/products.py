@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.ramps import is_float32, per_channel
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.ramps import is_float32, per_channel
 from pineon.graph.nodes import Node
 from pineon.native.products import NARROW_STEP
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from pineon.compiler.editor import RESIDUAL, Editor
-from pineon.compiler.passes.ramps import is_float32
+from pineon.compiler.rewriting.editor import RESIDUAL, Editor
+from pineon.compiler.rewriting.ramps import is_float32
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.shapes.dims import always_equal

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.layers import WEIGHTS, bias_of, is_layer, set_bias, set_weights
-from pineon.compiler.passes.ramps import UNBOUNDED, Affine, affine_of
-from pineon.compiler.windows import resolved_padding
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.layers import WEIGHTS, bias_of, is_layer, set_bias, set_weights
+from pineon.compiler.rewriting.ramps import UNBOUNDED, Affine, affine_of
+from pineon.compiler.rewriting.windows import resolved_padding
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 

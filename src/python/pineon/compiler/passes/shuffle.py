@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.layers import WEIGHTS, is_dense_convolution, set_weights
-from pineon.compiler.passes.transposes import order_of
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.layers import WEIGHTS, is_dense_convolution, set_weights
+from pineon.compiler.rewriting.transposes import order_of
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.records import NamedTuple

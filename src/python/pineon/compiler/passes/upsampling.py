@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pineon.compiler.editor import RESIDUAL, Editor
-from pineon.compiler.passes.layers import WEIGHTS, is_pointwise, set_weights
+from pineon.compiler.rewriting.editor import RESIDUAL, Editor
+from pineon.compiler.rewriting.layers import WEIGHTS, is_pointwise, set_weights
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.layers import Epilogue

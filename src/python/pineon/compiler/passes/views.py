@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.layers import LAYERS, NARROW_LAYERS
-from pineon.compiler.passes.transposes import moves_data, order_of
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.layers import LAYERS, NARROW_LAYERS
+from pineon.compiler.rewriting.transposes import moves_data, order_of
 from pineon.graph.nodes import Node
 
 _FUSIBLE = ("Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "Silu", "HardSwish", "Gelu")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.quantize import arithmetic, layers, moves
 from pineon.compiler.passes.quantize.signs import carry_signed
 from pineon.compiler.passes.quantize.tables import Tables
+from pineon.compiler.rewriting.editor import Editor
 from pineon.graph.nodes import Node
 
 _RULES: dict[str, Callable[[Editor, Node], None]] = {**moves.RULES, **layers.RULES, **arithmetic.RULES}

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.quantize.ends import Quantized, Target, add_like, deliver, retyped, source_of, target_of
+from pineon.compiler.rewriting.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.native.quantized import MAX_ADD_RATIO, MAX_AVERAGED
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
+from pineon.compiler.rewriting.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.quantized import Grid

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.quantize.ends import Quantized, deliver, dequantized, retyped, source_of, target_of
+from pineon.compiler.rewriting.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.native.quantized import Grid

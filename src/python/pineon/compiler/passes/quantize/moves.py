@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.quantize.ends import (
     BYTES,
     Quantized,
@@ -14,6 +13,7 @@ from pineon.compiler.passes.quantize.ends import (
     result_of,
     source_of,
 )
+from pineon.compiler.rewriting.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.native.quantization import Quantization

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.quantize.ends import result_of, source_of
+from pineon.compiler.rewriting.editor import Editor
 from pineon.native.base import TensorType
 
 _INT8 = np.dtype(np.int8)

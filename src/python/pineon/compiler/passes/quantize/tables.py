@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes.quantize.ends import BYTES, source_of
+from pineon.compiler.rewriting.editor import Editor
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import require
 from pineon.errors import Error

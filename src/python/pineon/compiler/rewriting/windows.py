@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pineon.compiler.editor import Editor
+from pineon.compiler.rewriting.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.shapes.windows import dilated, same_pad
 

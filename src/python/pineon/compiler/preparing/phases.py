@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from pineon.compiler.rewriting.patterns import Match, matches
 from pineon.graph.nodes import Node
-from pineon.graph.patterns import Match, matches
 from pineon.native.base import Array
 
 _ANGLE, _IS_ABOVE = ("Atan", ("Div", "y", "x")), ("Greater", "y", "zero")

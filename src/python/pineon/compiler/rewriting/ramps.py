@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
+from pineon.compiler.rewriting.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.records import NamedTuple

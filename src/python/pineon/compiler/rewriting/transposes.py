@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
-from pineon.compiler.editor import Editor
+from pineon.compiler.rewriting.editor import Editor
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.ramps import is_float32, per_channel
-from pineon.compiler.windows import resolved_padding
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.ramps import is_float32, per_channel
+from pineon.compiler.rewriting.windows import resolved_padding
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.weights.weight import derived

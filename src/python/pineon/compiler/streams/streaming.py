@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pineon.compiler.editor import Editor
 from pineon.compiler.passes import optimize
-from pineon.compiler.slides import Reaches, Slide, slide_through
+from pineon.compiler.preparing.validation import checked_work
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.windows import resolved_padding, set_padding
+from pineon.compiler.streams.slides import Reaches, Slide, slide_through
 from pineon.compiler.tracing import trace
-from pineon.compiler.validation import checked_work
-from pineon.compiler.windows import resolved_padding, set_padding
 from pineon.compiler.work import Port, Work
 from pineon.definitions.tensor import Tensor
 from pineon.graph.budget import Budget

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.emitter import Emitter
-from pineon.compiler.passes.layers import NARROW_LAYERS, WEIGHTS
-from pineon.compiler.windows import resolved_padding
+from pineon.compiler.lowering.emitter import Emitter
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.layers import NARROW_LAYERS, WEIGHTS
+from pineon.compiler.rewriting.windows import resolved_padding
 from pineon.definitions.tensor import Tensor, Trimmed
 from pineon.errors import Error
 from pineon.graph.budget import Budget

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from pineon.compiler.rewriting.patterns import Match, Pattern, either, matches
 from pineon.graph.nodes import Node
-from pineon.graph.patterns import Match, Pattern, either, matches
 from pineon.native.base import Array
 from pineon.native.products import DEEPEST_DYNAMIC
 
@@ -136,7 +136,7 @@ def with_idioms(nodes: Sequence[Node], outputs: Sequence[str], constants: Mappin
     """The nodes are in order, and stay so."""
     ops = {node.op for node in nodes}
     if "Atan" in ops:
-        from pineon.compiler.phases import with_true_phases
+        from pineon.compiler.preparing.phases import with_true_phases
 
         nodes = with_true_phases(nodes, constants)
     idioms = [(pattern, rewrite) for signs, pattern, rewrite in _IDIOMS if signs & ops]

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from pineon.compiler.idioms import with_idioms
+from pineon.compiler.preparing.idioms import with_idioms
 from pineon.compiler.work import Free, Port, Work
 from pineon.definitions.registry import find
 from pineon.errors import ModelError

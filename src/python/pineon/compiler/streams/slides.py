@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pineon.compiler.editor import RESIDUAL, Editor
 from pineon.compiler.passes.rows import keeps_apart, same_axis
-from pineon.compiler.passes.transposes import order_of
-from pineon.compiler.windows import resolved_padding, spatial
+from pineon.compiler.rewriting.editor import RESIDUAL, Editor
+from pineon.compiler.rewriting.transposes import order_of
+from pineon.compiler.rewriting.windows import resolved_padding, spatial
 from pineon.definitions.registry import require
 from pineon.graph.nodes import Node
 from pineon.records import NamedTuple

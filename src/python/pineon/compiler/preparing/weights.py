@@ -13,7 +13,7 @@ def prepare_weights(graph: Graph, store: Store, precision: str, reading: object)
     """A large constant that is not the file's own bytes is named here, so that its packed forms are found again."""
     graph.constants = {name: derived(array, "constant", reading, name) for name, array in graph.constants.items()}
     if precision == "int8":
-        from pineon.compiler.eight_bits import round_weights
+        from pineon.compiler.preparing.eight_bits import round_weights
 
         round_weights(graph, store)
     store.expect(graph.constants[name] for name in _all_inputs(graph.nodes) if name in graph.constants)

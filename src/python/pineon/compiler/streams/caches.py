@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from pineon.compiler.editor import Editor
-from pineon.compiler.passes.transposes import Order, inverse, permuted
+from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.transposes import Order, inverse, permuted
 from pineon.compiler.work import Free, Work
 from pineon.graph.nodes import Node, subgraphs_of
 from pineon.graph.specs import held_name

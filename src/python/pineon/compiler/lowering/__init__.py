@@ -1,0 +1,1 @@
+"""From an optimised graph to the steps of a program."""

@@ -1,0 +1,1 @@
+"""The editor, the patterns, and the questions about nodes that the passes share."""
