@@ -24,7 +24,7 @@ def _attributes(op):
     if found is None:  # the importer rewrites it
         return _names(sorted(schemas.find(op).attributes))
     for name in sorted(found.attributes & schemas.find(op).attributes.keys()):
-        values = [str(value) for value in found.choices.get(name, ()) if str(value)[:3] not in ("", "TF_")]
+        values = [str(value) for value in found.traits.choices.get(name, ()) if str(value)[:3] not in ("", "TF_")]
         listed.append(f"`{name}` ({', '.join(sorted(values))})" if values else f"`{name}`")
     return ", ".join(listed)
 

@@ -14,7 +14,7 @@ from pineon.compiler.rewriting.editor import Editor
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
 from pineon.definitions.builder import Builder
 from pineon.definitions.registry import require
-from pineon.definitions.size_arithmetic import are_whole
+from pineon.definitions.sizes import are_whole
 from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
 from pineon.errors import Error, ModelError, ShapeError, UnsupportedError
 from pineon.graph.budget import Budget
@@ -140,7 +140,7 @@ class _Tracer:
                 outputs[name] = y
         if all(x is None or x.static or name in self.from_sizes for name, x in zip(node.inputs, inputs, strict=True)):
             self.from_sizes |= {name: node for name, y in outputs.items() if not y.static}
-        if not all(self.traceable(y, require(node.op).inline) for y in outputs.values()):
+        if not all(self.traceable(y, require(node.op).traits.inline) for y in outputs.values()):
             return self.keep(node, outputs)
         for name, y in outputs.items():
             self.trace(y, node)

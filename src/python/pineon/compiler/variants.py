@@ -14,7 +14,7 @@ from pineon.compiler.rewriting.layers import LAYERS, WEIGHTS
 from pineon.compiler.streams.caches import appended_inputs
 from pineon.compiler.tracing import trace
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
-from pineon.definitions.size_arithmetic import objects, whole_numbers
+from pineon.definitions.sizes import objects, whole_numbers
 from pineon.definitions.tensor import Tensor
 from pineon.graph.budget import Budget
 from pineon.graph.limits import Bounds

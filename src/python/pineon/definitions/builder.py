@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pineon.definitions import size_arithmetic
 from pineon.definitions.registry import require
-from pineon.definitions.size_arithmetic import MOST_SIZES, elements, objects
+from pineon.definitions.sizes import MOST_SIZES, has_reals, objects, whole_numbers
 from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.graph.budget import Budget
@@ -99,6 +98,17 @@ class Builder:
         """`value`, flattened. What follows from sizes stays free."""
         numbers: list[float] = self.value(x).ravel().tolist() if x.sizes is None else [*map(real, x.sizes.flat)]
         return numbers
+
+    def elements(self, x: Tensor) -> Array | None:
+        """A small static tensor as Python's numbers, or as free ones. None for any other."""
+        if x.sizes is not None:
+            return x.sizes
+        if not x.known or x.size > MOST_SIZES:
+            return None
+        value = self.value(x)
+        if (whole := whole_numbers(value)) is not None:
+            return whole.astype(object)
+        return value.astype(object) if has_reals(x.dtype) and np.isfinite(value).all() else None
 
     def constant(self, array: Array) -> Tensor:
         array = kept(array)
@@ -199,7 +209,7 @@ class Builder:
             arrays = [self.weight(part) for part in parts]
             return self.constant(derived(np.concatenate(arrays, axis), "joined", arrays, axis))
         if all(part.static for part in parts) and type.size <= MOST_SIZES:
-            arrays = [array for part in parts if (array := elements(self, part)) is not None]
+            arrays = [array for part in parts if (array := self.elements(part)) is not None]
             if len(arrays) == len(parts):
                 return self.sizes(np.concatenate(arrays, axis).ravel().tolist(), type.dtype, type.shape)
         parts = [part for part in parts if part.size]
@@ -251,12 +261,11 @@ class Builder:
     def _define(
         self, op: str, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any]
     ) -> Tensor | Sequence[Tensor | None]:
-        for x in inputs:
-            if x is not None and x.sizes is not None:
-                if (folded := size_arithmetic.fold(self, op, inputs, attributes)) is not None:
-                    return folded
-                break
-        return require(op).lower(self, *inputs, **attributes)
+        definition = require(op)
+        on_sizes = definition.traits.on_sizes
+        if on_sizes and _are_free_sizes(inputs) and (y := on_sizes(self, *inputs, **attributes)):
+            return y
+        return definition.lower(self, *inputs, **attributes)
 
     def _fold(self, operator: Operator, inputs: Sequence[Tensor], outputs: Sequence[TensorType]) -> list[Tensor]:
         self._budget.spend(operator.scratch_bytes, operator.multiply_adds, operator.cycles)
@@ -272,6 +281,10 @@ class Builder:
             how = self._node.op, self._node.attributes, [x and x.array for x in self._inputs], self._folds
             arrays = [derived(array, how, n) for n, array in enumerate(arrays)]
         return [self.constant(array) for array in arrays]
+
+
+def _are_free_sizes(inputs: Sequence[Tensor | None]) -> bool:
+    return all(x.static for x in inputs if x) and any(x.sizes is not None for x in inputs if x)
 
 
 def _has_free_attribute(operator: Operator) -> bool:

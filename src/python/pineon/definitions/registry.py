@@ -2,7 +2,7 @@
 
 A definition is one function that is both the shape rule and the lowering:
 
-    @define("Softmax", half=ALL)
+    @define("Softmax", reads="axis", half=ALL)
     def softmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
         rows = b.reshape(x, ...)
         return b.reshape(b.emit(lambda: native.softmax(rows.type), [rows], rows.type), x.shape)
@@ -21,25 +21,22 @@ from __future__ import annotations
 import functools
 import importlib
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from pineon.definitions.traits import ALL, Traits
 from pineon.errors import UnsupportedError
+from pineon.graph.nodes import CONTROLS, Node
 from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
-    from types import CodeType
-
     from pineon.definitions.tensor import Tensor
-    from pineon.graph.nodes import Node
-    from pineon.native.base import Array
 
-__all__ = ["ALL", "Definition", "define", "find", "names", "require"]
+__all__ = ["ALL", "Definition", "attribute", "define", "find", "names", "require", "traits", "traits_of"]
 
 Lowering = Callable[..., "Tensor | Sequence[Tensor | None]"]
 _L = TypeVar("_L", bound=Lowering)
 
-ALL = range(1 << 31)
 _COMMON_FAMILIES = (
     "layers.convolution", "maths.unary", "maths.arithmetic", "layers.pooling", "movement.copies", "movement.reshaping",
     "maths.reduction", "quantized.conversions", "quantized.fused", "layers.resize", "layers.products",
@@ -53,64 +50,26 @@ class Definition(NamedTuple):
     required_inputs: int
     most_inputs: int
     attributes: frozenset[str]
-    required_attributes: frozenset[str]
-    choices: Mapping[str, Collection[object]]
-    elementwise: bool
-    half: Collection[int]
-    inline: bool
-    reduces: bool
-    lacks: Callable[[Node, Mapping[str, Array]], str] | None
-    takes_doubles: bool
+    defaults: Mapping[str, Any]  # of the attributes that have any
+    traits: Traits
 
 
 _definitions: dict[str, Definition] = {}
+_NO_TRAITS = Traits()
 
 
-def define(
-    *ops: str,
-    choices: Mapping[str, Collection[object]] | None = None,
-    elementwise: bool = False,
-    half: Collection[int] = (),
-    inline: bool = False,
-    reduces: bool = False,
-    lacks: Callable[[Node, Mapping[str, Array]], str] | None = None,
-    takes_doubles: bool = True,
-) -> Callable[[_L], _L]:
-    """Registers a function for some operators, which it can tell apart by `Builder.op`.
-
-    `choices` lists the supported values of some attributes, so that `load` can report the others.
-
-    `elementwise` says that all inputs broadcast and each output element depends only on the inputs at its position,
-    so the layout pass may transpose them all. That pass finds `layout` among the attributes by itself, and knows the
-    axes of ONNX's other operators.
-
-    `half` holds the positions of the inputs that `precision="fp16"` may turn from float32 into float16: `ALL` for
-    Add or Concat, `(0, 3)` for Conv, whose weights stay float32. With none, the operator only ever sees float32.
-
-    `inline` is for a definition made of `apply`, `reshape`, `slice` and `concat` alone. Those calls take the node's
-    place in the graph, where the passes see them.
-
-    `reduces` says that the second input lists axes, which the operator takes away or leaves with one entry.
-
-    `lacks(node, constants)` and `takes_doubles` tell `load` what is unsupported before any size is known.
-    """
+def define(*ops: str, **declared: Any) -> Callable[[_L], _L]:
+    """Registers a function for some operators, which it can tell apart by `Builder.op`. The keywords are `Traits`."""
 
     def register(lower: _L) -> _L:
-        code: CodeType = lower.__code__
-        attributes = frozenset(code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount])
+        code = lower.__code__
         definition = Definition(
             lower,
             required_inputs=code.co_argcount - 1 - len(lower.__defaults__ or ()),
             most_inputs=len(ALL[:-1]) if code.co_flags & _TAKES_VARARGS else code.co_argcount - 1,
-            attributes=attributes,
-            required_attributes=attributes.difference(lower.__kwdefaults__ or ()),
-            choices=choices or {},
-            elementwise=elementwise,
-            half=half,
-            inline=inline,
-            reduces=reduces,
-            lacks=lacks,
-            takes_doubles=takes_doubles,
+            attributes=frozenset(code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]),
+            defaults=lower.__kwdefaults__ or {},
+            traits=Traits(**declared),
         )
         for op in ops:
             # A module whose import was interrupted defines its operators again.
@@ -150,6 +109,21 @@ def require(op: str) -> Definition:
     if definition is None:
         raise UnsupportedError(f"operator {op}")
     return definition
+
+
+def traits_of(op: str) -> Traits:
+    """An If, a Loop and an operator that pineon lacks have none."""
+    definition = _definitions.get(op) or (op not in CONTROLS and find(op))
+    return definition.traits if definition else _NO_TRAITS
+
+
+def traits(node: Node) -> Traits:
+    return traits_of(node.op)
+
+
+def attribute(node: Node, name: str) -> Any:
+    """The node's own, or else its definition's default. None if it has neither."""
+    return node.attributes[name] if name in node.attributes else require(node.op).defaults.get(name)
 
 
 def names() -> list[str]:

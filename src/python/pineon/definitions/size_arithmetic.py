@@ -1,6 +1,7 @@
 """What models do to their own shapes, worked out on `Dim`s so that the sizes stay free.
 
-A float is a `Dim` while it is a whole number that its dtype holds exactly, and otherwise a `Real`.
+A definition names one of the public functions here as its `on_sizes`. That is given the same arguments, when all the
+inputs are static and some hold free sizes. It gives None to leave the node to the definition.
 """
 
 from __future__ import annotations
@@ -8,21 +9,17 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from pineon.definitions.tensor import Tensor
+from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.sizes import MOST_SIZES, all_fit, are_whole, has_reals, objects
 from pineon.native.base import Array
 from pineon.shapes.dims import maximum, minimum
-from pineon.shapes.reals import Real, real, single, square_root
+from pineon.shapes.reals import real, single, square_root
 
-if TYPE_CHECKING:
-    from pineon.definitions.builder import Builder
-
-MOST_SIZES = 64
-_MOVES = ("Transpose", "Slice", "Gather", "Expand", "Tile")
 _COMPARISONS = {
     "Equal": operator.eq, "Less": operator.lt, "LessOrEqual": operator.le, "Greater": operator.gt,
     "GreaterOrEqual": operator.ge,
@@ -48,41 +45,46 @@ _REDUCTIONS: dict[str, Callable[[list[int]], int]] = {
 }  # fmt: skip
 
 
-def objects(items: Sequence[Any], shape: Sequence[int] | None = None) -> Array:
-    array = np.empty(len(items), object)
-    array[:] = items
-    return array if shape is None else array.reshape(shape)
-
-
-def whole_numbers(array: Array) -> Array | None:
-    """A small array as int64, if that loses nothing."""
-    if array.size > MOST_SIZES or array.dtype.kind not in "iuf":
+def moved(b: Builder, x: Tensor, *others: Tensor | None, **attributes: Any) -> Tensor | None:
+    """Moving their positions shows where the sizes go."""
+    if x.sizes is None or not all(other.known for other in others if other):
         return None
-    with np.errstate(all="ignore"):
-        whole = array.astype(np.int64)
-    exact = array.dtype.kind == "i" or (
-        whole.astype(array.dtype).tobytes() == array.tobytes() and _fit(whole.ravel().tolist(), array.dtype)
-    )
-    return whole if exact else None
-
-
-def elements(b: Builder, x: Tensor) -> Array | None:
-    if x.sizes is not None:
-        return x.sizes
-    if not x.known or x.size > MOST_SIZES:
+    places = b.apply(b.op, b.constant(np.arange(x.size).reshape(x.shape)), *others, **attributes)
+    if places.size > MOST_SIZES:
         return None
-    value = b.value(x)
-    if (whole := whole_numbers(value)) is not None:
-        return whole.astype(object)
-    return value.astype(object) if _has_reals(x.dtype) and np.isfinite(value).all() else None
+    return b.sizes([x.sizes.flat[n] for n in b.value(places).flat], x.dtype, places.shape)
 
 
-def are_whole(numbers: Iterable[Any]) -> bool:
-    return not any(isinstance(number, Real | float) for number in numbers)
+def chosen(b: Builder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor | None:
+    if condition.dtype.kind != "b" or condition.size > MOST_SIZES:
+        return None
+    return _arithmetic(b, lambda holds, first, second: first if holds else second, [x, y], x.dtype, b.value(condition))
 
 
-def _has_reals(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" and dtype.itemsize >= 4
+def cast(b: Builder, x: Tensor, like: Tensor | None = None, **attributes: Any) -> Tensor | None:
+    dtype = like.dtype if like else np.dtype(attributes["to"])
+    return _mapped(b, lambda size: size, [x.sizes], dtype) if x.sizes is not None and dtype.kind in "iufb" else None
+
+
+def reduced(
+    b: Builder, x: Tensor, axes: Tensor | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Tensor | None:
+    if x.sizes is None or x.rank != 1 or noop_with_empty_axes or not are_whole(x.sizes):
+        return None
+    if axes and b.ints(axes) not in ([], [0], [-1]):
+        return None
+    result = objects([_REDUCTIONS[b.op](x.sizes.tolist())], (1,) if keepdims else ())
+    return _mapped(b, lambda size: size, [result], x.dtype)
+
+
+def compared(b: Builder, x: Tensor, y: Tensor) -> Tensor | None:
+    return _arithmetic(b, _either(_COMPARISONS[b.op], _COMPARISONS[b.op]), [x, y], np.dtype(bool))
+
+
+def computed(b: Builder, *inputs: Tensor, **attributes: Any) -> Tensor | None:
+    dtype, of_numbers = inputs[0].dtype, _OF_NUMBERS.get(b.op)
+    function = _either(of_numbers, _OF_REALS.get(b.op)) if dtype.kind == "f" else of_numbers or _OF_INTEGERS.get(b.op)
+    return _arithmetic(b, function, inputs, dtype) if function and not any(attributes.values()) else None
 
 
 def _rounded(number: Any, dtype: np.dtype[Any]) -> Any:
@@ -91,17 +93,9 @@ def _rounded(number: Any, dtype: np.dtype[Any]) -> Any:
         return number
     if dtype.kind != "f":
         return math.trunc(number)
-    if not _has_reals(dtype):
+    if not has_reals(dtype):
         raise ValueError("the tape has no float16")
     return single(number) if dtype.itemsize == 4 else number
-
-
-def _fit(numbers: Sequence[int], dtype: np.dtype[Any]) -> bool:
-    if dtype.kind == "f":
-        high = 2 ** (np.finfo(dtype).nmant + 1)
-        return all(-high <= number <= high for number in numbers if are_whole([number]))
-    limits = np.iinfo(dtype)
-    return all(limits.min <= number <= limits.max for number in numbers)
 
 
 def _mapped(b: Builder, function: Callable[..., Any], operands: Sequence[Array], dtype: np.dtype[Any]) -> Tensor | None:
@@ -112,41 +106,7 @@ def _mapped(b: Builder, function: Callable[..., Any], operands: Sequence[Array],
         return None
     if dtype.kind == "b":
         return b.constant(np.array([*map(bool, results)], bool).reshape(spread[0].shape))
-    return b.sizes(results, dtype, spread[0].shape) if len(results) <= MOST_SIZES and _fit(results, dtype) else None
-
-
-def fold(b: Builder, op: str, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any]) -> Tensor | None:
-    """The result of a node that has `sizes` among its inputs, or None to leave it to its definition."""
-    given = [x for x in inputs if x is not None]
-    if not all(x.static for x in given):
-        return None
-    first = given[0]
-    if op in _MOVES:
-        if first.sizes is None or not all(x.known for x in given[1:]):
-            return None
-        # Moving their positions shows where the sizes go.
-        places = b.apply(op, b.constant(np.arange(first.size).reshape(first.shape)), *inputs[1:], **attributes)
-        moved = [first.sizes.flat[n] for n in b.value(places).flat] if places.size <= MOST_SIZES else None
-        return None if moved is None else b.sizes(moved, first.dtype, places.shape)
-    if op == "Where" and first.dtype.kind == "b" and first.size <= MOST_SIZES:
-        return _arithmetic(b, lambda pick, x, y: x if pick else y, given[1:], given[1].dtype, b.value(first))
-    if op in ("Cast", "CastLike") and first.sizes is not None:
-        dtype = np.dtype(attributes["to"]) if op == "Cast" else given[1].dtype
-        return _mapped(b, lambda size: size, [first.sizes], dtype) if dtype.kind in "iufb" else None
-    if op in _REDUCTIONS and first.sizes is not None and first.rank == 1 and not attributes.get("noop_with_empty_axes"):
-        if not are_whole(first.sizes) or (len(given) > 1 and b.ints(given[1]) not in ([], [0], [-1])):
-            return None
-        shape = (1,) * bool(attributes.get("keepdims", 1))
-        return _mapped(b, lambda size: size, [objects([_REDUCTIONS[op](first.sizes.tolist())], shape)], first.dtype)
-    if any(attributes.values()):
-        return None
-    if op in _COMPARISONS:
-        return _arithmetic(b, _either(_COMPARISONS[op], _COMPARISONS[op]), given, np.dtype(bool))
-    if first.dtype.kind == "f":
-        function = _either(_OF_NUMBERS.get(op), _OF_REALS.get(op)) if op in _OF_NUMBERS or op in _OF_REALS else None
-    else:
-        function = _OF_NUMBERS.get(op) or _OF_INTEGERS.get(op)
-    return _arithmetic(b, function, given, first.dtype) if function else None
+    return b.sizes(results, dtype, spread[0].shape) if len(results) <= MOST_SIZES and all_fit(results, dtype) else None
 
 
 def _either(of_whole: Callable[..., Any] | None, of_reals: Callable[..., Any] | None) -> Callable[..., Any]:
@@ -165,5 +125,5 @@ def _either(of_whole: Callable[..., Any] | None, of_reals: Callable[..., Any] | 
 def _arithmetic(
     b: Builder, function: Callable[..., Any], inputs: Sequence[Tensor], dtype: np.dtype[Any], *leading: Array
 ) -> Tensor | None:
-    operands = [array for x in inputs if x.dtype == inputs[0].dtype and (array := elements(b, x)) is not None]
+    operands = [array for x in inputs if x.dtype == inputs[0].dtype and (array := b.elements(x)) is not None]
     return _mapped(b, function, [*leading, *operands], dtype) if len(operands) == len(inputs) else None

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pineon.native.base import Array
 
 
+CONTROLS = ("If", "Loop")  # the operators that have subgraphs, and no definition
 RANDOM_KEYS = "\0keys"  # the hidden input from which random operators draw. The extension knows it by this name
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.size_arithmetic import are_whole
+from pineon.definitions.sizes import are_whole
 from pineon.graph.budget import Budget
 from pineon.native.base import Operator, TensorType
 from pineon.native.elementwise import cast

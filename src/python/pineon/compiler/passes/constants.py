@@ -33,7 +33,7 @@ def _fold_uniform(g: Editor) -> None:
             numbers[y] = np.asarray(node.attributes.get("value", 0), np.float32).reshape(())
         elif node.op in ("Transpose", "Reshape", "Slice") and node.inputs[0] in numbers:
             numbers[y] = numbers[node.inputs[0]]
-        elif filled == node.inputs and require(node.op).elementwise:
+        elif filled == node.inputs and require(node.op).traits.reads == "element":
             numbers[y] = g.value(Node(node.op, [g.constant(numbers[name]) for name in filled], [y], node.attributes))
         elif node.op in ARITHMETIC and filled:
             position = node.inputs.index(filled[0])

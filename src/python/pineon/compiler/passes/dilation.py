@@ -31,7 +31,7 @@ def _chain(g: Editor, node: Node) -> Iterator[Node]:
         if x != node.outputs[0] or x in others:
             return
         if reader.op not in ("Conv", "BatchToSpace"):
-            uniform = reader.op in _QUANTIZING or require(reader.op).elementwise
+            uniform = reader.op in _QUANTIZING or require(reader.op).traits.reads == "element"
             largest = 1 if reader.op in _QUANTIZING else g.shape(x)[-1]
             if not uniform or g.shape(reader.outputs[0]) != g.shape(x):
                 return

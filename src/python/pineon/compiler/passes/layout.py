@@ -58,10 +58,10 @@ class _Sinker:
             moved = node.inputs[0], inverse(order_of(g, node))
         elif "layout" in definition.attributes:
             moved = self.image_operator(node)
-        elif node.op in _RULES or definition.reduces:
+        elif node.op in _RULES or definition.traits.reads == "listed axes":
             order = self.transposed.stored_order(node.inputs[0])
             moved = _RULES.get(node.op, _Sinker.reduce)(self, node, order) if order else None
-        elif definition.elementwise or node.op == "Concat":
+        elif definition.traits.reads == "element" or node.op == "Concat":
             moved = self.all_inputs(node)
         if moved is not None:
             g.forward(node.outputs[0], self.transposed(moved[0], inverse(moved[1]), node))

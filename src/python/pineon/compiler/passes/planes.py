@@ -35,7 +35,7 @@ def _maker(g: Editor, x: str) -> Node | None:
         return node if len(image) == 4 and (image[0], image[3]) == g.shape(x)[::2] else None
     if node.op == "Concat":
         return node if node.attributes["axis"] % 3 and all(g.types[part].size for part in node.inputs) else None
-    return node if require(node.op).elementwise and len(node.inputs) == 1 else None
+    return node if require(node.op).traits.reads == "element" and len(node.inputs) == 1 else None
 
 
 def _from_images(g: Editor, x: str) -> int:

@@ -82,7 +82,7 @@ def _fits(g: Editor, node: Node, position: int) -> bool:
 
 
 def _narrow(g: Editor, node: Node, halves: dict[str, str], widened: set[str]) -> None:
-    allowed = require(node.op).half
+    allowed = require(node.op).traits.half
     positions = [n for n, name in enumerate(node.inputs) if name and n in allowed and g.types[name].dtype == FLOAT32]
     if not positions or not all(_fits(g, node, position) for position in range(len(node.inputs))):
         return

@@ -66,7 +66,7 @@ def _input_axes(g: Editor, node: Node, axis: int) -> dict[int, int]:
     """For each input that has the output's rows, by position, the axis that holds them."""
     shape, get = g.shape(node.outputs[0]), node.attributes.get
     shapes = {n: g.shape(name) for n, name in enumerate(node.inputs) if name}
-    if require(node.op).elementwise:
+    if require(node.op).traits.reads == "element":
         axes = {n: axis - len(shape) + len(own) for n, own in shapes.items()}
         axes = {n: own for n, own in axes.items() if own >= 0 and not always_equal([shapes[n][own]], [1])}
         return axes if all(always_equal([shapes[n][own]], [shape[axis]]) for n, own in axes.items()) else {}

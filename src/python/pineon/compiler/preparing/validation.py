@@ -144,9 +144,9 @@ class _Checker:
         lacks, definition = _lacks(node), find(node.op)
         is_double = node.input(0) in self._doubles
         if definition and not lacks:
-            if is_double and not definition.takes_doubles:
+            if is_double and not definition.traits.takes_doubles:
                 lacks.append(f"{node.op}: dtype float64 is not supported, only float32 and float16")
-            elif definition.lacks and (lack := definition.lacks(node, self._constants)):
+            elif definition.traits.lacks and (lack := definition.traits.lacks(node, self._constants)):
                 lacks.append(f"{node.op}: {lack}")
         for problem in lacks:
             self.problems.add(problem, node)
@@ -164,13 +164,13 @@ def _lacks(node: Node) -> list[str]:
     if definition is None:
         return [f"operator {node.op}"]
     lacks = [f"{node.op} with attribute {name}" for name in sorted(node.attributes.keys() - definition.attributes)]
-    for name, choices in definition.choices.items():
+    for name, choices in definition.traits.choices.items():
         value = node.attributes.get(name)
         if value is not None and (not isinstance(value, (str, int, float)) or value not in choices):
             lacks.append(f"{node.op} with {name}={printable(repr(value))}")
     if lacks:
         return lacks
-    if missing := definition.required_attributes.difference(node.attributes):
+    if missing := definition.attributes.difference(definition.defaults, node.attributes):
         raise ModelError(f"{described(node)} lacks attribute {min(missing)}")
     least = definition.required_inputs
     if len(node.inputs) < least or not all(node.inputs[:least]):

@@ -66,7 +66,7 @@ def slide_through(g: Editor, node: Node, slides: Mapping[str, Slide]) -> tuple[S
 def _reaches(g: Editor, node: Node, axes: Mapping[int, int]) -> tuple[int, Reaches] | None:
     """The output's axis, and how each input would have to slide."""
     definition, shape = require(node.op), g.shape(node.outputs[0])
-    if definition.elementwise or node.op == "Concat":
+    if definition.traits.reads == "element" or node.op == "Concat":
         return _side_by_side(g, node, axes)
     if 0 not in axes or (node.input(RESIDUAL) in g.constants and "epilogue" in node.attributes):
         return None
@@ -78,7 +78,7 @@ def _reaches(g: Editor, node: Node, axes: Mapping[int, int]) -> tuple[int, Reach
         own = order_of(g, node).index(axis)
     elif node.op == "Reshape":
         own = same_axis(source, axis, shape)
-    elif definition.reduces:
+    elif definition.traits.reads == "listed axes":
         reduced = {n % len(source) for n in g.ints(node.inputs[1])} if node.input(1) in g.constants else {axis}
         dropped = sum(n < axis for n in reduced) * (len(shape) < len(source))
         own = axis - dropped if reduced and axis not in reduced else None

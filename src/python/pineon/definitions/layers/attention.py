@@ -99,7 +99,12 @@ def _seen(b: Builder, queries: int, keys: int, first: Tensor, lengths: Tensor | 
     return functools.reduce(lambda first, second: b.apply("And", first, second), tests)
 
 
-@define("Attention", choices={"qk_matmul_output_mode": (0, 1, 2, 3), "softmax_precision": (1, 10, 11, 16)}, inline=True)
+@define(
+    "Attention",
+    choices={"qk_matmul_output_mode": (0, 1, 2, 3), "softmax_precision": (1, 10, 11, 16)},
+    inline=True,
+    extends={1: 4, 2: 5},
+)
 def attention(
     b: Builder,
     q: Tensor,

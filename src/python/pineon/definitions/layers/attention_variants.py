@@ -45,7 +45,7 @@ def _padding_bias(b: Builder, mask: Tensor, q: Tensor, keys: int, hidden: float)
     return b.apply("Where", seen, *(b.constant(np.array(value, q.dtype)) for value in (0, hidden)))
 
 
-@define("MultiHeadAttention", inline=True)
+@define("MultiHeadAttention", inline=True, extends={1: 6, 2: 7})
 def multi_head_attention(
     b: Builder,
     q: Tensor,

@@ -273,7 +273,10 @@ def _lower(
     return sizes.leave(b, in_native_floats(b, sizes.enter(b, x), convolve), x.rank)
 
 
-@define("Conv", choices=CHOICES, half=(0, 3), lacks=lacks_rank, takes_doubles=False)
+_LAYER: dict[str, Any] = {"layer": "float", "half": (0, 3), "lacks": lacks_rank, "takes_doubles": False}
+
+
+@define("Conv", choices=CHOICES, reads="window", filters="plain", pads_with=lambda _: 0, **_LAYER)
 def conv(
     b: Builder,
     x: Tensor,
@@ -302,9 +305,8 @@ def conv(
 @define(
     "ConvTranspose",
     choices={**CHOICES, "auto_pad": (*PADDING_RULES, *_TENSORFLOW_RULES)},
-    half=(0, 3),
-    lacks=lacks_rank,
-    takes_doubles=False,
+    filters="transposed",
+    **_LAYER,
 )
 def conv_transpose(
     b: Builder,

@@ -18,7 +18,7 @@ from pineon.native.base import Operator, TensorType
 from pineon.native.layers import Epilogue
 
 
-@define("NarrowMatMul", "DynamicMatMul")
+@define("NarrowMatMul", "DynamicMatMul", reads="row", growth="reset", layer="narrow")
 def narrow_matmul(
     b: Builder,
     x: Tensor,
@@ -62,7 +62,7 @@ def _check_factors(x: Tensor, depth: int, outputs: int) -> None:
     shapes.matmul(x.shape, (depth, outputs))
 
 
-@define("DynamicProduct", inline=True)
+@define("DynamicProduct", inline=True, layer="spelled")
 def dynamic_product(
     b: Builder,
     x: Tensor,
@@ -80,7 +80,7 @@ def dynamic_product(
     return b.apply("DynamicMatMul", steps, b.constant(b.weight(w).T), bias, None, scale, zero)
 
 
-@define("BlockProduct", inline=True)
+@define("BlockProduct", inline=True, layer="spelled")
 def block_product(
     b: Builder, x: Tensor, w: Tensor, scales: Tensor, zeros: Tensor, *, depth: int, block: int, paired: bool
 ) -> Tensor:

@@ -18,9 +18,11 @@ from pineon.definitions._maths import (
     scalar,
 )
 from pineon.definitions._reducing import reduce_axes
+from pineon.definitions.absorbing import Affine, Constants
 from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.registry import attribute, define
 from pineon.errors import ShapeError
+from pineon.graph.nodes import Node
 from pineon.native import reduction as native
 from pineon.native.base import TensorType
 
@@ -56,7 +58,26 @@ def _per_channel(b: Builder, x: Tensor, axis: int, **parameters: Tensor) -> list
     return [b.reshape(convert(b, each, native.accumulator(x.dtype)), shape) for each in parameters.values()]
 
 
-@define("BatchNormalization", choices=_LAYOUTS, half=(0,))
+def _batch_norm_as_affine(node: Node, constants: Constants, shape: tuple[int, ...]) -> Affine | None:
+    source, *statistics = node.inputs
+    channels_last = attribute(node, "layout") == "NHWC" or len(shape) == 2
+    if not channels_last or attribute(node, "training_mode") or any(node.outputs[1:]):
+        return None
+    if any(name not in constants or constants[name].shape != shape[-1:] for name in statistics):
+        return None
+    gain, bias, mean, variance = (constants[name].astype(np.float64) for name in statistics)
+    scale = gain / np.sqrt(variance + attribute(node, "epsilon"))
+    return Affine(source, scale, bias - mean * scale)
+
+
+@define(
+    "BatchNormalization",
+    choices=_LAYOUTS,
+    half=(0,),
+    reads="channel's element",
+    either_layout=True,
+    affine=_batch_norm_as_affine,
+)
 def batch_norm(
     b: Builder,
     x: Tensor,
@@ -90,7 +111,7 @@ def batch_norm(
     return [b.reshape(y, x.shape), *running]
 
 
-@define("GroupNormalization", choices=_LAYOUTS | _STASH_TYPES, half=(0,))
+@define("GroupNormalization", choices=_LAYOUTS | _STASH_TYPES, half=(0,), either_layout=True, growth="reset")
 def group_norm(
     b: Builder,
     x: Tensor,
@@ -126,7 +147,7 @@ def group_norm(
     return compute(b, "normalize", x, mean, compute(b, "multiply", inverse, gain), shift)
 
 
-@define("InstanceNormalization", choices=_LAYOUTS, half=(0,))
+@define("InstanceNormalization", choices=_LAYOUTS, half=(0,), either_layout=True, growth="reset")
 def instance_norm(
     b: Builder, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5, layout: str = "NCHW"
 ) -> Tensor:
@@ -156,7 +177,7 @@ def _normalize_from(
     return y if shared else compute(b, "multiply_add", y, *weights)
 
 
-@define("LayerNormalization", choices=_STASH_TYPES, half=(0,))
+@define("LayerNormalization", choices=_STASH_TYPES, half=(0,), reads="trailing axes", growth="reset")
 def layer_norm(
     b: Builder,
     x: Tensor,
@@ -206,7 +227,7 @@ def spelled_norm(
     return y if bias is None else b.apply("Add", y, bias)
 
 
-@define("RMSNormalization", choices=_STASH_TYPES, half=(0,))
+@define("RMSNormalization", choices=_STASH_TYPES, half=(0,), reads="trailing axes", growth="reset")
 def rms_norm(
     b: Builder, x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Tensor:
@@ -214,7 +235,7 @@ def rms_norm(
     return _normalize_from(b, x, scale, None, axis_of(b, x, axis), epsilon, centre=False)
 
 
-@define("LpNormalization", choices={"p": (1, 2)}, half=(0,))
+@define("LpNormalization", choices={"p": (1, 2)}, half=(0,), growth="reset")
 def lp_norm(b: Builder, x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
     check_dtypes(b, FLOATS, x)
     norm = reduce_axes(b, "sum_abs" if p == 1 else "sum_square", x, [axis_of(b, x, axis)])
@@ -222,7 +243,7 @@ def lp_norm(b: Builder, x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
     return compute(b, "divide", x, compute(b, "select", norm, norm, scalar(b, 1, norm.dtype)))  # zeros stay zeros
 
 
-@define("MeanVarianceNormalization", half=(0,))
+@define("MeanVarianceNormalization", half=(0,), growth="reset")
 def mean_variance_norm(b: Builder, x: Tensor, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9) -> Tensor:
     check_dtypes(b, FLOATS, x)
     chosen = axes_of(b, x, axes) or range(x.rank)

@@ -110,7 +110,14 @@ def _indices(b: Builder, x: Tensor, sliding: Sliding, column_major: bool) -> Ten
     return b.apply("Add", positions, b.constant(np.arange(planes, dtype=np.int64)[:, None] * area))
 
 
-@define("MaxPool", choices={**CHOICES, "storage_order": (0, 1)}, half=ALL, takes_doubles=False)
+@define(
+    "MaxPool",
+    choices={**CHOICES, "storage_order": (0, 1)},
+    half=ALL,
+    takes_doubles=False,
+    reads="window",
+    keeps="extremes",
+)
 def max_pool(
     b: Builder,
     x: Tensor,
@@ -137,7 +144,9 @@ def max_pool(
     return y, b.reshape(_indices(b, x, sliding, bool(storage_order)), y.shape)
 
 
-@define("AveragePool", choices=CHOICES, half=ALL, takes_doubles=False)
+@define(
+    "AveragePool", choices=CHOICES, half=ALL, takes_doubles=False, reads="window", keeps="range", pads_with=lambda _: 0
+)
 def average_pool(
     b: Builder,
     x: Tensor,
@@ -180,7 +189,7 @@ def _norm(b: Builder, x: Tensor, p: float, add_up: Callable[[Tensor], Tensor]) -
     return in_native_floats(b, x, lower)
 
 
-@define("LpPool", choices=CHOICES, takes_doubles=False)
+@define("LpPool", choices=CHOICES, takes_doubles=False, reads="window", growth="sum")
 def lp_pool(
     b: Builder,
     x: Tensor,
@@ -207,13 +216,14 @@ def _over_space(b: Builder, reduction: str, x: Tensor, layout: str) -> Tensor:
     return b.apply(reduction, x, b.constant(axes), keepdims=1)
 
 
-@define("GlobalAveragePool", "GlobalMaxPool", choices={"layout": LAYOUTS}, half=ALL)
+@define("GlobalAveragePool", choices={"layout": LAYOUTS}, either_layout=True, keeps="range", half=ALL)
+@define("GlobalMaxPool", choices={"layout": LAYOUTS}, either_layout=True, keeps="extremes", half=ALL)
 def global_pool(b: Builder, x: Tensor, *, layout: str = "NCHW") -> Tensor:
     if b.op == "GlobalAveragePool" and x.dtype.kind != "f":
         raise DTypeError(f"the input must be floating-point, not {x.dtype}")
     return _over_space(b, "ReduceMax" if b.op == "GlobalMaxPool" else "ReduceMean", x, layout)
 
 
-@define("GlobalLpPool", choices={"layout": LAYOUTS})
+@define("GlobalLpPool", choices={"layout": LAYOUTS}, either_layout=True, growth="sum")
 def global_lp_pool(b: Builder, x: Tensor, *, p: float = 2, layout: str = "NCHW") -> Tensor:
     return _norm(b, x, p, lambda x: _over_space(b, "ReduceSum", x, layout))

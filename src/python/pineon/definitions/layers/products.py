@@ -107,7 +107,7 @@ def _scaled(b: Builder, x: Tensor, factor: float) -> Tensor:
     return converted(b, b.apply("Mul", exact, b.constant(np.array(factor, exact.dtype))), x.dtype)
 
 
-@define("MatMul", half=(0, 3))
+@define("MatMul", half=(0, 3), reads="row", layer="float")
 def matmul(
     b: Builder,
     x: Tensor,
@@ -125,7 +125,7 @@ def matmul(
     return finish_apart(b, y, bias, epilogue, residual)
 
 
-@define("Gemm", half=(0, 3))
+@define("Gemm", half=(0, 3), reads="row", layer="float")
 def gemm(
     b: Builder,
     x: Tensor,

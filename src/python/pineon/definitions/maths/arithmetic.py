@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
+from pineon.definitions import size_arithmetic
 from pineon.definitions._maths import (
     ANY,
     BOOLEANS,
@@ -18,9 +20,11 @@ from pineon.definitions._maths import (
     convert,
     scalar,
 )
+from pineon.definitions.absorbing import ONE, UNBOUNDED, ZERO, Affine, Constants, per_channel
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import ALL, define
 from pineon.errors import ArgumentError
+from pineon.graph.nodes import Node
 
 _FUNCTIONS = {
     "Add": "add",
@@ -39,32 +43,50 @@ _FUNCTIONS = {
     "GreaterOrEqual": "less_equal",
 }
 _SIMPLE_POWERS = {2.0: "square", 3.0: "cube", 0.5: "sqrt"}
+_OF_SIZES_TOO: dict[str, Any] = {"reads": "element", "on_sizes": size_arithmetic.computed}
 
 
-@define("Add", "Sub", "Mul", "Div", elementwise=True, half=ALL)
+def _arithmetic_as_affine(node: Node, constants: Constants, _shape: tuple[int, ...]) -> Affine | None:
+    is_flipped = node.inputs[0] in constants
+    source, other = node.inputs[::-1] if is_flipped else node.inputs
+    operand, clamp = per_channel(constants, other), node.attributes.get("clamp") or UNBOUNDED
+    if operand is None or (is_flipped and node.op == "Div"):
+        return None
+    if node.op in ("Mul", "Div"):
+        scale, shift = operand if node.op == "Mul" else 1 / operand, ZERO
+    elif node.op == "Sub":
+        scale, shift = (-ONE, operand) if is_flipped else (ONE, -operand)
+    else:
+        scale, shift = ONE, operand
+    return Affine(source, scale, shift, (clamp[0], clamp[1]))
+
+
+@define("Add", "Mul", commutes=True, half=ALL, arithmetic=True, affine=_arithmetic_as_affine, **_OF_SIZES_TOO)
+@define("Sub", "Div", half=ALL, arithmetic=True, affine=_arithmetic_as_affine, **_OF_SIZES_TOO)
 def arithmetic(b: Builder, x: Tensor, y: Tensor, *, clamp: tuple[float, float] | None = None) -> Tensor:
     check_dtypes(b, NUMBERS, x, y)
     function = _FUNCTIONS[b.op]
-    if clamp is not None and tuple(clamp) == (-math.inf, math.inf):
+    if clamp is not None and tuple(clamp) == UNBOUNDED:
         clamp = None
     if x.dtype.kind != "f" and clamp is not None:
         return compute(b, "clip", compute(b, function, x, y), parameters=clamp)
     return compute(b, function, x, y, clamp=clamp)
 
 
-@define("FloorDiv", "SquaredDifference", elementwise=True)
+@define("FloorDiv", **_OF_SIZES_TOO)
+@define("SquaredDifference", reads="element", growth=2.0)
 def wide_arithmetic(b: Builder, x: Tensor, y: Tensor) -> Tensor:
     check_dtypes(b, NUMBERS, x, y)
     return compute(b, _FUNCTIONS[b.op], x, y)
 
 
-@define("Mod", choices={"fmod": (0, 1)}, elementwise=True)
+@define("Mod", choices={"fmod": (0, 1)}, **_OF_SIZES_TOO)
 def mod(b: Builder, x: Tensor, y: Tensor, *, fmod: int = 0) -> Tensor:
     check_dtypes(b, NUMBERS, x, y)
     return compute(b, "truncated_remainder" if fmod else "floored_remainder", x, y)
 
 
-@define("Pow", elementwise=True)
+@define("Pow", reads="element", growth="exponential")
 def power(b: Builder, x: Tensor, exponent: Tensor) -> Tensor:
     check_dtypes(b, NUMBERS, x)
     check_dtypes(b, NUMBERS, exponent)
@@ -77,7 +99,16 @@ def power(b: Builder, x: Tensor, exponent: Tensor) -> Tensor:
     return compute(b, "power", x, exponent)
 
 
-@define("Sum", "Mean", "Min", "Max", elementwise=True, half=ALL)
+def _bound_as_affine(node: Node, constants: Constants, _shape: tuple[int, ...]) -> Affine | None:
+    bounds = [name for name in node.inputs if name in constants and constants[name].size == 1]
+    if len(node.inputs) != 2 or len(bounds) != 1:
+        return None
+    source, bound = node.inputs[1 - node.inputs.index(bounds[0])], constants[bounds[0]].item()
+    return Affine(source, clamp=(bound, math.inf) if node.op == "Max" else (-math.inf, bound))
+
+
+@define("Min", "Max", half=ALL, affine=_bound_as_affine, **_OF_SIZES_TOO)
+@define("Sum", "Mean", reads="element", half=ALL)
 def of_many(b: Builder, first: Tensor, *others: Tensor) -> Tensor:
     if any(other is None for other in others):
         raise ArgumentError(f"{b.op} has an absent input")
@@ -89,32 +120,41 @@ def of_many(b: Builder, first: Tensor, *others: Tensor) -> Tensor:
     return functools.reduce(lambda x, y: compute(b, _FUNCTIONS[b.op], x, y), others, first)
 
 
-@define("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", elementwise=True)
+@define(
+    "Equal",
+    "Less",
+    "LessOrEqual",
+    "Greater",
+    "GreaterOrEqual",
+    reads="element",
+    changes_dtype=True,
+    on_sizes=size_arithmetic.compared,
+)
 def compare(b: Builder, x: Tensor, y: Tensor) -> Tensor:
     check_dtypes(b, ANY if b.op == "Equal" else NUMBERS, x, y)
     operands = (y, x) if b.op.startswith("Greater") else (x, y)
     return compute(b, _FUNCTIONS[b.op], *operands, dtype=np.dtype(bool))
 
 
-@define("And", "Or", "Xor", elementwise=True)
+@define("And", "Or", "Xor", reads="element")
 def logic(b: Builder, x: Tensor, y: Tensor) -> Tensor:
     check_dtypes(b, BOOLEANS, x, y)
     return compute(b, b.op.lower(), x, y)
 
 
-@define("BitwiseAnd", "BitwiseOr", "BitwiseXor", elementwise=True)
+@define("BitwiseAnd", "BitwiseOr", "BitwiseXor", reads="element")
 def bitwise(b: Builder, x: Tensor, y: Tensor) -> Tensor:
     check_dtypes(b, INTEGERS, x, y)
     return compute(b, b.op.removeprefix("Bitwise").lower(), x, y)
 
 
-@define("BitShift", choices={"direction": ("LEFT", "RIGHT")}, elementwise=True)
+@define("BitShift", choices={"direction": ("LEFT", "RIGHT")}, reads="element")
 def bit_shift(b: Builder, x: Tensor, places: Tensor, *, direction: str) -> Tensor:
     check_dtypes(b, INTEGERS, x, places)
     return compute(b, f"shift_{direction.lower()}", x, places)
 
 
-@define("Where", elementwise=True)
+@define("Where", reads="element", on_sizes=size_arithmetic.chosen)
 def where(b: Builder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     check_dtypes(b, BOOLEANS, condition)
     check_dtypes(b, ANY, x, y)

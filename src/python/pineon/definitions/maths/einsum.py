@@ -77,7 +77,7 @@ def _arranged(b: Builder, term: _Term, *groups: Labels) -> Tensor:
     return b.reshape(x, [math.prod(sizes.get(label, 1) for label in group) for group in groups])
 
 
-@define("Einsum")
+@define("Einsum", growth="exponential")
 def einsum(b: Builder, *inputs: Tensor, equation: str) -> Tensor:
     labelled, output = _parse(equation, inputs)
     sizes: dict[str, int] = {}

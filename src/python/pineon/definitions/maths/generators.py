@@ -11,7 +11,7 @@ from pineon.definitions._arguments import axis_in, numbers, positions, scalar, s
 from pineon.definitions._windows import converted
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import define
-from pineon.definitions.size_arithmetic import are_whole, elements
+from pineon.definitions.sizes import are_whole
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native.base import Array, TensorType
 from pineon.shapes.arguments import ceil_div
@@ -33,7 +33,7 @@ def range_of(b: Builder, start: Tensor, limit: Tensor, delta: Tensor, *, stash_t
     """Floats are worked out in float64, which is as good as any `stash_type`."""
     if not start.dtype == limit.dtype == delta.dtype or start.dtype == _BOOL:
         raise DTypeError(f"the inputs must be numbers of one dtype, not {start.dtype}, {limit.dtype} and {delta.dtype}")
-    bounds = [elements(b, x) if x.size == 1 else None for x in (start, limit, delta)]
+    bounds = [b.elements(x) if x.size == 1 else None for x in (start, limit, delta)]
     whole = [array.item() for array in bounds if array is not None]
     if len(whole) == 3 and are_whole(whole) and any_free(whole) and whole[2]:
         steps = positions(b, maximum(0, ceil_div(whole[1] - whole[0], whole[2])))
@@ -58,7 +58,7 @@ def _diagonal(x: Tensor, k: int) -> tuple[int, int, int]:
     return rows, columns, max(-rows - 1, min(k, columns + 1))
 
 
-@define("EyeLike")
+@define("EyeLike", changes_dtype=True)
 def eye_like(b: Builder, x: Tensor, *, dtype: np.dtype[Any] | None = None, k: int = 0) -> Tensor:
     if x.rank != 2:
         raise ShapeError(f"the input must be a matrix, not shape {x.shape}")
@@ -80,7 +80,7 @@ def trilu(b: Builder, x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> 
     return b.apply("Where", kept, x, b.constant(np.zeros((), x.dtype)))
 
 
-@define("OneHot")
+@define("OneHot", changes_dtype=True)
 def one_hot(b: Builder, indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
     number = scalar(b, "depth", depth)
     if not 1 <= number < math.inf or values.size != 2:

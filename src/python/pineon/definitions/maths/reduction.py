@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from pineon.definitions import size_arithmetic
 from pineon.definitions._arguments import numbers, positions
 from pineon.definitions._maths import (
     ANY,
@@ -53,17 +54,14 @@ def _log_sum_exp(b: Builder, x: Tensor, axes: list[int]) -> Tensor:
     return compute(b, "add", compute(b, "log", total), top)
 
 
-@define("ReduceMean", "ReduceMax", "ReduceMin", half=(0,), reduces=True)
-@define(
-    "ReduceSum",
-    "ReduceProd",
-    "ReduceL1",
-    "ReduceSumSquare",
-    "ReduceL2",
-    "ReduceLogSum",
-    "ReduceLogSumExp",
-    reduces=True,
-)
+@define("ReduceMean", reads="listed axes", keeps="range", half=(0,))
+@define("ReduceMax", "ReduceMin", reads="listed axes", keeps="extremes", half=(0,), on_sizes=size_arithmetic.reduced)
+@define("ReduceSum", reads="listed axes", growth="sum", on_sizes=size_arithmetic.reduced)
+@define("ReduceProd", reads="listed axes", growth="exponential", on_sizes=size_arithmetic.reduced)
+@define("ReduceL1", "ReduceL2", reads="listed axes", growth="sum")
+@define("ReduceSumSquare", reads="listed axes", growth=2.0)
+@define("ReduceLogSum", reads="listed axes", growth="reset")
+@define("ReduceLogSumExp", reads="listed axes")
 def reduce(
     b: Builder, x: Tensor, axes: Tensor | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
@@ -94,7 +92,7 @@ def _position(b: Builder, x: Tensor, axis: int, *, largest: bool = True, last: b
     return b.emit(lambda: native.arg_extreme(x.type, axis, largest=largest, last=last), [x], y)
 
 
-@define("ArgMax", "ArgMin", half=ALL)
+@define("ArgMax", "ArgMin", half=ALL, reads="axis", changes_dtype=True)
 def arg_extreme(b: Builder, x: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
     check_dtypes(b, ANY, x)
     axis = axis_of(b, x, axis)
@@ -102,14 +100,15 @@ def arg_extreme(b: Builder, x: Tensor, *, axis: int = 0, keepdims: int = 1, sele
     return y if keepdims else b.reshape(y, x.shape[:axis] + x.shape[axis + 1 :])
 
 
-@define("Softmax", "LogSoftmax", half=ALL)
+@define("Softmax", reads="axis", bounds=(0.0, 1.0), half=ALL)
+@define("LogSoftmax", reads="axis", growth="reset", half=ALL)
 def softmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
     check_dtypes(b, FLOATS, x)
     axis, log = axis_of(b, x, axis), b.op == "LogSoftmax"
     return b.emit(lambda: native.softmax(x.type, axis, log=log), [x], x.type)
 
 
-@define("Hardmax", half=ALL)
+@define("Hardmax", half=ALL, reads="axis", bounds=(0.0, 1.0))
 def hardmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
     check_dtypes(b, FLOATS, x)
     axis = axis_of(b, x, axis)
@@ -129,7 +128,8 @@ def _running(b: Builder, function: str, x: Tensor, axis: int, *, reverse: int = 
     return convert(b, y, x.dtype)
 
 
-@define("CumSum", "CumProd")
+@define("CumSum", growth="sum")
+@define("CumProd")
 def cumulative(b: Builder, x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
     check_dtypes(b, NUMBERS, x)
     function = "sum" if b.op == "CumSum" else "product"

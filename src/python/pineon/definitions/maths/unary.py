@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pineon.definitions import size_arithmetic
 from pineon.definitions._maths import (
     ANY,
     BOOLEANS,
@@ -18,9 +19,11 @@ from pineon.definitions._maths import (
     compute,
     convert,
 )
+from pineon.definitions.absorbing import ONE, UNBOUNDED, Activation, Affine, Constants, always, per_channel
 from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import ALL, define
+from pineon.definitions.registry import ALL, attribute, define
 from pineon.errors import ShapeError, UnsupportedError
+from pineon.graph.nodes import Node
 
 _GELU_FORMS = {"none": "gelu", "tanh": "gelu_tanh"}
 
@@ -30,32 +33,55 @@ def _on_floats(b: Builder, function: str, x: Tensor, *parameters: float) -> Tens
     return compute(b, function, x, parameters=parameters)
 
 
-@define("Sigmoid", "Silu", "Tanh", "Mish", "Softplus", "Softsign", elementwise=True, half=ALL)
+@define("Sigmoid", reads="element", bounds=(0.0, 1.0), half=ALL, activation=always("sigmoid"))
+@define("Silu", reads="element", half=ALL, activation=always("silu"))
+@define("Tanh", "Softsign", reads="element", bounds=(-1.0, 1.0), half=ALL)
+@define("Mish", "Softplus", reads="element", half=ALL)
 def smooth_activation(b: Builder, x: Tensor) -> Tensor:
     return _on_floats(b, b.op.lower(), x)
 
 
 # Never narrowed to float16: these overflow it, magnify its rounding, or work on coordinates.
-@define("Exp", "Expm1", "Log", "Log1p", "Sqrt", "Rsqrt", "Reciprocal", "Floor", "Ceil", "Round", elementwise=True)
-@define("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh", elementwise=True)
+@define("Exp", reads="element", bounds=(0.0, math.inf), growth="exponential")
+@define("Sinh", "Cosh", "Tan", reads="element", growth="exponential")
+@define("Log", reads="element", growth="reset")
+@define("Sqrt", reads="element", growth=0.5, on_sizes=size_arithmetic.computed)
+@define("Rsqrt", reads="element", growth=-0.5)
+@define("Reciprocal", reads="element", growth=-1.0, on_sizes=size_arithmetic.computed)
+@define("Floor", "Ceil", "Round", reads="element", on_sizes=size_arithmetic.computed)
+@define("Sin", "Cos", reads="element", bounds=(-1.0, 1.0))
+@define("Atan", reads="element", bounds=(-math.pi / 2, math.pi / 2))
+@define("Expm1", "Log1p", "Asin", "Acos", "Asinh", "Acosh", "Atanh", reads="element")
 def elementary(b: Builder, x: Tensor) -> Tensor:
     return _on_floats(b, b.op.lower(), x)
 
 
-@define("Abs", "Neg", "Sign", "Erf", elementwise=True, half=ALL)
+@define("Abs", "Neg", reads="element", half=ALL, on_sizes=size_arithmetic.computed)
+@define("Sign", "Erf", reads="element", bounds=(-1.0, 1.0), half=ALL)
 def of_any_number(b: Builder, x: Tensor) -> Tensor:
     check_dtypes(b, NUMBERS, x)
     return compute(b, b.op.lower(), x)
 
 
-@define("Relu", elementwise=True, half=ALL)
+def _relu_as_affine(node: Node, _constants: Constants, _shape: tuple[int, ...]) -> Affine:
+    return Affine(node.inputs[0], clamp=(0.0, math.inf))
+
+
+@define("Relu", reads="element", half=ALL, affine=_relu_as_affine, on_sizes=size_arithmetic.computed)
 def relu(b: Builder, x: Tensor) -> Tensor:
     if x.dtype.kind == "f":
         return compute(b, "clip", x, parameters=(0, math.inf))
     return clip(b, x, b.constant(np.zeros((), x.dtype)))
 
 
-@define("Clip", elementwise=True, half=(0,))
+def _clip_as_affine(node: Node, constants: Constants, _shape: tuple[int, ...]) -> Affine | None:
+    if any(name and name not in constants for name in node.inputs[1:]):
+        return None
+    low, high = (constants[node.input(n + 1)].item() if node.input(n + 1) else UNBOUNDED[n] for n in (0, 1))
+    return Affine(node.inputs[0], clamp=(low, high))
+
+
+@define("Clip", reads="element", half=(0,), affine=_clip_as_affine)
 def clip(b: Builder, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
     check_dtypes(b, NUMBERS, x)
     bounds = {function: bound for function, bound in (("max", low), ("min", high)) if bound is not None}
@@ -70,34 +96,47 @@ def clip(b: Builder, x: Tensor, low: Tensor | None = None, high: Tensor | None =
     return x
 
 
-@define("LeakyRelu", elementwise=True, half=ALL)
+def _with_slopes(node: Node, constants: Constants) -> Activation | None:
+    slopes = per_channel(constants, node.inputs[1]) if node.op == "PRelu" else np.array(attribute(node, "alpha"))
+    return None if slopes is None else Activation("prelu", slopes)
+
+
+@define("LeakyRelu", reads="element", half=ALL, activation=_with_slopes)
 def leaky_relu(b: Builder, x: Tensor, *, alpha: float = 0.01) -> Tensor:
     return _on_floats(b, "leaky_relu", x, alpha)
 
 
-@define("PRelu", elementwise=True, half=ALL)
+@define("PRelu", reads="element", half=ALL, activation=_with_slopes)
 def prelu(b: Builder, x: Tensor, slope: Tensor) -> Tensor:
     check_dtypes(b, NUMBERS, x, slope)
     check_broadcasts_to(b, "slope", slope, x.shape)
     return compute(b, "prelu", x, slope)
 
 
-@define("HardSigmoid", elementwise=True, half=ALL)
+def _hard_sigmoid_as_affine(node: Node, _constants: Constants, _shape: tuple[int, ...]) -> Affine:
+    return Affine(node.inputs[0], ONE * attribute(node, "alpha"), ONE * attribute(node, "beta"), (0.0, 1.0))
+
+
+@define("HardSigmoid", reads="element", half=ALL, bounds=(0.0, 1.0), affine=_hard_sigmoid_as_affine)
 def hard_sigmoid(b: Builder, x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
     return _on_floats(b, "hard_sigmoid", x, alpha, beta)
 
 
-@define("HardSwish", elementwise=True, half=ALL)
+@define("HardSwish", reads="element", half=ALL, activation=always("hard_swish"))
 def hard_swish(b: Builder, x: Tensor) -> Tensor:
     return _on_floats(b, "hard_swish", x)
 
 
-@define("Swish", elementwise=True, half=ALL)
+@define("Swish", reads="element", half=ALL)
 def swish(b: Builder, x: Tensor, *, alpha: float = 1.0) -> Tensor:
     return _on_floats(b, "silu" if alpha == 1 else "swish", x, alpha)
 
 
-@define("Gelu", choices={"approximate": _GELU_FORMS}, elementwise=True, half=ALL)
+def _gelu_form(node: Node, _constants: Constants) -> Activation:
+    return Activation(_GELU_FORMS[attribute(node, "approximate")])
+
+
+@define("Gelu", choices={"approximate": _GELU_FORMS}, reads="element", half=ALL, activation=_gelu_form)
 def gelu(b: Builder, x: Tensor, *, approximate: str = "none") -> Tensor:
     return _on_floats(b, _GELU_FORMS[approximate], x)
 
@@ -109,7 +148,7 @@ def _gated(b: Builder, gate: Tensor, value: Tensor) -> Tensor:
     return compute(b, "multiply", gate, value)
 
 
-@define("TanhGate", elementwise=True, half=ALL)
+@define("TanhGate", reads="element", half=ALL, bounds=(-1.0, 1.0))
 def tanh_gate(b: Builder, x: Tensor, gate: Tensor) -> Tensor:
     """WaveNet's `tanh(x) * sigmoid(gate)`."""
     check_dtypes(b, FLOATS, x, gate)
@@ -127,39 +166,39 @@ def geglu(b: Builder, gate: Tensor, value: Tensor, *, approximate: str = "none")
 
 
 # The "elu" kernel gives `p0 * x` above zero and `p1 * expm1(p2 * x)` below.
-@define("Elu", elementwise=True, half=ALL)
+@define("Elu", reads="element", half=ALL)
 def elu(b: Builder, x: Tensor, *, alpha: float = 1.0) -> Tensor:
     return _on_floats(b, "elu", x, 1, alpha, 1)
 
 
-@define("Selu", elementwise=True, half=ALL)
+@define("Selu", reads="element", half=ALL)
 def selu(b: Builder, x: Tensor, *, alpha: float = 1.6732631921768188, gamma: float = 1.0507010221481323) -> Tensor:
     return _on_floats(b, "elu", x, gamma, gamma * alpha, 1)
 
 
-@define("Celu", elementwise=True, half=ALL)
+@define("Celu", reads="element", half=ALL)
 def celu(b: Builder, x: Tensor, *, alpha: float = 1.0) -> Tensor:
     return _on_floats(b, "elu", x, 1, alpha, 1 / alpha if alpha else math.inf)
 
 
-@define("ThresholdedRelu", elementwise=True, half=ALL)
+@define("ThresholdedRelu", reads="element", half=ALL)
 def thresholded_relu(b: Builder, x: Tensor, *, alpha: float = 1.0) -> Tensor:
     return _on_floats(b, "thresholded_relu", x, alpha)
 
 
-@define("Shrink", elementwise=True, half=ALL)
+@define("Shrink", reads="element", half=ALL)
 def shrink(b: Builder, x: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
     check_dtypes(b, NUMBERS, x)
     return compute(b, "shrink", x, parameters=(lambd, bias))
 
 
-@define("IsNaN", elementwise=True)
+@define("IsNaN", reads="element", changes_dtype=True)
 def is_nan(b: Builder, x: Tensor) -> Tensor:
     check_dtypes(b, FLOATS, x)
     return compute(b, "is_nan", x, dtype=np.dtype(bool))
 
 
-@define("IsInf", elementwise=True)
+@define("IsInf", reads="element", changes_dtype=True)
 def is_inf(b: Builder, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
     check_dtypes(b, FLOATS, x)
     # The kernel looks for two values, and nothing equals NaN.
@@ -167,20 +206,20 @@ def is_inf(b: Builder, x: Tensor, *, detect_negative: int = 1, detect_positive: 
     return compute(b, "is_either", x, dtype=np.dtype(bool), parameters=sought)
 
 
-@define("Not", elementwise=True)
+@define("Not", reads="element")
 def logical_not(b: Builder, x: Tensor) -> Tensor:
     check_dtypes(b, BOOLEANS, x)
     return compute(b, "not", x)
 
 
-@define("BitwiseNot", elementwise=True)
+@define("BitwiseNot", reads="element")
 def bitwise_not(b: Builder, x: Tensor) -> Tensor:
     check_dtypes(b, INTEGERS, x)
     return compute(b, "not", x)
 
 
 # `saturate` and `round_mode` bear only on 8-bit floats, which no tensor here can hold.
-@define("Cast", elementwise=True)
+@define("Cast", reads="element", changes_dtype=True, on_sizes=size_arithmetic.cast)
 def cast(b: Builder, x: Tensor, *, to: np.dtype[Any], saturate: int = 1, round_mode: str = "up") -> Tensor:
     check_dtypes(b, ANY, x)
     to = np.dtype(to)
@@ -191,6 +230,6 @@ def cast(b: Builder, x: Tensor, *, to: np.dtype[Any], saturate: int = 1, round_m
     return convert(b, x, to)
 
 
-@define("CastLike")
+@define("CastLike", changes_dtype=True, on_sizes=size_arithmetic.cast)
 def cast_like(b: Builder, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
     return cast(b, x, to=like.dtype)

@@ -18,7 +18,14 @@ from pineon.shapes.blocks import block_padding
 from pineon.shapes.windows import PaddingLike, pads_of, window
 
 
-@define("DepthToSpace", "SpaceToDepth", half=(0,), choices={"mode": ("DCR", "CRD"), "layout": LAYOUTS})
+@define(
+    "DepthToSpace",
+    "SpaceToDepth",
+    half=(0,),
+    choices={"mode": ("DCR", "CRD"), "layout": LAYOUTS},
+    either_layout=True,
+    keeps="all",
+)
 def depth_move(b: Builder, x: Tensor, *, blocksize: PairLike, mode: str = "DCR", layout: str = "NCHW") -> Tensor:
     to_space, block = b.op == "DepthToSpace", pair(b.op, "blocksize", blocksize)
     rule, make = (
@@ -37,7 +44,7 @@ def space_to_batch(b: Builder, x: Tensor, *, block: PairLike, padding: PaddingLi
     return b.emit(lambda: native.space_to_batch(x.type, y, tile, before=before, value=value), [x], y)
 
 
-@define("BatchToSpace", half=(0,))
+@define("BatchToSpace", half=(0,), keeps="some")
 def batch_to_space(b: Builder, x: Tensor, *, block: PairLike, crops: PaddingLike = 0) -> Tensor:
     y = TensorType(shapes.batch_to_space(x.shape, block, crops=crops), x.dtype)
     tile, (rows, columns) = pair(b.op, "block", block), pads_of(b.op, "crops", crops)

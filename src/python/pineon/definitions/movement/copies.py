@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pineon.definitions import size_arithmetic
 from pineon.definitions._arguments import axis_in, distinct_axes, numbers, scalar, sizes
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import ALL, define
@@ -19,7 +20,7 @@ from pineon.shapes.slices import Taken, sliced
 _ALL_THE_WAY = (2**31 - 1, 2**63 - 1)
 
 
-@define("Transpose", half=(0,))
+@define("Transpose", half=(0,), keeps="all", on_sizes=size_arithmetic.moved)
 def transpose(b: Builder, x: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
     order = list(range(x.rank))[::-1] if perm is None else distinct_axes(x.rank, perm)
     if len(order) != x.rank:
@@ -56,7 +57,7 @@ def concat(b: Builder, *parts: Tensor, axis: int) -> Tensor:
     return b.concat([part for part in parts if not adds_nothing(part)], axis)
 
 
-@define("Split", half=(0,))
+@define("Split", half=(0,), keeps="some")
 def split(
     b: Builder, x: Tensor, lengths: Tensor | None = None, *, axis: int = 0, num_outputs: int | None = None
 ) -> list[Tensor]:
@@ -85,7 +86,7 @@ def _sliced(size: int, start: int, end: int, step: int) -> Taken:
     return sliced(size, first, None if end in _ALL_THE_WAY else end, int(step))
 
 
-@define("Slice", half=(0,))
+@define("Slice", half=(0,), keeps="some", on_sizes=size_arithmetic.moved)
 def slice_of(
     b: Builder, x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
 ) -> Tensor:
@@ -111,14 +112,14 @@ def take_ranges(b: Builder, x: Tensor, taken: Sequence[Taken]) -> Tensor:
     return b.emit(lambda: native.strided_slice(x.type, y, [r.start for r in taken], [r.step for r in taken]), [x], y)
 
 
-@define("Tile", half=(0,))
+@define("Tile", half=(0,), keeps="copies", on_sizes=size_arithmetic.moved)
 def tile(b: Builder, x: Tensor, repeats: Tensor) -> Tensor:
     counts = sizes(b, "repeats", repeats, x.rank)
     y = TensorType(tuple(size * count for size, count in zip(x.shape, counts, strict=True)), x.dtype)
     return x if y.shape == x.shape else b.emit(lambda: native.tile(x.type, y, counts), [x], y)
 
 
-@define("Expand", half=(0,))
+@define("Expand", half=(0,), keeps="copies", on_sizes=size_arithmetic.moved)
 def expand(b: Builder, x: Tensor, shape: Tensor) -> Tensor:
     y = TensorType(broadcast("Expand", x.shape, sizes(b, "shape", shape)), x.dtype)
     return b.reshape(x, y.shape) if y.size == x.size else b.emit(lambda: native.broadcast(x.type, y), [x], y)

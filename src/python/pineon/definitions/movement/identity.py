@@ -6,6 +6,6 @@ from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.registry import ALL, define
 
 
-@define("Identity", elementwise=True, half=ALL)
+@define("Identity", reads="element", half=ALL, keeps="all")
 def identity(b: Builder, x: Tensor) -> Tensor:
     return x

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from pineon.definitions import size_arithmetic
 from pineon.definitions._arguments import axis_in, check_indices, distinct_axes, replaced, sizes
 from pineon.definitions._windows import FLOAT16, FLOAT32, Ints, converted, paddings, per_axis, spatial_rank
 from pineon.definitions.builder import Builder, Tensor
@@ -35,7 +36,7 @@ def _from_start(indices: Array, size: int) -> Array:
     return indices.astype(np.int64).ravel() % size
 
 
-@define("Gather", half=(0,))
+@define("Gather", half=(0,), reads="axis", keeps="some", on_sizes=size_arithmetic.moved)
 def gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     check_indices("indices", indices)
     axis = axis_in(x.rank, axis)
@@ -96,12 +97,12 @@ def _tuples(x: Tensor, indices: Tensor, shared: int = 0) -> tuple[tuple[int, ...
     return indices.shape[:-1] + x.shape[end:], native.tuples(x.shape, indices.shape, shared)
 
 
-@define("GatherElements", half=(0,))
+@define("GatherElements", half=(0,), keeps="some")
 def gather_elements(b: Builder, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return _gather(b, x, indices, indices.shape, _elements(x, indices, axis))
 
 
-@define("GatherND", half=(0,))
+@define("GatherND", half=(0,), keeps="some")
 def gather_nd(b: Builder, x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     return _gather(b, x, indices, *_tuples(x, indices, batch_dims))
 

@@ -11,7 +11,7 @@ from pineon.errors import ShapeError
 from pineon.shapes.arguments import shown
 
 
-@define("Reshape", half=(0,))
+@define("Reshape", half=(0,), keeps="all")
 def reshape(b: Builder, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
     asked = numbers(b, "shape", shape)
     refusal = f"cannot reshape {x.shape} to {shown(tuple(asked))}"
@@ -28,14 +28,14 @@ def reshape(b: Builder, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tens
     return b.reshape(x, sizes)
 
 
-@define("Flatten", half=(0,))
+@define("Flatten", half=(0,), keeps="all")
 def flatten(b: Builder, x: Tensor, *, axis: int = 1) -> Tensor:
     if not -x.rank <= axis <= x.rank:
         raise ShapeError(f"axis {axis} is out of range for shape {x.shape}")
     return b.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
 
 
-@define("Squeeze", half=(0,))
+@define("Squeeze", half=(0,), keeps="all")
 def squeeze(b: Builder, x: Tensor, axes: Tensor | None = None) -> Tensor:
     if axes is None or not axes.size:
         return b.reshape(x, [size for size in x.shape if size != 1])
@@ -46,18 +46,18 @@ def squeeze(b: Builder, x: Tensor, axes: Tensor | None = None) -> Tensor:
     return b.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in dropped])
 
 
-@define("Unsqueeze", half=(0,))
+@define("Unsqueeze", half=(0,), keeps="all")
 def unsqueeze(b: Builder, x: Tensor, axes: Tensor) -> Tensor:
     rank = x.rank + axes.size
     added, old = set(distinct_axes(rank, numbers(b, "axes", axes))), iter(x.shape)
     return b.reshape(x, [1 if axis in added else next(old) for axis in range(rank)])
 
 
-@define("Shape", half=(0,))
+@define("Shape", half=(0,), changes_dtype=True)
 def shape_of(b: Builder, x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
     return b.sizes(x.shape[start:end])
 
 
-@define("Size", half=(0,))
+@define("Size", half=(0,), changes_dtype=True)
 def size_of(b: Builder, x: Tensor) -> Tensor:
     return b.sizes([x.size], shape=())

@@ -38,12 +38,12 @@ def _nonzero(b: Builder, x: Tensor, room: int) -> list[Tensor]:
     )
 
 
-@define("CountNonZero")
+@define("CountNonZero", changes_dtype=True)
 def count_nonzero(b: Builder, x: Tensor) -> Tensor:
     return _nonzero(b, b.reshape(x, x.shape or (1,)), 0)[1]
 
 
-@define("NonZero")
+@define("NonZero", changes_dtype=True)
 def nonzero(b: Builder, x: Tensor, count: Tensor | None = None) -> Tensor:
     """Given the `count`, which cuts the graph before it, it needs no room for every element's coordinates."""
     room = x.size if count is None else sizes(b, "the count", count, 1)[0]

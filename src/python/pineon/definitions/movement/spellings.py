@@ -23,7 +23,7 @@ def _require_rank(name: str, x: Tensor, *ranks: int) -> None:
         raise ShapeError(f"{name} must have rank {' or '.join(map(str, ranks))}, and has shape {x.shape}")
 
 
-@define("AlignToAxis", inline=True)
+@define("AlignToAxis", inline=True, keeps="all")
 def align_to_axis(b: Builder, x: Tensor, like: Tensor, *, axis: int) -> Tensor:
     """Adds axes of one after those of `x`, so that it broadcasts against `like` from `axis` on."""
     if x.size == 1 and x.rank <= like.rank:
@@ -34,7 +34,7 @@ def align_to_axis(b: Builder, x: Tensor, like: Tensor, *, axis: int) -> Tensor:
     return b.reshape(x, x.shape + (1,) * spare)
 
 
-@define("ConvAnyGroup", inline=True)
+@define("ConvAnyGroup", inline=True, layer="spelled")
 def conv_any_group(
     b: Builder,
     x: Tensor,
@@ -54,7 +54,7 @@ def conv_any_group(
     )
 
 
-@define("ConvTransposeToShape", inline=True)
+@define("ConvTransposeToShape", inline=True, layer="spelled")
 def conv_transpose_to_shape(
     b: Builder,
     shape: Tensor,
@@ -70,12 +70,12 @@ def conv_transpose_to_shape(
     return b.apply("ConvTranspose", x, w, bias, output_shape=size, layout=layout, auto_pad=auto_pad, strides=strides)
 
 
-@define("TransposeBy", inline=True)
+@define("TransposeBy", inline=True, keeps="all")
 def transpose_by(b: Builder, x: Tensor, perm: Tensor) -> Tensor:
     return b.apply("Transpose", x, perm=tuple(axis_in(x.rank, axis) for axis in numbers(b, "perm", perm, x.rank)))
 
 
-@define("MoveAxis", inline=True)
+@define("MoveAxis", inline=True, keeps="all")
 def move_axis(b: Builder, x: Tensor, *, source: int, destination: int) -> Tensor:
     order = list(range(x.rank))
     order.insert(axis_in(x.rank, destination), order.pop(axis_in(x.rank, source)))
@@ -128,7 +128,7 @@ def complete_split(b: Builder, x: Tensor, lengths: Tensor, *, axis: int) -> Tens
     return b.sizes(given)
 
 
-@define("SliceBySize", inline=True)
+@define("SliceBySize", inline=True, keeps="some")
 def slice_by_size(b: Builder, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
     starts, lengths = numbers(b, "begin", begin, x.rank), numbers(b, "size", size, x.rank)
     ends = [whole if n == -1 else start + n for start, n, whole in zip(starts, lengths, x.shape, strict=True)]
@@ -137,7 +137,7 @@ def slice_by_size(b: Builder, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
     return b.apply("Slice", x, b.sizes(starts), b.sizes(ends))
 
 
-@define("StridedSlice", inline=True)
+@define("StridedSlice", inline=True, keeps="some")
 def strided_slice(
     b: Builder,
     x: Tensor,
@@ -198,7 +198,7 @@ def strided_slice(
     return b.reshape(b.apply("Slice", x, *(b.sizes(values) for values in bounds)) if taken else x, shape)
 
 
-@define("BatchGather", inline=True)
+@define("BatchGather", inline=True, keeps="some")
 def batch_gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int, batch_dims: int) -> Tensor:
     """Gather, with its own indices for each position of the first `batch_dims` axes."""
     axis, batch = axis_in(x.rank, axis), batch_dims + indices.rank if batch_dims < 0 else batch_dims

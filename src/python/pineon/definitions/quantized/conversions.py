@@ -65,7 +65,7 @@ def _operands(
     return [x, scale, _spread(b, "zero point", zero, x, axis, block_size)]
 
 
-@define("QuantizeLinear")
+@define("QuantizeLinear", reads="quantized element", changes_dtype=True)
 def quantize_linear(
     b: Builder,
     x: Tensor,
@@ -83,7 +83,7 @@ def quantize_linear(
     return emit_map(b, native.quantize, operands, TensorType(x.shape, dtype))
 
 
-@define("DequantizeLinear")
+@define("DequantizeLinear", reads="quantized element")
 def dequantize_linear(
     b: Builder,
     x: Tensor,

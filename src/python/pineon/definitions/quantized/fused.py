@@ -14,6 +14,7 @@ from pineon.definitions.layers.pooling import pool
 from pineon.definitions.quantized.conversions import emit_map
 from pineon.definitions.registry import define
 from pineon.errors import DTypeError
+from pineon.graph.nodes import Node
 from pineon.native import quantized as native
 from pineon.native.base import Array, Operator, TensorType
 from pineon.native.layers import Requantization
@@ -43,7 +44,12 @@ def convolve(b: Builder, x: Tensor, w: Tensor, bias: Tensor | None, sizes: Geome
     return b.emit(make, [x], TensorType(sizes.result.nhwc, INT32 if finish.multipliers is None else x.dtype))
 
 
-@define("QuantizedConv", "QuantizedConvTranspose")
+def _input_zero(node: Node) -> int:
+    return int(node.attributes["requantization"].input_zero)
+
+
+@define("QuantizedConv", reads="window", filters="plain", pads_with=_input_zero)
+@define("QuantizedConvTranspose", filters="transposed")
 def quantized_conv(
     b: Builder,
     x: Tensor,
@@ -69,7 +75,7 @@ def quantized_conv(
     return sizes.leave(b, convolve(b, sizes.enter(b, x), w, bias, sizes, requantization), x.rank)
 
 
-@define("QuantizedAdd", "QuantizedSub", "QuantizedMul", "QuantizedPRelu", elementwise=True)
+@define("QuantizedAdd", "QuantizedSub", "QuantizedMul", "QuantizedPRelu", reads="element")
 def quantized_binary(b: Builder, x: Tensor, other: Tensor, *, grids: tuple[Grid, Grid, Grid], steps: Pair) -> Tensor:
     check_bytes(x, other)
     op, function = b.op, b.op.removeprefix("Quantized").lower()
@@ -81,13 +87,13 @@ def quantized_binary(b: Builder, x: Tensor, other: Tensor, *, grids: tuple[Grid,
     return emit_map(b, make, [x, other], TensorType(broadcast(op, x.shape, other.shape), x.dtype))
 
 
-@define("QuantizedLookup", elementwise=True)
+@define("QuantizedLookup", reads="element")
 def quantized_lookup(b: Builder, x: Tensor, *, table: Array) -> Tensor:
     check_bytes(x)
     return emit_map(b, functools.partial(native.lookup, table=table), [x], TensorType(x.shape, table.dtype))
 
 
-@define("QuantizedAveragePool")
+@define("QuantizedAveragePool", reads="window")
 def quantized_average_pool(
     b: Builder,
     x: Tensor,

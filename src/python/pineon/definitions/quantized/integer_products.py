@@ -63,7 +63,7 @@ def _sums(b: Builder, x: Tensor, w: Tensor, x_zero: Tensor, w_zero: Tensor, size
     return b.apply("Sub", sums, b.apply("Mul", converted(b, x_zero, INT32), b.constant(totals.astype(INT32))))
 
 
-@define("ConvInteger", choices=CHOICES, lacks=lacks_rank)
+@define("ConvInteger", choices=CHOICES, lacks=lacks_rank, filters="plain")
 def conv_integer(
     b: Builder,
     x: Tensor,

@@ -55,7 +55,7 @@ def _transform(b: Builder, x: Tensor, waves: Array) -> Tensor:
     return b.reshape(b.apply("MatMul", rows, matrix), (*x.shape[:-2], *results))
 
 
-@define("DFT", inline=True)
+@define("DFT", inline=True, growth="sum")
 def dft(
     b: Builder,
     x: Tensor,
@@ -102,7 +102,7 @@ def frames_of(b: Builder, x: Tensor, *, length: int, step: int) -> Tensor:
     return b.emit(lambda: remap(x.type, y, x.shape, loops), [x], y)
 
 
-@define("STFT", inline=True)
+@define("STFT", inline=True, growth="sum")
 def stft(
     b: Builder,
     x: Tensor,

@@ -24,7 +24,9 @@ class Tables:
     def absorb(self, node: Node) -> bool:
         """Whether the node, met after its inputs, is part of such a function. The last one becomes the look-up."""
         g, y = self._g, node.outputs[0]
-        if node.op == "DequantizeLinear" or not (require(node.op).elementwise or node.op == "QuantizeLinear"):
+        if node.op == "DequantizeLinear" or not (
+            require(node.op).traits.reads == "element" or node.op == "QuantizeLinear"
+        ):
             return False
         varying = [name for name in node.inputs if name and self._scalar(name) is None]
         roots = {self._root(name) for name in varying}
