@@ -27,8 +27,7 @@ FREE_SHAPES = {case.model: case.shape for case in references.CASES if case.small
 
 
 def _fit(model, name):
-    (spec,) = model.inputs
-    model.layers({spec.name: FREE_SHAPES[name]} if None in spec.shape and name in FREE_SHAPES else None)
+    model.layers({model.inputs[0].name: FREE_SHAPES[name]} if name in FREE_SHAPES else None)
 
 
 def _call(model, name):

@@ -155,7 +155,7 @@ class Compiled:
         return True
 
     def _load(self) -> None:
-        from pineon.graph.ends import ends_of
+        from pineon.compiler.preparing.ends import ends_of
 
         graph = self.source.read(self.reading)
         has_switches = self._compiler.adopt(graph)

@@ -13,12 +13,12 @@ import numpy as np
 from pineon.compiler.rewriting.editor import Editor
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
 from pineon.definitions.builder import Builder
-from pineon.definitions.registry import require
+from pineon.definitions.registry import traits
 from pineon.definitions.sizes import are_whole
 from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
 from pineon.errors import Error, ModelError, ShapeError, UnsupportedError
 from pineon.graph.budget import Budget
-from pineon.graph.nodes import Node, Subgraph, own_inputs, subgraphs_of
+from pineon.graph.nodes import CONTROLS, Node, Subgraph, own_inputs, subgraphs_of
 from pineon.graph.problems import MALFORMED, Problems, blamed, quoted
 from pineon.native.base import Array
 from pineon.records import NamedTuple
@@ -58,7 +58,7 @@ class _Tracer:
     def __init__(self, work: Work, budget: Budget, store: Store) -> None:
         self.work = work
         self.problems = Problems()
-        self.g = Editor(budget, store, (*work.inputs, *work.constants, *_all_names(work.nodes)))
+        self.g = Editor(budget, store, {*work.inputs, *work.constants, *_all_names(work.nodes)})
         self.builder = Builder(budget, store)
         self.tensors: dict[str, Tensor] = {}
         self.names: dict[Tensor, str] = {}  # in the editor, where a tensor that is passed on keeps its first name
@@ -98,9 +98,8 @@ class _Tracer:
             else:
                 if branch:
                     results = zip(branch.outputs, node.outputs, strict=True)
-                    self.visit_all(
-                        [*branch.nodes, *(Node("Identity", [x], [y], name=node.name) for x, y in results if y)]
-                    )
+                    handed_on = [Node("Identity", [x], [y], name=node.name) for x, y in results if y]
+                    self.visit_all([*branch.nodes, *handed_on])
 
     def visit(self, node: Node) -> Subgraph | None:
         """Gives the branch that stands for an If whose condition is known."""
@@ -109,8 +108,12 @@ class _Tracer:
             return branch
         if not self.late.isdisjoint(node.inputs):
             self.defer(node, self.deferred)
-        elif all(name in self.tensors for name in node.inputs if name):
-            self.defer(node, self.calls) if node.op in ("If", "Loop") else self.lower(node)
+        elif any(name and name not in self.tensors for name in node.inputs):
+            pass  # it follows from a node that is unsupported
+        elif node.op in CONTROLS:
+            self.defer(node, self.calls)
+        else:
+            self.lower(node)
         return None
 
     def inputs_of(self, node: Node) -> list[Tensor | None]:
@@ -140,7 +143,7 @@ class _Tracer:
                 outputs[name] = y
         if all(x is None or x.static or name in self.from_sizes for name, x in zip(node.inputs, inputs, strict=True)):
             self.from_sizes |= {name: node for name, y in outputs.items() if not y.static}
-        if not all(self.traceable(y, require(node.op).traits.inline) for y in outputs.values()):
+        if not all(self.traceable(y, traits(node).inline) for y in outputs.values()):
             return self.keep(node, outputs)
         for name, y in outputs.items():
             self.trace(y, node)
@@ -240,11 +243,7 @@ class _Tracer:
         for name in Subgraph([*inputs], [*nodes], [*outputs]).captures():
             x = self.tensors.get(name)
             if x is None:  # a call's result, or a trimmed one
-                shape = self.g.shape(name) if name in self.trimmed else None
-                sizes = shape and [
-                    Free() if n == self.trimmed[name] else s for n, s in enumerate(_pattern(shape) or ())
-                ]
-                inputs[name] = Port(tuple(sizes) if sizes else None, name in self.valued)
+                inputs[name] = Port(self.trimmed_shape(name) if name in self.trimmed else None, name in self.valued)
             elif x.known and (source := self.g.producer(self.names[x], "DequantizeLinear")):
                 # The weights move on in 8 bits.
                 weights.append(Node(source.op, source.inputs, [name], source.attributes, source.name))
@@ -257,12 +256,15 @@ class _Tracer:
                 inputs[name] = Port(_pattern(x.shape), name in self.valued)
         return Work([*weights, *nodes], constants, inputs, outputs, self.work.declared)
 
+    def trimmed_shape(self, name: str) -> Pattern:
+        sizes = _pattern(self.g.shape(name)) or ()
+        return tuple(Free() if axis == self.trimmed[name] else size for axis, size in enumerate(sizes))
+
     def call(self, node: Node) -> Call:
         own = [name for name in own_inputs(node) if name]
         constants = {name: self.builder.value(self.tensors[name]) for name in own if self.tensors[name].known}
-        subgraphs = [
-            node.attributes[key] for key in (("body",) if node.op == "Loop" else ("then_branch", "else_branch"))
-        ]
+        keys = ("body",) if node.op == "Loop" else ("then_branch", "else_branch")
+        subgraphs = [node.attributes[key] for key in keys]
         bodies = [self.later(inner.nodes, inner.outputs, dict.fromkeys(inner.inputs, Port())) for inner in subgraphs]
         return Call(node, constants, bodies)
 
@@ -272,14 +274,12 @@ class _Tracer:
         deferred = {name for node in self.deferred for name in node.outputs}
         rest = self.later(self.deferred, [name for name in self.work.outputs if name in deferred], {})
         read = [*rest.inputs, *(name for call in calls for name in call.node.inputs)]
-        carried = [
-            name
-            for name in read
-            if name not in self.work.inputs and not (name in self.tensors and self.tensors[name].known)
-        ]
+        known = {name for name in read if name in self.tensors and self.tensors[name].known}
+        carried = [name for name in read if name not in self.work.inputs and name not in known]
         wanted = dict.fromkeys([*self.work.outputs, *carried])
         results = [name for name in wanted if name in self.tensors or name in self.trimmed]
         self.g.set_outputs(name if name in self.trimmed else self.names[self.tensors[name]] for name in results)
+        self.g.sweep()
         return Traced(self.g, results, calls, rest if self.deferred else None)
 
 

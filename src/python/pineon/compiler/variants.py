@@ -10,10 +10,11 @@ import numpy as np
 from pineon._native import Data
 from pineon.compiler.lowering.steps import lower
 from pineon.compiler.passes import optimize
-from pineon.compiler.rewriting.layers import LAYERS, WEIGHTS
+from pineon.compiler.rewriting.editor import WEIGHTS
 from pineon.compiler.streams.caches import appended_inputs
 from pineon.compiler.tracing import trace
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
+from pineon.definitions.registry import traits
 from pineon.definitions.sizes import objects, whole_numbers
 from pineon.definitions.tensor import Tensor
 from pineon.graph.budget import Budget
@@ -82,7 +83,7 @@ def _sizes_later_layers(rest: Work | None) -> bool:
     """As a voice's durations do. Rounding them otherwise would move all that follows."""
     if rest is None or not any(port.valued for port in rest.inputs.values()):
         return False
-    return any(node.op in LAYERS and node.input(WEIGHTS) in rest.constants for node in rest.nodes)
+    return any(traits(node).layer == "float" and node.input(WEIGHTS) in rest.constants for node in rest.nodes)
 
 
 class Trace:

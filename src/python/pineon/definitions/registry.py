@@ -113,7 +113,7 @@ def require(op: str) -> Definition:
 
 def traits_of(op: str) -> Traits:
     """An If, a Loop and an operator that pineon lacks have none."""
-    definition = _definitions.get(op) or (op not in CONTROLS and find(op))
+    definition = _definitions.get(op) or (op and op not in CONTROLS and find(op))
     return definition.traits if definition else _NO_TRAITS
 
 

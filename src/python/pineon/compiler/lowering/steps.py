@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from pineon.compiler.lowering.emitter import Emitter
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.layers import NARROW_LAYERS, WEIGHTS
+from pineon.compiler.rewriting.editor import WEIGHTS, Editor
+from pineon.compiler.rewriting.patterns import having
 from pineon.compiler.rewriting.windows import resolved_padding
 from pineon.definitions.tensor import Tensor, Trimmed
 from pineon.errors import Error
@@ -84,6 +84,6 @@ def _label(g: Editor, node: Node) -> Label:
 def _pack_tied_layers(g: Editor) -> None:
     """A table that is also a product's weights is read from that product's packing, which must therefore come first."""
     tables = {place_of(g.constants.get(node.inputs[0])) for node in g.find("Gather")} - {None}
-    for node in g.find("MatMul", "Gemm", *NARROW_LAYERS) if tables else ():
+    for node in g.find(*filter(having(reads="row"), g.ops())) if tables else ():
         if place_of(g.constants.get(node.inputs[WEIGHTS])) in tables:
             _lowered(Emitter(Budget(g.budget.limits), g.store, Recording()), node, [*map(g.tensor, node.inputs)])

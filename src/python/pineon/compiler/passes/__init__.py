@@ -18,7 +18,7 @@ from pineon.compiler.passes.rows import compute_wanted_rows
 from pineon.compiler.passes.scaling import fold_input_scaling
 from pineon.compiler.passes.shuffle import fold_channel_shuffles
 from pineon.compiler.passes.upsampling import convolve_before_upsampling
-from pineon.compiler.passes.views import simplify_views, unflatten_softmax
+from pineon.compiler.passes.views import drop_idle_transposes, simplify_views, unflatten_softmax
 from pineon.compiler.rewriting.editor import Editor
 
 
@@ -28,7 +28,6 @@ def optimize(g: Editor, half: bool) -> None:
         from pineon.compiler.passes.quantize import fuse_quantized
 
         fuse_quantized(g)
-        g.sweep()
         keep_weights_narrow(g)
     fold_constants(g)
     share_quantized_rows(g)
@@ -37,11 +36,12 @@ def optimize(g: Editor, half: bool) -> None:
     fuse_attention(g)
     move_channels_last(g)
     read_heads_in_place(g)
+    drop_idle_transposes(g)
     simplify_views(g)
     fold_channel_shuffles(g)
     fuse_padding(g)
     fuse_epilogues(g)
-    fold_input_scaling(g, half)
+    fold_input_scaling(g, half=half)
     convolve_before_upsampling(g)
     fuse_clamps(g)
     take_means_early(g)

@@ -7,20 +7,15 @@ import math
 import numpy as np
 
 from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.ramps import Ramp, is_float32, ramp_of
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import op, tensor
+from pineon.compiler.rewriting.ramps import Ramp, is_float32, ramp_of, scaling_of
 from pineon.graph.nodes import Node
 
 _LONGEST_SPELLING = 4
 _HARD_SIGMOID = Ramp(1 / 6, 0.5, 0.0, 1.0)
 
-
-def recognize_activations(g: Editor) -> None:
-    for node in g.find("Mul"):
-        if is_float32(g, node) and not node.attributes and not any(name in g.constants for name in node.inputs):
-            _ = _gated(g, node, *node.inputs) or _gated(g, node, *node.inputs[::-1])
-    for node in g.find("Add"):
-        if is_float32(g, node):
-            _ = _excited(g, node, *node.inputs) or _excited(g, node, *node.inputs[::-1])
+recognize_activations = Fusions()
 
 
 def _ramps_to(g: Editor, name: str) -> dict[str, Ramp]:
@@ -50,34 +45,32 @@ def _gate(g: Editor, x: str, gates: dict[str, Ramp]) -> tuple[str, float] | None
     return None
 
 
-def _gated(g: Editor, product: Node, value: str, gate: str) -> bool:
+@recognize_activations.on(tensor("value") * tensor("gate"))
+def _gated(g: Editor, product: Node, value: str, gate: str) -> None:
+    """Either side may have been scaled, shifted and clamped in any number of ways, which `Ramp` sums up."""
+    if not is_float32(g, product) or value in g.constants or gate in g.constants:
+        return
     gates = _ramps_to(g, gate)
     for x, ramp in _ramps_to(g, value).items():
-        match = _gate(g, x, gates) if ramp == Ramp(ramp.scale) else None
-        if match is None:
-            continue
-        op, factor, last = match[0], match[1] * ramp.scale, product
-        reader = g.only_reader(product.outputs[0])
-        step = ramp_of(g, reader)
-        if reader and step and step[1] == Ramp(step[1].scale):
-            factor, last = factor * step[1].scale, reader
-        if math.isclose(factor, 1, rel_tol=1e-5):
-            g.replace(last, Node(op, [x], last.outputs, name=product.name))
-        else:
-            operands = [g.add(op, [x], None, product, g.types[x]), g.constant(np.array(factor, np.float32))]
-            g.replace(last, Node("Mul", operands, last.outputs, name=last.name))
-        return True
-    return False
+        if ramp == Ramp(ramp.scale) and (found := _gate(g, x, gates)):
+            _activate(g, product, x, activation=found[0], factor=found[1] * ramp.scale)
+            return
 
 
-def _excited(g: Editor, total: Node, x: str, scaled: str) -> bool:
+def _activate(g: Editor, product: Node, x: str, activation: str, factor: float) -> None:
+    last, reader = product, g.only_reader(product.outputs[0])
+    if reader and (scaling := scaling_of(g, reader)):
+        last, factor = reader, factor * scaling[1]
+    if math.isclose(factor, 1, rel_tol=1e-5):
+        g.replace(last, activation, [x], origin=product)
+    else:
+        y = g.add(activation, [x], None, product, g.types[x])
+        g.replace(last, "Mul", [y, g.constant(np.array(factor, np.float32))])
+
+
+@recognize_activations.on(op("Add", tensor("x"), tensor("x") * tensor("gate"), ...))
+def _excited(g: Editor, total: Node, x: str, gate: str) -> None:
     """`x * (gate + 1)` passes over `x` once, and the addition to the small gate fuses into the layer that makes it."""
-    product = g.producer(scaled, "Mul")
-    if product is None or product.attributes or g.only_reader(scaled) is not total or x not in product.inputs:
-        return False
-    gate = product.inputs[1 - product.inputs.index(x)]
-    if gate in g.constants or g.types[gate].size >= g.types[x].size:
-        return False
-    raised = g.add("Add", [gate, g.constant(np.array(1, np.float32))], None, total, g.types[gate])
-    g.replace(total, Node("Mul", [x, raised], total.outputs, total.attributes, total.name))
-    return True
+    if is_float32(g, total) and gate not in g.constants and g.types[gate].size < g.types[x].size:
+        raised = g.add("Add", [gate, g.constant(np.array(1, np.float32))], None, total, g.types[gate])
+        g.replace(total, "Mul", [x, raised], total.attributes)

@@ -8,13 +8,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.ramps import Ramp, is_float32, ramp_of
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import constant, match, op, tensor
+from pineon.compiler.rewriting.ramps import is_float32, scaling_of
 from pineon.compiler.rewriting.transposes import Order, Transposer, inverse, order_of
+from pineon.definitions.registry import attribute
 from pineon.graph.nodes import Node
 from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal
 
 _MOST_STEPS = 8  # between the product and the softmax
+_WEIGHTS = tensor("weights")
+_ZERO = constant("", lambda zero: zero.size == 1 and zero.ndim <= 2 and zero.item() == 0)
+_WITHOUT_NAN = op("Where", op("IsNaN", _WEIGHTS), _ZERO, _WEIGHTS)  # as PyTorch exports it
+
+_attention, read_heads_in_place = Fusions(), Fusions()
 
 
 class _Mask(NamedTuple):
@@ -37,50 +45,42 @@ class _Use(NamedTuple):
 
 
 def fuse_attention(g: Editor) -> None:
-    if not (g.has("Softmax") and g.has("MatMul")):
-        return
-    transposed = Transposer(g)
-    for softmax in g.find("Softmax"):
-        x, rank = softmax.inputs[0], len(g.shape(softmax.inputs[0]))
-        if rank >= 2 and softmax.attributes.get("axis", -1) % rank == rank - 1 and is_float32(g, softmax):
-            scores, use = next(_scores(g, x, 1.0, (), _MOST_STEPS), None), _use(g, softmax.outputs[0])
-            if scores and use:
-                _fuse(g, transposed, softmax, scores, use)
-    g.sweep()
+    if g.has("MatMul"):
+        _attention(g, transposed=Transposer(g))
 
 
-def read_heads_in_place(g: Editor) -> None:
-    """The Transposes around attention become the order in which it walks."""
-    for node in g.find("FusedAttention"):
-        places = [*node.attributes.get("places", [(0, 1, 2)] * 4)]
-        for n in range(3):
-            if (source := g.producer(node.inputs[n], "Transpose")) and (order := order_of(g, source))[3] == 3:
-                places[n] = tuple(order[place] for place in places[n])
-                g.set_input(node, n, source.inputs[0])
-        last = g.only_reader(node.outputs[0])
-        if last and last.op == "Transpose" and (order := inverse(order_of(g, last)))[3] == 3:
-            places[3] = tuple(order[place] for place in places[3])
-        else:
-            last = node
-        g.replace(
-            last, Node(node.op, node.inputs, last.outputs, node.attributes | {"places": tuple(places)}, node.name)
-        )
+@_attention.on(op("Softmax", tensor("x"), ...))
+def _around_softmax(g: Editor, softmax: Node, x: str, transposed: Transposer) -> None:
+    rank = len(g.shape(x))
+    if rank >= 2 and attribute(softmax, "axis") % rank == rank - 1 and is_float32(g, softmax):
+        scores, use = next(_scores(g, x, 1.0, (), _MOST_STEPS), None), _use(g, softmax.outputs[0])
+        if scores and use:
+            _fuse(g, transposed, softmax, scores, use)
+
+
+@read_heads_in_place.on(op("FusedAttention", ...))
+def _without_transposes(g: Editor, attention: Node) -> None:
+    """Those around it become the order in which it walks."""
+    places, last = [*attribute(attention, "places")], attention
+    for n in range(3):
+        if (source := g.producer(attention.inputs[n], "Transpose")) and (order := order_of(g, source))[3] == 3:
+            places[n] = tuple(order[place] for place in places[n])
+            g.set_input(attention, n, source.inputs[0])
+    reader = g.only_reader(attention.outputs[0])
+    if reader and reader.op == "Transpose" and (order := inverse(order_of(g, reader)))[3] == 3:
+        places[3], last = tuple(order[place] for place in places[3]), reader
+    g.replace(last, attention.op, attention.inputs, attention.attributes | {"places": tuple(places)}, attention)
 
 
 def _keeps_matrices(g: Editor, node: Node) -> bool:
     return node.op == "Reshape" and always_equal(g.shape(node.inputs[0])[-2:], g.shape(node.outputs[0])[-2:])
 
 
-def _scaling(g: Editor, node: Node | None) -> tuple[str, float] | None:
-    step = ramp_of(g, node)
-    return (step[0], step[1].scale) if step and step[1] == Ramp(step[1].scale) else None
-
-
 def _is_bare_product(g: Editor, node: Node) -> bool:
     """Of two tensors, and not a layer with weights."""
-    return node.op == "MatMul" and len(node.inputs) == 2 and not node.attributes and all(
-        len(g.shape(name)) >= 2 + (name in g.constants) for name in node.inputs
-    )  # fmt: skip
+    if node.op != "MatMul" or len(node.inputs) != 2 or node.attributes:
+        return False
+    return all(len(g.shape(name)) >= (3 if name in g.constants else 2) for name in node.inputs)
 
 
 def _scores(g: Editor, name: str, factor: float, later: tuple[_Mask, ...], steps: int) -> Iterator[_Scores]:
@@ -91,30 +91,33 @@ def _scores(g: Editor, name: str, factor: float, later: tuple[_Mask, ...], steps
         yield _Scores(node, factor, later)
     elif _keeps_matrices(g, node):
         yield from _scores(g, node.inputs[0], factor, later, steps - 1)
-    elif scaling := _scaling(g, node):
+    elif scaling := scaling_of(g, node):
         yield from _scores(g, scaling[0], factor * scaling[1], later, steps - 1)
     elif node.op in ("Add", "Where") and not node.attributes and len({*node.inputs}) == len(node.inputs):
-        for own, other in ((-2, -1), (-1, -2)):
-            mask = _Mask(node.inputs[other], shape[:-2], factor)
-            if node.op == "Where":
-                number = g.constants.get(mask.tensor)
-                if number is None or number.size != 1 or not number.item():
-                    continue
-                fill = (0.0, number.item()) if own == -2 else (number.item(), 0.0)
-                mask = mask._replace(tensor=node.inputs[0], fill=fill)
-            if always_equal(g.shape(node.inputs[own]), shape):
-                yield from _scores(g, node.inputs[own], factor, (mask, *later), steps - 1)
+        for own, mask in _masks(g, node, factor):
+            if always_equal(g.shape(own), shape):
+                yield from _scores(g, own, factor, (mask, *later), steps - 1)
+
+
+def _masks(g: Editor, node: Node, factor: float) -> Iterator[tuple[str, _Mask]]:
+    """Each input of an Add or a Where that may be the scores, with the mask that the others then are."""
+    *_, first, second = node.inputs
+    batch = g.shape(node.outputs[0])[:-2]
+    for own, other in ((first, second), (second, first)):
+        if node.op == "Add":
+            yield own, _Mask(other, batch, factor)
+        elif (number := g.constants.get(other)) is not None and number.size == 1 and number.item():
+            fill = (0.0, number.item()) if own == first else (number.item(), 0.0)
+            yield own, _Mask(node.inputs[0], batch, factor, fill)
 
 
 def _without_nan(g: Editor, weights: str) -> str:
-    """The result of PyTorch's `where(isnan(weights), 0, weights)`, if that is all that reads them."""
-    test, choice = sorted([*g.readers(weights), *[Node("", (), ())] * 2][:2], key=lambda node: node.op)
-    if (test.op, choice.op) != ("IsNaN", "Where") or len(g.readers(weights)) > 2 or g.is_output(weights):
-        return weights
-    zero = g.constants.get(choice.inputs[1])
-    is_zero = zero is not None and zero.size == 1 and zero.ndim <= 2 and zero.item() == 0
-    fits = g.only_reader(test.outputs[0]) is choice and choice.inputs[::2] == [test.outputs[0], weights]
-    return choice.outputs[0] if is_zero and fits else weights
+    """The weights with zeros for NaN, if they are read only in that form."""
+    readers = g.readers(weights)
+    for reader in readers if len(readers) == 2 and not g.is_output(weights) else ():
+        if {"weights": weights} in match(_WITHOUT_NAN, g, reader):
+            return reader.outputs[0]
+    return weights
 
 
 def _use(g: Editor, weights: str) -> _Use | None:
@@ -122,7 +125,8 @@ def _use(g: Editor, weights: str) -> _Use | None:
     hides_nan, is_transposed = name != weights, False
     while (node := g.only_reader(name)) and node.inputs.count(name) == 1:
         if _is_bare_product(g, node):
-            return _Use(node, is_transposed, hides_nan) if node.inputs[is_transposed] == name else None
+            is_in_place = node.inputs[1 if is_transposed else 0] == name
+            return _Use(node, is_transposed, hides_nan) if is_in_place else None
         if node.op == "Transpose" and order_of(g, node) == _swap(g, name):
             is_transposed = not is_transposed
         elif not _keeps_matrices(g, node):
@@ -136,12 +140,12 @@ def _swap(g: Editor, name: str) -> Order:
     return *range(rank - 2), rank - 1, rank - 2
 
 
-def _unscaled(g: Editor, name: str, before: Node) -> tuple[str, float]:
+def _unscaled(g: Editor, name: str, origin: Node) -> tuple[str, float]:
     """The same tensor but for a factor, which may lie behind some views."""
     views: list[Node] = []
     source, factor, kept = name, 1.0, 0
     while (node := g.producer(source)) and len(views) < _MOST_STEPS:
-        if scaling := _scaling(g, node):
+        if scaling := scaling_of(g, node):
             name = source = scaling[0]
             factor, kept = factor * scaling[1], len(views)
         elif node.op in ("Reshape", "Transpose"):
@@ -150,7 +154,7 @@ def _unscaled(g: Editor, name: str, before: Node) -> tuple[str, float]:
         else:
             break
     for view in reversed(views[:kept]):
-        name = g.add(view.op, [name, *view.inputs[1:]], view.attributes, before, g.types[view.outputs[0]])
+        name = g.add(view.op, [name, *view.inputs[1:]], view.attributes, origin, g.types[view.outputs[0]])
     return name, factor
 
 
@@ -167,23 +171,23 @@ def _unrepeated(g: Editor, name: str) -> str:
     return name
 
 
-def _mask_operand(g: Editor, mask: _Mask, keys: int, before: Node) -> str:
+def _mask_operand(g: Editor, mask: _Mask, keys: int, origin: Node) -> str:
     def number(value: float) -> str:
         return g.constant(np.array(value, np.float32))
 
     name = mask.tensor
     if mask.fill:
-        name = g.add("Where", [name, *(number(value * mask.factor) for value in mask.fill)], None, before)
+        name = g.add("Where", [name, *(number(value * mask.factor) for value in mask.fill)], None, origin)
     elif mask.factor != 1:
-        name = g.add("Mul", [name, number(mask.factor)], None, before)
+        name = g.add("Mul", [name, number(mask.factor)], None, origin)
     if not always_equal(g.shape(name)[-1:], [keys]):
-        name = g.add("Expand", [name, g.int_constant([keys])], None, before)
-    return g.reshaped(name, (1,) * (4 - len(g.shape(name))) + g.shape(name), before)
+        name = g.add("Expand", [name, g.int_constant([keys])], None, origin)
+    return g.reshaped(name, (1,) * (4 - len(g.shape(name))) + g.shape(name), origin)
 
 
 def _fuse(g: Editor, transposed: Transposer, softmax: Node, scores: _Scores, use: _Use) -> None:
     q, k = scores.product.inputs
-    v, y = use.product.inputs[not use.is_transposed], use.product.outputs[0]
+    v, y = use.product.inputs[0 if use.is_transposed else 1], use.product.outputs[0]
     first, last = g.shape(scores.product.outputs[0])[:-2], g.shape(y)[:-2]
     batch = scores.masks[0].batch if scores.masks else first
     if len(batch) > 2 or not all(always_equal(mask.batch, batch) for mask in scores.masks):

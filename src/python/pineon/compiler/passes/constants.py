@@ -5,21 +5,32 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.ramps import ARITHMETIC, is_float32
-from pineon.definitions.registry import require
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import ABSENT, constant, op, tensor
+from pineon.compiler.rewriting.ramps import is_float32
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.shapes.dims import always_equal
 
+_weights, _neutrals = Fusions(), Fusions()
+x = tensor("x")
+_ZERO = constant("", lambda array: array.size == 1 and array.item() == 0)
+_ONE = constant("", lambda array: array.size == 1 and array.item() == 1)
+
 
 def fold_constants(g: Editor) -> None:
-    for node in g.find("DequantizeLinear"):
-        if all(name in g.constants for name in node.inputs if name):
-            g.fold(node)
+    _weights(g)
     if g.has("ConstantOfShape"):
         _fold_uniform(g)
-    for node in g.find(*ARITHMETIC):
-        _drop_neutral(g, node)
+    _neutrals(g)
+
+
+@_weights.on(op("DequantizeLinear", constant(), constant(), constant() | ABSENT, ...))
+def _dequantized(g: Editor, node: Node) -> None:
+    weights = g.value(node)
+    g.budget.hold_array(weights)
+    g.replace_by_constant(node, weights)
 
 
 def _fold_uniform(g: Editor) -> None:
@@ -31,21 +42,18 @@ def _fold_uniform(g: Editor) -> None:
             continue
         if node.op == "ConstantOfShape":
             numbers[y] = np.asarray(node.attributes.get("value", 0), np.float32).reshape(())
-        elif node.op in ("Transpose", "Reshape", "Slice") and node.inputs[0] in numbers:
+        elif traits(node).keeps in ("all", "some") and node.inputs[0] in numbers:
             numbers[y] = numbers[node.inputs[0]]
-        elif filled == node.inputs and require(node.op).traits.reads == "element":
+        elif filled == node.inputs and traits(node).reads == "element":
             numbers[y] = g.value(Node(node.op, [g.constant(numbers[name]) for name in filled], [y], node.attributes))
-        elif node.op in ARITHMETIC and filled:
+        elif traits(node).arithmetic and filled:
             position = node.inputs.index(filled[0])
             if always_equal(g.shape(node.inputs[1 - position]), g.shape(y)):
                 g.set_input(node, position, g.constant(numbers[filled[0]]))
     g.sweep()
 
 
-def _drop_neutral(g: Editor, node: Node) -> None:
-    for position in (0, 1) if node.op in ("Add", "Mul") else (1,):
-        operand, x, y = g.constants.get(node.inputs[position]), node.inputs[1 - position], node.outputs[0]
-        is_neutral = operand is not None and operand.size == 1 and operand.item() == (node.op in ("Mul", "Div"))
-        if is_neutral and not node.attributes and is_float32(g, node) and always_equal(g.shape(x), g.shape(y)):
-            return g.forward(y, x)
-    return None
+@_neutrals.on(x + _ZERO | x - _ZERO | x * _ONE | x / _ONE)
+def _neutral(g: Editor, node: Node, x: str) -> None:
+    if is_float32(g, node) and always_equal(g.shape(x), g.shape(node.outputs[0])):
+        g.forward(node.outputs[0], x)

@@ -5,39 +5,43 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.windows import resolved_padding, set_padding
-from pineon.definitions.registry import require
+from pineon.compiler.rewriting.editor import RESIDUAL, Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import op
+from pineon.compiler.rewriting.windows import is_padded, set_padding
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.shapes.arguments import pair
 from pineon.shapes.windows import pads_of
 
-_QUANTIZING = ("QuantizeLinear", "DequantizeLinear")
+restore_dilation = Fusions()
 
 
-def restore_dilation(g: Editor) -> None:
-    for split in g.find("SpaceToBatch"):
-        chain = list(_chain(g, split))
-        layers = [node for node in chain if node.op == "Conv"]
-        if len(layers) == 1 and chain[-1].op == "BatchToSpace" and _fills_with_zero(g, split, chain, layers[0]):
-            _dilate(g, split, chain[:-1], layers[0], chain[-1])
+@restore_dilation.on(op("SpaceToBatch", ...))
+def _around_convolution(g: Editor, split: Node) -> None:
+    chain = list(_chain(g, split))
+    layers = [node for node in chain if node.op == "Conv"]
+    if len(layers) == 1 and chain[-1].op == "BatchToSpace" and _fills_with_zero(g, split, chain, layers[0]):
+        _dilate(g, split, chain[:-1], layers[0], chain[-1])
 
 
 def _chain(g: Editor, node: Node) -> Iterator[Node]:
     """The nodes that follow one another alone, while they are convolutions or treat every pixel alike."""
     while node.op != "BatchToSpace" and (reader := g.only_reader(node.outputs[0])):
-        x, others = reader.inputs[0], list(filter(None, reader.inputs[1:]))
-        if x != node.outputs[0] or x in others:
+        if node.outputs[0] in reader.inputs[1:]:
             return
-        if reader.op not in ("Conv", "BatchToSpace"):
-            uniform = reader.op in _QUANTIZING or require(reader.op).traits.reads == "element"
-            largest = 1 if reader.op in _QUANTIZING else g.shape(x)[-1]
-            if not uniform or g.shape(reader.outputs[0]) != g.shape(x):
-                return
-            if any(math.prod(g.shape(name)[:-1]) > 1 or g.types[name].size > largest for name in others):
-                return
+        if reader.op not in ("Conv", "BatchToSpace") and not _treats_pixels_alike(g, reader):
+            return
         yield (node := reader)
+
+
+def _treats_pixels_alike(g: Editor, node: Node) -> bool:
+    shape, reads = g.shape(node.inputs[0]), traits(node).reads
+    if reads not in ("element", "quantized element") or g.shape(node.outputs[0]) != shape:
+        return False
+    most_numbers, others = shape[-1] if reads == "element" else 1, filter(None, node.inputs[1:])
+    return all(math.prod(g.shape(name)[:-1]) <= 1 and g.types[name].size <= most_numbers for name in others)
 
 
 def _fills_with_zero(g: Editor, split: Node, chain: list[Node], layer: Node) -> bool:
@@ -53,9 +57,9 @@ def _fills_with_zero(g: Editor, split: Node, chain: list[Node], layer: Node) -> 
 def _dilate(g: Editor, split: Node, chain: list[Node], layer: Node, join: Node) -> None:
     get = layer.attributes.get
     block = pair(split.op, "block", split.attributes["block"])
-    if get("layout") != "NHWC" or block != pair(join.op, "block", join.attributes["block"]) or layer.input(3):
+    if get("layout") != "NHWC" or block != pair(join.op, "block", join.attributes["block"]) or layer.input(RESIDUAL):
         return
-    if any(map(any, resolved_padding(g, layer) or ())) or any(stride != 1 for stride in get("strides") or ()):
+    if is_padded(g, layer) or any(stride != 1 for stride in get("strides") or ()):
         return
     pads = pads_of(split.op, "padding", split.attributes.get("padding", 0))
     crops = pads_of(join.op, "crops", join.attributes.get("crops", 0))

@@ -6,43 +6,47 @@ import math
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import RESIDUAL, Editor
-from pineon.compiler.rewriting.layers import LAYERS, NARROW_LAYERS, WEIGHTS, is_layer, scale_outputs
-from pineon.compiler.rewriting.ramps import ARITHMETIC, UNBOUNDED, Ramp, affine_of, is_float32, per_channel, ramp_of
+from pineon.compiler.rewriting.editor import RESIDUAL, WEIGHTS, Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.layers import is_layer, scale_outputs
+from pineon.compiler.rewriting.patterns import having, op, tensor
+from pineon.compiler.rewriting.ramps import Ramp, affine_of, as_ramp, is_float32, ramp_of
+from pineon.definitions.absorbing import UNBOUNDED
+from pineon.definitions.registry import attribute, traits
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.native.layers import Epilogue, suits_signal_winograd
 from pineon.shapes.dims import any_free
 
-_FUNCTIONS = {"Sigmoid": "sigmoid", "Silu": "silu", "HardSwish": "hard_swish", "Gelu": "gelu"}
+fuse_epilogues, fuse_clamps, fuse_leaky_inputs = Fusions(), Fusions(), Fusions()
 
 
-def fuse_epilogues(g: Editor) -> None:
-    for node in g.find(*LAYERS, *NARROW_LAYERS):
-        if (node.op in NARROW_LAYERS or is_layer(g, node)) and "epilogue" not in node.attributes:
-            _Fusion(g, node).grow()
+@fuse_epilogues.on(op(having(layer="float"), ...) | op(having(layer="narrow"), ...))
+def _absorb(g: Editor, layer: Node) -> None:
+    if (traits(layer).layer == "narrow" or is_layer(g, layer)) and "epilogue" not in layer.attributes:
+        _Ending(g, layer).grow()
 
 
-def fuse_clamps(g: Editor) -> None:
+@fuse_clamps.on(op(having(arithmetic=True), ...), repeats=True)
+def _clamp(g: Editor, node: Node) -> None:
     """Relu and Clip after arithmetic become its `clamp`."""
-    for node in g.find(*ARITHMETIC):
-        while is_float32(g, node) and (reader := g.only_reader(node.outputs[0])):
-            step = ramp_of(g, reader)
-            if step is None or step[1][:2] != (1, 0):
-                break
-            node.attributes["clamp"] = Ramp(1, 0, *(node.attributes.get("clamp") or UNBOUNDED)).then(step[1])[2:]
-            g.forward(reader.outputs[0], node.outputs[0])
+    reader = g.only_reader(node.outputs[0])
+    step = ramp_of(g, reader) if is_float32(g, node) else None
+    if reader and step and (step[1].scale, step[1].shift) == (1, 0):
+        both = Ramp(1, 0, *(node.attributes.get("clamp") or UNBOUNDED)).then(step[1])
+        node.attributes["clamp"] = both.low, both.high
+        g.forward(reader.outputs[0], node.outputs[0])
 
 
-def fuse_leaky_inputs(g: Editor) -> None:
+@fuse_leaky_inputs.on(op("LeakyRelu", tensor("x"), ...))
+def _leak(g: Editor, relu: Node, x: str) -> None:
     """A leaky ReLU that is left, since its input has other readers, joins the long 1-D convolutions that it feeds."""
-    for node in g.find("LeakyRelu"):
-        y, slope = node.outputs[0], node.attributes.get("alpha", 0.01)
-        readers = g.readers(y)
-        if 1e-4 < slope <= 1 and not g.is_output(y) and all(_can_leak(g, reader, y) for reader in readers):
-            for reader in readers:
-                reader.attributes["input_slope"] = slope
-                g.set_input(reader, 0, node.inputs[0])
+    y, slope = relu.outputs[0], attribute(relu, "alpha")
+    readers = g.readers(y)
+    if 1e-4 < slope <= 1 and not g.is_output(y) and all(_can_leak(g, reader, y) for reader in readers):
+        for reader in readers:
+            reader.attributes["input_slope"] = slope
+            g.set_input(reader, 0, x)
 
 
 def _can_leak(g: Editor, layer: Node, x: str) -> bool:
@@ -54,7 +58,9 @@ def _can_leak(g: Editor, layer: Node, x: str) -> bool:
     return not get("input_slope") and suits_signal_winograd(weights, stride, dilation, get("group", 1), fixed)
 
 
-class _Fusion:
+class _Ending:
+    """What a layer has taken over so far from the nodes that follow it."""
+
     def __init__(self, g: Editor, layer: Node) -> None:
         self.g = g
         self.layer = layer
@@ -86,7 +92,7 @@ class _Fusion:
             self.scale, self.shift = self.scale * affine.scale, self.shift * affine.scale + affine.shift
             self.ramp = Ramp(1.0, 0.0, *affine.clamp)
             return True
-        step = affine.ramp()
+        step = as_ramp(affine)
         if step is None or (self.residual == "after" and step.scale != 1):
             return False
         self.ramp = self.ramp.then(step)
@@ -96,20 +102,14 @@ class _Fusion:
         return True
 
     def take_function(self, reader: Node) -> bool:
-        if self.function != "none" or self.ramp != Ramp() or reader.inputs[0] != self.y:
+        offer = traits(reader).activation
+        if offer is None or self.function != "none" or self.ramp != Ramp() or reader.inputs[0] != self.y:
             return False
-        if reader.op == "LeakyRelu":
-            return self.use_slopes(np.array(reader.attributes.get("alpha", 0.01)))
-        if reader.op == "PRelu":
-            return self.use_slopes(per_channel(self.g, reader.inputs[1]))
-        is_tanh = reader.attributes.get("approximate") == "tanh"
-        self.function = "gelu_tanh" if reader.op == "Gelu" and is_tanh else _FUNCTIONS.get(reader.op, "none")
-        return self.function != "none"
-
-    def use_slopes(self, slopes: Array | None) -> bool:
-        if slopes is not None:
-            self.function, self.slopes = "prelu", np.full(self.g.shape(self.y)[-1], slopes, np.float32)
-        return slopes is not None
+        if (activation := offer(reader, self.g.constants)) is None:
+            return False
+        self.function, slopes = activation
+        self.slopes = None if slopes is None else np.full(self.g.shape(self.y)[-1], slopes, np.float32)
+        return True
 
     def take_residual(self, reader: Node) -> bool:
         g = self.g

@@ -8,35 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pineon.compiler.rewriting.editor import RESIDUAL, Editor
-from pineon.compiler.rewriting.layers import LAYERS, WEIGHTS
+from pineon.compiler.rewriting.editor import RESIDUAL, WEIGHTS, Editor
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node
 
 _LONG_SUM = 0.01  # puts a sum out of range, and is forgotten once something is divided by it
 _STEEP = 8.0  # stands for exponential growth
 _LARGEST_BOUND = 16
-
-_POWERS = {"Sqrt": 0.5, "Rsqrt": -0.5, "Reciprocal": -1.0, "SquaredDifference": 2.0, "ReduceSumSquare": 2.0}
-_SUMS = {"ReduceSum", "ReduceL1", "ReduceL2", "CumSum", "LpPool", "GlobalLpPool", "DFT", "STFT"}
-_EXPONENTIALS = {"Exp", "Sinh", "Cosh", "Tan", "ReduceProd", "Pow", "Einsum"}
-_BOUNDED = {
-    "TanhGate",
-    "Sigmoid",
-    "HardSigmoid",
-    "Tanh",
-    "Softsign",
-    "Erf",
-    "Sign",
-    "Sin",
-    "Cos",
-    "Atan",
-    "Softmax",
-    "Hardmax",
-}
-_RESETS = {
-    *("Log", "LogSoftmax", "ReduceLogSum", "InstanceNormalization", "LayerNormalization", "GroupNormalization"),
-    *("RMSNormalization", "LpNormalization", "MeanVarianceNormalization", "NarrowMatMul", "DynamicMatMul"),
-}
 
 
 def out_of_half_range(g: Editor, nodes: Sequence[Node]) -> set[str]:
@@ -52,26 +30,29 @@ def _fits(degree: float) -> bool:
 
 
 def _degree(g: Editor, node: Node, given: list[float]) -> float:
-    op = node.op
-    widest = max(given, key=lambda degree: (not _fits(degree), abs(degree)), default=0.0)
-    if op in LAYERS:
+    if traits(node).layer == "float":
         return max([1.0 if node.input(WEIGHTS) in g.constants else given[0] + given[WEIGHTS], *given[RESIDUAL:]])
-    if op in ("Mul", "Div"):
-        return given[0] + (given[1] if op == "Mul" else -given[1])
-    if op == "Pow" and (exponent := g.constants.get(node.inputs[1])) is not None and exponent.size == 1:
+    if node.op in ("Mul", "Div"):
+        return given[0] + (given[1] if node.op == "Mul" else -given[1])
+    if node.op == "Pow" and (exponent := g.constants.get(node.inputs[1])) is not None and exponent.size == 1:
         return given[0] * float(exponent.item())
-    if op in _POWERS:
-        return widest * _POWERS[op]
-    if op in _SUMS:
-        return max(widest, 1.0) + _LONG_SUM
-    return _STEEP if op in _EXPONENTIALS else 1.0 if op in _RESETS else widest
+    widest = max(given, key=lambda degree: (not _fits(degree), abs(degree)), default=0.0)
+    match traits(node).growth:
+        case "sum":
+            return max(widest, 1.0) + _LONG_SUM
+        case "exponential":
+            return _STEEP
+        case "reset":
+            return 1.0
+        case power:
+            return widest * power
 
 
 def _is_bounded(g: Editor, node: Node) -> bool:
-    bounds = node.attributes.get("clamp") or ()
+    bounds = node.attributes.get("clamp") or traits(node).bounds
     if epilogue := node.attributes.get("epilogue"):
         gate = epilogue.function in ("sigmoid", "hard_sigmoid") and epilogue.residual != "after"
         bounds = (epilogue.shift, epilogue.shift + epilogue.scale) if gate else (epilogue.low, epilogue.high)
     elif node.op == "Clip" and all(node.input(n) in g.constants for n in (1, 2)):
         bounds = [g.constants[name].item() for name in node.inputs[1:]]
-    return node.op in _BOUNDED or (bool(bounds) and all(abs(bound) <= _LARGEST_BOUND for bound in bounds))
+    return all(abs(bound) <= _LARGEST_BOUND for bound in bounds)

@@ -9,26 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from pineon.compiler.passes.padding import pad_widths
-from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.editor import WEIGHTS, Editor
 from pineon.compiler.rewriting.transposes import Order, Transposer, inverse, order_of, permuted
-from pineon.definitions.registry import require
+from pineon.compiler.rewriting.windows import pad_widths
+from pineon.definitions.registry import attribute, require, traits
 from pineon.graph.nodes import Node
-from pineon.native.base import TensorType
+from pineon.native.base import Array, TensorType
 from pineon.native.weights import channels_last_weights
 from pineon.weights.weight import derived
-
-# The layers whose second input is weights in the node's layout, and whether they are transposed convolutions.
-WEIGHTED = {
-    "Conv": False,
-    "QuantizedConv": False,
-    "ConvInteger": False,
-    "ConvTranspose": True,
-    "QuantizedConvTranspose": True,
-}
-# These have kernels for both layouts, so they take whichever their input is in.
-_EITHER_LAYOUT = ("DepthToSpace", "SpaceToDepth", "BatchNormalization", "InstanceNormalization", "GroupNormalization")
-_DEFAULT_AXES = {"Softmax": -1, "LogSoftmax": -1, "Hardmax": -1, "ArgMax": 0, "ArgMin": 0, "Gather": 0}
 
 Moved = tuple[str, Order] | None
 
@@ -46,22 +34,29 @@ def _without(order: Order, axes: Iterable[int]) -> Order:
     return tuple([kept.index(axis) for axis in order if axis in kept])
 
 
+def _transposed_filters_channels_last(weights: Array, groups: int) -> Array:
+    kernel = weights.shape[2:]
+    in_2d = weights.reshape(*weights.shape[:2], *(1,) * (2 - len(kernel)), *kernel)
+    moved = channels_last_weights(in_2d, "NCHW", groups)
+    return derived(moved.reshape(len(moved), *kernel, moved.shape[-1]), weights, "channels last", groups)
+
+
 class _Sinker:
     def __init__(self, g: Editor) -> None:
         self.g = g
         self.transposed = Transposer(g)
 
     def visit(self, node: Node) -> None:
-        g, definition = self.g, require(node.op)
+        g, reads = self.g, traits(node).reads
         moved: Moved = None
         if node.op == "Transpose":
             moved = node.inputs[0], inverse(order_of(g, node))
-        elif "layout" in definition.attributes:
+        elif "layout" in require(node.op).attributes:
             moved = self.image_operator(node)
-        elif node.op in _RULES or definition.traits.reads == "listed axes":
+        elif rule := _RULES_BY_READS.get(reads) or _OWN_RULES.get(node.op):
             order = self.transposed.stored_order(node.inputs[0])
-            moved = _RULES.get(node.op, _Sinker.reduce)(self, node, order) if order else None
-        elif definition.traits.reads == "element" or node.op == "Concat":
+            moved = rule(self, node, order) if order else None
+        elif reads == "element" or node.op == "Concat":
             moved = self.all_inputs(node)
         if moved is not None:
             g.forward(node.outputs[0], self.transposed(moved[0], inverse(moved[1]), node))
@@ -82,18 +77,15 @@ class _Sinker:
         if node.attributes.get("layout", "NCHW") != "NCHW" or rank < 3 or len(g.shape(node.outputs[0])) != rank:
             return None
         order = (0, *range(2, rank), 1)
-        if (node.op in _EITHER_LAYOUT or node.op.startswith("Global")) and not self.transposed.is_free(x, order):
+        if traits(node).either_layout and not self.transposed.is_free(x, order):
             return None
-        if node.op not in WEIGHTED:
+        if not traits(node).filters:
             return self.redo(node, order, layout="NHWC")
-        if node.inputs[1] not in g.constants or "epilogue" in node.attributes:
+        if node.inputs[WEIGHTS] not in g.constants or "epilogue" in node.attributes:
             return None
-        weights = g.constants[node.inputs[1]]
-        if WEIGHTED[node.op]:
-            image = weights.reshape(*weights.shape[:2], *(1,) * (4 - rank), *weights.shape[2:])
-            image = channels_last_weights(image, "NCHW", node.attributes.get("group", 1))
-            moved = image.reshape(len(image), *weights.shape[2:], image.shape[-1])
-            weights = derived(moved, weights, "channels last", node.attributes.get("group", 1))
+        weights = g.constants[node.inputs[WEIGHTS]]
+        if traits(node).filters == "transposed":
+            weights = _transposed_filters_channels_last(weights, attribute(node, "group"))
             g.budget.hold_array(weights)
         else:
             weights = weights.transpose(order)
@@ -131,7 +123,7 @@ class _Sinker:
 
     def along_axis(self, node: Node, order: Order) -> Moved:
         rank, last = len(order), len(order) - 1
-        axis = node.attributes.get("axis", _DEFAULT_AXES[node.op]) % rank
+        axis = attribute(node, "axis") % rank
         change = len(self.g.shape(node.outputs[0])) - rank
         if (axis == last and order[last] != last and node.op != "Gather") or change > 0:
             return None  # it would lose its contiguous axis, or Gather's indices add axes
@@ -140,7 +132,7 @@ class _Sinker:
     def quantize(self, node: Node, order: Order) -> Moved:
         if node.attributes.get("block_size") or len(self.g.shape(node.inputs[1])) > 1:
             return None
-        return self.redo(node, order, axis=order.index(node.attributes.get("axis", 1) % len(order)))
+        return self.redo(node, order, axis=order.index(attribute(node, "axis") % len(order)))
 
     def reduce(self, node: Node, order: Order) -> Moved:
         axes = node.input(1) in self.g.constants and [axis % len(order) for axis in self.g.ints(node.inputs[1])]
@@ -206,9 +198,14 @@ def _blocks(old: Sequence[int], new: Sequence[int]) -> list[tuple[list[int], lis
     return blocks
 
 
-_RULES: dict[str, Callable[[_Sinker, Node, Order], Moved]] = {
-    **dict.fromkeys(_DEFAULT_AXES, _Sinker.along_axis),
-    **dict.fromkeys(("QuantizeLinear", "DequantizeLinear"), _Sinker.quantize),
+_Rule = Callable[[_Sinker, Node, Order], Moved]
+_RULES_BY_READS: dict[str, _Rule] = {
+    "axis": _Sinker.along_axis,
+    "listed axes": _Sinker.reduce,
+    "quantized element": _Sinker.quantize,
+}
+# These spell out their axes in ways of their own.
+_OWN_RULES: dict[str, _Rule] = {
     "Slice": _Sinker.slice,
     "Pad": _Sinker.pad,
     "Resize": _Sinker.resize,

@@ -9,9 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.fusions import Fusions
 from pineon.compiler.rewriting.layers import is_pointwise
-from pineon.compiler.rewriting.ramps import is_float32
-from pineon.compiler.rewriting.windows import resolved_padding
+from pineon.compiler.rewriting.patterns import constant, op, tensor
+from pineon.compiler.rewriting.windows import is_padded
+from pineon.definitions.registry import attribute
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.shapes.dims import always_equal, any_free
@@ -26,24 +28,39 @@ _EVEN_RESIZES = {
     ("nearest", "asymmetric", "floor"),
 }
 
-
-def take_means_early(g: Editor) -> None:
-    for node in g.find("AveragePool", "GlobalAveragePool", "ReduceMean"):
-        x, y = node.inputs[0], node.outputs[0]
-        if is_float32(g, node) and len(g.shape(x)) == 4 and _is_mean_of_pixels(g, node):
-            earlier = _earlier_mean(g, x, node)
-            if earlier or (node.op == "AveragePool" and g.shape(x)[1] * g.shape(x)[2] >= _FEWEST_SHARED_PIXELS):
-                g.forward(y, g.reshaped(earlier or _mean(g, x, node), g.shape(y), node))
+take_means_early = Fusions()
 
 
-def _is_mean_of_pixels(g: Editor, node: Node) -> bool:
-    size, get = g.shape(node.inputs[0])[1:3], node.attributes.get
-    if node.op == "ReduceMean":
-        return node.input(1) in g.constants and sorted(axis % 4 for axis in g.ints(node.inputs[1])) == [1, 2]
-    if node.op == "GlobalAveragePool":
-        return get("layout") == "NHWC"
-    is_whole = get("layout") == "NHWC" and not any_free(size) and tuple(get("kernel_shape", ())) == size
-    return is_whole and g.shape(node.outputs[0])[1:3] == (1, 1) and not any(map(any, resolved_padding(g, node) or ()))
+def _float_image(g: Editor, name: str) -> str | None:
+    return name if g.types[name].dtype == np.float32 and len(g.shape(name)) == 4 else None
+
+
+_IMAGE = tensor("x", _float_image)
+
+
+@take_means_early.on(op("AveragePool", _IMAGE, ..., layout="NHWC"))
+def _whole_window(g: Editor, pool: Node, x: str) -> None:
+    size = g.shape(x)[1:3]
+    is_whole = not any_free(size) and tuple(pool.attributes["kernel_shape"]) == size
+    if is_whole and g.shape(pool.outputs[0])[1:3] == (1, 1) and not is_padded(g, pool):
+        is_large = size[0] * size[1] >= _FEWEST_SHARED_PIXELS
+        _use(g, pool, _mean(g, x, pool) if is_large else _earlier_mean(g, x, pool))
+
+
+@take_means_early.on(op("GlobalAveragePool", _IMAGE, layout="NHWC"))
+def _global_pool(g: Editor, pool: Node, x: str) -> None:
+    _use(g, pool, _earlier_mean(g, x, pool))
+
+
+@take_means_early.on(op("ReduceMean", _IMAGE, constant("axes"), ...))
+def _reduction(g: Editor, reduction: Node, x: str, axes: str) -> None:
+    if sorted(axis % 4 for axis in g.ints(axes)) == [1, 2]:
+        _use(g, reduction, _earlier_mean(g, x, reduction))
+
+
+def _use(g: Editor, node: Node, mean: str | None) -> None:
+    if mean:
+        g.forward(node.outputs[0], g.reshaped(mean, g.shape(node.outputs[0]), node))
 
 
 def _one_pixel(g: Editor, x: str) -> TensorType:
@@ -73,11 +90,11 @@ def _earlier_mean(g: Editor, x: str, origin: Node) -> str | None:
 
 
 def _enlarges_evenly(g: Editor, resize: Node) -> bool:
-    small, large, get = g.shape(resize.inputs[0]), g.shape(resize.outputs[0]), resize.attributes.get
-    rounding = get("nearest_mode", "round_prefer_floor") if get("mode", "nearest") == "nearest" else None
-    if (get("mode", "nearest"), get("coordinate_transformation_mode", "half_pixel"), rounding) not in _EVEN_RESIZES:
+    small, large, mode = g.shape(resize.inputs[0]), g.shape(resize.outputs[0]), attribute(resize, "mode")
+    rounding = attribute(resize, "nearest_mode") if mode == "nearest" else None
+    if (mode, attribute(resize, "coordinate_transformation_mode"), rounding) not in _EVEN_RESIZES:
         return False
-    if not always_equal(small[::3], large[::3]) or get("keep_aspect_ratio_policy", "stretch") != "stretch":
+    if not always_equal(small[::3], large[::3]) or attribute(resize, "keep_aspect_ratio_policy") != "stretch":
         return False
     if resize.input(3) and g.types[resize.input(3)].size:
         return not any_free(small + large) and not any(m % n for n, m in zip(small, large, strict=True))

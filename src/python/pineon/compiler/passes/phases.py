@@ -8,31 +8,35 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.compiler.rewriting.editor import RESIDUAL, Editor
-from pineon.compiler.rewriting.layers import WEIGHTS, bias_of, is_dense_convolution
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.layers import bias_of, is_dense_convolution
+from pineon.compiler.rewriting.patterns import constant, op, tensor
+from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.layers import Epilogue
 
 _MOST_CHANNELS = 3
 
+join_phases = Fusions()
 
-def join_phases(g: Editor) -> None:
-    for layer in g.find("ConvTranspose"):
-        x, y, get = layer.inputs[0], layer.outputs[0], layer.attributes.get
-        if len(g.shape(x)) != 4 or not is_dense_convolution(g, layer) or layer.input(RESIDUAL):
-            continue
-        weights, (batch, height, width, _) = g.constants[layer.inputs[WEIGHTS]], g.shape(x)
-        channels, down, across, depth = weights.shape
-        if channels > _MOST_CHANNELS or across == 1 or tuple(get("strides") or ()) != (down, across):
-            continue
-        shifted = any(get("pads") or ()) or any(get("output_padding") or ()) or max(get("dilations") or (1,)) > 1
-        if shifted or g.shape(y)[1:3] != (height * down, width * across):
-            continue
-        joined = weights.transpose(2, 0, 1, 3).reshape(across * channels, down, 1, depth)
-        bias = np.tile(bias_of(g, layer), across).astype(np.float32)
-        epilogue = get("epilogue", Epilogue())
-        if epilogue.slopes is not None:
-            epilogue = epilogue._replace(slopes=np.tile(epilogue.slopes, across))
-        inputs = [x, g.constant(joined), g.constant(bias)]
-        attributes = {"layout": "NHWC", "strides": (down, 1), "epilogue": epilogue}
-        wide = TensorType((batch, height * down, width, across * channels), g.types[y].dtype)
-        g.forward(y, g.reshaped(g.add("ConvTranspose", inputs, attributes, layer, wide), g.shape(y), layer))
+
+@join_phases.on(op("ConvTranspose", tensor("x"), constant("w"), ...))
+def _join(g: Editor, layer: Node, x: str, w: str) -> None:
+    y, get = layer.outputs[0], layer.attributes.get
+    if len(g.shape(x)) != 4 or not is_dense_convolution(g, layer) or layer.input(RESIDUAL):
+        return
+    (batch, height, width, _), (channels, down, across, depth) = g.shape(x), g.constants[w].shape
+    if channels > _MOST_CHANNELS or across == 1 or tuple(get("strides") or ()) != (down, across):
+        return
+    shifted = any(get("pads") or ()) or any(get("output_padding") or ()) or max(get("dilations") or (1,)) > 1
+    if shifted or g.shape(y)[1:3] != (height * down, width * across):
+        return
+    joined = g.constants[w].transpose(2, 0, 1, 3).reshape(across * channels, down, 1, depth)
+    bias = np.tile(bias_of(g, layer), across).astype(np.float32)
+    epilogue = get("epilogue", Epilogue())
+    if epilogue.slopes is not None:
+        epilogue = epilogue._replace(slopes=np.tile(epilogue.slopes, across))
+    inputs = [x, g.constant(joined), g.constant(bias)]
+    attributes = {"layout": "NHWC", "strides": (down, 1), "epilogue": epilogue}
+    wide = TensorType((batch, height * down, width, across * channels), g.types[y].dtype)
+    g.forward(y, g.reshaped(g.add("ConvTranspose", inputs, attributes, layer, wide), g.shape(y), layer))

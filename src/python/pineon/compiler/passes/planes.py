@@ -7,8 +7,10 @@ That would be two more passes over the model's largest output.
 from __future__ import annotations
 
 from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import op, tensor
 from pineon.compiler.rewriting.transposes import order_of
-from pineon.definitions.registry import require
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.shapes.dims import any_free
@@ -16,13 +18,15 @@ from pineon.shapes.dims import any_free
 _SWAPPED = (0, 2, 1)
 _FEWEST_ELEMENTS = 1 << 15
 
+write_planes_early = Fusions()
 
-def write_planes_early(g: Editor) -> None:
-    for node in g.find("Transpose"):
-        x, shape = node.inputs[0], g.shape(node.inputs[0])
-        is_table = len(shape) == 3 and not any_free(shape) and shape[0] == 1 and order_of(g, node) == _SWAPPED
-        if is_table and g.types[x].size >= _FEWEST_ELEMENTS and 2 * _from_images(g, x) > g.types[x].size:
-            g.forward(node.outputs[0], _swapped(g, x, [], node))
+
+@write_planes_early.on(op("Transpose", tensor("x"), ...))
+def _table(g: Editor, transpose: Node, x: str) -> None:
+    shape = g.shape(x)
+    is_table = len(shape) == 3 and not any_free(shape) and shape[0] == 1 and order_of(g, transpose) == _SWAPPED
+    if is_table and g.types[x].size >= _FEWEST_ELEMENTS and 2 * _from_images(g, x) > g.types[x].size:
+        g.forward(transpose.outputs[0], _swapped(g, x, [], transpose))
 
 
 def _maker(g: Editor, x: str) -> Node | None:
@@ -35,7 +39,7 @@ def _maker(g: Editor, x: str) -> Node | None:
         return node if len(image) == 4 and (image[0], image[3]) == g.shape(x)[::2] else None
     if node.op == "Concat":
         return node if node.attributes["axis"] % 3 and all(g.types[part].size for part in node.inputs) else None
-    return node if require(node.op).traits.reads == "element" and len(node.inputs) == 1 else None
+    return node if traits(node).reads == "element" and len(node.inputs) == 1 else None
 
 
 def _from_images(g: Editor, x: str) -> int:
@@ -48,7 +52,8 @@ def _from_images(g: Editor, x: str) -> int:
 
 def _swapped(g: Editor, x: str, functions: list[Node], origin: Node) -> str:
     """The table with its axes swapped, after `functions` of each element."""
-    node, (_, rows, columns) = _maker(g, x) if _from_images(g, x) else None, g.shape(x)
+    _, rows, columns = g.shape(x)
+    node = _maker(g, x) if _from_images(g, x) else None
     if node and node.op == "Concat":
         parts = [_swapped(g, part, functions, origin) for part in node.inputs]
         return g.add("Concat", parts, {"axis": _SWAPPED[node.attributes["axis"] % 3]}, node)
@@ -58,8 +63,6 @@ def _swapped(g: Editor, x: str, functions: list[Node], origin: Node) -> str:
     for function in functions:
         x = g.add(function.op, [x], function.attributes, function)
     type = TensorType((1, columns, rows), g.types[x].dtype)
-    return (
-        g.add("FlatPlanes", [x], None, origin, type)
-        if node
-        else g.add("Transpose", [x], {"perm": _SWAPPED}, origin, type)
-    )
+    if node:
+        return g.add("FlatPlanes", [x], None, origin, type)
+    return g.add("Transpose", [x], {"perm": _SWAPPED}, origin, type)

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pineon.compiler.passes.growth import out_of_half_range
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.layers import BIAS, LAYERS
-from pineon.definitions.registry import require
+from pineon.compiler.rewriting.editor import BIAS, Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import op, tensor
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.weights.weight import fact
@@ -21,52 +22,52 @@ from pineon.weights.weight import fact
 FLOAT32, FLOAT16 = np.dtype(np.float32), np.dtype(np.float16)
 _SMALLEST, _LARGEST = float(np.finfo(np.float16).tiny), float(np.finfo(np.float16).max)
 
+_round_trips = Fusions()
+
 
 def use_half_precision(g: Editor) -> None:
-    nodes = g.nodes
-    feed_layers: set[str] = set()
-    for node in reversed(nodes):
-        if node.op in LAYERS or not feed_layers.isdisjoint(node.outputs):
-            feed_layers.update(filter(None, node.inputs))
-
-    too_wide = out_of_half_range(g, nodes)
-    # A divisor's epsilon is too small for float16.
-    exact = {node for node in nodes if node.op == "Div" and node.inputs[1] not in g.constants}
-    exact |= {node for node in nodes if not too_wide.isdisjoint(node.inputs + node.outputs)}
-    exact |= _before_a_vocoder(g, nodes)
-    halves: dict[str, str] = {}  # for a float32 tensor, the float16 one with its values
-    widened: set[str] = set()  # the float32 tensors that are only copies of those
+    nodes, narrower = g.nodes, _Narrower(g)
+    up_to_layers = _leading_to([node for node in nodes if _is_layer(node)], nodes)
+    exact = _needing_float32(g, nodes)
     for node in nodes:
-        x = node.input(0)
-        if node.op == "Cast" and (g.types[x].dtype, g.types[node.outputs[0]].dtype) == (FLOAT16, FLOAT32):
-            halves[node.outputs[0]] = x
-            widened.add(node.outputs[0])
-        elif node.op == "Cast" and x in widened and g.types[node.outputs[0]].dtype == FLOAT16:
-            g.forward(node.outputs[0], halves[x])
-        elif node in exact:
+        if narrower.follow_cast(node) or node in exact:
             continue
-        elif node.op in LAYERS or (
-            not widened.isdisjoint(node.inputs)
-            and (not feed_layers.isdisjoint(node.outputs) or _only_reshapes_for_half(g, node))
-        ):
-            _narrow(g, node, halves, widened)
+        if _is_layer(node) or (node in up_to_layers and not narrower.widened.isdisjoint(node.inputs)):
+            narrower.narrow(node)
     g.sweep()
+    _round_trips(g)
 
 
-def _only_reshapes_for_half(g: Editor, node: Node) -> bool:
-    reader = g.only_reader(node.outputs[0]) if node.op == "Reshape" else None
-    return bool(reader and reader.op == "Cast" and g.types[reader.outputs[0]].dtype == FLOAT16)
+@_round_trips.on(op("Cast", op("Reshape", op("Cast", tensor("x"), ..., to=FLOAT32).shared(), ...).named("view"), ...))
+def _round_trip(g: Editor, last: Node, x: str, view: Node) -> None:
+    """Widening is exact, so a view between that and narrowing again is one of the halves themselves."""
+    y = last.outputs[0]
+    if g.types[x].dtype == g.types[y].dtype == FLOAT16:
+        g.forward(y, g.add("Reshape", [x, *view.inputs[1:]], view.attributes, view, g.types[y]))
 
 
-def _before_a_vocoder(g: Editor, nodes: Sequence[Node]) -> set[Node]:
-    """All that leads to a signal's first upsampling. It sets the phase of a waveform, which magnifies its errors."""
-    first = next((node for node in nodes if node.op == "ConvTranspose" and len(g.shape(node.inputs[0])) == 3), None)
-    found, read = set[Node](), {*first.inputs} if first else set()
+def _is_layer(node: Node) -> bool:
+    return traits(node).layer == "float"
+
+
+def _leading_to(ends: Sequence[Node], nodes: Sequence[Node]) -> set[Node]:
+    """The `ends`, and all the nodes that they depend on."""
+    found, read = {*ends}, set[str]()
     for node in reversed(nodes):
-        if node is first or not read.isdisjoint(filter(None, node.outputs)):
+        if node in found or not read.isdisjoint(node.outputs):
             found.add(node)
-            read.update(node.inputs)
+            read.update(filter(None, node.inputs))
     return found
+
+
+def _needing_float32(g: Editor, nodes: Sequence[Node]) -> set[Node]:
+    too_wide = out_of_half_range(g, nodes)
+    exact = {node for node in nodes if not too_wide.isdisjoint(node.inputs + node.outputs)}
+    # A divisor's epsilon is too small for float16.
+    exact |= {node for node in nodes if node.op == "Div" and node.inputs[1] not in g.constants}
+    # Up to its first upsampling a signal sets the phase of a waveform. No number in the graph shows that: see fp16.md.
+    upsamplings = [node for node in nodes if node.op == "ConvTranspose" and len(g.shape(node.inputs[0])) == 3]
+    return exact | _leading_to(upsamplings[:1], nodes)
 
 
 def _largest(array: Array) -> float:
@@ -78,32 +79,56 @@ def _fits(g: Editor, node: Node, position: int) -> bool:
     if array is None or array.dtype != FLOAT32 or not array.size:
         return True
     largest = fact(_largest, array)
-    return bool(largest <= _LARGEST and (not 0 < largest < _SMALLEST or (node.op in LAYERS and position == BIAS)))
+    return bool(largest <= _LARGEST and (not 0 < largest < _SMALLEST or (_is_layer(node) and position == BIAS)))
 
 
-def _narrow(g: Editor, node: Node, halves: dict[str, str], widened: set[str]) -> None:
-    allowed = require(node.op).traits.half
-    positions = [n for n, name in enumerate(node.inputs) if name and n in allowed and g.types[name].dtype == FLOAT32]
-    if not positions or not all(_fits(g, node, position) for position in range(len(node.inputs))):
-        return
-    if node.op not in LAYERS and widened.isdisjoint(node.inputs[n] for n in positions):
-        return
-    inputs = list(node.inputs)
-    for position in positions:
-        name = inputs[position]
+class _Narrower:
+    """Puts a node between casts. The cast back to float32 goes once the nodes that read it are narrowed too."""
+
+    def __init__(self, g: Editor) -> None:
+        self._g = g
+        self._halves: dict[str, str] = {}  # for a float32 tensor, the float16 one with its values
+        self.widened: set[str] = set()  # the float32 tensors that are only copies of those
+
+    def follow_cast(self, node: Node) -> bool:
+        """Whether it is one of the file's own casts between the two dtypes, which serve as ours do."""
+        g, x, y = self._g, node.input(0), node.outputs[0]
+        if node.op == "Cast" and (g.types[x].dtype, g.types[y].dtype) == (FLOAT16, FLOAT32):
+            self._note_copy(y, x)
+        elif node.op == "Cast" and x in self.widened and g.types[y].dtype == FLOAT16:
+            g.forward(y, self._halves[x])
+        else:
+            return False
+        return True
+
+    def narrow(self, node: Node) -> None:
+        g, allowed = self._g, traits(node).half
+        floats = {n: name for n, name in enumerate(node.inputs) if name and g.types[name].dtype == FLOAT32}
+        narrowed = {n: name for n, name in floats.items() if n in allowed}
+        if not narrowed or not all(_fits(g, node, position) for position in floats):
+            return
+        if not _is_layer(node) and self.widened.isdisjoint(narrowed.values()):
+            return
+        inputs = [self._half_of(name, node) if n in narrowed else name for n, name in enumerate(node.inputs)]
+        outputs = [name and g.fresh() for name in node.outputs]
+        g.insert(Node(node.op, inputs, outputs, node.attributes, node.name))
+        for old, new in zip(node.outputs, outputs, strict=True):
+            if old:
+                g.forward(old, new if g.types[new].dtype == g.types[old].dtype else self._copy(new, old, node))
+
+    def _half_of(self, name: str, reader: Node) -> str:
+        g = self._g
         if name in g.constants:
-            inputs[position] = g.constant(g.constants[name].astype(FLOAT16))
-            continue
-        if name not in halves or not (name in widened or g.producer(halves[name])):
-            halves[name] = g.add("Cast", [name], {"to": FLOAT16}, node, TensorType(g.shape(name), FLOAT16))
-        inputs[position] = halves[name]
-    narrow = Node(node.op, inputs, [name and g.fresh() for name in node.outputs], node.attributes, node.name)
-    g.insert(narrow)
-    for old, new in zip(node.outputs, narrow.outputs, strict=True):
-        if old and g.types[new].dtype != g.types[old].dtype:
-            wide = g.add("Cast", [new], {"to": FLOAT32}, node, g.types[old])
-            halves[wide] = new
-            widened.add(wide)
-            new = wide
-        if old:
-            g.forward(old, new)
+            return g.constant(g.constants[name].astype(FLOAT16))
+        if name not in self._halves or not (name in self.widened or g.producer(self._halves[name])):
+            self._halves[name] = g.add("Cast", [name], {"to": FLOAT16}, reader, TensorType(g.shape(name), FLOAT16))
+        return self._halves[name]
+
+    def _copy(self, half: str, like: str, origin: Node) -> str:
+        wide = self._g.add("Cast", [half], {"to": FLOAT32}, origin, self._g.types[like])
+        self._note_copy(wide, half)
+        return wide
+
+    def _note_copy(self, wide: str, half: str) -> None:
+        self._halves[wide] = half
+        self.widened.add(wide)

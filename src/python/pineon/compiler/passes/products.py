@@ -4,49 +4,44 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.ramps import is_float32, per_channel
+from pineon.compiler.rewriting.editor import BIAS, Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import ABSENT, constant, op, tensor
+from pineon.compiler.rewriting.ramps import is_float32
+from pineon.definitions.absorbing import per_channel
+from pineon.definitions.registry import attribute
 from pineon.graph.nodes import Node
+from pineon.native.base import Array
 from pineon.native.products import NARROW_STEP
 
 _LEAST_NARROW = 1 << 14  # fewer weights stay in the cache as floats
+_STEPS = constant("", lambda steps: steps.ndim == 2 and steps.dtype.itemsize == 1 and steps.size >= _LEAST_NARROW)
+_WEIGHTS = op("DequantizeLinear", _STEPS, constant(), constant() | ABSENT, ...).named("source").shared()
+
+keep_weights_narrow, share_quantized_rows = Fusions(), Fusions()
 
 
-def keep_weights_narrow(g: Editor) -> None:
-    for node in g.find("MatMul", "Gemm"):
-        source = g.producer(node.inputs[1], "DequantizeLinear")
-        if source and all(name in g.constants for name in source.inputs if name) and _is_plain(g, node):
-            _narrow(g, node, source)
-
-
-def share_quantized_rows(g: Editor) -> None:
-    made: dict[tuple[str, bool], str] = {}
-    for node in g.find("QuantizeRows"):
-        g.forward(node.outputs[0], made.setdefault((node.inputs[0], node.attributes["by_row"]), node.outputs[0]))
-
-
-def _is_plain(g: Editor, node: Node) -> bool:
-    get = node.attributes.get
-    has_plain_bias = not node.input(2) or per_channel(g, node.input(2)) is not None
-    return (
-        "epilogue" not in node.attributes
-        and is_float32(g, node)
-        and has_plain_bias
-        and (get("alpha", 1), get("beta", 1), get("transA", 0)) == (1, 1, 0)
-    )
-
-
-def _narrow(g: Editor, node: Node, source: Node) -> None:
-    steps, scales, zeros = (g.constants.get(source.input(n)) for n in range(3))
-    if steps is None or scales is None or steps.ndim != 2 or steps.dtype.itemsize > 1 or steps.size < _LEAST_NARROW:
+@keep_weights_narrow.on(op("MatMul", tensor("x"), _WEIGHTS, ..., epilogue=None))
+@keep_weights_narrow.on(op("Gemm", tensor("x"), _WEIGHTS, ..., alpha=1, beta=1, transA=0, epilogue=None))
+def _narrow(g: Editor, layer: Node, x: str, source: Node) -> None:
+    bias = layer.input(BIAS)
+    if not is_float32(g, layer) or (bias and per_channel(g.constants, bias) is None):
         return
-    depth_axis, block = int(bool(node.attributes.get("transB"))), source.attributes.get("block_size", 0)
-    along_depth = source.attributes.get("axis", 1) % 2 == depth_axis
+    steps, scales = g.constants[source.inputs[0]], g.constants[source.inputs[1]]
+    zeros = g.constants.get(source.input(2), np.zeros(1, steps.dtype))
+    depth_axis, block = 1 if layer.attributes.get("transB") else 0, attribute(source, "block_size")
+    along_depth = attribute(source, "axis") % 2 == depth_axis
     if scales.size > 1 and (along_depth != bool(block) or block % NARROW_STEP):
         return
-    zeros = np.zeros(1, steps.dtype) if zeros is None else zeros
-    weights, *grids = (
-        (each if depth_axis else each.T) if each.ndim == 2 else each.reshape(-1, 1) for each in (steps, scales, zeros)
-    )
-    inputs = [node.inputs[0], g.constant(weights), node.input(2), "", *map(g.constant, grids)]
-    g.replace(node, Node("NarrowMatMul", inputs, node.outputs, {"block": block * (scales.size > 1)}, node.name))
+
+    def by_output(array: Array) -> str:
+        return g.constant(array.reshape(-1, 1) if array.ndim != 2 else array if depth_axis else array.T)
+
+    inputs = [x, by_output(steps), bias, "", by_output(scales), by_output(zeros)]
+    g.replace(layer, "NarrowMatMul", inputs, {"block": block if scales.size > 1 else 0})
+
+
+@share_quantized_rows.on(op("QuantizeRows", tensor("x"), ...))
+def _share(g: Editor, node: Node, x: str) -> None:
+    first = next(other for other in g.readers(x) if (other.op, other.attributes) == (node.op, node.attributes))
+    g.forward(node.outputs[0], first.outputs[0])

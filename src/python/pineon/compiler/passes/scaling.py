@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.layers import WEIGHTS, bias_of, is_layer, set_bias, set_weights
-from pineon.compiler.rewriting.ramps import UNBOUNDED, Affine, affine_of
-from pineon.compiler.rewriting.windows import resolved_padding
+from pineon.compiler.rewriting.editor import WEIGHTS, Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.layers import bias_of, is_layer, set_bias, set_weights
+from pineon.compiler.rewriting.patterns import having, op
+from pineon.compiler.rewriting.ramps import affine_of
+from pineon.compiler.rewriting.windows import is_padded
+from pineon.definitions.absorbing import UNBOUNDED, Affine
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 
@@ -17,28 +20,28 @@ _LARGEST_SHIFT, _LARGEST_CANCELLED = 8, 64
 # In float16, an input that needs more scaling than this overflows, or its weights underflow.
 _WIDEST_HALF_SCALE = 512
 
+fold_input_scaling = Fusions()
 
-def fold_input_scaling(g: Editor, half: bool) -> None:
-    for layer in g.find("Conv"):
-        scale, shift = np.ones(1), np.zeros(1)  # of all that has been folded
-        while (
-            "input_slope" not in layer.attributes
-            and is_layer(g, layer)
-            and g.only_reader(x := layer.inputs[0])
-            and layer.inputs.count(x) == 1
-        ):
-            affine = affine_of(g, g.producer(x))
-            if affine is None or affine.clamp != UNBOUNDED:
-                break
-            if affine.shift.any() and any(map(any, resolved_padding(g, layer) or ())):
-                break  # the padding is not shifted, so the border would need a bias of its own
-            scale, shift = affine.scale * scale, affine.shift * scale + shift
-            if abs(shift).max() > _LARGEST_SHIFT:
-                break
-            if half and not 1 / _WIDEST_HALF_SCALE <= abs(scale).max() <= _WIDEST_HALF_SCALE:
-                break
-            if not _fold(g, layer, affine):
-                break
+
+@fold_input_scaling.on(op("Conv", op(having(affine=True), ...), ..., input_slope=None))
+def _fold_all(g: Editor, layer: Node, half: bool) -> None:
+    scale, shift = np.ones(1), np.zeros(1)  # of all that has been folded
+    while affine := _scaling_before(g, layer):
+        scale, shift = affine.scale * scale, affine.shift * scale + shift
+        fits_halves = 1 / _WIDEST_HALF_SCALE <= abs(scale).max() <= _WIDEST_HALF_SCALE
+        if abs(shift).max() > _LARGEST_SHIFT or (half and not fits_halves) or not _fold(g, layer, affine):
+            return
+
+
+def _scaling_before(g: Editor, layer: Node) -> Affine | None:
+    x = layer.inputs[0]
+    if not is_layer(g, layer) or not g.only_reader(x) or x in layer.inputs[1:]:
+        return None
+    affine = affine_of(g, g.producer(x))
+    if affine is None or affine.clamp != UNBOUNDED:
+        return None
+    # The padding is not shifted, so the border would need a bias of its own.
+    return None if affine.shift.any() and is_padded(g, layer) else affine
 
 
 def _fold(g: Editor, layer: Node, affine: Affine) -> bool:
@@ -56,13 +59,7 @@ def _fold(g: Editor, layer: Node, affine: Affine) -> bool:
                 return False
             set_bias(g, layer, bias_of(g, layer) + terms.sum(axis=(2, 3)).ravel())
         if (affine.scale != 1).any():
-            set_weights(
-                g,
-                layer,
-                (grouped * by_group(affine.scale).astype(np.float32)).reshape(weights.shape),
-                "of inputs times",
-                affine.scale,
-                groups,
-            )
+            scaled = grouped * by_group(affine.scale).astype(np.float32)
+            set_weights(g, layer, scaled.reshape(weights.shape), "of inputs times", affine.scale, groups)
     g.set_input(layer, 0, affine.source)
     return True

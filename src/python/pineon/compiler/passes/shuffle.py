@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.layers import WEIGHTS, is_dense_convolution, set_weights
-from pineon.compiler.rewriting.transposes import order_of
+from pineon.compiler.rewriting.editor import WEIGHTS, Editor
+from pineon.compiler.rewriting.layers import is_dense_convolution, set_weights
+from pineon.compiler.rewriting.transposes import moves_data, order_of
+from pineon.definitions.registry import attribute
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.records import NamedTuple
@@ -30,7 +31,7 @@ def fold_channel_shuffles(g: Editor) -> None:
         return
     found: dict[str, _Picks] = {}
     for node in g.nodes:
-        if node.op in ("Reshape", "Transpose", "Gather", "Slice") and (picks := _follow(g, node, found)):
+        if node.op in _STEPS and (picks := _follow(g, node, found)):
             found[node.outputs[0]] = picks
     # Readers come first, so that of each chain only the end is replaced.
     for name, picks in reversed(found.items()):
@@ -41,28 +42,46 @@ def fold_channel_shuffles(g: Editor) -> None:
 
 def _follow(g: Editor, node: Node, found: dict[str, _Picks]) -> _Picks | None:
     x = node.inputs[0]
-    old, new = g.shape(x), g.shape(node.outputs[0])
+    old = g.shape(x)
     if x not in found and (len(old) != 4 or any_free(old[-1:]) or old[-1] > _MOST_CHANNELS or math.prod(old[:-1]) == 1):
         return None
-    source, channels, shuffled = found.get(x) or _Picks(x, np.arange(old[-1]))
-    outer = len(old) - channels.ndim
-    if node.op == "Reshape":
-        for axis in reversed(range(len(new))):
-            if math.prod(new[axis:]) == channels.size:
-                return _Picks(source, channels.reshape(new[axis:]), shuffled)
-    elif node.op == "Transpose":
-        order = order_of(g, node)
-        pixel_axes = [axis for axis in order[:outer] if old[axis] != 1]
-        if min(order[outer:]) >= outer and pixel_axes == sorted(pixel_axes):
-            return _Picks(source, channels.transpose([axis - outer for axis in order[outer:]]), True)
-    elif node.op == "Gather":
-        axis, indices = node.attributes.get("axis", 0) % len(old), g.constants.get(node.inputs[1])
-        if axis >= outer and indices is not None and len(new) > outer and math.prod(new[outer:]) <= channels.size:
-            in_range = -old[axis] <= indices.min() and indices.max() < old[axis]
-            return _Picks(source, channels.take(indices, axis - outer), True) if in_range else None
-    elif (span := g.span(node)) and span[0] >= outer:
-        return _Picks(source, channels.take(range(*span[1:]), span[0] - outer), shuffled or channels.ndim > 1)
+    picks = found.get(x) or _Picks(x, np.arange(old[-1]))
+    return _STEPS[node.op](g, node, picks, len(old) - picks.channels.ndim)
+
+
+def _reshaped(g: Editor, node: Node, picks: _Picks, _pixel_axes: int) -> _Picks | None:
+    shape = g.shape(node.outputs[0])
+    for axis in reversed(range(len(shape))):
+        if math.prod(shape[axis:]) == picks.channels.size:
+            return picks._replace(channels=picks.channels.reshape(shape[axis:]))
     return None
+
+
+def _transposed(g: Editor, node: Node, picks: _Picks, pixel_axes: int) -> _Picks | None:
+    shape, order = g.shape(node.inputs[0]), order_of(g, node)
+    if moves_data(shape, order[:pixel_axes]) or min(order[pixel_axes:]) < pixel_axes:
+        return None
+    return _Picks(picks.source, picks.channels.transpose([axis - pixel_axes for axis in order[pixel_axes:]]), True)
+
+
+def _gathered(g: Editor, node: Node, picks: _Picks, pixel_axes: int) -> _Picks | None:
+    old, new = g.shape(node.inputs[0]), g.shape(node.outputs[0])
+    axis, indices = attribute(node, "axis") % len(old), g.constants.get(node.inputs[1])
+    if axis < pixel_axes or indices is None or len(new) <= pixel_axes:
+        return None
+    if math.prod(new[pixel_axes:]) > picks.channels.size or indices.min() < -old[axis] or indices.max() >= old[axis]:
+        return None
+    return _Picks(picks.source, picks.channels.take(indices, axis - pixel_axes), True)
+
+
+def _sliced(g: Editor, node: Node, picks: _Picks, pixel_axes: int) -> _Picks | None:
+    if (span := g.span(node)) is None or span[0] < pixel_axes:
+        return None
+    (axis, start, stop), (source, channels, shuffled) = span, picks
+    return _Picks(source, channels.take(range(start, stop), axis - pixel_axes), shuffled or channels.ndim > 1)
+
+
+_STEPS = {"Reshape": _reshaped, "Transpose": _transposed, "Gather": _gathered, "Slice": _sliced}
 
 
 def _replace(g: Editor, node: Node, picks: _Picks) -> None:
@@ -71,13 +90,8 @@ def _replace(g: Editor, node: Node, picks: _Picks) -> None:
     if g.shape(name) == shape and len(set(channels.tolist())) == shape[-1]:
         for layer in g.readers(name):
             if is_dense_convolution(g, layer) and layer.inputs.count(name) == 1 and layer.inputs[0] == name:
-                set_weights(
-                    g,
-                    layer,
-                    g.constants[layer.inputs[WEIGHTS]].take(np.argsort(channels), axis=-1),
-                    "shuffled",
-                    channels,
-                )
+                unshuffled = g.constants[layer.inputs[WEIGHTS]].take(np.argsort(channels), axis=-1)
+                set_weights(g, layer, unshuffled, "shuffled", channels)
                 g.set_input(layer, 0, picks.source)
     if not g.holds(node):
         return

@@ -10,8 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import RESIDUAL, Editor
-from pineon.compiler.rewriting.layers import WEIGHTS, is_pointwise, set_weights
+from pineon.compiler.rewriting.editor import RESIDUAL, WEIGHTS, Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.layers import is_pointwise, set_weights
+from pineon.compiler.rewriting.patterns import op
+from pineon.definitions.registry import attribute
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.layers import Epilogue
@@ -19,14 +22,7 @@ from pineon.native.layers import Epilogue
 # What resizing one more value, and adding it to another, costs in multiply-adds.
 _RESIZE_COST = 16
 
-
-def convolve_before_upsampling(g: Editor) -> None:
-    if not g.has("Resize"):
-        return
-    for layer in g.find("Conv"):
-        source = g.producer(layer.inputs[0], "Resize", "Concat")
-        if source is not None and is_pointwise(g, layer):
-            (_swap if source.op == "Resize" else _split)(g, layer, source)
+convolve_before_upsampling = Fusions()
 
 
 def _axes(resize: Node) -> Sequence[int]:
@@ -42,7 +38,7 @@ def _pays(g: Editor, resize: Node | None, layer: Node) -> bool:
     scales = g.constants.get(resize.input(2), np.ones(0)).ravel()
     if any(scale != 1 and axis % 4 in (0, 3) for axis, scale in zip(_axes(resize), scales, strict=False)):
         return False
-    if resize.input(3) and resize.attributes.get("keep_aspect_ratio_policy", "stretch") != "stretch":
+    if resize.input(3) and attribute(resize, "keep_aspect_ratio_policy") != "stretch":
         return False
     saved = small[3] * (1 - math.prod(small) / math.prod(large))
     outputs = g.shape(layer.outputs[0])[3]
@@ -60,13 +56,14 @@ def _resized(g: Editor, resize: Node, inputs: list[str], attributes: dict[str, o
     return g.add("Resize", [y, *rest], resize.attributes, resize, large)
 
 
+@convolve_before_upsampling.on(op("Conv", op("Resize", ...).named("resize").shared(), ...))
 def _swap(g: Editor, layer: Node, resize: Node) -> None:
     attributes, y = dict(layer.attributes), layer.outputs[0]
     epilogue = attributes.get("epilogue", Epilogue())
     # Picking the nearest pixel commutes with an activation too. After any other resize, an addition can follow.
-    picks = resize.attributes.get("mode", "nearest") == "nearest" and epilogue.residual == "none"
+    picks = attribute(resize, "mode") == "nearest" and epilogue.residual == "none"
     linear = (epilogue.function, epilogue.scale, epilogue.shift) == ("none", 1, 0)
-    if not (picks or linear) or not _pays(g, resize, layer):
+    if not is_pointwise(g, layer) or not (picks or linear) or not _pays(g, resize, layer):
         return
     if not picks:
         attributes.pop("epilogue", None)
@@ -77,9 +74,12 @@ def _swap(g: Editor, layer: Node, resize: Node) -> None:
     g.forward(y, result)
 
 
+@convolve_before_upsampling.on(op("Conv", op("Concat", ...).named("concat").shared(), ...))
 def _split(g: Editor, layer: Node, concat: Node) -> None:
     """The upsampled part of a concatenation gets a convolution of its own, whose result is the other's residual."""
     parts = list(concat.inputs)
+    if not g.has("Resize") or not is_pointwise(g, layer):
+        return
     if concat.attributes["axis"] % 4 != 3 or layer.input(RESIDUAL) or len(parts) < 2:
         return
     resizes = [(n, resize) for n, name in enumerate(parts) if (resize := g.producer(name, "Resize"))]

@@ -3,60 +3,52 @@
 from __future__ import annotations
 
 from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.layers import LAYERS, NARROW_LAYERS
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import having, op, tensor
 from pineon.compiler.rewriting.transposes import moves_data, order_of
+from pineon.definitions.registry import attribute
 from pineon.graph.nodes import Node
 
-_FUSIBLE = ("Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "Silu", "HardSwish", "Gelu")
+unflatten_softmax, drop_idle_transposes, simplify_views = Fusions(), Fusions(), Fusions()
+x = tensor("x")
+
+_FLAT = op("Reshape", x, ...).shared()
 
 
-def simplify_views(g: Editor) -> None:
-    for node in g.find("Transpose"):
-        if not moves_data(g.shape(node.inputs[0]), order_of(g, node)):
-            _reshape_directly(g, node)
-    for node in g.find("Reshape"):
-        if g.producer(node.inputs[0], "Reshape"):
-            _reshape_directly(g, node)
-    for node in g.find("Reshape"):
-        _sink(g, node)
-    for node in g.find("Concat"):
-        _rejoin(g, node)
-    g.sweep()
-
-
-def unflatten_softmax(g: Editor) -> None:
+@unflatten_softmax.on(op("Reshape", op("Softmax", _FLAT, ...).named("softmax"), ...))
+@unflatten_softmax.on(op("Reshape", op("LogSoftmax", _FLAT, ...).named("softmax"), ...))
+def _unflatten(g: Editor, last: Node, x: str, softmax: Node) -> None:
     """Older opsets flatten around a Softmax, which would stop the layout pass, even if the last axis is kept."""
-    for node in g.find("Softmax", "LogSoftmax"):
-        flat, shape = g.producer(node.inputs[0], "Reshape"), g.shape(node.inputs[0])
-        if flat is None or node.attributes.get("axis", -1) not in (-1, len(shape) - 1):
-            continue
-        x, reader = flat.inputs[0], g.only_reader(node.outputs[0])
-        if (
-            reader
-            and reader.op == "Reshape"
-            and g.shape(reader.outputs[0]) == g.shape(x)
-            and g.shape(x)[-1:] == shape[-1:]
-        ):
-            g.replace(reader, Node(node.op, [x], reader.outputs, node.attributes | {"axis": -1}, node.name))
+    flat = g.shape(softmax.inputs[0])
+    is_along_rows = attribute(softmax, "axis") in (-1, len(flat) - 1)
+    if is_along_rows and g.shape(last.outputs[0]) == g.shape(x) and g.shape(x)[-1:] == flat[-1:]:
+        g.replace(last, softmax.op, [x], {"axis": -1}, softmax)
 
 
+@drop_idle_transposes.on(op("Transpose", x, ...))
+def _idle_transpose(g: Editor, transpose: Node, x: str) -> None:
+    if not moves_data(g.shape(x), order_of(g, transpose)):
+        _reshape_directly(g, transpose)
+
+
+@simplify_views.on(op("Reshape", op("Reshape", ...).shared(), ...))
 def _reshape_directly(g: Editor, node: Node) -> None:
     g.forward(node.outputs[0], g.reshaped(node.inputs[0], g.shape(node.outputs[0]), node))
 
 
-def _sink(g: Editor, reshape: Node) -> None:
+_RESHAPED_LAYER = op("Reshape", op(having(layer=True), ...).shared(), ...).named("reshape")
+
+
+@simplify_views.on(op(having(activation=True), _RESHAPED_LAYER, ...) | op(having(affine=True), _RESHAPED_LAYER, ...))
+def _activate_first(g: Editor, activation: Node, reshape: Node) -> None:
     """An activation moves ahead of a Reshape that parts it from its layer, so that it can be fused."""
-    x, y = reshape.inputs[0], reshape.outputs[0]
-    if (
-        g.producer(x, *LAYERS, *NARROW_LAYERS)
-        and (reader := g.only_reader(y))
-        and reader.op in _FUSIBLE
-        and len(reader.inputs) == 1
-    ):
-        g.set_input(reshape, 0, g.add(reader.op, [x], reader.attributes, reader, g.types[x]))
-        g.forward(reader.outputs[0], y)
+    if len(activation.inputs) == 1:
+        x = reshape.inputs[0]
+        g.set_input(reshape, 0, g.add(activation.op, [x], activation.attributes, activation, g.types[x]))
+        g.forward(activation.outputs[0], reshape.outputs[0])
 
 
+@simplify_views.on(op("Concat", ...))
 def _rejoin(g: Editor, concat: Node) -> None:
     """Neighbouring slices of one tensor become one part, which may then be written in place as a whole."""
     axis = concat.attributes["axis"] % len(g.shape(concat.outputs[0]))

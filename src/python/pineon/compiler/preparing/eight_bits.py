@@ -2,92 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import collections
 
 import numpy as np
 
-from pineon.graph.nodes import Graph, Node, own_inputs, subgraphs_of, with_subgraphs
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import ABSENT, constant, op, tensor
+from pineon.compiler.rewriting.untyped_editor import UntypedEditor
+from pineon.graph.nodes import Graph, Node
 from pineon.native.base import Array
 from pineon.native.products import DEEPEST_DYNAMIC
 from pineon.store.store import Store
-from pineon.weights.weight import derived, fact, rounded
+from pineon.weights.weight import derived, fact, name_of, place_of, rounded
 
 _LEAST_WEIGHTS, _LEAST_DEPTH = 1 << 12, 32
+_STEPS, _SCALES = "\0steps of ", "\0scales of "
+_MATRIX = constant("matrix", lambda x: x.dtype == np.float32 and x.ndim == 2 and x.size >= _LEAST_WEIGHTS)
+
+_transposes, _roundings = Fusions(), Fusions()
 
 
 def round_weights(graph: Graph, store: Store) -> None:
-    results = [
-        *(spec.name for spec in graph.outputs),
-        *(name for v in graph.variables for name in (v.initial, v.after)),
-    ]
-    rounder = _Rounder(graph.constants)
-    graph.nodes = rounder.rewritten(graph.nodes, results)
+    results = [spec.name for spec in graph.outputs]
+    results += (name for variable in graph.variables for name in (variable.initial, variable.after))
+    for fusions in (_transposes, _roundings):
+        graph.nodes = fusions.before_tracing(graph.nodes, results, graph.constants, "int8")
+    roundings = [array for name, array in graph.constants.items() if name.startswith(_STEPS)]
     wanted = {*results, *(name for node in graph.nodes for name in node.inputs)}
     graph.constants = {name: x for name, x in graph.constants.items() if name in wanted}
     # The floats go now, so that a model that waits for its first call does not hold them.
-    for name, roundings in rounder.roundings.items():
-        if name not in wanted and len(roundings) == 1:
-            store.keep_only(roundings[0])
+    floats = [array for array in graph.constants.values() if array.dtype == np.float32]
+    forms = collections.Counter(map(place_of, roundings + floats))
+    for array in roundings:
+        if forms[place_of(array)] == 1:
+            store.keep_only(array)
+
+
+@_transposes.on(op("Transpose", _MATRIX) | op("Transpose", _MATRIX, perm=(1, 0)))
+def _transposed(g: UntypedEditor, transpose: Node, matrix: str) -> None:
+    """As where a table is also the last layer. Both then share one rounding."""
+    g.replace_by_constant(transpose, g.constants[matrix].T)
+
+
+@_roundings.on(op("MatMul", tensor("x"), _MATRIX))
+@_roundings.on(op("Gemm", tensor("x"), _MATRIX, tensor("bias") | ABSENT, ..., alpha=1, beta=1, transA=0))
+def _product(g: UntypedEditor, layer: Node, x: str, matrix: str, bias: str = "") -> None:
+    weights = g.constants[matrix]
+    if names := _rounded_rows(g, weights if layer.attributes.get("transB") else weights.T):
+        steps, scales = names
+        inputs, attributes = [x, g.constant(g.constants[steps].T), scales], {"by_row": True}
+        if bias:
+            g.replace(layer, "Add", [g.add("DynamicProduct", inputs, attributes, layer), bias])
+        else:
+            g.replace(layer, "DynamicProduct", inputs, attributes)
+
+
+@_roundings.on(op("Gather", _MATRIX, tensor("indices"), axis=0))
+def _table(g: UntypedEditor, gather: Node, matrix: str, indices: str) -> None:
+    if names := _rounded_rows(g, g.constants[matrix]):
+        steps, scales = names
+        reals = g.add("Cast", [g.add("Gather", [steps, indices], None, gather)], {"to": np.dtype(np.float32)}, gather)
+        g.replace(gather, "Mul", [reals, g.add("Gather", [scales, indices], None, gather)])
+
+
+def _rounded_rows(g: UntypedEditor, rows: Array) -> tuple[str, str] | None:
+    """The names of their steps and of their scales."""
+    steps, scales = (f"{kind}{name_of(rows)}" for kind in (_STEPS, _SCALES))
+    if steps not in g.constants:
+        if not _LEAST_DEPTH <= rows.shape[1] <= DEEPEST_DYNAMIC or (column := fact(_scales, rows)) is None:
+            return None
+        g.constant(rounded(rows, column), steps)
+        g.constant(derived(column, "scales", rows), scales)
+    return steps, scales
 
 
 def _scales(rows: Array) -> Array | None:
     """None unless the rows are finite."""
     largest = np.maximum(rows.max(1, keepdims=True), -rows.min(1, keepdims=True))
     return np.maximum(largest / 127, np.finfo(np.float32).tiny) if np.isfinite(largest).all() else None
-
-
-class _Rounder:
-    def __init__(self, constants: dict[str, Array]) -> None:
-        self._constants = constants
-        self.roundings: dict[str, list[Array]] = {}  # of each matrix: by its rows, by its columns, or both
-        self._transposes: dict[str, Node] = {}  # of constants, as where a table is also the last layer
-
-    def rewritten(self, nodes: Sequence[Node], results: Sequence[str]) -> list[Node]:
-        swaps = [node for node in nodes if node.op == "Transpose" and node.attributes.get("perm") in (None, (1, 0))]
-        self._transposes |= {node.outputs[0]: node for node in swaps if self._is_large(node.input(0))}
-        nodes = [new for node in nodes for new in self._replacing(node) or [node]]
-        read = {*results, *(name for node in nodes for name in node.inputs)}
-        return [node for node in nodes if node.outputs[0] not in self._transposes or node.outputs[0] in read]
-
-    def _is_large(self, name: str) -> bool:
-        x = self._constants.get(name)
-        return x is not None and x.dtype == np.float32 and x.ndim == 2 and x.size >= _LEAST_WEIGHTS
-
-    def _rows(self, name: str, transposed: bool) -> tuple[str, str] | None:
-        """The names of the steps and the scales of a matrix's rows, or of its columns."""
-        if name in self._transposes:
-            name, transposed = self._transposes[name].inputs[0], not transposed
-        if not self._is_large(name):
-            return None
-        rows = self._constants[name].T if transposed else self._constants[name]
-        steps, scales = (f"\0{kind} {transposed} {name}" for kind in ("steps", "scales"))
-        if steps not in self._constants:
-            if not _LEAST_DEPTH <= rows.shape[1] <= DEEPEST_DYNAMIC or (column := fact(_scales, rows)) is None:
-                return None
-            self._constants[steps], self._constants[scales] = rounded(rows, column), derived(column, "scales", rows)
-            self.roundings.setdefault(name, []).append(self._constants[steps])
-        return steps, scales
-
-    def _view(self, name: str, array: Array) -> str:
-        self._constants[f"{name} turned"] = array
-        return f"{name} turned"
-
-    def _replacing(self, node: Node) -> list[Node] | None:
-        get, y = node.attributes.get, node.outputs[0]
-        if bodies := subgraphs_of(node):
-            inner = {key: body._replace(nodes=self.rewritten(body.nodes, body.outputs)) for key, body in bodies.items()}
-            return [with_subgraphs(node.op, own_inputs(node), node.outputs, node.name, **node.attributes | inner)]
-        is_product = node.op in ("MatMul", "Gemm") and (get("alpha", 1), get("beta", 1), get("transA", 0)) == (1, 1, 0)
-        if is_product and (names := self._rows(node.input(1), not get("transB"))):
-            weights, sums = self._view(names[0], self._constants[names[0]].T), f"\0sums {y}" if node.input(2) else y
-            product = Node("DynamicProduct", [node.inputs[0], weights, names[1]], [sums], {"by_row": True}, node.name)
-            return [product] if sums == y else [product, Node("Add", [sums, node.input(2)], [y], None, node.name)]
-        if node.op == "Gather" and not get("axis") and (names := self._rows(node.input(0), False)):
-            steps, reals, scales = (f"\0{kind} of {y}" for kind in ("steps", "reals", "scales"))
-            return [
-                Node("Gather", [names[0], node.input(1)], [steps], None, node.name),
-                Node("Cast", [steps], [reals], {"to": np.dtype(np.float32)}, node.name),
-                Node("Gather", [names[1], node.input(1)], [scales], None, node.name),
-                Node("Mul", [reals, scales], [y], None, node.name),
-            ]
-        return None

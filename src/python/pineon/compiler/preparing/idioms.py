@@ -2,162 +2,142 @@
 
 from __future__ import annotations
 
-import collections
 import math
-from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from pineon.compiler.rewriting.patterns import Match, Pattern, either, matches
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import ABSENT, Pattern, constant, number, op, tensor
+from pineon.compiler.rewriting.untyped_editor import UntypedEditor
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.native.products import DEEPEST_DYNAMIC
 
-Stored = Mapping[str, Array]  # the variables of a match that are constants
+idioms = Fusions(last_first=True)
+x = tensor("x")
 
-Producers = Mapping[str, Node]
-
-
-def _square(x: Pattern) -> Pattern:
-    return either(("Pow", x, "two"), ("Mul", x, x))
+_MOST_AXES = 8
 
 
-def _norms(x: Pattern, square: Pattern, *, moves_mean: Pattern = "") -> Pattern:
-    variance = "Add", ("ReduceMean", square, "axes"), "epsilon"
-    root = "Sqrt", variance
-    inverse = either(("Rsqrt", variance), ("Reciprocal", root), ("Div", "one", root), ("Pow", variance, "minus_half"))
-    plain = either(("Div", x, root), ("Mul", x, inverse))
-    gain = either(("Mul", inverse, "scale"), inverse)
-    scaled = either(("Mul", plain, "scale"), plain)
-    like_keras = [("Add", ("Mul", "x", gain), ("Sub", "bias", ("Mul", moves_mean, gain)))] if moves_mean else []
-    return either(("Add", scaled, "bias"), scaled, *like_keras)
+def _floats(variable: str) -> Pattern:
+    return constant(variable, lambda array: array.dtype == np.float32 and array.ndim <= 1)
 
 
-_MEAN = "ReduceMean", "x", "mean_axes"
-_CENTRED = "Sub", "x", _MEAN
-_LAYER_NORM = _norms(_CENTRED, either(_square(_CENTRED), ("SquaredDifference", "x", _MEAN)), moves_mean=_MEAN)
-_RMS_NORM = _norms("x", _square("x"))
-
-_CUBE = either(("Pow", "x", "three"), ("Mul", "x", _square("x")))
-_GELU_GATE = "Add", ("Tanh", ("Mul", ("Add", "x", ("Mul", _CUBE, "curve")), "slope")), "one"
-_GELU = either(
-    ("Mul", ("Mul", "x", "half"), _GELU_GATE), ("Mul", "x", ("Mul", _GELU_GATE, "half")),
-    ("Mul", ("Mul", "x", _GELU_GATE), "half"),
-)  # fmt: skip
-
-_SUMS = "Cast", ("MatMulInteger", "x", "w", "x_zero", "w_zero")
-_PRODUCT = "Mul", _SUMS, ("Mul", "x_scale", "w_scale")
-_DYNAMIC_PRODUCT = either(
-    ("Add", _PRODUCT, "bias"), _PRODUCT,
-    ("MatMulIntegerToFloat", "x", "w", "x_scale", "w_scale", "x_zero", "w_zero", "bias"),
-    ("DynamicQuantizeMatMul", "real", "w", "w_scale", "w_zero", "bias"),
-)  # fmt: skip
-
-# The variables that stand for one number each.
-_NUMBERS = {
-    "minus_half": -0.5, "half": 0.5, "one": 1, "two": 2, "three": 3, "curve": 0.044715, "slope": math.sqrt(2 / math.pi),
-}  # fmt: skip
+def _square(of: Pattern, most_axes: int) -> Pattern:
+    return op("Pow", of, number(2, most_axes=most_axes)) | of * of
 
 
-def _holds_its_numbers(match: Match, stored: Stored) -> bool:
-    return all(
-        name in stored and not stored[name].ndim > 1 and stored[name].size == 1
-        and math.isclose(stored[name].item(), _NUMBERS[name], rel_tol=1e-6)
-        for name in _NUMBERS.keys() & match.tensors.keys()
-    )  # fmt: skip
+def _mean(of: Pattern, axes: str) -> Pattern:
+    return op("ReduceMean", of, constant(axes, lambda array: 0 < array.size <= _MOST_AXES), ..., keepdims=1)
 
 
-def _are_floats(match: Match, stored: Stored, *names: str) -> bool:
-    """Those that the match has."""
-    given = [name for name in names if match.tensors.get(name)]
-    return all(name in stored and stored[name].dtype == np.float32 and stored[name].ndim <= 1 for name in given)
+def _inverse_root(variance: Pattern) -> Pattern:
+    root, one, minus_half = op("Sqrt", variance), number(1, most_axes=1), number(-0.5, most_axes=1)
+    return op("Rsqrt", variance) | op("Reciprocal", root) | one / root | op("Pow", variance, minus_half)
 
 
-def _norm(match: Match, stored: Stored, _producers: Producers) -> Node | None:
-    centre = "mean_axes" in match.tensors
-    axes, mean_axes = (stored.get(name) for name in ("axes", "mean_axes" if centre else "axes"))
-    if (
-        axes is not None
-        and mean_axes is not None
-        and 0 < axes.size <= 8
-        and np.array_equal(axes, mean_axes)
-        and all(node.attributes.get("keepdims", 1) for node in match.nodes.values())
-        and _are_floats(match, stored, "epsilon", "scale", "bias")
-        and stored["epsilon"].size == 1
-    ):
-        inputs = [match.tensors.get(name, "") for name in ("x", "axes", "scale", "bias")]
-        return Node("SpelledNorm", inputs, (), {"epsilon": stored["epsilon"].item(), "centre": centre})
-    return None
+def _normalized(of: Pattern, variance: Pattern) -> Pattern:
+    plain = of / op("Sqrt", variance) | of * _inverse_root(variance)
+    scaled = plain * _floats("scale") | plain
+    return scaled + _floats("bias") | scaled
 
 
-def _gelu(match: Match, stored: Stored, _producers: Producers) -> Node | None:
-    is_plain = all(stored[name].ndim == 0 for name in _NUMBERS.keys() & stored.keys())
-    return Node("Gelu", [match.tensors["x"]], (), {"approximate": "tanh"}) if is_plain else None
+def _layer_norm() -> Pattern:
+    mean = _mean(x, "mean_axes")
+    centred = x - mean
+    variance = _mean(_square(centred, 1) | op("SquaredDifference", x, mean), "axes") + _floats("epsilon")
+    gain = _inverse_root(variance) * _floats("scale") | _inverse_root(variance)
+    as_in_keras = x * gain + (_floats("bias") - mean * gain)
+    return _normalized(centred, variance) | as_in_keras
 
 
-def _tanh_gate(match: Match, _stored: Stored, _producers: Producers) -> Node:
-    return Node("TanhGate", [match.tensors["x"], match.tensors["gate"]], ())
+def _rms_norm() -> Pattern:
+    return _normalized(x, _mean(_square(x, 1), "axes") + _floats("epsilon"))
 
 
-def _dynamic_product(match: Match, stored: Stored, producers: Producers) -> Node | None:
-    names, w = match.tensors, stored.get("w")
-    real, quantizer = names.get("real"), producers.get(names.get("x", ""))
-    if quantizer and quantizer.op == "DynamicQuantizeLinear":
-        real = (
-            quantizer.inputs[0] if quantizer.outputs == [names[name] for name in ("x", "x_scale", "x_zero")] else None
-        )
-    if not real or w is None or w.ndim != 2 or w.dtype not in (np.int8, np.uint8):
-        return None
-    parameters = [name for name in ("w_scale", "w_zero", "bias") if names.get(name)]
-    if (
-        w.size
-        and len(w) <= DEEPEST_DYNAMIC
-        and (_SUMS not in match.nodes or match.nodes[_SUMS].attributes["to"] == np.float32)
-        and all(name in stored and stored[name].shape in ((), (1,), w.shape[1:]) for name in parameters)
-        and _are_floats(match, stored, "w_scale", "bias")
-        and stored.get("w_zero", w).dtype == w.dtype
-    ):
-        inputs = [real, *(names.get(name, "") for name in ("w", "w_scale", "w_zero", "bias"))]
-        return Node("DynamicProduct", inputs, (), {"by_row": False})
-    return None
+@idioms.on(_layer_norm() | _rms_norm())
+def _norm(
+    g: UntypedEditor, last: Node, x: str, axes: str, epsilon: str, mean_axes: str = "", scale: str = "", bias: str = ""
+) -> None:
+    if g.constants[epsilon].size == 1 and np.array_equal(g.constants[axes], g.constants[mean_axes or axes]):
+        attributes = {"epsilon": g.constants[epsilon].item(), "centre": bool(mean_axes)}
+        g.replace(last, "SpelledNorm", [x, axes, scale, bias], attributes)
 
 
-# Each with the operators of which a graph must have one for it to be worth the search.
-_IDIOMS: list[tuple[set[str], Pattern, Callable[[Match, Stored, Producers], Node | None]]] = [
-    ({"ReduceMean"}, either(_LAYER_NORM, _RMS_NORM), _norm),
-    ({"Tanh"}, _GELU, _gelu),
-    ({"Tanh"}, ("Mul", ("Tanh", "x"), ("Sigmoid", "gate")), _tanh_gate),
-    ({"MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul"}, _DYNAMIC_PRODUCT, _dynamic_product),
-]
-_LAST_OPS = {"Add", "Mul", "Div", "MatMulIntegerToFloat", "DynamicQuantizeMatMul"}
+def _gelu_by_tanh() -> Pattern:
+    curve, slope = number(0.044715, tolerance=1e-6), number(math.sqrt(2 / math.pi), tolerance=1e-6)
+    cube = op("Pow", x, 3) | x * _square(x, 0)
+    gate = op("Tanh", (x + cube * curve) * slope) + 1
+    return x * 0.5 * gate | x * (gate * 0.5) | x * gate * 0.5
 
 
-def with_idioms(nodes: Sequence[Node], outputs: Sequence[str], constants: Mapping[str, Array]) -> list[Node]:
-    """The nodes are in order, and stay so."""
-    ops = {node.op for node in nodes}
-    if "Atan" in ops:
-        from pineon.compiler.preparing.phases import with_true_phases
+@idioms.on(_gelu_by_tanh())
+def _gelu(g: UntypedEditor, last: Node, x: str) -> None:
+    g.replace(last, "Gelu", [x], {"approximate": "tanh"})
 
-        nodes = with_true_phases(nodes, constants)
-    idioms = [(pattern, rewrite) for signs, pattern, rewrite in _IDIOMS if signs & ops]
-    if not idioms:
-        return [*nodes]
-    producers = {name: node for node in nodes for name in node.outputs if name}
-    reads = collections.Counter([*outputs, *(name for node in nodes for name in node.inputs)])
-    absorbed: set[Node] = set()
 
-    def rewritten(last: Node) -> Node:
-        for pattern, rewrite in idioms if last.op in _LAST_OPS else ():
-            for match in matches(pattern, last.outputs[0], producers, Match({}, {})):
-                inner = {*match.nodes.values()} - {last}
-                inside = [name for node in (last, *inner) for name in node.inputs]
-                private = all(
-                    reads[y] == inside.count(y) and y not in match.tensors.values() for n in inner for y in n.outputs
-                )
-                stored = {variable: constants[name] for variable, name in match.tensors.items() if name in constants}
-                if private and _holds_its_numbers(match, stored) and (new := rewrite(match, stored, producers)):
-                    absorbed.update(inner)
-                    return Node(new.op, new.inputs, last.outputs, new.attributes, last.name)
-        return last
+@idioms.on(op("Tanh", x) * op("Sigmoid", tensor("gate")))
+def _tanh_gate(g: UntypedEditor, product: Node, x: str, gate: str) -> None:
+    g.replace(product, "TanhGate", [x, gate])
 
-    return [rewritten(node) for node in reversed(nodes) if node not in absorbed][::-1]
+
+def _is_matrix_of_bytes(array: Array) -> bool:
+    return array.ndim == 2 and array.dtype in (np.int8, np.uint8) and array.size > 0 and len(array) <= DEEPEST_DYNAMIC
+
+
+def _product_of_bytes() -> Pattern:
+    """As ONNX Runtime's dynamic quantiser writes it, and in the two forms that its optimiser makes of that."""
+    steps = op("DynamicQuantizeLinear", x).named("quantizer").shared()
+    x_scale, x_zero = tensor("x_scale"), tensor("x_zero")
+    w, w_scale, w_zero = constant("w", _is_matrix_of_bytes), _floats("w_scale"), constant("w_zero") | ABSENT
+    product = op("Cast", op("MatMulInteger", steps, w, x_zero, w_zero), ..., to=np.float32) * (x_scale * w_scale)
+    bias = _floats("bias")
+    return (
+        (product + bias | product)
+        | op("MatMulIntegerToFloat", steps, w, x_scale, w_scale, x_zero, w_zero, bias | ABSENT)
+        | op("DynamicQuantizeMatMul", x, w, w_scale, w_zero, bias | ABSENT)
+    )
+
+
+@idioms.on(_product_of_bytes())
+def _dynamic_product(
+    g: UntypedEditor,
+    last: Node,
+    x: str,
+    w: str,
+    w_scale: str,
+    w_zero: str = "",
+    bias: str = "",
+    quantizer: Node | None = None,
+    x_scale: str = "",
+    x_zero: str = "",
+) -> None:
+    if quantizer and quantizer.outputs[1:] != [x_scale, x_zero]:
+        return
+    weights, by_output = g.constants[w], [g.constants[name] for name in (w_scale, w_zero, bias) if name]
+    are_vectors = all(each.shape in ((), (1,), weights.shape[1:]) for each in by_output)
+    if are_vectors and g.constants.get(w_zero, weights).dtype == weights.dtype:
+        g.replace(last, "DynamicProduct", [x, w, w_scale, w_zero, bias], {"by_row": False})
+
+
+def _turned_angle() -> Pattern:
+    """How PyTorch exports atan2, for a negative `x`."""
+    y = tensor("y")
+    angle = op("Atan", (y / tensor()).shared()).shared()
+    test = op("Greater", y, constant("", lambda zero: not zero.any())).named("test").shared()
+    return op("Where", test, (angle + tensor()).shared(), (angle - tensor()).shared())
+
+
+@idioms.on(_turned_angle())
+def _true_phase(g: UntypedEditor, _where: Node, y: str, test: Node) -> None:
+    """Gives a spectrum's negative real bins the phase pi, as the model had in training.
+
+    The test `y > 0` gives them -pi. ONNX Runtime hides that, since its FFT leaves rounding errors in the imaginary
+    parts of real bins. Ours leaves zeros.
+    """
+    source = g.producer(y)
+    while source and traits(source).keeps in ("all", "some"):
+        source = g.producer(source.inputs[0])
+    if source and source.op in ("DFT", "STFT"):
+        g.replace(test, "GreaterOrEqual", test.inputs)

@@ -6,24 +6,19 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from pineon.compiler.preparing.idioms import with_idioms
+from pineon.compiler.preparing.idioms import idioms
 from pineon.compiler.work import Free, Port, Work
-from pineon.definitions.registry import find
+from pineon.definitions.registry import find, traits
 from pineon.errors import ModelError
 from pineon.graph.budget import Budget
 from pineon.graph.limits import Bounds, over_limit
-from pineon.graph.nodes import Graph, Node, subgraphs_of
+from pineon.graph.nodes import CONTROLS, Graph, Node, subgraphs_of
 from pineon.graph.problems import Problems, described, printable, quoted
 from pineon.graph.specs import TensorSpec
 from pineon.native.base import TensorType
 from pineon.native.generators import KEYS
 
 _MOST_NAMED_INPUTS = 32
-# Their first output does not have their first input's dtype.
-_RETYPING = {
-    "ArgMax", "ArgMin", "CastLike", "CountNonZero", "Equal", "EyeLike", "Greater", "GreaterOrEqual", "IsInf", "IsNaN",
-    "Less", "LessOrEqual", "NonZero", "OneHot", "QuantizeLinear", "Shape", "Size",
-}  # fmt: skip
 
 
 def _port(spec: TensorSpec) -> Port:
@@ -69,14 +64,7 @@ def _checked_nodes(graph: Graph, inputs: Sequence[str], outputs: Sequence[str], 
     nodes = checker.check(_live_nodes(graph.nodes, given, outputs))
     if checker.problems:
         raise checker.problems.error()
-    return _simplified(nodes, outputs, graph)
-
-
-def _simplified(nodes: Sequence[Node], outputs: Sequence[str], graph: Graph) -> list[Node]:
-    for node in nodes:
-        for name, inner in subgraphs_of(node).items():
-            node.attributes[name] = inner._replace(nodes=_simplified(inner.nodes, inner.outputs, graph))
-    return with_idioms(nodes, outputs, graph.constants)
+    return idioms.before_tracing(nodes, outputs, graph.constants, "idiom")
 
 
 def _live_nodes(nodes: Sequence[Node], given: Container[str], outputs: Sequence[str]) -> list[Node]:
@@ -131,7 +119,7 @@ class _Checker:
         self._doubles.update(spec.name for spec in graph.inputs if spec.dtype == np.float64)
 
     def check(self, nodes: Sequence[Node]) -> list[Node]:
-        return [self._with_subgraphs(node) if node.op in ("If", "Loop") else self._plain(node) for node in nodes]
+        return [self._with_subgraphs(node) if node.op in CONTROLS else self._plain(node) for node in nodes]
 
     def _with_subgraphs(self, node: Node) -> Node:
         node = node.copy()
@@ -150,11 +138,8 @@ class _Checker:
                 lacks.append(f"{node.op}: {lack}")
         for problem in lacks:
             self.problems.add(problem, node)
-        if (
-            node.attributes["to"] == np.float64
-            if node.op == "Cast" and not lacks
-            else is_double and node.op not in _RETYPING
-        ):
+        makes_doubles = node.op == "Cast" and not lacks and node.attributes["to"] == np.float64
+        if makes_doubles or (is_double and not traits(node).changes_dtype):
             self._doubles.update(node.outputs[:1])
         return node
 

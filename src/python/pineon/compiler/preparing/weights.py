@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from pineon.graph.nodes import Graph, Node, subgraphs_of
+from pineon.graph.nodes import CONTROLS, Graph, Node, subgraphs_of
 from pineon.store.store import Store
 from pineon.weights.weight import derived
 
@@ -23,7 +23,7 @@ def _all_inputs(nodes: Iterable[Node]) -> Iterator[str]:
     pending = [*nodes]
     while pending:
         node = pending.pop()
-        if node.op not in ("If", "Loop"):
+        if node.op not in CONTROLS:
             yield from node.inputs
         else:
             pending += (inner for body in subgraphs_of(node).values() for inner in body.nodes)

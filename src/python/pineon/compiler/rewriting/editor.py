@@ -1,44 +1,30 @@
-"""A graph whose types are all known, with the edits that passes make. Nodes that lose their readers go at once."""
+"""A graph whose types are all known, with the further edits and questions that those allow."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
+from pineon.compiler.rewriting.untyped_editor import UntypedEditor
 from pineon.definitions.builder import Builder, Tensor
 from pineon.graph.budget import Budget
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.shapes.dims import always_equal
 from pineon.store.store import Store
-from pineon.weights.weight import kept
 
-RESIDUAL = 3  # the input of a layer that its epilogue adds
+WEIGHTS, BIAS, RESIDUAL, SCALES = 1, 2, 3, 4  # a layer's inputs
 
 
-class Editor:
-    """Change a node's inputs and outputs only through these methods. Its attributes may be edited directly."""
-
-    def __init__(self, budget: Budget, store: Store, taken: Iterable[str] = ()) -> None:
+class Editor(UntypedEditor):
+    def __init__(self, budget: Budget, store: Store, taken: Container[str]) -> None:
+        names = (f"%{number}" for number in itertools.count(1))
+        super().__init__((name for name in names if name not in taken), {})
         self.budget, self.store = budget, store
         self.types: dict[str, TensorType] = {}
-        self.constants: dict[str, Array] = {}
         self.sizes: dict[str, Array] = {}  # the tensors that hold free sizes
-        self._taken = set(taken)
-        self._serial = 0
         self._builder = Builder(budget, store)
-        self._by_op: dict[str, dict[Node, None]] = {}
-        self._producers: dict[str, Node] = {}
-        self._readers: dict[str, dict[Node, list[int]]] = {}  # with the positions at which they read
-        self._sink = Node("", (), ())  # reads the outputs
-
-    @property
-    def outputs(self) -> list[str]:
-        return self._sink.inputs
-
-    def set_outputs(self, names: Iterable[str]) -> None:
-        self.rewire(self._sink, names)
-        self._sweep([*self._producers, *self.constants])
 
     @property
     def nodes(self) -> list[Node]:
@@ -57,32 +43,6 @@ class Editor:
                 order.append(stack.pop()[0])
         return order[:-1]
 
-    def find(self, *ops: str) -> Iterable[Node]:
-        """The nodes of some operators, but for those that edits remove along the way."""
-        return filter(self.holds, [node for op in ops for node in self._by_op.get(op, ())])
-
-    def has(self, *ops: str) -> bool:
-        return any(self._by_op.get(op) for op in ops)
-
-    def holds(self, node: Node) -> bool:
-        return node in self._by_op.get(node.op, ())
-
-    def producer(self, name: str, *ops: str) -> Node | None:
-        """The node that makes a tensor, if it is one of `ops` or none are given."""
-        node = self._producers.get(name)
-        return node if node is not None and (not ops or node.op in ops) else None
-
-    def readers(self, name: str) -> list[Node]:
-        return [node for node in self._readers.get(name, ()) if node is not self._sink]
-
-    def is_output(self, name: str) -> bool:
-        return self._sink in self._readers.get(name, ())
-
-    def only_reader(self, name: str) -> Node | None:
-        """None if there are several readers, or the tensor is an output."""
-        readers = self._readers.get(name, ())
-        return next(iter(readers)) if len(readers) == 1 and self._sink not in readers else None
-
     def shape(self, name: str) -> tuple[int, ...]:
         return self.types[name].shape
 
@@ -93,16 +53,9 @@ class Editor:
     def is_static(self, name: str) -> bool:
         return name in self.constants or name in self.sizes
 
-    def fresh(self) -> str:
-        while True:
-            self._serial += 1
-            if (name := f"%{self._serial}") not in self._taken:
-                return name
-
     def constant(self, array: Array, name: str = "") -> str:
-        name = name or self.fresh()
-        self.constants[name] = array = kept(array)
-        self.types[name] = TensorType(array.shape, array.dtype)
+        name = super().constant(array, name)
+        self.types[name] = TensorType.of(self.constants[name])
         return name
 
     def int_constant(self, numbers: Sequence[int]) -> str:
@@ -120,17 +73,17 @@ class Editor:
         op: str,
         inputs: Sequence[str],
         attributes: Mapping[str, Any] | None = None,
-        before: Node | None = None,
+        origin: Node | None = None,
         type: TensorType | None = None,
     ) -> str:
-        """Adds a node, named after the one that it is made for, and gives its output, whose type may be inferred."""
+        """Without a `type` for its output, its definition works that out."""
         name = self.fresh()
         if type is not None:
             self.types[name] = type
-        self.insert(Node(op, inputs, [name], attributes, before.name if before else ""))
+        self.insert(Node(op, inputs, [name], attributes, origin.name if origin else ""))
         return name
 
-    def reshaped(self, name: str, shape: Sequence[int], before: Node | None = None) -> str:
+    def reshaped(self, name: str, shape: Sequence[int], origin: Node | None = None) -> str:
         while not always_equal(self.shape(name), shape) and (earlier := self.producer(name, "Reshape")):
             name = earlier.inputs[0]
         if always_equal(self.shape(name), shape):
@@ -138,14 +91,14 @@ class Editor:
         if name in self.constants:
             return self.static(self._builder.reshape(self._builder.constant(self.constants[name]), shape))
         type = TensorType(tuple(shape), self.types[name].dtype)
-        return self.add("Reshape", [name, self.int_constant(shape)], None, before, type)
+        return self.add("Reshape", [name, self.int_constant(shape)], None, origin, type)
 
-    def sliced(self, name: str, axis: int, start: int, stop: int, before: Node | None = None) -> str:
+    def sliced(self, name: str, axis: int, start: int, stop: int, origin: Node | None = None) -> str:
         shape, dtype = self.types[name]
         if always_equal([stop - start], [shape[axis]]):
             return name
         type = TensorType((*shape[:axis], stop - start, *shape[axis + 1 :]), dtype)
-        return self.add("Slice", [name, *(self.int_constant([n]) for n in (start, stop, axis))], None, before, type)
+        return self.add("Slice", [name, *(self.int_constant([n]) for n in (start, stop, axis))], None, origin, type)
 
     def span(self, node: Node) -> tuple[int, int, int] | None:
         """The axis, start and stop of a Slice such as `sliced` makes."""
@@ -156,58 +109,23 @@ class Editor:
             return None
         return axes[0], starts[0], stops[0]
 
-    def insert(self, node: Node) -> None:
+    def insert(self, node: Node, origin: Node | None = None) -> None:
         if any(name and name not in self.types for name in node.outputs):
-            for name, y in zip(node.outputs, self.infer(node), strict=False):
-                if name and y is not None:
-                    self.types[name] = y.type
-        self._by_op.setdefault(node.op, {})[node] = None
-        for name in filter(None, node.outputs):
-            self._producers[name] = node
-        self._read(node)
-
-    def infer(self, node: Node) -> Sequence[Tensor | None]:
-        """The node's outputs, which are known if it can be folded."""
-        return self._builder.lower(node, [self.tensor(name) for name in node.inputs])
-
-    def replace(self, old: Node, new: Node) -> None:
-        """`new` takes over whichever of the old node's outputs it names."""
-        self._remove(old)
-        self.insert(new)
-        self._sweep(old.inputs)
-
-    def fold(self, node: Node) -> None:
-        """Turns the output of a node whose inputs are all constants into a constant."""
-        self.budget.hold_array(self.constants[self.constant(self.value(node), node.outputs[0])])
-        self._remove(node)
-        self._sweep(node.inputs)
-
-    def rewire(self, node: Node, inputs: Iterable[str]) -> None:
-        old, node.inputs = node.inputs, list(inputs)
-        for name in filter(None, old):
-            self._readers[name].pop(node, None)
-        self._read(node)
-        self._sweep(old)
-
-    def set_input(self, node: Node, position: int, name: str) -> None:
-        inputs = node.inputs + [""] * (position + 1 - len(node.inputs))
-        inputs[position] = name
-        self.rewire(node, inputs)
+            outputs = self._builder.lower(node, [self.tensor(name) for name in node.inputs])
+            self.types |= {name: y.type for name, y in zip(node.outputs, outputs, strict=False) if name and y}
+        super().insert(node, origin)
 
     def forward(self, old: str, new: str) -> None:
         """Everything that reads `old`, the graph's outputs included, reads `new` instead."""
         if old == new:
             return
+        self.edits += 1
         readers = self._readers.setdefault(new, {})
         for node, positions in self._readers.pop(old, {}).items():
             for position in positions:
                 node.inputs[position] = new
             readers.setdefault(node, []).extend(positions)
         self._sweep([old])
-
-    def sweep(self) -> None:
-        """Removes what a pass added and then did not use."""
-        self._sweep([name for name in (*self._producers, *self.constants) if not self._readers.get(name)])
 
     def tensor(self, name: str) -> Tensor | None:
         if not name:
@@ -230,27 +148,5 @@ class Editor:
             return [name for name in node.inputs if always_equal(self.shape(name)[1:3], (1, 1))]
         return node.inputs[RESIDUAL:] if "epilogue" in node.attributes else []
 
-    def _read(self, node: Node) -> None:
-        for position, name in enumerate(node.inputs):
-            if name:
-                self._readers.setdefault(name, {}).setdefault(node, []).append(position)
-
-    def _remove(self, node: Node) -> None:
-        del self._by_op[node.op][node]
-        for name in node.outputs:
-            if self._producers.get(name) is node:
-                del self._producers[name]
-        for name in filter(None, node.inputs):
-            self._readers.get(name, {}).pop(node, None)
-
-    def _sweep(self, names: Iterable[str]) -> None:
-        pending = list(names)
-        while pending:
-            name = pending.pop()
-            if self._readers.get(name):
-                continue
-            self.constants.pop(name, None)
-            node = self._producers.get(name)
-            if node is not None and not any(map(self._readers.get, node.outputs)):
-                self._remove(node)
-                pending += node.inputs
+    def _let_go(self, constant: str) -> None:
+        self.constants.pop(constant, None)

@@ -1,54 +1,174 @@
-"""A small matcher for trees of nodes.
+"""Patterns of nodes, written as the expressions that they match: `x * op("Sigmoid", x)`.
 
-A pattern is a variable's name, which stands for any tensor, `(op, *patterns for its inputs)`, or `either` of some.
+    tensor("x")                any tensor. A name that is used twice is one tensor
+    constant("w", test)        one whose array is known, and passes the test if there is one
+    2.0                        a constant with no axes and that very value
+    op("Pow", x, 2.0)          the first output of a node with just these inputs, and no attributes
+    op("Softmax", x, axis=-1)  with just these attributes, whether they are stated or are the defaults
+    op("Conv", x, ...)         with any further inputs and attributes, which the rule must then see to
+    op(having(layer="float"))  of any operator whose definition has these traits
+    a + b, a - b, a * b, a / b
+    a | b                      either, and the first for choice
+
+Where a definition `commutes`, both orders match. A pattern that is used twice is one tensor. Nothing outside the match
+may read an inner node's results, since it would have to stay, unless it is marked `.shared()`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from types import EllipsisType
 from typing import Any
 
+from pineon.compiler.rewriting.untyped_editor import UntypedEditor
+from pineon.definitions.registry import attribute, traits, traits_of
 from pineon.graph.nodes import Node
-from pineon.records import NamedTuple
+from pineon.native.base import Array
 
-Pattern = str | tuple[Any, ...]
-_COMMUTATIVE = ("Add", "Mul")
-
-
-class Match(NamedTuple):
-    tensors: dict[str, str]  # by variable
-    nodes: dict[Pattern, Node]  # a pattern that is used twice is one node
+Kind = Callable[[str], bool]  # of operators, by name
+Found = dict[Any, Any]  # what each name stands for, the node of each `_Op`, and the tensor of each `_Either`
 
 
-def either(*patterns: Pattern) -> Pattern:
-    return "|", *patterns
+class Pattern:
+    def matches(self, g: UntypedEditor, name: str, found: Found) -> Iterator[Found]:
+        """Each way in which a tensor fits, given what has been `found` so far."""
+        raise NotImplementedError
+
+    def last_ops(self, present: Sequence[str]) -> list[str]:
+        """Those that it can end in, in a graph that has only these operators. Empty if it cannot match there."""
+        raise NotImplementedError
+
+    def __or__(self, other: Pattern) -> Pattern:
+        return _Either(self, other)
+
+    def __add__(self, other: Pattern | float) -> _Op:
+        return op("Add", self, other)
+
+    def __sub__(self, other: Pattern | float) -> _Op:
+        return op("Sub", self, other)
+
+    def __mul__(self, other: Pattern | float) -> _Op:
+        return op("Mul", self, other)
+
+    def __truediv__(self, other: Pattern | float) -> _Op:
+        return op("Div", self, other)
 
 
-def matches(pattern: Pattern, tensor: str, producers: Mapping[str, Node], so_far: Match) -> Iterator[Match]:
-    if isinstance(pattern, str):
-        if so_far.tensors.get(pattern, tensor) == tensor:
-            yield so_far._replace(tensors=so_far.tensors | {pattern: tensor})
-        return
-    if pattern[0] == "|":
-        for choice in pattern[1:]:
-            yield from matches(choice, tensor, producers, so_far)
-        return
-    node = producers.get(tensor)
-    if node is None or node.op != pattern[0] or len(node.inputs) >= len(pattern):
-        return
-    if pattern in so_far.nodes:
-        yield from [so_far] * (so_far.nodes[pattern] is node)
-        return
-    inputs = node.inputs + [""] * (len(pattern) - 1 - len(node.inputs))
-    for order in (inputs, inputs[::-1]) if node.op in _COMMUTATIVE else (inputs,):
-        yield from _all(pattern[1:], order, producers, so_far._replace(nodes=so_far.nodes | {pattern: node}))
+class _Leaf(Pattern):
+    """`read` gives what the `variable` is to stand for, or None for a tensor that does not fit."""
+
+    def __init__(self, variable: str, read: Callable[[Any, str], Any]) -> None:
+        self._variable, self._read = variable, read
+
+    def matches(self, g: UntypedEditor, name: str, found: Found) -> Iterator[Found]:
+        value = self._read(g, name)
+        if value is not None and found.get(self._variable, value) == value:
+            yield found | {self._variable: value} if self._variable else found
+
+    def last_ops(self, present: Sequence[str]) -> list[str]:
+        return [""]
 
 
-def _all(
-    patterns: Sequence[Pattern], tensors: Sequence[str], producers: Mapping[str, Node], so_far: Match
-) -> Iterator[Match]:
-    if not patterns:
-        yield so_far
-        return
-    for match in matches(patterns[0], tensors[0], producers, so_far):
-        yield from _all(patterns[1:], tensors[1:], producers, match)
+class _Either(Pattern):
+    def __init__(self, first: Pattern, second: Pattern) -> None:
+        self._first, self._second = first, second
+
+    def matches(self, g: UntypedEditor, name: str, found: Found) -> Iterator[Found]:
+        if found.get(self, name) == name:
+            for choice in (self._first, self._second):
+                yield from choice.matches(g, name, found | {self: name})
+
+    def last_ops(self, present: Sequence[str]) -> list[str]:
+        return self._first.last_ops(present) + self._second.last_ops(present)
+
+
+class _Op(Pattern):
+    def __init__(self, kind: Kind, inputs: Sequence[Pattern], attributes: dict[str, Any], is_open: bool) -> None:
+        self._kind, self._inputs, self._attributes, self._is_open = kind, inputs, attributes, is_open
+        self._variable = ""
+        self.is_shared = False
+
+    def named(self, variable: str) -> _Op:
+        """The rule is given its node."""
+        self._variable = variable
+        return self
+
+    def shared(self) -> _Op:
+        self.is_shared = True
+        return self
+
+    def matches(self, g: UntypedEditor, name: str, found: Found) -> Iterator[Found]:
+        node = g.producer(name)
+        if node is None or not self._kind(node.op) or node.outputs[0] != name:
+            return
+        if self in found:
+            if found[self] is node:
+                yield found
+        elif self._fits(node):
+            found = found | {self: node, self._variable: node} if self._variable else found | {self: node}
+            names = node.inputs + [""] * (len(self._inputs) - len(node.inputs))
+            yield from self._inputs_match(g, names, 0, found)
+            if self._inputs and traits(node).commutes:
+                yield from self._inputs_match(g, names[::-1], 0, found)
+
+    def last_ops(self, present: Sequence[str]) -> list[str]:
+        own = [*filter(self._kind, present)]
+        return own if own and all(each.last_ops(present) for each in self._inputs) else []
+
+    def _fits(self, node: Node) -> bool:
+        has_more = len(node.inputs) > len(self._inputs) or not node.attributes.keys() <= self._attributes.keys()
+        if has_more and not self._is_open:
+            return False
+        return all(attribute(node, name) == value for name, value in self._attributes.items())
+
+    def _inputs_match(self, g: UntypedEditor, names: Sequence[str], first: int, found: Found) -> Iterator[Found]:
+        if first == len(self._inputs):
+            yield found
+            return
+        for more in self._inputs[first].matches(g, names[first], found):
+            yield from self._inputs_match(g, names, first + 1, more)
+
+
+def tensor(variable: str = "", seen_as: Callable[[Any, str], Any] | None = None) -> Pattern:
+    """The rule is given its name, or else `seen_as(g, name)`, which is None for one that does not fit."""
+    return _Leaf(variable, seen_as or (lambda _g, name: name or None))
+
+
+def constant(variable: str = "", test: Callable[[Array], bool] = lambda _: True) -> Pattern:
+    return _Leaf(variable, lambda g, name: name if name in g.constants and test(g.constants[name]) else None)
+
+
+def number(value: float, *, tolerance: float = 0.0, most_axes: int = 0) -> Pattern:
+    """With axes, it would add to the rank of whatever it meets that has fewer."""
+    return constant(
+        "", lambda x: x.size == 1 and x.ndim <= most_axes and math.isclose(x.item(), value, rel_tol=tolerance)
+    )
+
+
+ABSENT = _Leaf("", lambda _g, name: None if name else "")  # an optional input that is left out
+
+
+def having(**wanted: object) -> Kind:
+    """A trait is wanted as one value, as one of a tuple of them, or as True for anything but its empty default."""
+
+    def has(trait: object, value: object) -> bool:
+        return bool(trait) if value is True else trait in value if isinstance(value, tuple) else trait == value
+
+    return functools.cache(lambda op: all(has(getattr(traits_of(op), name), each) for name, each in wanted.items()))
+
+
+def op(kind: str | Kind, *inputs: Pattern | float | EllipsisType, **attributes: Any) -> _Op:
+    patterns = [each if isinstance(each, Pattern) else number(each) for each in inputs if each is not ...]
+    return _Op(kind.__eq__ if isinstance(kind, str) else kind, patterns, attributes, ... in inputs)
+
+
+def match(pattern: Pattern, g: UntypedEditor, last: Node) -> Iterator[dict[str, Any]]:
+    """Each way in which a pattern ends in a node, as what its names stand for."""
+    for found in pattern.matches(g, last.outputs[0], {}):
+        named = {key: value for key, value in found.items() if isinstance(key, str)}
+        nodes = {key: node for key, node in found.items() if isinstance(key, _Op)}
+        inner = [y for key, node in nodes.items() if not key.is_shared and node is not last for y in node.outputs if y]
+        if not any(g.is_output(y) or y in named.values() or {*g.readers(y)} - {*nodes.values()} for y in inner):
+            yield named

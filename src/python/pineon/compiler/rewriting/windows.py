@@ -1,14 +1,13 @@
-"""The padding of a convolution or a pool, in numbers."""
+"""The padding of a convolution, a pool or a Pad, in numbers."""
 
 from __future__ import annotations
 
 from pineon.compiler.rewriting.editor import Editor
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node
 from pineon.shapes.windows import dilated, same_pad
 
 Padding = tuple[tuple[int, int], ...]
-POOLS = ("MaxPool", "AveragePool", "LpPool", "QuantizedAveragePool")
-CONVOLUTIONS = ("Conv", "QuantizedConv")
 
 
 def spatial(shape: tuple[int, ...], node: Node) -> tuple[int, ...]:
@@ -17,7 +16,7 @@ def spatial(shape: tuple[int, ...], node: Node) -> tuple[int, ...]:
 
 def resolved_padding(g: Editor, node: Node) -> Padding | None:
     """(before, after) for each spatial axis, or None for a node without a sliding window."""
-    if node.op not in POOLS and node.op not in CONVOLUTIONS:
+    if traits(node).reads != "window":
         return None
     sizes = spatial(g.shape(node.inputs[0]), node)
     get, rank = node.attributes.get, len(sizes)
@@ -35,6 +34,15 @@ def set_padding(node: Node, padding: Padding) -> None:
     node.attributes["pads"] = tuple(pad[side] for side in (0, 1) for pad in padding)
 
 
-def zero_of(layer: Node) -> int:
-    """The input value that a convolution's padding stands for."""
-    return int(layer.attributes["requantization"].input_zero) if layer.op == "QuantizedConv" else 0
+def is_padded(g: Editor, node: Node) -> bool:
+    return any(before or after for before, after in resolved_padding(g, node) or ())
+
+
+def pad_widths(g: Editor, pad: Node) -> Padding | None:
+    """(before, after) for every axis of a Pad."""
+    if any(name and not g.is_static(name) for name in (pad.input(1), pad.input(3))):
+        return None
+    rank, numbers = len(g.shape(pad.inputs[0])), g.ints(pad.inputs[1])
+    axes = g.ints(pad.input(3)) if pad.input(3) else range(rank)
+    widths = {axis % rank: (numbers[n], numbers[n + len(axes)]) for n, axis in enumerate(axes)}
+    return tuple(widths.get(axis, (0, 0)) for axis in range(rank))

@@ -11,13 +11,11 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pineon.compiler.rewriting.editor import Editor
 from pineon.compiler.rewriting.transposes import Order, inverse, permuted
 from pineon.compiler.work import Free, Work
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node, subgraphs_of
 from pineon.graph.specs import held_name
 from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal
-
-# For each output of these, the input that it extends along the tokens.
-_EXTENDED = {"Attention": {1: 4, 2: 5}, "MultiHeadAttention": {1: 6, 2: 7}}
 
 
 class Cache(NamedTuple):
@@ -36,8 +34,8 @@ def _extensions(nodes: Sequence[Node], name: str) -> Iterator[tuple[str, int]]:
             name = node.inputs[0]
         elif node.op == "Concat":
             yield node.inputs[0], node.attributes["axis"]
-        elif position in _EXTENDED.get(node.op, ()):
-            yield node.input(_EXTENDED[node.op][position]), 2
+        elif position in traits(node).extends:
+            yield node.input(traits(node).extends[position]), 2
         elif node.op == "If":
             for branch in subgraphs_of(node).values():
                 yield from _extensions(branch.nodes, branch.outputs[position])

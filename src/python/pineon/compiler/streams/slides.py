@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pineon.compiler.passes.rows import keeps_apart, same_axis
+from pineon.compiler.rewriting.axes import keeps_apart, same_axis
 from pineon.compiler.rewriting.editor import RESIDUAL, Editor
 from pineon.compiler.rewriting.transposes import order_of
 from pineon.compiler.rewriting.windows import resolved_padding, spatial
-from pineon.definitions.registry import require
+from pineon.definitions.registry import traits
 from pineon.graph.nodes import Node
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import ceil_div
@@ -65,8 +65,8 @@ def slide_through(g: Editor, node: Node, slides: Mapping[str, Slide]) -> tuple[S
 
 def _reaches(g: Editor, node: Node, axes: Mapping[int, int]) -> tuple[int, Reaches] | None:
     """The output's axis, and how each input would have to slide."""
-    definition, shape = require(node.op), g.shape(node.outputs[0])
-    if definition.traits.reads == "element" or node.op == "Concat":
+    reads, shape = traits(node).reads, g.shape(node.outputs[0])
+    if reads == "element" or node.op == "Concat":
         return _side_by_side(g, node, axes)
     if 0 not in axes or (node.input(RESIDUAL) in g.constants and "epilogue" in node.attributes):
         return None
@@ -78,9 +78,9 @@ def _reaches(g: Editor, node: Node, axes: Mapping[int, int]) -> tuple[int, Reach
         own = order_of(g, node).index(axis)
     elif node.op == "Reshape":
         own = same_axis(source, axis, shape)
-    elif definition.traits.reads == "listed axes":
+    elif reads == "listed axes":
         reduced = {n % len(source) for n in g.ints(node.inputs[1])} if node.input(1) in g.constants else {axis}
-        dropped = sum(n < axis for n in reduced) * (len(shape) < len(source))
+        dropped = sum(n < axis for n in reduced) if len(shape) < len(source) else 0
         own = axis - dropped if reduced and axis not in reduced else None
     elif keeps_apart(g, node, axis):
         own = axis

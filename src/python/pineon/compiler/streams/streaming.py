@@ -7,13 +7,15 @@ middle, only as much is kept from call to call as the heads and tails after it r
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from pineon.compiler.passes import optimize
 from pineon.compiler.preparing.validation import checked_work
 from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.untyped_editor import UntypedEditor
 from pineon.compiler.rewriting.windows import resolved_padding, set_padding
 from pineon.compiler.streams.slides import Reaches, Slide, slide_through
 from pineon.compiler.tracing import trace
@@ -76,7 +78,7 @@ class Streaming:
     def start(self) -> Graph:
         writer = _Writer(self._g, self._inputs)
         for node in self._nodes:
-            writer.copy(node, [*map(writer.inner, node.inputs)], [*map(writer.inner, node.outputs)])
+            writer.copy(node, map(writer.inner, node.inputs))
         for name in self._kept_from:
             writer.hold(name, 0, self._length(name), writer.inner(name))
         return self._finished(writer, [])
@@ -87,9 +89,7 @@ class Streaming:
             writer.hold(name, 0, self._length(name), name)
         for node in self._nodes:
             if node not in self._reaches:
-                writer.copy(
-                    node, [self._whole(writer, name) for name in node.inputs], [*map(writer.inner, node.outputs)]
-                )
+                writer.copy(node, [self._whole(writer, name) for name in node.inputs])
                 continue
             y, slide = node.outputs[0], self._slides[node.outputs[0]]
             for start, stop in self._pieces[node]:
@@ -119,21 +119,20 @@ class Streaming:
             y, slide = node.outputs[0], self._slides[node.outputs[0]]
             if repeated := [start for start, stop in read[y] if start < slide.stop and stop > slide.start]:
                 self._kept_from[y] = max(slide.start, min(repeated))
-            pieces = self._pieces[node] = [(0, slide.start)] * any(start < slide.start for start, _ in read[y])
-            pieces += [(slide.stop, self._length(y))] * (
-                bool(repeated) or any(stop > slide.stop for _, stop in read[y])
-            )
+            pieces = self._pieces[node] = []
+            if any(start < slide.start for start, _ in read[y]):
+                pieces.append((0, slide.start))
+            if repeated or any(stop > slide.stop for _, stop in read[y]):
+                pieces.append((slide.stop, self._length(y)))
             for position, reach in self._reaches[node].items():
                 x = node.inputs[position]
                 spans = (reach.of(*piece) for piece in pieces)
                 read[x] += [(max(start, 0), min(stop, self._length(x))) for start, stop in spans]
 
     def _whole(self, writer: _Writer, name: str) -> str:
-        return (
-            writer.part(name, self._slides[name].axis, 0, self._length(name))
-            if name in self._slides
-            else writer.inner(name)
-        )
+        if name not in self._slides:
+            return writer.inner(name)
+        return writer.part(name, self._slides[name].axis, 0, self._length(name))
 
     def _compute(self, writer: _Writer, node: Node, start: int, stop: int) -> str:
         inputs, reaches, y = [*map(writer.inner, node.inputs)], self._reaches[node], node.outputs[0]
@@ -143,7 +142,8 @@ class Streaming:
         axis = self._slides[y].axis
         if node.op == "Reshape":
             inputs[1] = writer.ints(*(stop - start if n == axis else size for n, size in enumerate(self._g.shape(y))))
-        piece = writer.copy(node, inputs, [writer.fresh()])
+        piece = Node(node.op, inputs, [writer.fresh()], node.attributes, node.name)
+        writer.insert(piece)
         if axis and (padding := resolved_padding(self._g, node)):
             first, end = reaches[0].of(start, stop)
             own = max(-first, 0), max(end - self._length(node.inputs[0]), 0)
@@ -159,36 +159,32 @@ class Streaming:
         for name, first in self._kept_from.items():
             axis, shift, _, stop = self._slides[name]
             outputs[f"\0next {name}"] = name, writer.part(name, axis, first + shift, stop + shift)
-        writer.nodes += [Node("Identity", [x], [result]) for result, (_, x) in outputs.items() if x != result]
+        for result, (_, x) in outputs.items():
+            if x != result:
+                writer.insert(Node("Identity", [x], [result]))
         inputs = [TensorSpec(name, *g.types[name]) for name in self._inputs]
         specs = [TensorSpec(result, None, g.types[name].dtype) for result, (name, _) in outputs.items()]
         return Graph(writer.nodes, [*inputs, *kept], specs, writer.constants)
 
 
-class _Writer:
-    """Gathers a new graph, and knows which pieces of the old one's tensors it holds."""
+class _Writer(UntypedEditor):
+    """A new graph, which knows the pieces of the old one's tensors that it holds."""
 
-    def __init__(self, g: Editor, inputs: Sequence[str]) -> None:
+    def __init__(self, old: Editor, inputs: Sequence[str]) -> None:
         self._outer = {"", *inputs}
-        self.nodes: list[Node] = []
-        self.constants = {self.inner(name): array for name, array in g.constants.items()}
+        names = (f"\0new {number}" for number in itertools.count())
+        super().__init__(names, {self.inner(name): array for name, array in old.constants.items()})
         self._pieces: Mapping[str, dict[Span, str]] = collections.defaultdict(dict)
 
     def inner(self, name: str) -> str:
         """The outputs' names must stay free."""
         return name if name in self._outer else f"\0inner {name}"
 
-    def fresh(self) -> str:
-        return f"\0new {len(self.nodes)} {len(self.constants)}"
-
     def ints(self, *numbers: int) -> str:
-        name = self.fresh()
-        self.constants[name] = np.array(numbers, np.int64)
-        return name
+        return self.constant(np.array(numbers, np.int64))
 
-    def copy(self, node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> Node:
-        self.nodes.append(Node(node.op, inputs, outputs, node.attributes, node.name))
-        return self.nodes[-1]
+    def copy(self, node: Node, inputs: Iterable[str]) -> None:
+        self.insert(Node(node.op, inputs, map(self.inner, node.outputs), node.attributes, node.name))
 
     def hold(self, name: str, start: int, stop: int, piece: str) -> None:
         self._pieces[name][start, stop] = piece
@@ -196,18 +192,17 @@ class _Writer:
     def part(self, name: str, axis: int, start: int, stop: int) -> str:
         pieces = self._pieces[name]
         around = [(first, end) for first, end in pieces if first <= start and stop <= end]
-        first, end = (
-            min(around, key=lambda span: span[1] - span[0]) if around else self._joined(pieces, axis, start, stop)
-        )
+        smallest = min(around, key=lambda span: span[1] - span[0], default=None)
+        first, end = smallest or self._joined(pieces, axis, start, stop)
         if (first, end) == (start, stop):
             return pieces[first, end]
         inputs = [pieces[first, end], self.ints(start - first), self.ints(stop - first), self.ints(axis)]
-        return self.copy(Node("Slice", (), (), None, name), inputs, [self.fresh()]).outputs[0]
+        return self.add("Slice", inputs, origin=Node("Slice", (), (), name=name))
 
     def _joined(self, pieces: dict[Span, str], axis: int, start: int, stop: int) -> Span:
         spans = [min(span for span in pieces if span[0] <= start < span[1])]
         while spans[-1][1] < stop:
             spans.append(min(span for span in pieces if span[0] == spans[-1][1]))
-        whole, concat = (spans[0][0], spans[-1][1]), Node("Concat", (), (), {"axis": axis})
-        pieces[whole] = self.copy(concat, [pieces[span] for span in spans], [self.fresh()]).outputs[0]
+        whole = spans[0][0], spans[-1][1]
+        pieces[whole] = self.add("Concat", [pieces[span] for span in spans], {"axis": axis}, Node("Concat", (), ()))
         return whole

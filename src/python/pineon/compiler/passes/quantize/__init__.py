@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from pineon.compiler.passes.quantize import arithmetic, layers, moves
 from pineon.compiler.passes.quantize.signs import carry_signed
 from pineon.compiler.passes.quantize.tables import Tables
 from pineon.compiler.rewriting.editor import Editor
-from pineon.graph.nodes import Node
-
-_RULES: dict[str, Callable[[Editor, Node], None]] = {**moves.RULES, **layers.RULES, **arithmetic.RULES}
+from pineon.compiler.rewriting.fusions import apply
 
 
 def fuse_quantized(g: Editor) -> None:
-    """What no rule takes stays as it is, and runs in float32."""
-    carry_signed(g)
-    tables = Tables(g)
+    """It goes in order, since a fusion leaves the next its 8-bit input. What none takes stays, and runs in float32."""
+    if g.has("Conv"):
+        carry_signed(g)
+    tables, present = Tables(g), g.ops()
+    fusions = {op: own for each in (moves, layers, arithmetic) for op, own in each.fusions.by_last_op(present).items()}
     for node in g.nodes:
-        if g.holds(node) and not tables.absorb(node) and node.op in _RULES and node.outputs[0]:
-            _RULES[node.op](g, node)
+        if g.holds(node) and not tables.absorb(node):
+            apply(fusions.get(node.op, ()), g, node)
+    g.sweep()

@@ -5,16 +5,22 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pineon.compiler.passes.quantize.ends import Quantized, Target, add_like, deliver, retyped, source_of, target_of
+from pineon.compiler.passes.quantize.ends import Quantized, Target, add_like, deliver, quantized, retyped, target_of
 from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import constant, op
+from pineon.compiler.rewriting.windows import spatial
+from pineon.definitions.registry import attribute
 from pineon.graph.nodes import Node
 from pineon.native.quantized import MAX_ADD_RATIO, MAX_AVERAGED
 
+fusions = Fusions()
+x, other = quantized("x"), quantized("other")
 
-def _binary(g: Editor, node: Node) -> None:
-    x, other = (source_of(g, name) for name in node.inputs)
-    target = x and other and target_of(g, node.outputs[0])
-    if not (x and other and target) or node.attributes:
+
+@fusions.on(x + other | x - other | x * other | op("PRelu", x, other))
+def _binary(g: Editor, node: Node, x: Quantized, other: Quantized) -> None:
+    if (target := target_of(g, node.outputs[0])) is None:
         return
     y = target.tensor
     if node.op in ("Add", "Sub") and max(x.grid.scale, other.grid.scale) / y.grid.scale > MAX_ADD_RATIO:
@@ -24,36 +30,27 @@ def _binary(g: Editor, node: Node) -> None:
     deliver(g, add_like(g, node, "Quantized" + node.op, inputs, attributes), target, node)
 
 
-def _ends(g: Editor, node: Node) -> tuple[Quantized, Target] | None:
-    x = source_of(g, node.inputs[0])
-    target = x and target_of(g, node.outputs[0])
-    return (x, target) if x and target else None
-
-
-def _pool(g: Editor, node: Node, name: str, ends: tuple[Quantized, Target], window: dict[str, Any]) -> None:
-    x, target = ends
+def _pool(g: Editor, node: Node, x: Quantized, target: Target, window: dict[str, Any]) -> None:
     if len(window["kernel_shape"]) <= 2 and math.prod(window["kernel_shape"]) <= MAX_AVERAGED:
         scaling = {"grids": (x.grid, target.tensor.grid_in(x.dtype)), "steps": target.steps(x.dtype)}
-        deliver(g, g.add("QuantizedAveragePool", [name], window | scaling, node), target, node)
+        deliver(g, g.add("QuantizedAveragePool", [x.name], window | scaling, node), target, node)
 
 
-def _average_pool(g: Editor, node: Node) -> None:
-    if ends := _ends(g, node):
-        _pool(g, node, ends[0].name, ends, node.attributes)
+@fusions.on(op("AveragePool", x, ...))
+def _average_pool(g: Editor, pool: Node, x: Quantized) -> None:
+    if target := target_of(g, pool.outputs[0]):
+        _pool(g, pool, x, target, pool.attributes)
 
 
-def _mean(g: Editor, node: Node) -> None:
+@fusions.on(op("GlobalAveragePool", x, ...) | op("ReduceMean", x, constant("listed"), ...))
+def _mean(g: Editor, node: Node, x: Quantized, listed: str = "") -> None:
     """A mean over neighbouring axes is a pool whose window is the whole image."""
-    ends, shape = _ends(g, node), g.shape(node.inputs[0])
-    if ends is None:
-        return
-    if node.op == "GlobalAveragePool":
-        axes = [axis + (node.attributes.get("layout") != "NHWC") for axis in range(1, len(shape) - 1)]
-    elif node.input(1) in g.constants:
-        axes = sorted({axis % len(shape) for axis in g.ints(node.inputs[1])})
+    target, shape = target_of(g, node.outputs[0]), g.shape(x.name)
+    if listed:
+        axes = sorted({axis % len(shape) for axis in g.ints(listed)})
     else:
-        return
-    if not axes or axes[-1] - axes[0] + 1 != len(axes):
+        axes = [*spatial(tuple(range(len(shape))), node)]
+    if not (target and axes) or axes[-1] - axes[0] + 1 != len(axes):
         return
     outer, window, inner = shape[: axes[0]], shape[axes[0] : axes[-1] + 1], shape[axes[-1] + 1 :]
     window = window if len(window) == 2 else (math.prod(window),)
@@ -61,26 +58,19 @@ def _mean(g: Editor, node: Node) -> None:
         layout, image = "NHWC", (math.prod(outer), *window, math.prod(inner))
     else:
         layout, image = "NCHW", (math.prod(outer[:-1]), math.prod(outer[-1:]), *window)
-    _pool(g, node, g.reshaped(ends[0].name, image, node), ends, {"kernel_shape": window, "layout": layout})
+    pixels = x._replace(name=g.reshaped(x.name, image, node))
+    _pool(g, node, pixels, target, {"kernel_shape": window, "layout": layout})
 
 
-def _softmax(g: Editor, node: Node) -> None:
-    ends, rank = _ends(g, node), len(g.shape(node.inputs[0]))
-    if ends is None or ends[1] != Target(ends[1].tensor):
+@fusions.on(op("Softmax", x, ...))
+def _softmax(g: Editor, node: Node, x: Quantized) -> None:
+    target, rank = target_of(g, node.outputs[0]), len(g.shape(x.name))
+    if target is None or target != Target(target.tensor):
         return
-    x, target = ends
-    axis = node.attributes.get("axis", -1) % rank
+    axis = attribute(node, "axis") % rank
     order = (*range(axis), *range(axis + 1, rank), axis)
     rows = x.name if axis == rank - 1 else g.add("Transpose", [x.name], {"perm": order}, node)
     y = g.add("QuantizedSoftmax", [rows], {"grids": (x.grid, target.tensor.grid_in(x.dtype))}, node, g.types[rows])
     if axis != rank - 1:
         y = g.add("Transpose", [y], {"perm": tuple(map(order.index, range(rank)))}, node)
     deliver(g, y, target, node)
-
-
-RULES = {
-    **dict.fromkeys(("Add", "Sub", "Mul", "PRelu"), _binary),
-    **dict.fromkeys(("ReduceMean", "GlobalAveragePool"), _mean),
-    "AveragePool": _average_pool,
-    "Softmax": _softmax,
-}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.patterns import Pattern, tensor
 from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.quantized import Grid
@@ -58,6 +59,11 @@ def source_of(g: Editor, name: str) -> Quantized | None:
     """The 8-bit tensor, with one scale, from which a float tensor is dequantised."""
     node = g.producer(name, "DequantizeLinear")
     return None if node is None else _whole_tensor(g, node, node.inputs[0], name)
+
+
+def quantized(variable: str) -> Pattern:
+    """A float tensor that has a `source_of`, which the rule is given."""
+    return tensor(variable, source_of)
 
 
 def result_of(g: Editor, node: Node | None) -> Quantized | None:

@@ -8,8 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from pineon.compiler.passes.quantize.ends import Quantized, deliver, dequantized, retyped, source_of, target_of
-from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.passes.quantize.ends import (
+    Quantized,
+    deliver,
+    dequantized,
+    quantized,
+    retyped,
+    source_of,
+    target_of,
+)
+from pineon.compiler.rewriting.editor import BIAS, RESIDUAL, Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import having, op, tensor
+from pineon.definitions.registry import attribute, traits
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.native.quantized import Grid
@@ -22,6 +33,9 @@ from pineon.shapes.products import as_pixels
 from pineon.weights.weight import derived
 
 _INT32 = np.dtype(np.int32)
+
+fusions = Fusions()
+x = quantized("x")
 
 
 class _Constant(NamedTuple):
@@ -77,8 +91,8 @@ def _fuse(
 ) -> None:
     """`shape` is the result's, as the new node gives it."""
     scales, y = w.scales * x.grid.scale, node.outputs[0]
-    bias, target = _integer_bias(g, node.input(2), scales), target_of(g, y)
-    if bias is None or g.types[w.name].dtype not in EIGHT_BIT or node.input(3):
+    bias, target = _integer_bias(g, node.input(BIAS), scales), target_of(g, y)
+    if bias is None or g.types[w.name].dtype not in EIGHT_BIT or node.input(RESIDUAL):
         return
     weights, farthest = g.constants[w.name], farthest_from(x.grid.zero, x.dtype)
     if op == "QuantizedConvTranspose" and attributes.get("layout") != "NHWC":  # its outputs are not on the first axis
@@ -106,37 +120,32 @@ def _fuse(
     g.forward(y, g.reshaped(real, g.shape(y), node))
 
 
-def _convolution(g: Editor, node: Node) -> None:
-    x, shape = source_of(g, node.inputs[0]), g.shape(node.outputs[0])
-    last = node.attributes.get("layout") == "NHWC"
-    axis = 1 if node.op == "ConvTranspose" and not last else 0
-    w = x and _constant_source(g, node.inputs[1], axis, shape[-1 if last else 1])
-    if x and w and "epilogue" not in node.attributes:
-        _fuse(g, node, "Quantized" + node.op, x, w, shape, node.attributes)
+@fusions.on(op(having(layer="float", filters=True), x, tensor("filters"), ..., epilogue=None))
+def _convolution(g: Editor, layer: Node, x: Quantized, filters: str) -> None:
+    shape, is_last = g.shape(layer.outputs[0]), attribute(layer, "layout") == "NHWC"
+    output_axis = 1 if traits(layer).filters == "transposed" and not is_last else 0
+    if w := _constant_source(g, filters, output_axis, shape[-1 if is_last else 1]):
+        _fuse(g, layer, "Quantized" + layer.op, x, w, shape, layer.attributes)
 
 
-def _product(g: Editor, node: Node) -> None:
-    x, get = source_of(g, node.inputs[0]), node.attributes.get
-    if x is None or get("transA") or get("alpha", 1) != 1 or get("beta", 1) != 1 or get("epilogue"):
+@fusions.on(op("MatMul", x, tensor("matrix"), ..., epilogue=None))
+@fusions.on(op("Gemm", x, tensor("matrix"), ..., alpha=1, beta=1, transA=0, epilogue=None))
+def _product(g: Editor, layer: Node, x: Quantized, matrix: str) -> None:
+    shape, is_transposed = g.shape(layer.outputs[0]), layer.attributes.get("transB")
+    if len(g.shape(matrix)) == 2 and (w := _constant_source(g, matrix, 0 if is_transposed else 1, shape[-1])):
+        rows = g.constants[w.name] if is_transposed else g.constants[w.name].T
+        w = w._replace(name=g.constant(rows[:, None, None]))
+        x = x._replace(name=g.reshaped(x.name, as_pixels(g.shape(x.name)), layer))
+        _fuse(g, layer, "QuantizedConv", x, w, as_pixels(shape), {"layout": "NHWC"})
+    elif len(layer.inputs) == 2 and not is_transposed and (other := source_of(g, matrix)):
+        _of_two_tensors(g, layer, x, other)
+
+
+def _of_two_tensors(g: Editor, layer: Node, x: Quantized, other: Quantized) -> None:
+    largest_term = math.prod(farthest_from(each.grid.zero, each.dtype) for each in (x, other))
+    if g.shape(x.name)[-1] * largest_term >= 2**31:
         return
-    shape, transposed = g.shape(node.outputs[0]), get("transB", 0)
-    w = (
-        _constant_source(g, node.inputs[1], 0 if transposed else 1, shape[-1])
-        if len(g.shape(node.inputs[1])) == 2
-        else None
-    )
-    if w is not None:
-        matrix = g.constants[w.name]
-        w = w._replace(name=g.constant((matrix if transposed else matrix.T)[:, None, None]))
-        x = x._replace(name=g.reshaped(x.name, as_pixels(g.shape(x.name)), node))
-        _fuse(g, node, "QuantizedConv", x, w, as_pixels(shape), {"layout": "NHWC"})
-    elif len(node.inputs) == 2 and not transposed and (other := source_of(g, node.inputs[1])):
-        if g.shape(x.name)[-1] * math.prod(farthest_from(each.grid.zero, each.dtype) for each in (x, other)) >= 2**31:
-            return
-        zeros = [g.constant(np.array(each.grid.zero, each.dtype)) for each in (x, other)]
-        sums = g.add("MatMulInteger", [x.name, other.name, *zeros], None, node, TensorType(shape, _INT32))
-        scale = min(x.grid.scale * other.grid.scale, float(np.finfo(FLOAT32).max))
-        g.forward(node.outputs[0], dequantized(g, sums, Grid(scale, 0), node))
-
-
-RULES = {**dict.fromkeys(("Conv", "ConvTranspose"), _convolution), **dict.fromkeys(("Gemm", "MatMul"), _product)}
+    y, zeros = layer.outputs[0], [g.constant(np.array(each.grid.zero, each.dtype)) for each in (x, other)]
+    sums = g.add("MatMulInteger", [x.name, other.name, *zeros], None, layer, TensorType(g.shape(y), _INT32))
+    scale = min(x.grid.scale * other.grid.scale, float(np.finfo(FLOAT32).max))
+    g.forward(y, dequantized(g, sums, Grid(scale, 0), layer))

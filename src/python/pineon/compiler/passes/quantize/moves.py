@@ -10,20 +10,22 @@ from pineon.compiler.passes.quantize.ends import (
     add_like,
     dequantized,
     number,
+    quantized,
     result_of,
     source_of,
 )
 from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting.patterns import having, op
+from pineon.definitions.registry import attribute
 from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.native.quantization import Quantization
 from pineon.native.types import FLOAT32
 from pineon.ops.quantization import dequantize, quantize
 
-_MOVES = (
-    *("Reshape", "Slice", "Transpose", "DepthToSpace", "SpaceToDepth", "BatchToSpace"),
-    *("Gather", "GatherElements", "GatherND", "MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin"),
-)
+fusions = Fusions()
+x = quantized("x")
 
 
 def _sink(g: Editor, node: Node, x: Quantized, others: list[str], **changes: object) -> None:
@@ -31,33 +33,37 @@ def _sink(g: Editor, node: Node, x: Quantized, others: list[str], **changes: obj
     g.forward(node.outputs[0], dequantized(g, moved, x.grid, node))
 
 
-def _move(g: Editor, node: Node) -> None:
-    if (x := source_of(g, node.inputs[0])) and not any(node.outputs[1:]):
+@fusions.on(op(having(keeps=("all", "some", "extremes")), x, ...))
+def _move(g: Editor, node: Node, x: Quantized) -> None:
+    if not any(node.outputs[1:]):
         _sink(g, node, x, node.inputs[1:])
 
 
-def _position(g: Editor, node: Node) -> None:
-    if x := source_of(g, node.inputs[0]):
-        g.set_input(node, 0, x.name)
+@fusions.on(op("ArgMax", x, ...) | op("ArgMin", x, ...))
+def _position(g: Editor, node: Node, x: Quantized) -> None:
+    g.set_input(node, 0, x.name)
 
 
-def _fill(g: Editor, node: Node) -> None:
-    """Padding with a real 0, which is the zero point."""
-    x = source_of(g, node.inputs[0])
-    if x and node.op == "SpaceToBatch" and node.attributes.get("value", 0) == 0:
-        _sink(g, node, x, [], value=x.grid.zero)
-    elif x and node.op == "Pad" and number(g, node.input(2), 0) == 0:
-        _sink(g, node, x, [node.inputs[1], g.constant(np.array(x.grid.zero, x.dtype)), *node.inputs[3:]])
+# A real 0 is the zero point.
+@fusions.on(op("SpaceToBatch", x, ..., value=0))
+def _padded_blocks(g: Editor, node: Node, x: Quantized) -> None:
+    _sink(g, node, x, [], value=x.grid.zero)
 
 
-def _resize(g: Editor, node: Node) -> None:
+@fusions.on(op("Pad", x, ...))
+def _pad(g: Editor, pad: Node, x: Quantized) -> None:
+    if number(g, pad.input(2), 0) == 0:
+        _sink(g, pad, x, [pad.inputs[1], g.constant(np.array(x.grid.zero, x.dtype)), *pad.inputs[3:]])
+
+
+@fusions.on(op("Resize", x, ...))
+def _resize(g: Editor, resize: Node, x: Quantized) -> None:
     """Interpolation rounds to the input's steps, so the output's must be no finer."""
-    x, get = source_of(g, node.inputs[0]), node.attributes.get
-    if x is None or get("coordinate_transformation_mode") == "tf_crop_and_resize":
+    if attribute(resize, "coordinate_transformation_mode") == "tf_crop_and_resize":
         return
-    y, mode = result_of(g, g.only_reader(node.outputs[0])), get("mode", "nearest")
+    y, mode = result_of(g, g.only_reader(resize.outputs[0])), attribute(resize, "mode")
     if mode == "nearest" or (mode == "linear" and y and y.grid.scale >= x.grid.scale):
-        _sink(g, node, x, node.inputs[1:])
+        _sink(g, resize, x, resize.inputs[1:])
 
 
 def _on_grid(values: Array, y: Quantized) -> Array:
@@ -71,6 +77,7 @@ def _requantized(g: Editor, x: Quantized, y: Quantized, origin: Node) -> str:
     return g.add("QuantizedLookup", [x.name], {"table": table}, origin, TensorType(g.shape(x.name), y.dtype))
 
 
+@fusions.on(op("Concat", ...))
 def _concat(g: Editor, node: Node) -> None:
     """Each part is brought to the output's grid. With no QuantizeLinear after, the parts must already share one."""
     sources = {name: source_of(g, name) for name in node.inputs if name not in g.constants}
@@ -87,12 +94,3 @@ def _concat(g: Editor, node: Node) -> None:
         for name in node.inputs
     ]
     g.forward(node.outputs[0], dequantized(g, add_like(g, node, node.op, inputs, node.attributes), y.grid, node))
-
-
-RULES = {
-    **dict.fromkeys(_MOVES, _move),
-    **dict.fromkeys(("ArgMax", "ArgMin"), _position),
-    **dict.fromkeys(("Pad", "SpaceToBatch"), _fill),
-    "Resize": _resize,
-    "Concat": _concat,
-}

@@ -7,7 +7,7 @@ import numpy as np
 from pineon.compiler.passes.quantize.ends import BYTES, source_of
 from pineon.compiler.rewriting.editor import Editor
 from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import require
+from pineon.definitions.registry import traits
 from pineon.errors import Error
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
@@ -24,9 +24,7 @@ class Tables:
     def absorb(self, node: Node) -> bool:
         """Whether the node, met after its inputs, is part of such a function. The last one becomes the look-up."""
         g, y = self._g, node.outputs[0]
-        if node.op == "DequantizeLinear" or not (
-            require(node.op).traits.reads == "element" or node.op == "QuantizeLinear"
-        ):
+        if traits(node).reads != "element" and node.op != "QuantizeLinear":
             return False
         varying = [name for name in node.inputs if name and self._scalar(name) is None]
         roots = {self._root(name) for name in varying}
@@ -47,7 +45,7 @@ class Tables:
         if table.dtype == self._g.types[root].dtype and table.tobytes() == BYTES.tobytes():
             self._g.forward(node.outputs[0], root)
         else:
-            self._g.replace(node, Node("QuantizedLookup", [root], node.outputs, {"table": table}, node.name))
+            self._g.replace(node, "QuantizedLookup", [root], {"table": table})
 
     def _scalar(self, name: str) -> Array | None:
         g = self._g
@@ -72,10 +70,12 @@ class Tables:
 
     def _evaluate(self, node: Node, varying: list[str]) -> Array | None:
         b = self._builder
-        arrays = [
-            None if not name else self._values(name) if name in varying else self._scalar(name) for name in node.inputs
-        ]
-        inputs: list[Tensor | None] = [None if array is None else b.constant(array) for array in arrays]
+
+        def operand(name: str) -> Tensor | None:
+            array = self._values(name) if name in varying else self._scalar(name)
+            return None if array is None else b.constant(array)
+
+        inputs = [operand(name) if name else None for name in node.inputs]
         try:
             y = b.lower(node, inputs)[0]
         except Error:  # such as an integer division by a byte that may never turn up
