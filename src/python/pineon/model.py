@@ -84,11 +84,11 @@ def restored(
     return Model(source, threads=threads, seed=seed, reading=Reading(outputs))
 
 
-def _unpickle(*record: Any) -> Model:
+def _unpickle(record: Any, threads: int | None, precision: str, limits: Limits) -> Model:
     """Pickles of format 1 call this."""
-    from pineon.pickling import format1
+    from pineon.pickling.format1.models import RecordSource
 
-    return format1.model(*record)
+    return Model(RecordSource(record, precision, limits, _unpickle), threads=threads)
 
 
 def _checked_seed(seed: Any) -> int | None:

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from pineon._native import RunError, Workspaces
 from pineon.compiled import Cell, Compiled, port
 from pineon.errors import ArgumentError
-from pineon.graph.specs import TensorSpec, held_name, is_fixed
+from pineon.graph.specs import held_name, is_fixed
 from pineon.records import NamedTuple
 
 if TYPE_CHECKING:
@@ -62,7 +60,8 @@ class Session:
                 ports[own.inputs.index(specs[name])] = port(specs[name].held(self._orders[name]))
                 cells.append(Cell(held_name(name), held_name(output), None, grows=True))
             else:
-                cells.append(Cell(name, output, _zeros(specs[name]) if is_fixed([specs[name]]) else None))
+                shape: Any = specs[name].shape
+                cells.append(Cell(name, output, specs[name].zeros(shape) if is_fixed([specs[name]]) else None))
         can_slide = compiled.source.can_read_again and not (caches or own.variables or own.is_random)
         settings = settings._replace(
             root=("growing", caches) if caches else settings.root, ports=ports, cells=cells,
@@ -166,8 +165,3 @@ class Session:
         all_inputs = self._compiled.description.inputs
         specs = all_inputs if len(inputs) == len(all_inputs) else self.inputs
         return in_order(self._run_unusual(by_position(inputs, specs), None, ticket), self.outputs)
-
-
-def _zeros(spec: TensorSpec) -> Array:
-    q = spec.quantization
-    return np.full(np.array(spec.shape, int), q.zero_point if q is not None and q.axis is None else 0, spec.dtype)

@@ -175,11 +175,13 @@ class FileSource(Source):
         with self.compiling():
             super().finish()
             if self.cache is not None and self.cache.compilations:
+                from pineon.cache.writing import write
+
                 if self._file is not None:
                     from pineon.store.saving import saved
 
                     self.cache.store = saved(self.store, self._file.regions())
-                self.cache.write()
+                write(self.cache)
 
     def held(self) -> tuple[list[Entry], int]:
         if self._file is None:
@@ -240,6 +242,8 @@ class FileSource(Source):
             entry.clear()
             file.forget_pieces()
         elif entry.stamps != file.stamps and None not in file.stamps.values():
+            from pineon.cache.writing import write
+
             entry.stamps = file.stamps
-            entry.write()
+            write(entry)
         return self.is_cached

@@ -79,13 +79,10 @@ class CacheEntry:
         if len(self.compilations) > _READINGS_KEPT:
             del self.compilations[[*self.compilations][1]]  # the first is the file as it is
 
-    def write(self) -> None:
-        """Whatever goes wrong costs only time."""
-        from pineon.cache import writing
-
+    def contents(self) -> Data:
+        """What `read` reads."""
         compilations = [(*compilation, reading) for reading, compilation in self.compilations.items()]
-        contents = Data((self._key, compilations, self.digest, self.pieces, self.stamps, self.notes, self.store))
-        writing.write(self, contents)
+        return Data((self._key, compilations, self.digest, self.pieces, self.stamps, self.notes, self.store))
 
     def index_stamp(self) -> tuple[int, int] | None:
         try:

@@ -1,7 +1,7 @@
 """Writes a cache entry so that a reader finds the old one or the new one, whenever the writer dies.
 
 No file is ever rewritten, since a process that has it mapped would get SIGBUS. What is new goes into a new file, and
-then a new index, which may name older files too, takes the old one's place. `runtime/cache.cpp` reads it.
+then a new index, which may name older files too, takes the old one's place. `sessions/cache.cpp` reads it.
 """
 
 from __future__ import annotations
@@ -12,19 +12,19 @@ import fcntl
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pineon._native import Data, Entry, checksum
-
-if TYPE_CHECKING:
-    from pineon.cache.entry import CacheEntry, Place
+from pineon.cache.entry import CacheEntry, Place
 
 _ALIGNMENT = 64
 
 
-def write(entry: CacheEntry, contents: Data) -> None:
+def write(entry: CacheEntry) -> None:
+    """Whatever goes wrong costs only time."""
+    contents = entry.contents()
     with contextlib.suppress(OSError), _locked(entry.folder) as folder:
         if entry.is_written_by_another():
             return

@@ -19,7 +19,6 @@ from pineon.graph.specs import TensorSpec
 from pineon.machine import cpu_info
 from pineon.model import Model
 from pineon.native.base import Array
-from pineon.vision.feeding import zeros
 
 _SECONDS, _FEWEST_RUNS, _MOST_RUNS = 2, 3, 1000
 _PROFILE_RUNS = 5
@@ -29,7 +28,7 @@ _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 def _sample(spec: TensorSpec, shape: tuple[int, ...]) -> Array:
     """Noise for what looks like data. Wider integers may be indices, and stay 0."""
     if spec.dtype.kind != "f" and (spec.dtype.kind == "b" or spec.dtype.itemsize > 1):
-        return zeros(spec, shape)
+        return spec.zeros(shape)
     noise = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     return noise.astype(spec.dtype) / spec.dtype.type(255) if spec.dtype.kind == "f" else noise.view(spec.dtype)
 

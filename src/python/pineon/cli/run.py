@@ -11,7 +11,8 @@ from pineon import _native
 from pineon.cli import console
 from pineon.cli.arrays import read_arrays, save_arrays
 from pineon.cli.console import CommandError, say, shape_text
-from pineon.cli.files import Destination, find_inputs, has_pillow, is_array, is_video
+from pineon.cli.files import Destination, is_array, is_video
+from pineon.cli.inputs import find_inputs, has_pillow
 from pineon.cli.models import load_model
 from pineon.errors import Error
 from pineon.model import Model
@@ -26,6 +27,7 @@ from pineon.vision.results import Result
 from pineon.vision.runner import Runner
 
 _LARGE = 1 << 14  # a photo's side, for which a model that takes any size takes its largest
+_FAILURES = Error, OSError, MemoryError
 
 
 def _summary(name: str, array: Array) -> dict[str, Any]:
@@ -46,6 +48,7 @@ class _Job:
         self._destination = Destination(options.output, inputs, protected) if options.output else None
         self._wishes = Wishes.checked(**{name: getattr(options, name) for name in Wishes._fields})
         self.notes: list[str] = []
+        self.status = 0
         model = load_model(options)
         if not model.inputs:
             raise CommandError(f"{options.model} takes no input")
@@ -93,9 +96,8 @@ class _Job:
             decoder = decoder_for_arrays(array_outline(runner, outputs, self._wishes, self._labels))
         except UnknownTaskError as error:
             raise CommandError(_with_flags(error)) from None
-        return Reading(decoder, self._wishes, self._labels, self._note).result(
-            outputs, runner.reals(outputs), None, None
-        )
+        reading = Reading(decoder, self._wishes, self._labels, self._note)
+        return reading.result(outputs, runner.reals(outputs), scene=None, frame=None)
 
     def _photo_result(self, path: Path) -> Result:
         from pineon.cli.photos import read_photo
@@ -149,6 +151,40 @@ def _print(result: Result, report: dict[str, Any]) -> None:
         say(f"  saved {report['saved']}")
 
 
+def _failed(job: _Job, path: Path, error: Exception) -> dict[str, Any]:
+    """One bad file does not stop the rest."""
+    if isinstance(error, BrokenPipeError):
+        raise error
+    reason = console.reason(error).removeprefix(f"{path}: ")
+    console.note(f"error: {reason}" if is_video(path) and str(path) in reason else f"error: {path}: {reason}")
+    job.status = console.exit_code(error)
+    return {"input": str(path), "error": reason}
+
+
+def _run_videos(job: _Job, videos: list[Path], as_json: bool) -> None:
+    for path in videos:
+        try:
+            job.run_video(path, as_json)
+        except _FAILURES as error:
+            report = _failed(job, path, error)
+            if as_json:
+                console.say_json(report, indent=None)
+
+
+def _run_stills(job: _Job, inputs: list[Path], as_json: bool) -> list[dict[str, Any]]:
+    reports = []
+    for path in console.with_progress(inputs):
+        try:
+            result, report = job.run(path)
+            if not as_json:
+                _print(result, report)
+        except _FAILURES as error:
+            report = _failed(job, path, error)
+        if as_json:
+            reports.append(report)
+    return reports
+
+
 def main(options: argparse.Namespace) -> int:
     inputs, skipped = find_inputs(options.inputs)
     if len(inputs) == 1:
@@ -156,33 +192,17 @@ def main(options: argparse.Namespace) -> int:
     videos = [*filter(is_video, inputs)]
     if 0 < len(videos) < len(inputs):
         raise CommandError(f"{videos[0]} is a video, and some other inputs are not; run them apart")
-    job, status = _Job(options, inputs, skipped), 0
-    reports = []
-    for path in inputs if videos else console.with_progress(inputs):
-        try:
-            if videos:
-                job.run_video(path, options.json)
-                continue
-            result, report = job.run(path)
-            if not options.json:
-                _print(result, report)
-        except BrokenPipeError:
-            raise
-        except (Error, OSError, MemoryError) as error:  # one bad file does not stop the rest
-            reason = console.reason(error).removeprefix(f"{path}: ")
-            console.note(f"error: {reason}" if videos and str(path) in reason else f"error: {path}: {reason}")
-            report, status = {"input": str(path), "error": reason}, console.exit_code(error)
-            if videos and options.json:
-                console.say_json(report, indent=None)
-        if options.json:
-            reports.append(report)
-    kernels = {"kernels": sorted(_native.planned_kernels())} if options.kernels else {}
-    if options.json and not videos:
-        console.say_json({"model": options.model, "notes": job.notes, "results": reports, **kernels})
-    elif options.json and kernels:
-        console.say_json(kernels, indent=None)
-    elif kernels:
+    job, summary = _Job(options, inputs, skipped), dict[str, Any]()
+    if videos:
+        _run_videos(job, videos, options.json)
+    else:
+        summary = {"model": options.model, "notes": job.notes, "results": _run_stills(job, inputs, options.json)}
+    if options.kernels:
+        summary["kernels"] = sorted(_native.planned_kernels())
+    if options.json and summary:
+        console.say_json(summary, indent=None if videos else 2)
+    elif options.kernels:
         say("kernels")
-        for kernel in kernels["kernels"]:
+        for kernel in summary["kernels"]:
             say(f"  {kernel}")
-    return status
+    return job.status

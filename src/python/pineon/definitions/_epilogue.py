@@ -13,7 +13,15 @@ from pineon.native.base import Array
 from pineon.native.layers import Epilogue
 from pineon.weights.weight import derived
 
-_FUNCTIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "silu": "Silu", "hard_swish": "HardSwish"}
+_FUNCTIONS: dict[str, tuple[str, dict[str, object]]] = {
+    "relu": ("Relu", {}),
+    "sigmoid": ("Sigmoid", {}),
+    "silu": ("Silu", {}),
+    "hard_swish": ("HardSwish", {}),
+    "hard_sigmoid": ("HardSigmoid", {"alpha": 1 / 6, "beta": 0.5}),
+    "gelu": ("Gelu", {}),
+    "gelu_tanh": ("Gelu", {"approximate": "tanh"}),
+}
 
 
 def check_operands(epilogue: Epilogue | None, residual: Tensor | None, *weights: Tensor | None) -> None:
@@ -44,14 +52,11 @@ def finish_apart(
         return y
     if residual is not None and epilogue.residual == "before":
         y = combine("Add", residual)
-    if epilogue.function == "hard_sigmoid":
-        y = b.apply("HardSigmoid", y, alpha=1 / 6, beta=0.5)
-    elif epilogue.function.startswith("gelu"):
-        y = b.apply("Gelu", y, approximate="none" if epilogue.function == "gelu" else "tanh")
-    elif epilogue.slopes is not None:
+    if epilogue.slopes is not None:
         y = combine("PRelu", epilogue.slopes)
     elif epilogue.function != "none":
-        y = combine(_FUNCTIONS[epilogue.function])
+        op, attributes = _FUNCTIONS[epilogue.function]
+        y = b.apply(op, y, **attributes)
     if epilogue.scale != 1:
         y = combine("Mul", epilogue.scale)
     if epilogue.shift:

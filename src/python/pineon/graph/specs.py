@@ -24,6 +24,11 @@ class TensorSpec(NamedTuple):
     default_shape: tuple[int, ...] | None = None  # the sizes that a TFLite file stores for a free shape
     tensor_index: int | None = None  # the tensor's number in a TFLite file
 
+    def zeros(self, shape: Sequence[int]) -> np.ndarray[Any, Any]:
+        """A tensor that stands for 0, which for a quantised one is its zero point."""
+        q = self.quantization
+        return np.full(shape, q.zero_point if q is not None and q.axis is None else 0).astype(self.dtype)
+
     def held(self, order: Sequence[int]) -> TensorSpec:
         """As a session holds it, where it is a cache that grows in place."""
         return TensorSpec(held_name(self.name), tuple((self.shape or ())[axis] for axis in order), self.dtype)

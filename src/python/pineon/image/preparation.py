@@ -156,9 +156,9 @@ class Preparer:
         return pickling.reduced("Preparer", arguments, type(self))
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        from pineon.pickling import format1
+        from pineon.pickling.format1.layers import revive_preparer
 
-        format1.revive_preparer(self, state[1])
+        revive_preparer(self, state[1])
 
 
 @functools.lru_cache(maxsize=16, typed=True)

@@ -1,4 +1,4 @@
-"""Writes steps down as the plain data that the extension runs. `runtime/program.cpp` and `model.cpp` read it."""
+"""Writes steps down as the plain data that the extension runs. `program.cpp` and `model.cpp` read it."""
 
 from __future__ import annotations
 

@@ -62,6 +62,17 @@ def suits_signal_winograd(weights: Array, stride: int, dilation: int, groups: in
     return pays and fact(are_finite, weights)
 
 
+def _is_long_signal(
+    x: TensorType, y: TensorType, weights: Array, stride: Pair, dilation: Pair, before: Pair, groups: int
+) -> bool:
+    if x.dtype.kind != "f" or not weights.ndim == len(x.shape) == len(y.shape) == 4:
+        return False
+    if not always_equal((x.shape[1], y.shape[1], weights.shape[1], before[0]), (1, 1, 1, 0)):
+        return False
+    row, length = weights.reshape(len(weights), *weights.shape[2:]), None if any_free(y.shape[2:3]) else int(y.shape[2])
+    return suits_signal_winograd(row, stride[1], dilation[1], groups, length) and bool(x.shape[2])
+
+
 def conv2d(
     x: TensorType,
     y: TensorType,
@@ -91,23 +102,12 @@ def conv2d(
     typical = None
     if any_free(y.shape):
         typical = [usual if any_free([size]) else int(size) for size, usual in zip(y.shape, _TYPICAL, strict=False)]
-    if input_slope:
+    is_free_to_choose = not (algorithm or transposed)
+    if input_slope or (is_free_to_choose and _is_long_signal(x, y, weights, stride, dilation, before, groups)):
         algorithm = "signal"
-    elif not (algorithm or transposed) and x.dtype.kind == "f" and weights.ndim == len(x.shape) == len(y.shape) == 4:
-        is_signal = always_equal((x.shape[1], y.shape[1], weights.shape[1], before[0]), (1, 1, 1, 0))
-        length = None if any_free(y.shape[2:3]) else int(y.shape[2])
-        if (
-            is_signal
-            and suits_signal_winograd(
-                weights.reshape(len(weights), *weights.shape[2:]), stride[1], dilation[1], groups, length
-            )
-            and x.shape[2]
-        ):
-            algorithm = "signal"
     ending = finish._asdict()
-    arrays = {"weights": weights, "bias": bias} | {
-        name: ending.pop(name, None) for name in ("multipliers", "weight_zeros")
-    }
+    arrays = {"weights": weights, "bias": bias}
+    arrays |= {name: ending.pop(name, None) for name in ("multipliers", "weight_zeros")}
     attributes = {
         "stride": stride, "dilation": dilation, "before": before, "groups": groups, "typical_sizes": typical,
         "algorithm": algorithm, "input_slope": input_slope, **ending,

@@ -142,9 +142,9 @@ class Layer(ABC):
         if hasattr(self, "_weights"):
             vars(self).update(state)
         else:
-            from pineon.pickling import format1
+            from pineon.pickling.format1.layers import revive_layer
 
-            format1.revive_layer(self, state)
+            revive_layer(self, state)
 
 
 def call_once(

@@ -95,15 +95,10 @@ class Store:
         """The layer whose packed weights are this table's only copy."""
         weight: Any = table
         hole = region.holes.get(weight.span) if (region := _region_of(table)) else None
-        if (
-            hole is None
-            or hole.steps != weight.steps
-            or not hole.form.is_exact
-            or hole.form.recipe is None
-            or hole.form.array != "weights"
-        ):
+        if hole is None or hole.steps != weight.steps or weight.ndim != 2:
             return None
-        return made(hole.form.recipe.given(packed=hole.form.entry)) if weight.ndim == 2 else None
+        entry, is_exact, array, recipe, *_ = hole.form
+        return made(recipe.given(packed=entry)) if is_exact and recipe and array == "weights" else None
 
     def tidy(self) -> None:
         """When no compiling is left to do for now."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import TYPE_CHECKING
+
+from pineon.lazy import importer
 
 if TYPE_CHECKING:
     from pineon.vision.errors import StreamError, UnknownTaskError
@@ -14,14 +15,15 @@ if TYPE_CHECKING:
 __all__ = ["Frame", "Reader", "Result", "StreamError", "UnknownTaskError", "load"]
 
 # Imported on first use, so that the command line can list the tasks without NumPy.
-_MODULES = {"Frame": "frames", "Reader": "reader", "load": "reader", "Result": "results"}
+_MODULES = {
+    "errors": ("StreamError", "UnknownTaskError"),
+    "frames": ("Frame",),
+    "reader": ("Reader", "load"),
+    "results": ("Result",),
+}
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'pineon.vision' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"pineon.vision.{_MODULES.get(name, 'errors')}"), name)
+    __getattr__ = importer(__name__, _MODULES)
 
 
 def __dir__() -> list[str]:

@@ -6,19 +6,15 @@ import colorsys
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pineon.errors import escaped
 from pineon.native.base import Array
-from pineon.vision.frames import Frame
 from pineon.vision.instances import Instances
 from pineon.vision.skeletons import FAINTEST_POINT, Colour, limbs
-
-if TYPE_CHECKING:
-    from pineon.vision.results import Result
 
 _GOLDEN_RATIO = 0.618  # steps of it round the hues never come close to repeating
 _TINT = 128  # of 255
@@ -27,6 +23,7 @@ _FINER = 3  # slanted lines are drawn so much larger and then shrunk, since Pill
 _DEPTH_RAMP = ((20, 10, 60), (110, 25, 130), (205, 65, 100), (250, 150, 60), (252, 250, 190))
 
 Box = tuple[float, float, float, float]
+Caption = tuple[int, str, float]  # the number that gives its colour, a name, and a score or a share
 
 
 def _colour(number: int) -> Colour:
@@ -100,9 +97,8 @@ class _Canvas:
         left = max(min(round(box[0]), self.image.width - width), 0)
         tops = [box[1] - height + self._unit, box[1], box[3], *(box[1] + n * height for n in range(1, 8))]
         places = [(left, top, left + width, top + height) for top in map(round, tops)]
-        places = [place for place in places if 0 <= place[1] <= self.image.height - height] or [
-            (left, 0, left + width, height)
-        ]
+        places = [place for place in places if 0 <= place[1] <= self.image.height - height]
+        places = places or [(left, 0, left + width, height)]
         free = (p for p in places if not any(_overlap(p, other) for other, _, _ in self._captions))
         self._captions.append((next(free, places[0]), text, colour))
 
@@ -118,7 +114,7 @@ def _overlap(a: Box, b: Box) -> bool:
     return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
 
 
-def _depth(values: Array) -> Image.Image:
+def depth(values: Array) -> Image.Image:
     """From dark for the least to light for the greatest."""
     sample = values[::8, ::8]
     low, high = np.percentile(sample[np.isfinite(sample)], [1, 99]) if np.isfinite(sample).any() else (0, 1)
@@ -129,38 +125,47 @@ def _depth(values: Array) -> Image.Image:
     return image.convert("RGB")
 
 
-def _draw_objects(canvas: _Canvas, result: Result, boxes: Array, instances: Instances | None) -> None:
-    assert result.classes is not None and result.scores is not None and result.labels is not None
-    colours = [*map(_colour, result.classes.tolist())]
-    for n in reversed(range(len(boxes))) if instances else ():
-        part, mask = instances.patch(n)  # type: ignore[union-attr]
-        canvas.tint(mask, part.left, part.top, colours[n])
-    for n in reversed(range(len(boxes))):  # the best on top
-        if result.corners is None:
+def objects(
+    pixels: Array,
+    found: Sequence[Caption],
+    boxes: Array,
+    corners: Array | None,
+    keypoints: Array | None,
+    instances: Instances | None,
+) -> Image.Image:
+    canvas, colours = _Canvas(pixels), [_colour(number) for number, _, _ in found]
+    best_on_top = range(len(boxes))[::-1]
+    if instances:
+        for n in best_on_top:
+            part, mask = instances.patch(n)
+            canvas.tint(mask, part.left, part.top, colours[n])
+    for n in best_on_top:
+        if corners is None:
             canvas.box(boxes[n].tolist(), colours[n])
         else:
             for side in range(4):
-                canvas.stroke(result.corners[n, [side - 1, side]].tolist(), colours[n])
-        if result.keypoints is not None:
-            canvas.skeleton(result.keypoints[n], colours[n], float((boxes[n, 2:] - boxes[n, :2]).max()))
-    for label, score, colour, box in zip(result.labels, result.scores, colours, boxes.tolist(), strict=True):
+                canvas.stroke(corners[n, [side - 1, side]].tolist(), colours[n])
+        if keypoints is not None:
+            canvas.skeleton(keypoints[n], colours[n], float((boxes[n, 2:] - boxes[n, :2]).max()))
+    for (_, label, score), colour, box in zip(found, colours, boxes.tolist(), strict=True):
         canvas.caption(label, score, colour, box)
-
-
-def draw(result: Result, frame: Frame, instances: Instances | None) -> Image.Image:
-    if result.map is not None and result.task != "mask":
-        return _depth(result.map) if result.task == "depth" else Image.fromarray(np.ascontiguousarray(result.map))
-    canvas = _Canvas(frame.pixels)
-    if result.boxes is not None:
-        _draw_objects(canvas, result, result.boxes, instances)
-    elif result.labels is not None and result.scores is not None:
-        canvas.caption(result.labels[0], result.scores[0], _colour(0))
-    elif result.map is not None and result.map.dtype.kind == "f":
-        canvas.image.putalpha(Image.fromarray(np.rint(result.map * 255).astype(np.uint8)))
-    elif result.map is not None:
-        for number in filter(None, np.unique(result.map).tolist()):
-            canvas.tint(result.map == number, 0, 0, _colour(number))
-        for found in result.to_json()["found"]:
-            if found["class"]:
-                canvas.caption(found["label"] or f"class {found['class']}", found["share"], _colour(found["class"]))
     return canvas.finished()
+
+
+def captioned(pixels: Array, captions: Sequence[Caption], classes: Array | None = None) -> Image.Image:
+    """With each pixel tinted by its class, if they are given."""
+    canvas = _Canvas(pixels)
+    if classes is not None:
+        for number in filter(None, np.unique(classes).tolist()):
+            canvas.tint(classes == number, 0, 0, _colour(number))
+    for number, label, amount in captions:
+        canvas.caption(label, amount, _colour(number))
+    return canvas.finished()
+
+
+def cut_out(pixels: Array, matte: Array) -> Image.Image:
+    return Image.fromarray(np.dstack([pixels, np.rint(matte * 255).astype(np.uint8)]))
+
+
+def picture(pixels: Array) -> Image.Image:
+    return Image.fromarray(np.ascontiguousarray(pixels))

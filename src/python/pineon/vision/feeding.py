@@ -69,7 +69,7 @@ class PictureInput(NamedTuple):
         return tuple(sizes[axis] for axis in self.layout)
 
     def blank(self, size: Pair) -> Array:
-        return zeros(self.spec, self.shape_for(size))
+        return self.spec.zeros(self.shape_for(size))
 
 
 class _Fed(NamedTuple):
@@ -177,9 +177,3 @@ class Feeder:
         spec = self._picture.spec
         steps = tensor / spec.quantization.scale + spec.quantization.zero_point if spec.quantization else tensor
         return (steps if spec.dtype.kind == "f" else np.rint(steps)).astype(spec.dtype)
-
-
-def zeros(spec: TensorSpec, shape: tuple[int, ...]) -> Array:
-    """An input that stands for 0, which for a quantised one is its zero point."""
-    q = spec.quantization
-    return np.full(shape, q.zero_point if q is not None and q.axis is None else 0).astype(spec.dtype)

@@ -53,9 +53,8 @@ def settled(
         mean, std = (sum(mean) / len(mean),), (sum(std) / len(std),)
     elif to != evidence.order:
         mean, std = mean[::-1], std[::-1]
-    return Settled(
-        feeding._replace(levels=(options.get("mean", mean), options.get("std", std)), to=to), evidence.source
-    )
+    levels = options.get("mean", mean), options.get("std", std)
+    return Settled(feeding._replace(levels=levels, to=to), evidence.source)
 
 
 def _strongest_evidence(outline: Outline, spec: TensorSpec, decoder: Decoder, config: Config, to: str) -> _Evidence:
@@ -144,7 +143,7 @@ def _steps_of(spec: TensorSpec) -> tuple[float, int, str]:
 
 def _filling(scale: float, zero_point: int, dtype: str) -> tuple[Levels, Levels]:
     """Whatever an 8-bit input's steps stand for, pixels fill their range."""
-    return (zero_point + 128 * (dtype == "int8"),), (1 / scale,)
+    return (zero_point + 128 if dtype == "int8" else zero_point,), (1 / scale,)
 
 
 def _as_steps(levels: tuple[Levels, Levels], spec: TensorSpec) -> tuple[Levels, Levels]:
@@ -152,7 +151,7 @@ def _as_steps(levels: tuple[Levels, Levels], spec: TensorSpec) -> tuple[Levels, 
     if spec.quantization is None:
         return levels
     own = _filling(*_steps_of(spec))
-    return own if all(abs(n - mine) <= 0.5 for each, (mine,) in zip(levels, own, strict=True) for n in each) else levels
+    return own if all(np.abs(np.subtract(*pair)).max() <= 0.5 for pair in zip(levels, own, strict=True)) else levels
 
 
 def _rounded_range(scale: float, zero_point: int, dtype: str) -> str | None:

@@ -20,9 +20,8 @@ def merged(found: Candidates, merging: str, min_score: float, iou: float, most: 
     if merging == "none":
         return taken(found, _ranked(found.scores, min_score)[:most])
     if found.corners is not None:
-        return taken(
-            found, _suppress_rotated(found.corners, _ranked(found.scores, min_score), found.classes, iou)[:most]
-        )
+        kept = _suppress_rotated(found.corners, _ranked(found.scores, min_score), found.classes, iou)
+        return taken(found, kept[:most])
     kept = nms(found.boxes, found.scores, classes=found.classes, iou=iou, min_score=min_score, limit=most)
     return _blended(found, kept, iou) if merging == "blend" else taken(found, kept)
 
@@ -62,9 +61,8 @@ def _suppress_rotated(corners: Array, order: Array, classes: Array, iou: float) 
     stays = np.ones(len(order), bool)
     for first in range(0, len(order), _AT_ONCE):
         own = np.arange(first, min(first + _AT_ONCE, len(order)))
-        better, worse = np.nonzero(
-            (np.arange(len(order))[:, None] < own) & (classes[order, None] == classes[order[own]])
-        )
+        is_better, is_same_class = np.arange(len(order))[:, None] < own, classes[order, None] == classes[order[own]]
+        better, worse = np.nonzero(is_better & is_same_class)
         worse += first
         (xx, yy, xy), (dx, dy) = (spreads[:, better] + spreads[:, worse]) / 2, (centres[better] - centres[worse]).T
         spread = xx * yy - xy**2

@@ -120,12 +120,5 @@ def array_outline(runner: Runner, results: Mapping[str, Array], wishes: Wishes, 
 
 
 def _outline(model: Model, outputs: list[Output], wishes: Wishes, labels: Labels, config: Config) -> Outline:
-    return Outline(
-        outputs,
-        model.metadata,
-        model.format,
-        labels or dict(config.labels),
-        config.is_multi_label,
-        wishes.task,
-        wishes.output_range,
-    )
+    labels, task, output_range = labels or dict(config.labels), wishes.task, wishes.output_range
+    return Outline(outputs, model.metadata, model.format, labels, config.is_multi_label, task, output_range)

@@ -98,10 +98,8 @@ class Reading:
         if has_masks and found.coefficients is not None and found.prototypes is not None:
             instances = Instances.of(scene, scene.boxes(found.boxes), found.coefficients, found.prototypes)
             rows = instances.with_pixels(found.boxes)[:most]
-            found, result._instances = (
-                taken(found, rows),
-                Instances(scene, instances.boxes[rows], instances.logits[rows]),
-            )
+            found = taken(found, rows)
+            result._instances = Instances(scene, instances.boxes[rows], instances.logits[rows])
         result.scores, result.classes = found.scores.astype(np.float32), found.classes
         result.boxes = scene.boxes(found.boxes)
         if found.corners is not None:

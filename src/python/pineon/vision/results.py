@@ -63,15 +63,27 @@ class Result:
         if self.task == "raw" or self.frame is None:
             raise ArgumentError("draw: there is nothing to draw for raw outputs; choose a task")
         try:
-            from pineon.vision.drawing import draw
+            from pineon.vision import drawing
         except ImportError:
             raise ArgumentError("draw: that needs Pillow: pip install pillow") from None
-        return draw(self, self.frame, self._instances)
+        if self.map is None:
+            assert self.classes is not None and self.scores is not None
+            found = [(n, self._label(n), score) for n, score in zip(self.classes.tolist(), self.scores, strict=True)]
+            if self.boxes is None:
+                return drawing.captioned(self.frame.pixels, [(0, *found[0][1:])])
+            return drawing.objects(self.frame.pixels, found, self.boxes, self.corners, self.keypoints, self._instances)
+        if self.task != "mask":
+            return drawing.depth(self.map) if self.task == "depth" else drawing.picture(self.map)
+        if self.map.dtype.kind == "f":
+            return drawing.cut_out(self.frame.pixels, self.map)
+        shares = [(n, self._label(n), share) for n, share in self._shares().items() if n]
+        return drawing.captioned(self.frame.pixels, shares, self.map)
 
     def to_json(self) -> dict[str, Any]:
         """Plain data for `json.dumps`: the `task`, and `found`, with an entry for each object or class."""
         if self.task == "mask":
-            return {"task": self.task, "found": self._shares()}
+            shares = [{"class": n, "label": self.names.get(n), "share": each} for n, each in self._shares().items()]
+            return {"task": self.task, "found": shares}
         columns: dict[str, Any] = {}
         if self.classes is not None and self.scores is not None:
             numbers = self.classes.tolist()
@@ -91,29 +103,28 @@ class Result:
         for found in self.to_json()["found"]:
             place = "  at ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*found["box"]) if "box" in found else ""
             fraction = found.get("share", found.get("score"))
-            amount = f"{math.nan if fraction is None else fraction:6.1%}" + " of the picture" * ("share" in found)
+            amount = f"{math.nan if fraction is None else fraction:6.1%}{' of the picture' if 'share' in found else ''}"
             lines.append(f"{amount}  {escaped(self._label(found['class']))}{place}")
         if self.task == "depth" and self._map:
             lines.append(f"depth from {self._map.values.min():.4g} to {self._map.values.max():.4g}")
         return "\n".join(lines) or ("nothing found" if self.task in OBJECT_TASKS else self.task)
 
     def __repr__(self) -> str:
-        return f"<pineon.vision.Result {self.task}{'' if self.scores is None else f': {len(self.scores)} found'}>"
+        count = "" if self.scores is None else f": {len(self.scores)} found"
+        return f"<pineon.vision.Result {self.task}{count}>"
 
     def _label(self, number: int) -> str:
         return self.names.get(number) or f"class {number}"
 
-    def _shares(self) -> list[dict[str, Any]]:
+    def _shares(self) -> dict[int, float]:
+        """Of the picture, for the classes that cover most of it."""
         assert self._map and self._scene
         values = self._scene.picture_part(self._map.values)
         if values.dtype.kind == "f":
-            shares = {1: float((values > 0.5).mean())}
-        else:
-            numbers, counts = np.unique(values, return_counts=True)
-            shares = {
-                int(numbers[n]): float(counts[n] / values.size) for n in np.argsort(-counts, kind="stable")[: self._top]
-            }
-        return [{"class": number, "label": self.names.get(number), "share": share} for number, share in shares.items()]
+            return {1: float((values > 0.5).mean())}
+        numbers, counts = np.unique(values, return_counts=True)
+        largest = np.argsort(-counts, kind="stable")[: self._top]
+        return {int(numbers[n]): float(counts[n] / values.size) for n in largest}
 
 
 def _finite(value: Any) -> Any:

@@ -11,7 +11,6 @@ from pineon.graph.specs import TensorSpec
 from pineon.model import Model
 from pineon.native.base import Array
 from pineon.ops.quantization import dequantize
-from pineon.vision.feeding import zeros
 
 
 class Runner:
@@ -37,7 +36,7 @@ class Runner:
 
     def _others(self, name: str) -> dict[str, Array]:
         if missing := [spec for spec in self.model.inputs if spec.name != name and spec.name not in self._zeros]:
-            self._zeros |= {spec.name: zeros(spec, _usual_shape(spec)) for spec in missing}
+            self._zeros |= {spec.name: spec.zeros(_usual_shape(spec)) for spec in missing}
             self._note(f"assuming zeros for {', '.join(spec.name for spec in missing)}")
         return self._zeros
 

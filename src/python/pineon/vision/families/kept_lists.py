@@ -53,4 +53,5 @@ def _likeness_to_classes(outline: Outline, number: int) -> int:
     if output.holds_fractions or output.ending.parts == ("DetectionPostProcess:2",):
         return -4
     blank = outline.probe()[number]
-    return 2 * (not are_fractions(blank)) - 2 * (not are_whole(blank)) + ("class" in output.name.lower())
+    by_values = (0 if are_fractions(blank) else 2) - (0 if are_whole(blank) else 2)
+    return by_values + (1 if "class" in output.name.lower() else 0)

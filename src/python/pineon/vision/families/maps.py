@@ -37,9 +37,9 @@ class Image(NamedTuple):
     def of(self, outputs: Sequence[Array]) -> Array:
         """As (height, width, channels)."""
         values = outputs[0] if self.axes == "HW" else outputs[0][0]
-        return (
-            values.transpose(1, 2, 0) if self.axes == "NCHW" else values if self.axes == "NHWC" else values[..., None]
-        )
+        if self.axes == "NCHW":
+            return values.transpose(1, 2, 0)
+        return values if self.axes == "NHWC" else values[..., None]
 
 
 def match(outline: Outline) -> Decoder | None:
@@ -51,7 +51,9 @@ def match(outline: Outline) -> Decoder | None:
         return in_doubt(_FAMILY, f"its values for each pixel could be {what}", tasks)
     if tasks == ["mask"]:
         return _with_makers_feeding(mask(outline, image), outline)
-    return depth(image) if tasks == ["depth"] else _picture(outline, image) if tasks else None
+    if tasks == ["depth"]:
+        return depth(image)
+    return _picture(outline, image) if tasks else None
 
 
 def image_of(outline: Outline) -> Image | None:

@@ -23,9 +23,8 @@ def match(outline: Outline) -> Decoder | None:
         return None
     if [shape[:-1] for shape in shapes] != [(1, len(anchors))] * 2 or not scales.all() or 0 in shapes[0] + shapes[1]:
         return None
-    are_scores_first = shapes[0][2] != 4 or (
-        shapes[1][2] == 4 and metadata.get("mediapipe.outputs") == "score,location"
-    )
+    says_scores_first = metadata.get("mediapipe.outputs") == "score,location"
+    are_scores_first = shapes[0][2] != 4 or (shapes[1][2] == 4 and says_scores_first)
     boxes, scores = (1, 0) if are_scores_first else (0, 1)
     if shapes[boxes][2] != 4:
         return None

@@ -59,12 +59,8 @@ def match(outline: Outline) -> Decoder | None:
 def boxes_and_scores(outline: Outline) -> list[tuple[int, int]]:
     """The numbers that two outputs (1, N, 4) and (1, N, classes) could have. With four classes there are two ways."""
     shapes = outline.shapes
-    if (
-        [*map(len, shapes)] != [3, 3]
-        or shapes[0][:2] != shapes[1][:2]
-        or shapes[0][0] != 1
-        or 0 in shapes[0] + shapes[1]
-    ):
+    are_two_tables = [*map(len, shapes)] == [3, 3] and shapes[0][:2] == shapes[1][:2] and shapes[0][0] == 1
+    if not are_two_tables or 0 in shapes[0] + shapes[1]:
         return []
     return [(boxes, 1 - boxes) for boxes in (0, 1) if shapes[boxes][2] == 4]
 

@@ -62,15 +62,15 @@ class Table(NamedTuple):
 
     def points(self, rows: Array) -> Array:
         """(N, K, 2 or 3), as the table has them."""
-        return rows[:, rows.shape[1] - self.extra :].reshape(
-            len(rows), self.extra // self.point_values, self.point_values
-        )
+        values = rows[:, rows.shape[1] - self.extra :]
+        return values.reshape(len(rows), self.extra // self.point_values, self.point_values)
 
     def decoder(self, family: str, outline: Outline, feeding: Feeding) -> Decoder | None:
         """If the table is as wide as its task needs."""
         width = outline.shapes[self.number][1 if self.by_column else 2]
         class_count = width - self.extra - (5 if self.scores == "objectness" else 4)
-        has_scores = class_count == 2 if self.scores == "best" else class_count >= (self.scores == "classes")
+        fewest = 1 if self.scores == "classes" else 0  # an objectness may stand for a lone class
+        has_scores = class_count == 2 if self.scores == "best" else class_count >= fewest
         has_extra = {
             "boxes": True,
             "keypoints": self.extra > 0 and self.extra % self.point_values == 0,
