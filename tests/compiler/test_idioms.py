@@ -60,6 +60,16 @@ def test_layer_norm_as_keras_writes_it():
     assert [layer.op for layer in model.layers()] == ["LayerNormalization"]
 
 
+def test_a_mean_with_another_gain_than_its_input_is_no_layer_norm():
+    net = Network()
+    x = net.input(2, 3, 10)
+    mean = net.ReduceMean(x, [2])
+    centred = net.Sub(x, mean)
+    inverse = net.Reciprocal(net.Sqrt(net.Add(net.ReduceMean(net.Mul(centred, centred), [2]), 1e-3)))
+    net.Add(net.Mul(x, net.Mul(inverse, net.normal(10))), net.Sub(net.normal(10), net.Mul(mean, inverse)))
+    assert "LayerNormalization" not in net.check()
+
+
 @pytest.mark.parametrize(("curve", "is_gelu"), [(0.044715, True), (0.05, False)])
 def test_gelu_by_tanh_joins_its_layer(curve, is_gelu):
     net = Network()

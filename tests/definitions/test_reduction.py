@@ -156,7 +156,7 @@ def test_running_log_sum_exp():
 
 def test_bad_input():
     x = sample((2, 3))
-    with pytest.raises(ShapeError, match=r"axis 2 is outside a tensor of shape \(2, 3\)"):
+    with pytest.raises(ShapeError, match=r"axis 2 is out of range for shape \(2, 3\)"):
         reduce("ReduceSum", x, [2])
     with pytest.raises(ShapeError, match="axis -3"):
         run_node("Softmax", x, axis=-3)

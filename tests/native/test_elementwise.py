@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from pineon.native import elementwise as native
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from support import guard
 from support.numbers import assert_close, sample
+from support.steps import Operand, Step
 
 
 def multiply_add(*inputs, threads=1):

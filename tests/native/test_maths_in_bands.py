@@ -4,11 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from pineon.native.elementwise import elementwise
 from pineon.native.reduction import reduce, softmax
 from support.chains import fuse_chain
 from support.numbers import assert_close, sample
+from support.steps import Operand, Step
 
 
 def steps_of(*links):

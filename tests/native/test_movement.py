@@ -5,11 +5,12 @@ import itertools
 import numpy as np
 import pytest
 from pineon.native import movement
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from pineon.native.movement import FILL, Loop
 from support import guard
 from support.chains import fuse_chain
 from support.moves import SIZES, assert_same, noise, random_shape, run_on_channel_views, types
+from support.steps import Operand, Step
 
 
 def check(operator, expected, *inputs, threads=1):
@@ -107,22 +108,12 @@ def test_a_long_padded_line_is_cut_into_pieces():
     check(movement.pad(*types(x, y), (0, 9000), value=-1.5), y, x, threads=3)
 
 
-def test_concatenation_along_every_axis():
-    rng = np.random.default_rng(8)
-    for case in range(48):
-        shape = random_shape(rng, case % 3 + 1, 60 if case < 12 else 6)
-        axis = int(rng.integers(len(shape)))
-        parts = [noise(rng, (*shape[:axis], n, *shape[axis + 1 :]), SIZES[case % 4]) for n in (3, 0, shape[axis], 1)]
-        y = np.concatenate(parts, axis)
-        check(movement.concat(types(*parts), TensorType.of(y), axis), y, *parts, threads=3)
-
-
 @pytest.mark.parametrize("dtype", SIZES)
 def test_copies_and_channel_pads_of_every_width(dtype):
     rng = np.random.default_rng(9)
     for channels in (*range(1, 10), 15, 16, 17, 32, 33, 65, 1030):
         x = noise(rng, (2, 3, channels), dtype)
-        assert_same(run_on_channel_views(movement.copy(TensorType.of(x)), x), x)
+        assert_same(run_on_channel_views(movement.slice_channels(*types(x, x)), x), x)
         y = np.pad(x, ((0, 0), (0, 0), (2, channels)), constant_values=200)
         check(movement.pad_channels(*types(x, y), 2, value=200), y, x)
 
@@ -157,7 +148,9 @@ def test_layouts_and_shuffles_run_band_by_band(back_to_planes, strips):
     pixels = x.transpose(0, 2, 3, 1)
     operators = [movement.transpose(TensorType.of(x), (0, 2, 3, 1)), movement.gather_channels(types(pixels), sources)]
     operators.append(
-        movement.transpose(*types(pixels), (0, 3, 1, 2)) if back_to_planes else movement.copy(*types(pixels))
+        movement.transpose(*types(pixels), (0, 3, 1, 2))
+        if back_to_planes
+        else movement.slice_channels(*types(pixels, pixels))
     )
     buffers = [(Operand(n),) for n in (0, 2, 3, 1)]
     steps = list(map(Step, operators, buffers, buffers[1:]))
@@ -193,7 +186,6 @@ def test_any_choice_of_channels():
         lambda x: movement.remap(x, x, [6], [Loop(6, 0, 1 << 62)], border="constant"),
         lambda x: movement.slice_channels(x, x, 1),
         lambda x: movement.gather_channels([x], [3]),
-        lambda x: movement.concat([x, x], x, 0),
     ],
 )
 def test_a_move_that_leaves_its_tensors_is_refused(make):

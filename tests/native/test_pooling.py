@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from pineon.native import pooling
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from pineon.shapes.windows import Window
 from support import array_oracles as oracles
 from support import guard
 from support.array_cases import Cases
 from support.array_oracles import assert_close, assert_same
+from support.steps import Operand, Step
 
 ONE, NONE = ((1, 1), (1, 1)), ((0, 0), (0, 0))
 # Each unrolled tap count and the loop, in one pass and in two.

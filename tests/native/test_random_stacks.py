@@ -7,13 +7,14 @@ import numpy as np
 import pineon
 import pytest
 from pineon import _native
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from pineon.native.pooling import average_pool
 from pineon.shapes.windows import Window
 from support import corpus, kernel_sets, random_stacks
 from support.chains import fuse_chain
 from support.native_layers import random_layer
 from support.networks import Network
+from support.steps import Operand, Step
 
 TOP = Path(__file__).parents[2]
 

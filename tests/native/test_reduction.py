@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from pineon.native import reduction as native
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from support import guard
 from support.numbers import assert_close, sample
+from support.steps import Operand, Step
 
 LINES = [((count, extent), 1) for count, extent in [(3, 1), (37, 2), (18, 3), (16, 4), (19, 21), (1, 32), (2, 33)]]
 LINES += [((2, 50), 1), ((2, 4_115), 1), ((1, 5, 7, 2), 3)]

@@ -5,11 +5,12 @@ import itertools
 import numpy as np
 import pytest
 from pineon.native import pooling
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from pineon.shapes.windows import Window
 from support.chains import fuse_chain, fuse_chains
 from support.native_layers import random_layer
 from support.resizing import resize_operator
+from support.steps import Operand, Step
 
 INPUT, OUTPUT = 0, 1
 

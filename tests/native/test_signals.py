@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 from pineon.native import layers
-from pineon.native.base import Operand, Plan, Step, TensorType, plan_one
+from pineon.native.base import Plan, TensorType, plan_one
 from pineon.native.elementwise import elementwise
 from support import chains, guard
+from support.steps import Operand, Step
 
 
 def convolved(x, weights, dilation, before, length):

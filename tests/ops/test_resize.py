@@ -1,9 +1,10 @@
 import numpy as np
 import pineon
 import pytest
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from support import corpus, guard
 from support.resizing import resize_operator, resized
+from support.steps import Operand, Step
 
 CHANNELS = (1, 2, 3, 4, 5, 8, 21, 37)
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from pineon import _native
-from pineon.native.base import Operand, Operator, Step
+from pineon.native.base import Operator
+
+from support.steps import Operand, Step
 
 _Operands = Sequence[tuple[int, int, int]]
 

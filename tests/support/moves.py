@@ -1,7 +1,9 @@
 """Arrays and comparisons for the tests of data movement."""
 
 import numpy as np
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
+
+from support.steps import Operand, Step
 
 SIZES = ("u1", "u2", "u4", "u8")
 

@@ -12,7 +12,6 @@ FUNCTIONS = {
     "relu": lambda v, slopes: np.maximum(v, 0),
     "silu": lambda v, slopes: v / (1 + np.exp(-v)),
     "hard_swish": lambda v, slopes: v * np.clip(v / 6 + 0.5, 0, 1),
-    "hard_sigmoid": lambda v, slopes: np.clip(v / 6 + 0.5, 0, 1),
     "prelu": lambda v, slopes: np.where(v < 0, v * slopes, v),
 }
 

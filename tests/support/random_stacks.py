@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from pineon import _native
 from pineon.native import movement, pooling, quantized, reduction
-from pineon.native.base import Operand, Plan, Step, TensorType
+from pineon.native.base import Plan, TensorType
 from pineon.native.elementwise import elementwise
 from pineon.native.layers import Requantization, conv2d
 from pineon.shapes.windows import Window
@@ -23,6 +23,7 @@ from support.chains import fuse_chain, fuse_chains
 from support.native_layers import random_layer
 from support.quantized import integers
 from support.resizing import resize_operator
+from support.steps import Operand, Step
 
 INPUT, OUTPUT = 0, 1
 CORES = tuple(_native.cores())
@@ -94,7 +95,7 @@ class Stack:
         if self.random.random() < 0.15:
             x = self.step(movement.transpose(x.type, (0, 3, 1, 2)), x)
         elif x.place.pixel_stride or self.steps[-1].outputs != (x.place,):
-            x = self.step(movement.copy(x.type), x)
+            x = self.step(movement.slice_channels(x.type, x.type), x)
         self.steps[-1], self.result = self.steps[-1]._replace(outputs=(Operand(OUTPUT),)), x.type
 
     def layer(self, x, kind, *, keeps_size=False, into=None, algorithm=None, outputs=None, **options):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 import pineon
 import pytest
-from pineon.vision.families import FAMILIES
+from pineon.vision.deciding import FAMILIES
 from support import corpus
 from support.networks import Network
 

@@ -277,7 +277,7 @@ def test_two_families_that_fit_are_both_named(canned, monkeypatch):
     def twin(outline):
         return families.classifiers.match(outline)._replace(family="its twin", task="depth")
 
-    monkeypatch.setattr(deciding, "FAMILIES", (twin, *families.FAMILIES))
+    monkeypatch.setattr(deciding, "FAMILIES", (twin, *deciding.FAMILIES))
     with pytest.raises(UnknownTaskError, match=r"its twin \(depth\) and a classifier \(classes\)"):
         canned(np.zeros((1, 1000)), **UNIT)
     assert canned(np.zeros((1, 1000)), task="classes", **UNIT).task == "classes"

@@ -6,7 +6,7 @@
 namespace pineon::PINEON_TARGET {
 namespace {
 
-enum class Function { none, relu, sigmoid, silu, silu_in_order, hard_swish, hard_sigmoid, prelu, gelu, gelu_tanh };
+enum class Function { none, relu, sigmoid, silu, silu_in_order, hard_swish, prelu, gelu, gelu_tanh };
 
 constexpr int kTogether = 4;  // vectors, so that one's latency hides behind the others
 
@@ -98,7 +98,6 @@ PINEON_INLINE Vec apply(Vec v, Vec slope) {
   if constexpr (F == Function::relu) return max(v, splat(0));
   if constexpr (F == Function::sigmoid) return sigmoid(v);
   if constexpr (F == Function::hard_swish) return hard_swish(v);
-  if constexpr (F == Function::hard_sigmoid) return hard_sigmoid(v);
   if constexpr (F == Function::prelu) return prelu(v, slope);
   if constexpr (F == Function::gelu_tanh)
     return through_float32(v, [](F32x4 x) PINEON_INLINE_LAMBDA { return gelu_tanh(Floats(x)).v; });
@@ -193,7 +192,6 @@ constexpr EpilogueKernel kRows[] = {
     row<Function::silu_in_order>("silu", 28),
 #endif
     row<Function::hard_swish>("hard_swish", 7),
-    row<Function::hard_sigmoid>("hard_sigmoid", 6),
     row<Function::prelu>("prelu", 5),
     row<Function::gelu>("gelu", 24),
     row<Function::gelu_tanh>("gelu_tanh", 26),

@@ -141,8 +141,8 @@ Filter filter_of(const ConvolutionShape& shape, const Attributes& attributes) {
   return filter;
 }
 
-Convolution::Convolution(Signature signature, const ConvolutionShape& shape)
-    : Operator(std::move(signature)), shape_(shape) {
+Convolution::Convolution(Signature signature, const ConvolutionShape& shape, SharedEntry packed)
+    : Operator(std::move(signature)), shape_(shape), packed_(std::move(packed)) {
   traits_.rows = output().rows();
   traits_.channels = shape.output_channels;
   traits_.strided = traits_.banded = true;

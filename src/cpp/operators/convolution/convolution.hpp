@@ -54,14 +54,16 @@ class Convolution : public Operator, public Packer {
 
   std::unique_ptr<Operator> resized(const Signature& signature, const Attributes& attributes) const final;
 
+  const SharedEntry& packed() const override { return packed_; }
   TensorType unpacked_type(std::string_view array) const final;
 
  protected:
   virtual std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const = 0;
 
-  Convolution(Signature signature, const ConvolutionShape& shape);
+  Convolution(Signature signature, const ConvolutionShape& shape, SharedEntry packed = {});
 
   const ConvolutionShape shape_;
+  SharedEntry packed_;
 };
 
 // Each returns null for a layer that it does not suit.

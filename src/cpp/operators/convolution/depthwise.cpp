@@ -36,20 +36,18 @@ class Depthwise final : public Convolution {
   }
 
   Depthwise(const Depthwise& other, const Signature& signature, const ConvolutionShape& shape)
-      : Convolution(signature, shape),
+      : Convolution(signature, shape, other.packed_),
         epilogue_(other.epilogue_),
         column_step_(other.column_step_),
         row_step_(other.row_step_),
         window_(other.window_) {
-    kernel_ = other.kernel_, panel_bytes_ = other.panel_bytes_, packed_ = other.packed_;
+    kernel_ = other.kernel_, panel_bytes_ = other.panel_bytes_;
     describe();
   }
 
   std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
     return std::make_unique<Depthwise>(*this, signature, shape);
   }
-
-  const SharedEntry& packed() const override { return packed_; }
 
   void run(const Tile& tile, const Call& call) const override {
     Epilogue::Batch finished(epilogue_, call, tile.channels);
@@ -203,7 +201,6 @@ class Depthwise final : public Convolution {
   const Index column_step_, row_step_;
   const DepthwiseShape window_;
   const DepthwiseKernel* kernel_;
-  SharedEntry packed_;
   Index panel_bytes_, rows_together_;
   Scratch<const std::byte*> inputs_;
   Scratch<std::byte*> outputs_;

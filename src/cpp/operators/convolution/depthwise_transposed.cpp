@@ -23,21 +23,18 @@ class DepthwiseTransposed final : public Convolution {
   }
 
   DepthwiseTransposed(const DepthwiseTransposed& other, const Signature& signature, const ConvolutionShape& shape)
-      : Convolution(signature, shape),
+      : Convolution(signature, shape, other.packed_),
         epilogue_(other.epilogue_),
         rows_(other.rows_),
         columns_(other.columns_),
         kernel_(other.kernel_),
-        phases_(other.phases_),
-        packed_(other.packed_) {
+        phases_(other.phases_) {
     describe();
   }
 
   std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
     return std::make_unique<DepthwiseTransposed>(*this, signature, shape);
   }
-
-  const SharedEntry& packed() const override { return packed_; }
 
   void run(const Tile& tile, const Call& call) const override {
     const View &in = call.inputs[0], &out = call.outputs[0];
@@ -127,7 +124,6 @@ class DepthwiseTransposed final : public Convolution {
   const Phases rows_, columns_;
   const DepthwiseKernel& kernel_;
   std::map<Position, Phase> phases_;
-  SharedEntry packed_;
   Scratch<const std::byte*> inputs_;
 };
 

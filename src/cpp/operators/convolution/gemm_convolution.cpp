@@ -39,7 +39,7 @@ class GemmConvolution final : public Convolution {
   }
 
   GemmConvolution(const GemmConvolution& other, const Signature& signature, const ConvolutionShape& shape)
-      : Convolution(signature, shape),
+      : Convolution(signature, shape, other.packed_),
         epilogue_(other.epilogue_),
         rows_(shape.y, shape.transposed),
         columns_(shape.x, shape.transposed),
@@ -49,7 +49,6 @@ class GemmConvolution final : public Convolution {
         pointwise_(is_identity(shape.y) && is_identity(shape.x)),
         zeros_(other.zeros_),
         kernel_(other.kernel_),
-        packed_(other.packed_),
         phase_offsets_(other.phase_offsets_),
         taps_(other.taps_) {
     describe();
@@ -58,8 +57,6 @@ class GemmConvolution final : public Convolution {
   std::unique_ptr<Operator> with_shape(const Signature& signature, const ConvolutionShape& shape) const override {
     return std::make_unique<GemmConvolution>(*this, signature, shape);
   }
-
-  const SharedEntry& packed() const override { return packed_; }
 
   // A transposed layer with very few outputs leaves some of its weights out.
   Recall recall() const override {
@@ -505,7 +502,6 @@ class GemmConvolution final : public Convolution {
   const bool pointwise_;
   const std::vector<std::byte> zeros_;
   const GemmKernel* kernel_;
-  SharedEntry packed_;
   std::map<Phase, Index> phase_offsets_;
   Index taps_, chunk_, band_rows_, band_columns_, call_pixels_;
   bool streams_weights_, fetches_outputs_;

@@ -38,13 +38,12 @@ class SignalWinograd final : public Convolution {
   }
 
   SignalWinograd(const SignalWinograd& other, const Signature& signature, const ConvolutionShape& shape)
-      : Convolution(signature, shape),
+      : Convolution(signature, shape, other.packed_),
         epilogue_(other.epilogue_),
         transform_(other.transform_),
         gemm_(other.gemm_),
         slope_(other.slope_),
-        zeros_(other.zeros_),
-        packed_(other.packed_) {
+        zeros_(other.zeros_) {
     describe();
   }
 
@@ -52,7 +51,6 @@ class SignalWinograd final : public Convolution {
     return std::make_unique<SignalWinograd>(*this, signature, shape);
   }
 
-  const SharedEntry& packed() const override { return packed_; }
   Recall recall() const override { return Recall::rounded; }
 
   void unpack(std::string_view, Index channel, std::byte* row) const override {
@@ -364,7 +362,6 @@ class SignalWinograd final : public Convolution {
   const GemmKernel& gemm_;
   const float slope_;
   const std::shared_ptr<const std::vector<std::byte>> zeros_;
-  SharedEntry packed_;
   Index block_, held_, chunk_, input_stride_, product_stride_;  // the first two count tiles
   Scratch<std::byte> inputs_, products_, discarded_;
   Scratch<const std::byte*> pointers_;

@@ -10,11 +10,10 @@ import numpy as np
 from pineon._native import Data
 from pineon.compiler.lowering.steps import lower
 from pineon.compiler.passes import optimize
-from pineon.compiler.rewriting.editor import WEIGHTS
+from pineon.compiler.rewriting import WEIGHTS, traits
 from pineon.compiler.streams.caches import appended_inputs
 from pineon.compiler.tracing import trace
 from pineon.compiler.work import Call, Free, Pattern, Port, Work
-from pineon.definitions.registry import traits
 from pineon.definitions.sizes import objects, whole_numbers
 from pineon.definitions.tensor import Tensor
 from pineon.graph.budget import Budget

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor, TensorType
 from pineon.errors import DTypeError, ShapeError
-from pineon.native.base import TensorType
 from pineon.native.generators import integers
+from pineon.native.types import INT64
 from pineon.shapes.arguments import shown
 
 _MOST_AXES = 64  # NumPy's own limit; a longer list could take minutes just to multiply out
@@ -57,7 +55,7 @@ def scalar(b: Builder, name: str, x: Tensor) -> Any:
 
 def positions(b: Builder, count: int) -> Tensor:
     """0, 1, 2 and so on, as int64."""
-    y = TensorType((count,), np.dtype(np.int64))
+    y = TensorType((count,), INT64)
     return b.emit(lambda: integers(y), [], y)
 
 

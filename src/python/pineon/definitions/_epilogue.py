@@ -13,15 +13,7 @@ from pineon.native.base import Array
 from pineon.native.layers import Epilogue
 from pineon.weights.weight import derived
 
-_FUNCTIONS: dict[str, tuple[str, dict[str, object]]] = {
-    "relu": ("Relu", {}),
-    "sigmoid": ("Sigmoid", {}),
-    "silu": ("Silu", {}),
-    "hard_swish": ("HardSwish", {}),
-    "hard_sigmoid": ("HardSigmoid", {"alpha": 1 / 6, "beta": 0.5}),
-    "gelu": ("Gelu", {}),
-    "gelu_tanh": ("Gelu", {"approximate": "tanh"}),
-}
+_FUNCTIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "silu": "Silu", "hard_swish": "HardSwish", "gelu": "Gelu"}
 
 
 def check_operands(epilogue: Epilogue | None, residual: Tensor | None, *weights: Tensor | None) -> None:
@@ -54,9 +46,10 @@ def finish_apart(
         y = combine("Add", residual)
     if epilogue.slopes is not None:
         y = combine("PRelu", epilogue.slopes)
+    elif epilogue.function == "gelu_tanh":
+        y = b.apply("Gelu", y, approximate="tanh")
     elif epilogue.function != "none":
-        op, attributes = _FUNCTIONS[epilogue.function]
-        y = b.apply(op, y, **attributes)
+        y = combine(_FUNCTIONS[epilogue.function])
     if epilogue.scale != 1:
         y = combine("Mul", epilogue.scale)
     if epilogue.shift:

@@ -7,27 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor, TensorType
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import elementwise as native
-from pineon.native.base import TensorType
 from pineon.shapes.products import broadcast
 
-# NumPy's letters for kinds of dtype.
-FLOATS, INTEGERS, NUMBERS, BOOLEANS, ANY = "f", "iu", "fiu", "b", "fiub"
-_KIND_NAMES = {
-    FLOATS: "floats",
-    INTEGERS: "integers",
-    NUMBERS: "numbers",
-    BOOLEANS: "booleans",
-    ANY: "numbers or booleans",
-}
+# With NumPy's letters for them.
+_KINDS = {"floats": "f", "integers": "iu", "numbers": "fiu", "booleans": "b", "numbers or booleans": "fiub"}
 
 
-def check_dtypes(b: Builder, kinds: str, first: Tensor, *others: Tensor) -> None:
-    """All must have one dtype, of one of these kinds."""
-    if first.dtype.kind not in kinds:
-        raise DTypeError(f"{b.op} takes {_KIND_NAMES[kinds]}, not {first.dtype}")
+def check_dtypes(b: Builder, kind: str, first: Tensor, *others: Tensor) -> None:
+    """All must have one dtype, of that kind."""
+    if first.dtype.kind not in _KINDS[kind]:
+        raise DTypeError(f"{b.op} takes {kind}, not {first.dtype}")
     for other in others:
         if other.dtype != first.dtype:
             raise DTypeError(f"{b.op} takes inputs of one dtype, not {first.dtype} and {other.dtype}")
@@ -38,14 +30,8 @@ def check_broadcasts_to(b: Builder, name: str, x: Tensor, shape: tuple[int, ...]
         raise ShapeError(f"{b.op}: {name} of shape {x.shape} does not broadcast to {shape}")
 
 
-def axis_of(b: Builder, x: Tensor, axis: int) -> int:
-    if not -x.rank <= axis < x.rank:
-        raise ShapeError(f"{b.op}: axis {axis} is outside a tensor of shape {x.shape}")
-    return axis % x.rank
-
-
-def axes_of(b: Builder, x: Tensor, axes: Iterable[int]) -> list[int]:
-    return sorted({axis_of(b, x, axis) for axis in axes})
+def axes_of(x: Tensor, axes: Iterable[int]) -> list[int]:
+    return sorted(set(map(x.axis, axes)))
 
 
 def compute(

@@ -9,9 +9,8 @@ from collections.abc import Collection
 import numpy as np
 
 from pineon.definitions._maths import convert
-from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor, TensorType
 from pineon.native import reduction as native
-from pineon.native.base import TensorType
 from pineon.shapes.dims import any_free
 
 _WORTH_SHARING = 1 << 16  # elements

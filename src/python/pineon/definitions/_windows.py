@@ -10,11 +10,11 @@ import numpy as np
 from pineon import _native
 from pineon.definitions.builder import Builder, Tensor
 from pineon.errors import DTypeError, ShapeError, UnsupportedError
+from pineon.native.types import FLOAT16, FLOAT32
 from pineon.shapes.arguments import LAYOUTS
 
 Ints = Sequence[int] | None
 
-FLOAT32, FLOAT16 = np.dtype(np.float32), np.dtype(np.float16)
 PADDING_RULES = {"NOTSET": None, "": None, "VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
 CHOICES = {"layout": LAYOUTS, "auto_pad": tuple(PADDING_RULES)}
 

@@ -10,27 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from pineon.definitions.registry import require
+from pineon.definitions.registry import ALL, attribute, define, require
 from pineon.definitions.sizes import MOST_SIZES, has_reals, objects, whole_numbers
 from pineon.definitions.tensor import Applied, Joined, Reshaped, Sliced, Tensor, Trimmed, ValueNeeded
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.graph.budget import Budget
 from pineon.graph.nodes import Node
-from pineon.native.base import Array, Operator, RunFault, TensorType, plan_one
+from pineon.native.base import Operator, RunFault, plan_one
 from pineon.native.checks import dense
+from pineon.native.types import INT64, Array, TensorType
 from pineon.shapes.dims import always_equal, any_free, settled
 from pineon.shapes.reals import Real, real
 from pineon.store.store import Store
 from pineon.weights.weight import derived, kept
 
-__all__ = ["Builder", "Tensor", "fault_error"]
-
-_INT64 = np.dtype(np.int64)
-
-
-def fault_error(fault: RunFault, where: str = "") -> ArgumentError:
-    _, what, value, limit = fault.args
-    return ArgumentError(f"{where}{what}: {value} (the limit is {limit})")
+__all__ = ["ALL", "Builder", "Tensor", "TensorType", "attribute", "define"]  # all that most definitions need
 
 
 class Builder:
@@ -114,9 +108,7 @@ class Builder:
         array = kept(array)
         return Tensor(TensorType(array.shape, array.dtype), array)
 
-    def sizes(
-        self, numbers: Sequence[int], dtype: np.dtype[Any] = _INT64, shape: Sequence[int] | None = None
-    ) -> Tensor:
+    def sizes(self, numbers: Sequence[int], dtype: np.dtype[Any] = INT64, shape: Sequence[int] | None = None) -> Tensor:
         """A tensor of a few numbers, some of which may be free. It is a vector unless it is given a `shape`."""
         type = TensorType((len(numbers),) if shape is None else tuple(map(int, shape)), dtype)
         if any_free(numbers) or any(isinstance(number, Real) for number in numbers):
@@ -174,7 +166,7 @@ class Builder:
 
     def slice(self, x: Tensor, axis: int, start: int, stop: int) -> Tensor:
         """`[start, stop)` of one axis, both within its size. It is a view where the readers allow, else a copy."""
-        axis = _checked_axis(axis, x)
+        axis = x.axis(axis)
         if not 0 <= start <= stop <= x.shape[axis]:
             raise ShapeError(f"[{start}, {stop}) is not within axis {axis} of shape {x.shape}")
         if not any_free([spare := x.shape[axis] - (stop - start)]) and not spare:
@@ -196,7 +188,7 @@ class Builder:
         if not parts:
             raise ShapeError("there is nothing to concatenate")
         first = parts[0]
-        axis = _checked_axis(axis, first)
+        axis = first.axis(axis)
         outer, inner = first.shape[:axis], first.shape[axis + 1 :]
         for part in parts:
             if part.dtype != first.dtype:
@@ -223,7 +215,7 @@ class Builder:
         """The first `length` (one integer, found at run time) entries of an axis. Only return it; do not read it."""
         if length.known:
             return self.slice(full, axis, 0, self.ints(length)[0])
-        return Tensor(full.type, origin=Trimmed(full, length, _checked_axis(axis, full)))
+        return Tensor(full.type, origin=Trimmed(full, length, full.axis(axis)))
 
     def recur(
         self, advance: Callable[..., Tensor], state: Tensor, sequences: Sequence[Tensor], reverse: bool
@@ -275,7 +267,8 @@ class Builder:
         try:
             plan_one(operator).run(*map(dense, values), *arrays)
         except RunFault as fault:
-            raise fault_error(fault) from None
+            _, what, value, limit = fault.args
+            raise ArgumentError(f"{what}: {value} (the limit is {limit})") from None
         self._folds += 1
         if all(x is None or not (x.array is None or callable(x.array)) for x in self._inputs):
             how = self._node.op, self._node.attributes, [x and x.array for x in self._inputs], self._folds
@@ -292,9 +285,3 @@ def _has_free_attribute(operator: Operator) -> bool:
     return any(
         type(value) is Real or any_free(value if isinstance(value, tuple | list) else [value]) for value in values
     )
-
-
-def _checked_axis(axis: int, x: Tensor) -> int:
-    if not -x.rank <= axis < x.rank:
-        raise ShapeError(f"axis {axis} is out of range for shape {x.shape}")
-    return int(axis % x.rank)

@@ -40,7 +40,7 @@ _L = TypeVar("_L", bound=Lowering)
 _COMMON_FAMILIES = (
     "layers.convolution", "maths.unary", "maths.arithmetic", "layers.pooling", "movement.copies", "movement.reshaping",
     "maths.reduction", "quantized.conversions", "quantized.fused", "layers.resize", "layers.products",
-    "movement.spellings", "movement.identity",
+    "movement.spellings",
 )  # fmt: skip
 _TAKES_VARARGS = 0x04  # inspect.CO_VARARGS; `inspect` is slow to import
 
@@ -58,17 +58,22 @@ _definitions: dict[str, Definition] = {}
 _NO_TRAITS = Traits()
 
 
-def define(*ops: str, **declared: Any) -> Callable[[_L], _L]:
-    """Registers a function for some operators, which it can tell apart by `Builder.op`. The keywords are `Traits`."""
+def define(*ops: str, further: Any = None, **declared: Any) -> Callable[[_L], _L]:
+    """Registers a function for some operators, which it can tell apart by `Builder.op`. The keywords are `Traits`.
+
+    `further` is a named tuple of attributes that several operators have, which the function takes as `**keywords`.
+    """
+    shared = further._field_defaults if further else {}
 
     def register(lower: _L) -> _L:
         code = lower.__code__
+        keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
         definition = Definition(
             lower,
             required_inputs=code.co_argcount - 1 - len(lower.__defaults__ or ()),
             most_inputs=len(ALL[:-1]) if code.co_flags & _TAKES_VARARGS else code.co_argcount - 1,
-            attributes=frozenset(code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]),
-            defaults=lower.__kwdefaults__ or {},
+            attributes=frozenset((*keywords, *shared)),
+            defaults=shared | (lower.__kwdefaults__ or {}),
             traits=Traits(**declared),
         )
         for op in ops:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pineon.errors import ShapeError
 from pineon.native.base import Array, TensorType
 from pineon.records import NamedTuple
 
@@ -40,6 +41,12 @@ class Tensor:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def axis(self, number: int) -> int:
+        """Checked, and counted from the first."""
+        if not -self.rank <= number < self.rank:
+            raise ShapeError(f"axis {number} is out of range for shape {self.shape}")
+        return int(number % self.rank)
 
     @property
     def known(self) -> bool:

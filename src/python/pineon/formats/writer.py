@@ -14,13 +14,12 @@ from pineon.graph.limits import Bounds
 from pineon.graph.nodes import RANDOM_KEYS, Graph, Node, Subgraph, subgraphs_of, with_subgraphs
 from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
+from pineon.native.types import FLOAT16, FLOAT32, INT64, Array
 from pineon.weights.weight import kept
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
-Array = np.ndarray[Any, np.dtype[Any]]
-FLOAT16, FLOAT32, INT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.int64)
 
 LONGEST_OPERATOR = 200  # characters kept of an unknown operator's name, which many nodes may share
 _NUMPY_RANK = 32  # the most that NumPy 1 takes

@@ -9,8 +9,7 @@ import numpy as np
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.image import frames
 from pineon.image.placement import FITS
-from pineon.native.base import TensorType
-from pineon.native.types import FLOAT32
+from pineon.native.types import FLOAT32, TensorType
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair, flag, integer, layout_of, option, pair, shown
 

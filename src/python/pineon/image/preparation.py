@@ -16,8 +16,9 @@ from pineon.image.options import OP, Encoding, Settings, settings_of
 from pineon.image.placement import Placement, frame_taps, place
 from pineon.machine import thread_count
 from pineon.native import image as native
-from pineon.native.base import Array, Operator, TensorType
+from pineon.native.base import Operator
 from pineon.native.checks import as_array, check_out
+from pineon.native.types import UINT8, Array, TensorType
 from pineon.ops.resize import check_sides
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import PairLike, Shape, ShapeLike, pair
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from pineon.graph.specs import TensorSpec
     from pineon.native.quantization import Quantization
 
-_UINT8 = np.dtype(np.uint8)
 _ANY_FRAME = (2**62, 2**62)
 
 Levels = float | Sequence[float] | Array
@@ -139,9 +139,9 @@ class Preparer:
         if out is None and not self._settings.encoding.fill:
             raise ArgumentError(f"{OP}: fill=None keeps the border that `out` has, so it needs `out`")
         usual = self._usual if roi is None and type(frame) is np.ndarray else None
-        if usual and frame.shape == usual[0] and frame.dtype is _UINT8 and frame.flags.c_contiguous:
+        if usual and frame.shape == usual[0] and frame.dtype is UINT8 and frame.flags.c_contiguous:
             return usual[1].run_one(frame, out), usual[2]
-        frame = as_array(OP, "frame", frame, (_UINT8,))
+        frame = as_array(OP, "frame", frame, (UINT8,))
         memory, stride = frames.bytes_of(frame, self._settings.format)
         part = self._roi if roi is None else _region(roi)
         routine, placement = _plan(self._settings, frame.shape, stride, part, self._threads, _native.cpu())

@@ -1,4 +1,4 @@
-"""The types that describe native operators and the steps of a plan."""
+"""Makes native operators, and the recipes from which a program makes them again."""
 
 from __future__ import annotations
 
@@ -14,21 +14,7 @@ from pineon.native.types import Array, TensorType
 from pineon.records import NamedTuple
 from pineon.shapes.dims import value_of
 
-__all__ = ["Array", "Operand", "Operator", "Packings", "Plan", "RunFault", "Step", "TensorType", "make", "plan_one"]
-
-
-class Operand(NamedTuple):
-    """Where a step finds a tensor. With a pixel stride, it is some of the channels of a wider one."""
-
-    buffer: int
-    offset: int = 0  # bytes
-    pixel_stride: int = 0  # bytes; 0 means dense
-
-
-class Step(NamedTuple):
-    operator: Operator
-    inputs: tuple[Operand, ...]
-    outputs: tuple[Operand, ...]
+__all__ = ["Array", "Operator", "Packings", "Plan", "RunFault", "TensorType", "make", "plan_one"]
 
 
 class Recipe(NamedTuple):
@@ -89,5 +75,5 @@ def with_packings(packings: Packings | None = None) -> LayerMaker:
 def plan_one(operator: Operator, threads: int = 1) -> Plan:
     """A plan whose `run` takes the operator's inputs and then its outputs."""
     inputs = len(operator.inputs)
-    operands = tuple(Operand(buffer) for buffer in range(inputs + len(operator.outputs)))
-    return Plan([Step(operator, operands[:inputs], operands[inputs:])], len(operands), [], [], 0, threads)
+    operands = [(buffer, 0, 0) for buffer in range(inputs + len(operator.outputs))]  # dense, and from the start
+    return Plan([(operator, operands[:inputs], operands[inputs:])], len(operands), [], [], 0, threads)

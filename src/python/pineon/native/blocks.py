@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from pineon.native.base import Operator, TensorType, make
 from pineon.native.movement import Loop, remap
 from pineon.records import NamedTuple
+from pineon.shapes.arguments import Pair
 
-Pair = tuple[int, int]
 T = TypeVar("T")
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native.types import Array, TensorType
 from pineon.shapes.arguments import shown
+from pineon.shapes.windows import Window, dilated
 
 # Strides, paddings and the like stay below this, so that native sums and products of them cannot wrap.
 MAX_EXTENT = 2**30
@@ -46,6 +47,14 @@ def check_extents(op: str, **options: Iterable[int]) -> None:
     for name, numbers in options.items():
         if too_large := [number for number in numbers if number > MAX_EXTENT]:
             raise ShapeError(f"{op}: {name} {shown(max(too_large))} is too large; the limit is {MAX_EXTENT}")
+
+
+def check_window(op: str, window: Window) -> Window:
+    spans = map(dilated, window.kernel, window.dilation)
+    check_extents(
+        op, stride=window.stride, dilation=window.dilation, kernel=spans, padding=window.before + window.after
+    )
+    return window
 
 
 def check_size(op: str, name: str, tensor: TensorType) -> TensorType:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
+from pineon.native.base import Operator, make
+from pineon.native.types import FLOAT32, INT64, TensorType
 
-from pineon.native.base import Operator, TensorType, make
-from pineon.records import NamedTuple
-
-_FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
-_COUNT = TensorType((1,), _INT64)
+_COUNT = TensorType((1,), INT64)
 
 
 def nms(count: int, *, by_class: bool, iou: float, min_score: float, limit: int) -> Operator:
@@ -19,9 +16,9 @@ def nms(count: int, *, by_class: bool, iou: float, min_score: float, limit: int)
     Gives int64 indices (min(limit, count),), best first, and how many of them are filled, int64 (1,). A box is a
     candidate if its score is at least `min_score`, and goes if it overlaps a kept one of its class by more than `iou`.
     """
-    inputs = [TensorType((count, 4), _FLOAT32), TensorType((count,), _FLOAT32)]
-    inputs += [TensorType((count,), _INT64)] if by_class else []
-    kept = TensorType((min(limit, count),), _INT64)
+    inputs = [TensorType((count, 4), FLOAT32), TensorType((count,), FLOAT32)]
+    inputs += [TensorType((count,), INT64)] if by_class else []
+    kept = TensorType((min(limit, count),), INT64)
     return make("nms", inputs, [kept, _COUNT], iou=float(iou), min_score=float(min_score))
 
 
@@ -32,28 +29,12 @@ def batched_nms(
 
     `limit` is at most B, and a candidate's score is above `threshold`.
     """
-    rows = TensorType((math.prod(scores.shape[:2]) * limit, 3), _INT64)
+    rows = TensorType((math.prod(scores.shape[:2]) * limit, 3), INT64)
     return make(
         "batched_nms", [boxes, scores], [rows, _COUNT], limit=limit, iou=iou, threshold=threshold, centred=int(centred)
     )
 
 
-class PostProcess(NamedTuple):
-    """The options of TFLite_Detection_PostProcess."""
-
-    max_detections: int
-    max_classes_per_detection: int
-    detections_per_class: int
-    use_regular_nms: int
-    nms_score_threshold: float
-    nms_iou_threshold: float
-    num_classes: int
-    y_scale: float
-    x_scale: float
-    h_scale: float
-    w_scale: float
-
-
-def post_process(inputs: list[TensorType], outputs: list[TensorType], options: PostProcess) -> Operator:
+def post_process(inputs: list[TensorType], outputs: list[TensorType], **options: float) -> Operator:
     """Box encodings, class scores and anchors give boxes, classes, scores and their count; unused rows are zero."""
-    return make("detection_post_process", inputs, outputs, **options._asdict())
+    return make("detection_post_process", inputs, outputs, **options)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
+from pineon.native.base import Operator, make
+from pineon.native.types import INT64, TensorType
 
-from pineon.native.base import Operator, TensorType, make
-
-KEYS = TensorType((2,), np.dtype(np.int64))
+KEYS = TensorType((2,), INT64)
 
 
 def integers(y: TensorType, values: Sequence[int] | None = None) -> Operator:

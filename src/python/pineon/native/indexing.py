@@ -5,12 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from pineon.native.base import Operator, Recipe, TensorType, make
+from pineon.native.base import Operator, Recipe, make
+from pineon.native.types import INT64, TensorType
 from pineon.records import NamedTuple
-
-_INT64 = np.dtype(np.int64)
 
 
 class Picks(NamedTuple):
@@ -72,11 +69,11 @@ def scatter(data: TensorType, indices: TensorType, updates: TensorType, picks: P
 def top_k(x: TensorType, k: int, *, largest: bool) -> Operator:
     """Along the middle axis of (outer, length, inner): sorted values and int64 indices. NaN is the largest."""
     shape = (x.shape[0], k, x.shape[2])
-    return make("top_k", [x], [TensorType(shape, x.dtype), TensorType(shape, _INT64)], largest=int(largest))
+    return make("top_k", [x], [TensorType(shape, x.dtype), TensorType(shape, INT64)], largest=int(largest))
 
 
 def nonzero_types(x: TensorType, room: int) -> list[TensorType]:
-    return [TensorType((len(x.shape), room), _INT64), TensorType((1,), _INT64)]
+    return [TensorType((len(x.shape), room), INT64), TensorType((1,), INT64)]
 
 
 def nonzero(x: TensorType, room: int) -> Operator:

@@ -8,19 +8,19 @@ import numpy as np
 
 from pineon.native.base import Array, LayerMaker, Operator, Recipe, TensorType, make, with_packings
 from pineon.records import NamedTuple
+from pineon.shapes.arguments import Pair
 from pineon.shapes.dims import always_equal, any_free
 from pineon.weights.weight import fact
 
 _TYPICAL = 1, 48, 48  # the batch, height and width for which a layer of free sizes chooses its algorithm
-Pair = tuple[int, int]
 
 
 class Epilogue(NamedTuple):
     """What a float layer does to `v = sum + bias` while the tile is hot, in this order.
 
     1. `residual == "before"`: add the operator's second input, which has the output's type.
-    2. `function`: "none", "relu", "sigmoid", "silu", "hard_swish", "hard_sigmoid" (`clip(v / 6 + 0.5, 0, 1)`),
-       "gelu", "gelu_tanh", or "prelu" with `slopes`, float32, one for each channel.
+    2. `function`: "none", "relu", "sigmoid", "silu", "hard_swish", "gelu", "gelu_tanh", or "prelu" with
+       `slopes`, float32, one for each channel.
     3. `v * scale + shift`.
     4. `residual == "after"`: add the second input.
     5. Clamp to `[low, high]`.
@@ -44,6 +44,16 @@ class Requantization(NamedTuple):
     output_zero: int
     low: int
     high: int
+
+
+def channels_last_weights(w: Array, layout: str, transposed_groups: int | None = None) -> Array:
+    """`(O, kh, kw, C/G)`. Pass the groups of a transposed convolution, whose NCHW weights are `(C, O/G, ...)`."""
+    if layout == "NHWC":
+        return w
+    if transposed_groups is None:
+        return w.transpose(0, 2, 3, 1)
+    grouped = w.reshape(transposed_groups, -1, *w.shape[1:]).transpose(0, 2, 3, 4, 1)
+    return grouped.reshape(-1, *grouped.shape[2:])
 
 
 def are_finite(weights: Array) -> bool:

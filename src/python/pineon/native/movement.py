@@ -50,11 +50,6 @@ def remap(
     )
 
 
-def copy(x: TensorType) -> Operator:
-    """Banded and strided, so it also gathers a view of some channels, or spreads into one."""
-    return _channels([x], x, [(0, 0, 1, x.shape[-1] if x.shape else 1)])
-
-
 def transpose(x: TensorType, permutation: Sequence[int]) -> Operator:
     """`numpy.transpose`. Between NCHW and NHWC, the NHWC side is banded and strided."""
     order = tuple(permutation)
@@ -91,13 +86,6 @@ def pad(x: TensorType, y: TensorType, before: Sequence[int], *, mode: str = "con
     """
     loops = [Loop(count, axis) for axis, count in enumerate(y.shape)]
     return remap(x, y, x.shape, loops, starts=[-n for n in before], border=mode, value=value)
-
-
-def concat(inputs: Sequence[TensorType], y: TensorType, axis: int) -> Operator:
-    """`numpy.concatenate`; `axis` is not negative. Along the channels it is banded and strided."""
-    if axis == len(y.shape) - 1:
-        return _channels(inputs, y, [(n, 0, 1, x.shape[-1]) for n, x in enumerate(inputs)])
-    return make("concat", inputs, [y], axis=axis)
 
 
 def slice_channels(x: TensorType, y: TensorType, start: int = 0, step: int = 1) -> Operator:

@@ -7,17 +7,7 @@ from pineon.shapes.windows import Window
 
 
 def _pool(function: str, x: TensorType, y: TensorType, window: Window) -> Operator:
-    return make(
-        "pool",
-        [x],
-        [y],
-        function=function,
-        kernel=window.kernel,
-        stride=window.stride,
-        dilation=window.dilation,
-        before=window.before,
-        after=window.after,
-    )
+    return make("pool", [x], [y], function=function, **window.attributes())
 
 
 def max_pool(x: TensorType, y: TensorType, window: Window) -> Operator:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pineon.native.base import Array, LayerMaker, Operator, Recipe, TensorType, make, with_packings
+from pineon.native.base import LayerMaker, Operator, Recipe, make, with_packings
 from pineon.native.layers import Epilogue
+from pineon.native.types import INT32, Array, TensorType
 from pineon.weights.weight import derived, fact
 
 DEEPEST_DYNAMIC = 1 << 16  # so that no sum leaves 32 bits
@@ -48,7 +49,7 @@ def attention(
 
 def quantized_rows(x: TensorType) -> TensorType:
     """Each row is its grid and then its int8 steps, in words."""
-    return TensorType((*x.shape[:-1], 4 + -(-x.shape[-1] // 16) * 4), np.dtype(np.int32))
+    return TensorType((*x.shape[:-1], 4 + -(-x.shape[-1] // 16) * 4), INT32)
 
 
 def quantize_rows(x: TensorType, *, by_row: bool) -> Operator:

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pineon.errors import ArgumentError, ShapeError
-from pineon.native.types import EIGHT_BIT, Array, TensorType
+from pineon.native.types import Array, TensorType
 from pineon.shapes.arguments import shown
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
-
-INTEGERS = (*EIGHT_BIT, np.dtype(np.int16), np.dtype(np.uint16), np.dtype(np.int32))
 
 _FLOAT32_RANGE = 2.0**-149, 3.4028234663852886e38
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.native.base import Array, Operator, TensorType, make
+from pineon.native.base import Operator, make
+from pineon.native.types import FLOAT32, INT32, Array, TensorType
 from pineon.records import NamedTuple
+from pineon.shapes.arguments import Pair
 from pineon.shapes.windows import Window
-
-Pair = tuple[int, int]
 
 # The largest ratio of an addend's scale to the sum's that the integer kernels resolve to a small part of a step.
 MAX_ADD_RATIO = 1024.0
@@ -66,20 +66,8 @@ def average(
     x: TensorType, y: TensorType, window: Window, grids: tuple[Grid, Grid], clamp: Pair, *, count_padding: bool
 ) -> Operator:
     """Average pooling of NHWC images."""
-    return make(
-        "quantized_average",
-        [x],
-        [y],
-        multiplier=grids[0].scale / grids[1].scale,
-        zeros=[grid.zero for grid in grids],
-        clamp=clamp,
-        kernel=window.kernel,
-        stride=window.stride,
-        dilation=window.dilation,
-        before=window.before,
-        after=window.after,
-        count_padding=int(count_padding),
-    )
+    scaling = {"multiplier": grids[0].scale / grids[1].scale, "zeros": [grid.zero for grid in grids], "clamp": clamp}
+    return make("quantized_average", [x], [y], **scaling, **window.attributes(), count_padding=int(count_padding))
 
 
 def softmax(x: TensorType, input_scale: float, output: Grid) -> Operator:
@@ -89,10 +77,10 @@ def softmax(x: TensorType, input_scale: float, output: Grid) -> Operator:
 
 def integer_matmul(a: TensorType, b: TensorType) -> Operator:
     """int16 (batch, M, K) by int16 (batch or 1, K, N), giving int32."""
-    return make("integer_matmul", [a, b], [TensorType((*a.shape[:2], b.shape[2]), np.dtype(np.int32))])
+    return make("integer_matmul", [a, b], [TensorType((*a.shape[:2], b.shape[2]), INT32)])
 
 
-GRID_TYPES = TensorType((), np.dtype(np.float32)), TensorType((), np.dtype(np.uint8))
+GRID_TYPES = TensorType((), FLOAT32), TensorType((), np.dtype(np.uint8))
 
 
 def dynamic_grid(x: TensorType) -> Operator:

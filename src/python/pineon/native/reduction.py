@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pineon.native.base import Operator, TensorType, make
+from pineon.native.base import Operator, make
+from pineon.native.types import FLOAT32, INT64, TensorType
 
 LONGEST_NARROW_SEARCH = 1 << 24  # `arg_extreme` counts positions in float32, unless the dtype has 64 bits
 
@@ -19,8 +20,8 @@ LONGEST_NARROW_SEARCH = 1 << 24  # `arg_extreme` counts positions in float32, un
 def accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype in which `dtype` is summed."""
     if dtype.kind == "f":
-        return np.dtype(np.float32) if dtype.itemsize == 2 else dtype
-    return dtype if dtype == np.uint64 else np.dtype(np.int64)
+        return FLOAT32 if dtype.itemsize == 2 else dtype
+    return dtype if dtype == np.uint64 else INT64
 
 
 def reduced_type(x: TensorType, axis: int, dtype: np.dtype[Any] | None = None) -> TensorType:
@@ -39,7 +40,7 @@ def reduce(function: str, x: TensorType, axis: int, *, divisor: float = 1.0) -> 
 
 def arg_extreme(x: TensorType, axis: int, *, largest: bool = True, last: bool = False) -> Operator:
     """The int64 position of the extreme, or of a NaN; among equals the first, or the `last`. The axis is kept."""
-    return _along("argmax" if largest else "argmin", [x], reduced_type(x, axis, np.dtype(np.int64)), axis, last)
+    return _along("argmax" if largest else "argmin", [x], reduced_type(x, axis, INT64), axis, last)
 
 
 def softmax(x: TensorType, axis: int, *, log: bool = False) -> Operator:

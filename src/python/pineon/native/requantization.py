@@ -8,11 +8,11 @@ import numpy as np
 
 from pineon.errors import ArgumentError, ShapeError
 from pineon.native import quantized as native
-from pineon.native.base import Array, Operator, TensorType
+from pineon.native.base import Operator
 from pineon.native.elementwise import cast
 from pineon.native.layers import Epilogue, Requantization, conv2d
 from pineon.native.quantization import Quantization, parameters
-from pineon.native.types import FLOAT32
+from pineon.native.types import FLOAT32, Array, TensorType
 from pineon.records import NamedTuple
 
 _LARGEST_SUM = 2**31 - 2  # a rounded bias may add one
@@ -113,12 +113,8 @@ def layer_requantization(
     scales, zeros = np.resize(scales, outputs), np.resize(zeros, outputs)
     if shrunk := shrunk_to_fit(weights, zeros, bias, farthest_from(x.zero, dtype)):
         weights, bias, scales = shrunk.weights, shrunk.bias, scales * shrunk.divisors
-    return (
-        weights,
-        bias,
-        scales,
-        requantization(x, scales, zeros, None if sums else y, clamp_steps(y, dtype, low, high)),
-    )
+    ending = requantization(x, scales, zeros, None if sums else y, clamp_steps(y, dtype, low, high))
+    return weights, bias, scales, ending
 
 
 def activate_sums(

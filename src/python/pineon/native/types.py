@@ -9,8 +9,10 @@ import numpy as np
 
 from pineon.records import NamedTuple
 
-FLOAT32 = np.dtype(np.float32)
-EIGHT_BIT = (np.dtype(np.int8), np.dtype(np.uint8))
+FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+INT32, INT64, BOOL = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.bool_)
+INT8, UINT8 = EIGHT_BIT = np.dtype(np.int8), np.dtype(np.uint8)
+QUANTIZED = *EIGHT_BIT, np.dtype(np.int16), np.dtype(np.uint16), INT32
 
 Array = np.ndarray[Any, np.dtype[Any]]
 

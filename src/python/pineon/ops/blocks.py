@@ -66,12 +66,15 @@ def batch_to_space(
     return move(op, x, describe, (block, crops, layout), out, threads)
 
 
-def _depth_options(op: str, block: object, mode: object, layout: object) -> dict[str, Any]:
-    return {
-        "block": pair(op, "block", block),
-        "mode": option(op, "mode", mode, _MODES),
-        "layout": layout_of(op, layout),
-    }
+def _by_depth(op: str, x: Array, block: PairLike, mode: str, layout: str, out: Array | None, threads: object) -> Array:
+    x = movable(op, "x", x)
+
+    def describe() -> Move:
+        shape = getattr(shapes, op)(x.shape, block, layout=layout)
+        tile, order = pair(op, "block", block), option(op, "mode", mode, _MODES)
+        return shape, partial(getattr(native, op), block=tile, mode=order, layout=layout_of(op, layout))
+
+    return move(op, x, describe, (block, mode, layout), out, threads)
 
 
 def space_to_depth(
@@ -84,14 +87,7 @@ def space_to_depth(
     threads: int | None = None,
 ) -> Array:
     """Moves each block into the channels: `(oy*bw + ox)*C + c` for "DCR", `(c*bh + oy)*bw + ox` for "CRD"."""
-    op = "space_to_depth"
-    x = movable(op, "x", x)
-
-    def describe() -> Move:
-        shape = shapes.space_to_depth(x.shape, block, layout=layout)
-        return shape, partial(native.space_to_depth, **_depth_options(op, block, mode, layout))
-
-    return move(op, x, describe, (block, mode, layout), out, threads)
+    return _by_depth("space_to_depth", x, block, mode, layout, out, threads)
 
 
 def depth_to_space(
@@ -104,11 +100,4 @@ def depth_to_space(
     threads: int | None = None,
 ) -> Array:
     """Undoes `space_to_depth`. "DCR" is TensorFlow's order, and "CRD" that of PyTorch's `pixel_shuffle`."""
-    op = "depth_to_space"
-    x = movable(op, "x", x)
-
-    def describe() -> Move:
-        shape = shapes.depth_to_space(x.shape, block, layout=layout)
-        return shape, partial(native.depth_to_space, **_depth_options(op, block, mode, layout))
-
-    return move(op, x, describe, (block, mode, layout), out, threads)
+    return _by_depth("depth_to_space", x, block, mode, layout, out, threads)

@@ -7,9 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from pineon.native.base import Array, TensorType
-from pineon.native.checks import as_array
-from pineon.native.weights import channels_last_weights
-from pineon.native.windows import check_window
+from pineon.native.checks import as_array, check_window
+from pineon.native.layers import channels_last_weights
 from pineon.ops.activation import Activation
 from pineon.ops.layer import Layer, call_once
 from pineon.ops.routine import Routine, image_routine

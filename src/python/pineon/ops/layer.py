@@ -11,10 +11,10 @@ import numpy as np
 from pineon import pickling
 from pineon.errors import ArgumentError
 from pineon.machine import thread_count
-from pineon.native.base import Array, Operator, Packings, TensorType, with_packings
+from pineon.native.base import Operator, Packings, with_packings
 from pineon.native.checks import as_array, check_apart
 from pineon.native.layers import Requantization, conv2d
-from pineon.native.types import EIGHT_BIT, FLOAT32
+from pineon.native.types import EIGHT_BIT, FLOAT32, Array, TensorType
 from pineon.ops.activation import epilogue_of
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
@@ -66,9 +66,8 @@ class Layer(ABC):
         self._output_axis = output_axis
         self._bias = None
         if bias is not None:
-            self._bias = as_array(
-                self._op, "bias", bias, (np.dtype(np.int32) if self._quantizations else FLOAT32,)
-            ).copy()
+            dtype = np.dtype(np.int32) if self._quantizations else FLOAT32
+            self._bias = as_array(self._op, "bias", bias, [dtype]).copy()
             check_bias(self._op, self._bias.shape, len(weights))
         if self._quantizations:  # a mistake shows now, and not at the first call
             zeros = [np.max(getattr(q, "zero_point", 0)) for q in self._quantizations[::2]]
@@ -113,9 +112,8 @@ class Layer(ABC):
         key = x.shape, x.dtype, self._threads if threads is None else thread_count(self._op, threads)
         routine = self._routines.get(key)
         if routine is None:
-            routine = self._plan(
-                TensorType.of(as_array(self._op, "x", x, self._dtypes)), thread_count(self._op, key[2])
-            )
+            x = as_array(self._op, "x", x, self._dtypes)
+            routine = self._plan(TensorType.of(x), thread_count(self._op, key[2]))
             # Replaced whole, so that threads need no lock, which a fork could leave held. The oldest plan goes only
             # now that the new one holds the packed weights.
             self._routines = dict([*self._routines.items(), (key, routine)][-_PLANS_KEPT:])

@@ -10,11 +10,10 @@ import numpy as np
 from pineon import shapes
 from pineon.machine import thread_count
 from pineon.native import blocks as native
-from pineon.native.base import Array, Operator, TensorType
-from pineon.native.checks import as_array
+from pineon.native.base import Operator
+from pineon.native.checks import as_array, check_window
 from pineon.native.elementwise import cast
-from pineon.native.types import FLOAT32
-from pineon.native.windows import check_window
+from pineon.native.types import FLOAT32, Array, TensorType
 from pineon.ops.moving import Move, movable, move
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine

@@ -6,10 +6,8 @@ from functools import partial
 
 from pineon.machine import thread_count
 from pineon.native import pooling as native
-from pineon.native.base import Array
-from pineon.native.checks import as_array
-from pineon.native.types import EIGHT_BIT, FLOAT32
-from pineon.native.windows import check_window
+from pineon.native.checks import as_array, check_window
+from pineon.native.types import EIGHT_BIT, FLOAT32, Array
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine, image_routine
 from pineon.shapes.arguments import PairLike, flag, images

@@ -10,10 +10,10 @@ from pineon import shapes
 from pineon.errors import ShapeError
 from pineon.machine import thread_count
 from pineon.native import layers as native
-from pineon.native.base import Array, Operator, TensorType
+from pineon.native.base import Operator
 from pineon.native.checks import as_array, dense
 from pineon.native.elementwise import elementwise
-from pineon.native.types import FLOAT32
+from pineon.native.types import FLOAT32, Array, TensorType
 from pineon.ops.activation import Activation, epilogue_of
 from pineon.ops.layer import Layer
 from pineon.ops.recent import recent

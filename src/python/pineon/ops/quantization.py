@@ -9,10 +9,9 @@ import numpy as np
 from pineon.errors import DTypeError
 from pineon.machine import thread_count
 from pineon.native import quantized as native
-from pineon.native.base import Array, TensorType
 from pineon.native.checks import as_array
-from pineon.native.quantization import INTEGERS, Quantization, parameters
-from pineon.native.types import FLOAT32
+from pineon.native.quantization import Quantization, parameters
+from pineon.native.types import FLOAT32, QUANTIZED, Array, TensorType
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import shown
@@ -45,11 +44,11 @@ def quantize(
         wanted = np.dtype(dtype.lower() if isinstance(dtype, str) else dtype)
     except (TypeError, ValueError):
         wanted = FLOAT32
-    if wanted not in INTEGERS:
-        raise DTypeError(f"quantize: dtype must be one of {', '.join(map(str, INTEGERS))}, not {shown(dtype)}")
+    if wanted not in QUANTIZED:
+        raise DTypeError(f"quantize: dtype must be one of {', '.join(map(str, QUANTIZED))}, not {shown(dtype)}")
     return _convert("quantize", as_array("quantize", "x", x, [FLOAT32]), q, wanted, out, threads)
 
 
 def dequantize(x: ArrayLike, q: Quantization, *, out: Array | None = None, threads: int | None = None) -> Array:
     """`(x - zero_point) * scale` in float32."""
-    return _convert("dequantize", as_array("dequantize", "x", x, INTEGERS), q, FLOAT32, out, threads)
+    return _convert("dequantize", as_array("dequantize", "x", x, QUANTIZED), q, FLOAT32, out, threads)

@@ -11,9 +11,9 @@ from pineon.errors import ArgumentError, ShapeError
 from pineon.machine import thread_count
 from pineon.native import movement
 from pineon.native import resize as native
-from pineon.native.base import Array, Operator, TensorType
+from pineon.native.base import Operator
 from pineon.native.checks import as_array
-from pineon.native.types import FLOAT32
+from pineon.native.types import FLOAT32, Array, TensorType
 from pineon.ops.recent import recent
 from pineon.ops.routine import Routine
 from pineon.shapes import resizing
@@ -71,10 +71,8 @@ def _routine(
         if padded.shape[2] * channels * FLOAT32.itemsize >= 2**31:
             raise ShapeError(f"{op}: a row of {source.width} pixels of {channels} channels is too long")
         padding = [movement.pad(x, padded, (0, margin, margin, 0), value=value)] if margin else []
-        y, rounding = (
-            TensorType((batch, *size, channels), dtype),
-            "floor" if coordinates == "asymmetric" else "round_prefer_ceil",
-        )
+        y = TensorType((batch, *size, channels), dtype)
+        rounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
         method = {"mode": _ONNX_MODES.get(mode, mode), "coordinates": coordinates, "rounding": rounding}
         return [*padding, native.resize(padded, y, **method, margin=margin)]
 

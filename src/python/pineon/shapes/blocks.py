@@ -14,10 +14,8 @@ def block_padding(op: str, size: Pair, block: Pair, padding: object) -> tuple[Pa
 
 
 def _count_blocks(op: str, size: Pair, block: Pair, padding: object) -> Pair:
-    counts = []
-    for axis, n, b, (before, after) in zip(
-        AXIS_NAMES, size, block, block_padding(op, size, block, padding), strict=True
-    ):
+    counts, pads = [], block_padding(op, size, block, padding)
+    for axis, n, b, (before, after) in zip(AXIS_NAMES, size, block, pads, strict=True):
         padded = before + n + after
         if padded % b:
             what = f"padded {axis} {padded} ({n} + {before} + {after})" if padded != n else f"{axis} {n}"

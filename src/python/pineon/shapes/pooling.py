@@ -27,9 +27,8 @@ def max_pool2d(
 ) -> Shape:
     """The shape of `pineon.max_pool2d`'s result."""
     source = images("max_pool2d", x, layout)
-    return source.resized(
-        pooling_window("max_pool2d", source, kernel, stride, padding, dilation, ceil_mode).output
-    ).shape
+    placed = pooling_window("max_pool2d", source, kernel, stride, padding, dilation, ceil_mode)
+    return source.resized(placed.output).shape
 
 
 def avg_pool2d(

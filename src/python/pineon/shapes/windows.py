@@ -39,6 +39,10 @@ class Window(NamedTuple):
     after: Pair
     output: Pair
 
+    def attributes(self) -> dict[str, Pair]:
+        """For a native operator, which has the output's size from its type."""
+        return {name: pair for name, pair in self._asdict().items() if name != "output"}
+
 
 def dilated(kernel: int, dilation: int) -> int:
     return dilation * (kernel - 1) + 1

@@ -140,7 +140,8 @@ class Region:
                 self._holes[span] = Hole(steps, form, None)
             elif self.origin and can_be_undone(steps):
                 self._holes[span] = Hole(steps, form, _native.checksum(self._view(span)))
-            self._unreleased += [span] * (span in self._holes)
+            if span in self._holes:
+                self._unreleased.append(span)
         self.release()
 
     def release(self) -> None:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import importlib
+from pkgutil import iter_modules
+
 import numpy as np
 
 from pineon.errors import ArgumentError
+from pineon.vision import families
 from pineon.vision.decoder import Decoder, Feeding
 from pineon.vision.errors import AmbiguousTaskError, UnknownTaskError
-from pineon.vision.families import FAMILIES, classifiers
+from pineon.vision.families import classifiers
 from pineon.vision.names import OBJECT_TASKS
 from pineon.vision.outline import Outline
 
+_MODULES = [importlib.import_module(f"{families.__name__}.{each.name}") for each in iter_modules(families.__path__)]
+FAMILIES = [module.match for module in _MODULES if hasattr(module, "match")]  # the others hold what they share
 _RAW = Decoder("raw outputs", "raw", None)
 
 

@@ -6,15 +6,14 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from pineon.definitions.builder import Builder, Tensor
 from pineon.definitions.sizes import are_whole
 from pineon.graph.budget import Budget
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Operator
 from pineon.native.elementwise import cast
 from pineon.native.generators import integers
 from pineon.native.storage import Recording, Storage, Walk
+from pineon.native.types import FLOAT64, INT64, TensorType
 from pineon.shapes.reals import as_bits
 from pineon.store.store import Store
 
@@ -39,8 +38,8 @@ class Emitter(Builder):
 
     def _write_sizes(self, x: Tensor, numbers: list[int]) -> None:
         """The tape has them as int64, or as the bits of doubles."""
-        words, is_whole = TensorType(x.shape, np.dtype(np.int64)), are_whole(numbers)
-        type = words if is_whole else TensorType(x.shape, np.dtype(np.float64))
+        words, is_whole = TensorType(x.shape, INT64), are_whole(numbers)
+        type = words if is_whole else TensorType(x.shape, FLOAT64)
         wide = x if x.dtype == type.dtype else Tensor(type)
         self._recording.step(integers(words, numbers if is_whole else [*map(as_bits, numbers)]), [], [self._use(wide)])
         if wide is not x:

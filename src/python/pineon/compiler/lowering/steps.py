@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from pineon.compiler.lowering.emitter import Emitter
-from pineon.compiler.rewriting.editor import WEIGHTS, Editor
-from pineon.compiler.rewriting.patterns import having
+from pineon.compiler.rewriting import WEIGHTS, Editor, Node, having
 from pineon.compiler.rewriting.windows import resolved_padding
 from pineon.definitions.tensor import Tensor, Trimmed
 from pineon.errors import Error
 from pineon.graph.budget import Budget
-from pineon.graph.nodes import Node
 from pineon.graph.problems import MALFORMED, blamed
 from pineon.native.assembly import Label, Trim
 from pineon.native.base import TensorType

@@ -19,7 +19,7 @@ from pineon.compiler.passes.scaling import fold_input_scaling
 from pineon.compiler.passes.shuffle import fold_channel_shuffles
 from pineon.compiler.passes.upsampling import convolve_before_upsampling
 from pineon.compiler.passes.views import drop_idle_transposes, simplify_views, unflatten_softmax
-from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting import Editor
 
 
 def optimize(g: Editor, half: bool) -> None:

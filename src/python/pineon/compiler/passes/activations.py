@@ -6,11 +6,8 @@ import math
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import op, tensor
+from pineon.compiler.rewriting import Editor, Fusions, Node, op, tensor
 from pineon.compiler.rewriting.ramps import Ramp, is_float32, ramp_of, scaling_of
-from pineon.graph.nodes import Node
 
 _LONGEST_SPELLING = 4
 _HARD_SIGMOID = Ramp(1 / 6, 0.5, 0.0, 1.0)

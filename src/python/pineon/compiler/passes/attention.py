@@ -7,13 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import constant, match, op, tensor
+from pineon.compiler.rewriting import Editor, Fusions, Node, attribute, constant, op, tensor
+from pineon.compiler.rewriting.patterns import match
 from pineon.compiler.rewriting.ramps import is_float32, scaling_of
 from pineon.compiler.rewriting.transposes import Order, Transposer, inverse, order_of
-from pineon.definitions.registry import attribute
-from pineon.graph.nodes import Node
 from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal
 

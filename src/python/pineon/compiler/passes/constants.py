@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import ABSENT, constant, op, tensor
+from pineon.compiler.rewriting import ABSENT, Editor, Fusions, Node, constant, op, tensor, traits
 from pineon.compiler.rewriting.ramps import is_float32
-from pineon.definitions.registry import traits
-from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.shapes.dims import always_equal
 

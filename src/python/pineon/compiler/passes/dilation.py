@@ -5,12 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from pineon.compiler.rewriting.editor import RESIDUAL, Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import op
+from pineon.compiler.rewriting import RESIDUAL, Editor, Fusions, Node, op, traits
 from pineon.compiler.rewriting.windows import is_padded, set_padding
-from pineon.definitions.registry import traits
-from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.shapes.arguments import pair
 from pineon.shapes.windows import pads_of

@@ -6,14 +6,10 @@ import math
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import RESIDUAL, WEIGHTS, Editor
-from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting import RESIDUAL, WEIGHTS, Editor, Fusions, Node, attribute, having, op, tensor, traits
 from pineon.compiler.rewriting.layers import is_layer, scale_outputs
-from pineon.compiler.rewriting.patterns import having, op, tensor
 from pineon.compiler.rewriting.ramps import Ramp, affine_of, as_ramp, is_float32, ramp_of
 from pineon.definitions.absorbing import UNBOUNDED
-from pineon.definitions.registry import attribute, traits
-from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.native.layers import Epilogue, suits_signal_winograd
 from pineon.shapes.dims import any_free

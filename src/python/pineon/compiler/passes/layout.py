@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from pineon.compiler.rewriting.editor import WEIGHTS, Editor
+from pineon.compiler.rewriting import WEIGHTS, Editor, Node, attribute, traits
 from pineon.compiler.rewriting.transposes import Order, Transposer, inverse, order_of, permuted
 from pineon.compiler.rewriting.windows import pad_widths
-from pineon.definitions.registry import attribute, require, traits
-from pineon.graph.nodes import Node
+from pineon.definitions.registry import require
 from pineon.native.base import Array, TensorType
-from pineon.native.weights import channels_last_weights
+from pineon.native.layers import channels_last_weights
 from pineon.weights.weight import derived
 
 Moved = tuple[str, Order] | None

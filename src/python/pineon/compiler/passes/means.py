@@ -8,13 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting import Editor, Fusions, Node, attribute, constant, op, tensor
 from pineon.compiler.rewriting.layers import is_pointwise
-from pineon.compiler.rewriting.patterns import constant, op, tensor
 from pineon.compiler.rewriting.windows import is_padded
-from pineon.definitions.registry import attribute
-from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.shapes.dims import always_equal, any_free
 

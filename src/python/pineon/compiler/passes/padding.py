@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import having, op, tensor
+from pineon.compiler.rewriting import Editor, Fusions, Node, attribute, having, op, tensor, traits
 from pineon.compiler.rewriting.transposes import order_of, permuted
 from pineon.compiler.rewriting.windows import Padding, is_padded, pad_widths, resolved_padding, set_padding
-from pineon.definitions.registry import attribute, traits
-from pineon.graph.nodes import Node
 
 fuse_padding = Fusions()
 

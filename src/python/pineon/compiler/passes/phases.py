@@ -7,11 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import RESIDUAL, Editor
-from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting import RESIDUAL, Editor, Fusions, Node, constant, op, tensor
 from pineon.compiler.rewriting.layers import bias_of, is_dense_convolution
-from pineon.compiler.rewriting.patterns import constant, op, tensor
-from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.layers import Epilogue
 

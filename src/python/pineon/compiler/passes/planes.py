@@ -6,12 +6,8 @@ That would be two more passes over the model's largest output.
 
 from __future__ import annotations
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import op, tensor
+from pineon.compiler.rewriting import Editor, Fusions, Node, op, tensor, traits
 from pineon.compiler.rewriting.transposes import order_of
-from pineon.definitions.registry import traits
-from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.shapes.dims import any_free
 

@@ -10,16 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pineon.compiler.passes.growth import out_of_half_range
-from pineon.compiler.rewriting.editor import BIAS, Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import op, tensor
-from pineon.definitions.registry import traits
-from pineon.graph.nodes import Node
-from pineon.native.base import Array, TensorType
+from pineon.compiler.rewriting import BIAS, Editor, Fusions, Node, op, tensor, traits
+from pineon.compiler.rewriting.growth import out_of_half_range
+from pineon.native.types import FLOAT16, FLOAT32, Array, TensorType
 from pineon.weights.weight import fact
 
-FLOAT32, FLOAT16 = np.dtype(np.float32), np.dtype(np.float16)
 _SMALLEST, _LARGEST = float(np.finfo(np.float16).tiny), float(np.finfo(np.float16).max)
 
 _round_trips = Fusions()

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import BIAS, Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import ABSENT, constant, op, tensor
+from pineon.compiler.rewriting import ABSENT, BIAS, Editor, Fusions, Node, attribute, constant, op, tensor
 from pineon.compiler.rewriting.ramps import is_float32
 from pineon.definitions.absorbing import per_channel
-from pineon.definitions.registry import attribute
-from pineon.graph.nodes import Node
 from pineon.native.base import Array
 from pineon.native.products import NARROW_STEP
 

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
+from pineon.compiler.rewriting import RESIDUAL, Editor, Node, attribute, having, traits
 from pineon.compiler.rewriting.axes import keeps_apart, same_axis
-from pineon.compiler.rewriting.editor import RESIDUAL, Editor
-from pineon.compiler.rewriting.patterns import having
 from pineon.compiler.rewriting.ramps import is_float32
-from pineon.definitions.registry import attribute, traits
-from pineon.graph.nodes import Node
 from pineon.shapes.dims import always_equal
 
 

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import WEIGHTS, Editor
-from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting import WEIGHTS, Editor, Fusions, Node, having, op
 from pineon.compiler.rewriting.layers import bias_of, is_layer, set_bias, set_weights
-from pineon.compiler.rewriting.patterns import having, op
 from pineon.compiler.rewriting.ramps import affine_of
 from pineon.compiler.rewriting.windows import is_padded
 from pineon.definitions.absorbing import UNBOUNDED, Affine
-from pineon.graph.nodes import Node
 from pineon.native.base import Array
 
 # A folded shift is taken away after the products have been rounded, and not before, so it must be of the size of the

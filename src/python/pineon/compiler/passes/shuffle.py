@@ -6,11 +6,9 @@ import math
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import WEIGHTS, Editor
+from pineon.compiler.rewriting import WEIGHTS, Editor, Node, attribute
 from pineon.compiler.rewriting.layers import is_dense_convolution, set_weights
 from pineon.compiler.rewriting.transposes import moves_data, order_of
-from pineon.definitions.registry import attribute
-from pineon.graph.nodes import Node
 from pineon.native.base import Array, TensorType
 from pineon.records import NamedTuple
 from pineon.shapes.dims import any_free

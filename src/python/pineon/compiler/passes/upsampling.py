@@ -10,12 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import RESIDUAL, WEIGHTS, Editor
-from pineon.compiler.rewriting.fusions import Fusions
+from pineon.compiler.rewriting import RESIDUAL, WEIGHTS, Editor, Fusions, Node, attribute, op
 from pineon.compiler.rewriting.layers import is_pointwise, set_weights
-from pineon.compiler.rewriting.patterns import op
-from pineon.definitions.registry import attribute
-from pineon.graph.nodes import Node
 from pineon.native.base import TensorType
 from pineon.native.layers import Epilogue
 

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import having, op, tensor
+from pineon.compiler.rewriting import Editor, Fusions, Node, attribute, having, op, tensor
 from pineon.compiler.rewriting.transposes import moves_data, order_of
-from pineon.definitions.registry import attribute
-from pineon.graph.nodes import Node
 
 unflatten_softmax, drop_idle_transposes, simplify_views = Fusions(), Fusions(), Fusions()
 x = tensor("x")

@@ -6,12 +6,10 @@ import collections
 
 import numpy as np
 
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import ABSENT, constant, op, tensor
-from pineon.compiler.rewriting.untyped_editor import UntypedEditor
-from pineon.graph.nodes import Graph, Node
-from pineon.native.base import Array
+from pineon.compiler.rewriting import ABSENT, Fusions, Node, UntypedEditor, constant, op, tensor
+from pineon.graph.nodes import Graph
 from pineon.native.products import DEEPEST_DYNAMIC
+from pineon.native.types import FLOAT32, Array
 from pineon.store.store import Store
 from pineon.weights.weight import derived, fact, name_of, place_of, rounded
 
@@ -61,7 +59,7 @@ def _product(g: UntypedEditor, layer: Node, x: str, matrix: str, bias: str = "")
 def _table(g: UntypedEditor, gather: Node, matrix: str, indices: str) -> None:
     if names := _rounded_rows(g, g.constants[matrix]):
         steps, scales = names
-        reals = g.add("Cast", [g.add("Gather", [steps, indices], None, gather)], {"to": np.dtype(np.float32)}, gather)
+        reals = g.add("Cast", [g.add("Gather", [steps, indices], None, gather)], {"to": FLOAT32}, gather)
         g.replace(gather, "Mul", [reals, g.add("Gather", [scales, indices], None, gather)])
 
 

@@ -6,11 +6,8 @@ import math
 
 import numpy as np
 
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import ABSENT, Pattern, constant, number, op, tensor
-from pineon.compiler.rewriting.untyped_editor import UntypedEditor
-from pineon.definitions.registry import traits
-from pineon.graph.nodes import Node
+from pineon.compiler.rewriting import ABSENT, Fusions, Node, Pattern, UntypedEditor, constant, op, tensor, traits
+from pineon.compiler.rewriting.patterns import number
 from pineon.native.base import Array
 from pineon.native.products import DEEPEST_DYNAMIC
 

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting import Editor, Node, traits
 from pineon.compiler.rewriting.transposes import Order, inverse, permuted
 from pineon.compiler.work import Free, Work
-from pineon.definitions.registry import traits
-from pineon.graph.nodes import Node, subgraphs_of
+from pineon.graph.nodes import subgraphs_of
 from pineon.graph.specs import held_name
 from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal

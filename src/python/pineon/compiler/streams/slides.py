@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from pineon.compiler.rewriting import RESIDUAL, Editor, Node, traits
 from pineon.compiler.rewriting.axes import keeps_apart, same_axis
-from pineon.compiler.rewriting.editor import RESIDUAL, Editor
 from pineon.compiler.rewriting.transposes import order_of
 from pineon.compiler.rewriting.windows import resolved_padding, spatial
-from pineon.definitions.registry import traits
-from pineon.graph.nodes import Node
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import ceil_div
 from pineon.shapes.windows import dilated

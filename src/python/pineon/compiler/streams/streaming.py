@@ -14,8 +14,7 @@ import numpy as np
 
 from pineon.compiler.passes import optimize
 from pineon.compiler.preparing.validation import checked_work
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.untyped_editor import UntypedEditor
+from pineon.compiler.rewriting import Editor, Node, UntypedEditor
 from pineon.compiler.rewriting.windows import resolved_padding, set_padding
 from pineon.compiler.streams.slides import Reaches, Slide, slide_through
 from pineon.compiler.tracing import trace
@@ -23,7 +22,7 @@ from pineon.compiler.work import Port, Work
 from pineon.definitions.tensor import Tensor
 from pineon.graph.budget import Budget
 from pineon.graph.limits import Bounds
-from pineon.graph.nodes import Graph, Node
+from pineon.graph.nodes import Graph
 from pineon.graph.specs import TensorSpec
 from pineon.native.base import TensorType
 from pineon.store.store import Store

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from pineon.definitions._arguments import numbers, scalar
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import detection as native
-from pineon.native.base import TensorType
+from pineon.native.types import FLOAT32, INT64
 from pineon.shapes.arguments import integer
 from pineon.shapes.dims import maximum, minimum
-
-_FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
 
 
 def _check_float32(**inputs: Tensor) -> None:
     for name, x in inputs.items():
-        if x.dtype != _FLOAT32:
+        if x.dtype != FLOAT32:
             raise DTypeError(f"{name} must be float32, not {x.dtype}")
 
 
@@ -55,7 +53,7 @@ def non_max_suppression(
         iou = min(np.nextafter(np.float32(iou), np.float32(0)), 1)
     iou = _checked_overlap("iou_threshold", iou)
     threshold = None if score_threshold is None else float(scalar(b, "score_threshold", score_threshold))
-    types = [TensorType((math.prod(scores.shape[:2]) * limit, 3), _INT64), TensorType((1,), _INT64)]
+    types = [TensorType((math.prod(scores.shape[:2]) * limit, 3), INT64), TensorType((1,), INT64)]
     if not types[0].size:
         return b.constant(np.zeros(*types[0]))
     rows, count = b.emit_many(
@@ -88,25 +86,26 @@ def detection_post_process(
     use_regular_nms: int = 0,
 ) -> list[Tensor]:
     _check_float32(boxes=boxes, scores=scores, anchors=anchors)
-    options = native.PostProcess(
-        integer(b.op, "max_detections", max_detections),
-        integer(b.op, "max_classes_per_detection", max_classes_per_detection),
-        integer(b.op, "detections_per_class", detections_per_class) if use_regular_nms else 1,
-        int(bool(use_regular_nms)),
-        float(nms_score_threshold),
-        _checked_overlap("nms_iou_threshold", nms_iou_threshold),
-        integer(b.op, "num_classes", num_classes),
-        *map(float, (y_scale, x_scale, h_scale, w_scale)),
-    )
-    if not all(0 < abs(scale) < math.inf for scale in options[-4:]):
-        raise ArgumentError(f"the scales of y, x, h and w must be finite and not 0, but are {options[-4:]}")
+    options: dict[str, Any] = {
+        "max_detections": integer(b.op, "max_detections", max_detections),
+        "max_classes_per_detection": integer(b.op, "max_classes_per_detection", max_classes_per_detection),
+        "detections_per_class": integer(b.op, "detections_per_class", detections_per_class) if use_regular_nms else 1,
+        "use_regular_nms": int(bool(use_regular_nms)),
+        "nms_score_threshold": float(nms_score_threshold),
+        "nms_iou_threshold": _checked_overlap("nms_iou_threshold", nms_iou_threshold),
+        "num_classes": integer(b.op, "num_classes", num_classes),
+    }
+    scales = float(y_scale), float(x_scale), float(h_scale), float(w_scale)
+    if not all(0 < abs(scale) < math.inf for scale in scales):
+        raise ArgumentError(f"the scales of y, x, h and w must be finite and not 0, but are {scales}")
+    options |= zip(("y_scale", "x_scale", "h_scale", "w_scale"), scales, strict=True)
     count = anchors.size // 4
-    columns = [(1, count, options.num_classes + background) for background in (0, 1)]
+    columns = [(1, count, num_classes + background) for background in (0, 1)]
     if anchors.shape != (count, 4) or boxes.shape[:-1] != (1, count) or boxes.shape[-1] < 4:
         raise ShapeError(f"boxes must be (1, A, 4 or more) and anchors (A, 4), not {boxes.shape} and {anchors.shape}")
     if scores.shape not in columns:
         raise ShapeError(f"scores must be {columns[0]}, or {columns[1]} with a background, not {scores.shape}")
-    rows = options.max_detections * options.max_classes_per_detection
+    rows = max_detections * max_classes_per_detection
     inputs = [boxes, scores, anchors]
-    types = [TensorType(shape, _FLOAT32) for shape in ((1, rows, 4), (1, rows), (1, rows), (1,))]
-    return b.emit_many(lambda: native.post_process([x.type for x in inputs], types, options), inputs, types)
+    types = [TensorType(shape, FLOAT32) for shape in ((1, rows, 4), (1, rows), (1, rows), (1,))]
+    return b.emit_many(lambda: native.post_process([x.type for x in inputs], types, **options), inputs, types)

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from pineon.definitions._arguments import positions
-from pineon.definitions._maths import check_broadcasts_to, check_dtypes
-from pineon.definitions._windows import FLOAT16, FLOAT32, converted
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._maths import check_broadcasts_to, check_dtypes, scalar
+from pineon.definitions._windows import converted
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ShapeError, UnsupportedError
 from pineon.native import products as native
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Operator
+from pineon.native.types import FLOAT16, FLOAT32
 
 Places = tuple[int, ...]  # of the batch, head and token axes
 BY_HEAD: Places = 0, 1, 2
@@ -66,25 +66,16 @@ def by_token(b: Builder, x: Tensor) -> Tensor:
     return b.reshape(b.apply("Transpose", x, perm=(0, 2, 1, 3)), (batch, tokens, heads * features))
 
 
-def _number(b: Builder, value: float, like: Tensor) -> Tensor:
-    return b.constant(np.array(value, like.dtype))
-
-
 def _additive(b: Builder, mask: Tensor, like: Tensor, keys: int) -> Tensor:
     """What a mask adds to the scores. Keys that it is too short for are hidden."""
-    hidden = _number(b, -np.inf, like)
-    mask = (
-        b.apply("Where", mask, _number(b, 0, like), hidden)
-        if mask.dtype == np.bool_
-        else converted(b, mask, like.dtype)
-    )
+    hidden = scalar(b, -np.inf, like.dtype)
+    is_flags = mask.dtype == np.bool_
+    mask = b.apply("Where", mask, scalar(b, 0, like.dtype), hidden) if is_flags else converted(b, mask, like.dtype)
     if not mask.rank:
         return b.apply("Expand", mask, b.sizes([keys]))
-    return (
-        mask
-        if mask.shape[-1] >= keys
-        else b.apply("Pad", mask, b.sizes([0, keys - mask.shape[-1]]), hidden, b.sizes([-1]))
-    )
+    if mask.shape[-1] >= keys:
+        return mask
+    return b.apply("Pad", mask, b.sizes([0, keys - mask.shape[-1]]), hidden, b.sizes([-1]))
 
 
 def _seen(b: Builder, queries: int, keys: int, first: Tensor, lengths: Tensor | None, left: int, right: int) -> Tensor:
@@ -143,7 +134,7 @@ def attention(
     if not features:
         raise UnsupportedError("Attention with heads of no features")
 
-    check_dtypes(b, "f", q, k, v)
+    check_dtypes(b, "floats", q, k, v)
     scale = features**-0.5 if scale is None else scale
     is_fused = q.dtype in (FLOAT32, FLOAT16) and softcap <= 0 and not any(b.outputs[3:]) and bool(v.size and q.size)
     masks = [_additive(b, attn_mask, q, keys)] if attn_mask else []
@@ -172,19 +163,19 @@ def _in_stages(
     (batch, heads, queries, features), (_, groups, keys, _) = q.shape, k.shape
     # The heads that share keys are stacked, so that keys and values need no copies.
     stacked = (batch, groups, heads // groups * queries)
-    scaled = b.apply("Mul", q, _number(b, scale, q))
+    scaled = b.apply("Mul", q, scalar(b, scale, q.dtype))
     product = b.apply("MatMul", b.reshape(scaled, (*stacked, features)), b.apply("Transpose", k, perm=(0, 1, 3, 2)))
     scores = capped = b.reshape(product, (batch, heads, queries, keys))
     if softcap > 0:
-        cap = _number(b, softcap, q)
+        cap = scalar(b, softcap, q.dtype)
         capped = b.apply("Mul", b.apply("Tanh", b.apply("Div", scores, cap)), cap)
     bias = functools.reduce(lambda first, second: b.apply("Add", first, second), masks) if masks else None
     biased = b.apply("Add", capped, bias) if bias else capped
     weights = b.apply("Softmax", biased, axis=-1)
     if bias:  # a query that may see no key gives zeros
-        blind = b.apply("Equal", b.apply("ReduceMax", bias, b.sizes([-1])), _number(b, -np.inf, q))
+        blind = b.apply("Equal", b.apply("ReduceMax", bias, b.sizes([-1])), scalar(b, -np.inf, q.dtype))
         if not blind.known or b.value(blind).any():
-            weights = b.apply("Where", blind, _number(b, 0, q), weights)
+            weights = b.apply("Where", blind, scalar(b, 0, q.dtype), weights)
     y = b.reshape(b.apply("MatMul", b.reshape(weights, (*stacked, keys)), v), (batch, heads, queries, v.shape[3]))
     return y, [scores, capped, biased, weights]
 

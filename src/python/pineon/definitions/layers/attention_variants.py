@@ -9,13 +9,10 @@ import numpy as np
 
 from pineon.definitions._arguments import positions
 from pineon.definitions._windows import converted
-from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.definitions.layers.attention import by_head, by_token
-from pineon.definitions.registry import define
 from pineon.errors import ShapeError
-from pineon.native.base import TensorType
-
-_INT64 = np.dtype(np.int64)
+from pineon.native.types import INT64
 
 
 def _split(b: Builder, x: Tensor, widths: Sequence[int]) -> list[Tensor]:
@@ -26,7 +23,7 @@ def _split(b: Builder, x: Tensor, widths: Sequence[int]) -> list[Tensor]:
 
 def _padding_bias(b: Builder, mask: Tensor, q: Tensor, keys: int, hidden: float) -> Tensor:
     """From each sequence's end and perhaps its start, or from flags for each key and perhaps each query."""
-    batch, mask = q.shape[0], converted(b, mask, _INT64)
+    batch, mask = q.shape[0], converted(b, mask, INT64)
     if mask.rank == 1 and mask.size == 3 * batch + 2:  # the offsets that follow the ends are for packed batches
         mask = b.slice(mask, 0, 0, batch)
     if mask.rank == 1 and mask.size in (batch, 2 * batch):
@@ -122,7 +119,7 @@ def rotary_from_positions(
         rows = cos.size // (half := max(turned // 2, 1))
         cos, sin = (b.reshape(b.slice(b.reshape(x, (x.size,)), 0, 0, rows * half), (rows, half)) for x in (cos, sin))
     if places.rank < 2:
-        places = b.reshape(b.apply("Add", positions(b, tokens), converted(b, places, _INT64)), (1, tokens))
+        places = b.reshape(b.apply("Add", positions(b, tokens), converted(b, places, INT64)), (1, tokens))
     heads = num_heads or x.shape[2] // turned
     return b.apply(
         "RotaryEmbedding", x, cos, sin, places, interleaved=interleaved, num_heads=heads, rotary_embedding_dim=turned

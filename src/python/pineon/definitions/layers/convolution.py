@@ -22,15 +22,15 @@ from pineon.definitions._windows import (
     per_axis,
     spatial_rank,
 )
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ShapeError, UnsupportedError
 from pineon.graph.nodes import Node
 from pineon.native import blocks, movement
 from pineon.native import layers as native
-from pineon.native.base import Array, Operator, TensorType
-from pineon.native.weights import channels_last_weights
-from pineon.native.windows import check_window
+from pineon.native.base import Operator
+from pineon.native.checks import check_window
+from pineon.native.layers import channels_last_weights
+from pineon.native.types import INT32, Array
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import Images, Shape, images
 from pineon.shapes.convolutions import Filters, check_bias, convolved, dense_filters, transposed_filters
@@ -40,6 +40,18 @@ from pineon.store.store import Store
 
 _MOST_REPEATS = 8  # past it, the outputs of one input channel fill a GEMM tile
 _TENSORFLOW_RULES = {"TF_SAME": "same", "TF_VALID": "valid"}
+
+
+class Attributes(NamedTuple):
+    """Those that every convolution has."""
+
+    auto_pad: str = "NOTSET"
+    dilations: Ints = None
+    group: int = 1
+    kernel_shape: Ints = None
+    pads: Ints = None
+    strides: Ints = None
+    layout: str = "NCHW"
 
 
 class Geometry(NamedTuple):
@@ -66,7 +78,7 @@ class Geometry(NamedTuple):
         raw_sums = isinstance(finish, native.Requantization) and finish.multipliers is None
         return native.conv2d(
             x,
-            TensorType(self.result.nhwc, np.dtype(np.int32) if raw_sums else x.dtype),
+            TensorType(self.result.nhwc, INT32 if raw_sums else x.dtype),
             channels_last_weights(weights, layout, groups if self.transposed else None),
             bias,
             stride=self.window.stride,
@@ -145,16 +157,11 @@ def _measured(
     w: Shape,
     *,
     transposed: bool = False,
-    auto_pad: str = "NOTSET",
-    dilations: Ints = None,
-    group: int = 1,
-    kernel_shape: Ints = None,
     output_padding: Ints = None,
     output_shape: Ints = None,
-    pads: Ints = None,
-    strides: Ints = None,
-    layout: str = "NCHW",
+    **attributes: Any,
 ) -> Geometry:
+    auto_pad, dilations, group, kernel_shape, pads, strides, layout = Attributes(**attributes)
     rank = len(x) - 2
     source = images(op, _four_axes(x, layout), layout, may_be_empty=True)
     filters = (transposed_filters if transposed else dense_filters)(op, _four_axes(w, layout), group, layout)
@@ -274,9 +281,10 @@ def _lower(
 
 
 _LAYER: dict[str, Any] = {"layer": "float", "half": (0, 3), "lacks": lacks_rank, "takes_doubles": False}
+_TRANSPOSED_CHOICES = {**CHOICES, "auto_pad": (*PADDING_RULES, *_TENSORFLOW_RULES)}
 
 
-@define("Conv", choices=CHOICES, reads="window", filters="plain", pads_with=lambda _: 0, **_LAYER)
+@define("Conv", further=Attributes, choices=CHOICES, reads="window", filters="plain", pads_with=lambda _: 0, **_LAYER)
 def conv(
     b: Builder,
     x: Tensor,
@@ -284,30 +292,15 @@ def conv(
     bias: Tensor | None = None,
     residual: Tensor | None = None,
     *,
-    auto_pad: str = "NOTSET",
-    dilations: Ints = None,
-    group: int = 1,
-    kernel_shape: Ints = None,
-    pads: Ints = None,
-    strides: Ints = None,
-    layout: str = "NCHW",
     epilogue: native.Epilogue | None = None,
     input_slope: float | None = None,
+    **window: Any,
 ) -> Tensor:
     """`input_slope` is a leaky ReLU before the layer, which must suit `native.suits_signal_winograd`."""
-    sizes = geometry(
-        b.op, x, w, auto_pad=auto_pad, dilations=dilations, group=group, kernel_shape=kernel_shape, pads=pads,
-        strides=strides, layout=layout,
-    )  # fmt: skip
-    return _lower(b, x, w, bias, residual, epilogue, sizes._replace(input_slope=input_slope))
+    return _lower(b, x, w, bias, residual, epilogue, geometry(b.op, x, w, **window)._replace(input_slope=input_slope))
 
 
-@define(
-    "ConvTranspose",
-    choices={**CHOICES, "auto_pad": (*PADDING_RULES, *_TENSORFLOW_RULES)},
-    filters="transposed",
-    **_LAYER,
-)
+@define("ConvTranspose", further=Attributes, choices=_TRANSPOSED_CHOICES, filters="transposed", **_LAYER)
 def conv_transpose(
     b: Builder,
     x: Tensor,
@@ -317,17 +310,8 @@ def conv_transpose(
     *,
     output_padding: Ints = None,
     output_shape: Ints = None,
-    auto_pad: str = "NOTSET",
-    dilations: Ints = None,
-    group: int = 1,
-    kernel_shape: Ints = None,
-    pads: Ints = None,
-    strides: Ints = None,
-    layout: str = "NCHW",
     epilogue: native.Epilogue | None = None,
+    **window: Any,
 ) -> Tensor:
-    sizes = geometry(
-        b.op, x, w, transposed=True, output_padding=output_padding, output_shape=output_shape, auto_pad=auto_pad,
-        dilations=dilations, group=group, kernel_shape=kernel_shape, pads=pads, strides=strides, layout=layout,
-    )  # fmt: skip
+    sizes = geometry(b.op, x, w, transposed=True, output_padding=output_padding, output_shape=output_shape, **window)
     return _lower(b, x, w, bias, residual, epilogue, sizes)

@@ -9,13 +9,12 @@ import math
 
 from pineon import shapes
 from pineon.definitions._epilogue import check_operands
-from pineon.definitions._windows import FLOAT32
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import DTypeError
 from pineon.native import products as native
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Operator
 from pineon.native.layers import Epilogue
+from pineon.native.types import FLOAT32
 
 
 @define("NarrowMatMul", "DynamicMatMul", reads="row", growth="reset", layer="narrow")

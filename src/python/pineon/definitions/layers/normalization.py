@@ -7,24 +7,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from pineon.definitions._maths import (
-    FLOATS,
-    axes_of,
-    axis_of,
-    check_broadcasts_to,
-    check_dtypes,
-    compute,
-    convert,
-    scalar,
-)
+from pineon.definitions._maths import axes_of, check_broadcasts_to, check_dtypes, compute, convert, scalar
 from pineon.definitions._reducing import reduce_axes
 from pineon.definitions.absorbing import Affine, Constants
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import attribute, define
+from pineon.definitions.builder import Builder, Tensor, TensorType, attribute, define
 from pineon.errors import ShapeError
 from pineon.graph.nodes import Node
 from pineon.native import reduction as native
-from pineon.native.base import TensorType
 
 _LAYOUTS = {"layout": ("NCHW", "NHWC")}
 _STASH_TYPES = {"stash_type": (1, 10, 11, 16)}  # ONNX's float types
@@ -44,15 +33,15 @@ def _inverse_deviation(b: Builder, variance: Tensor, epsilon: float) -> Tensor:
 
 
 def _channel_axis(b: Builder, x: Tensor, layout: str) -> int:
-    check_dtypes(b, FLOATS, x)
-    return axis_of(b, x, 1 if layout == "NCHW" else -1)
+    check_dtypes(b, "floats", x)
+    return x.axis(1 if layout == "NCHW" else -1)
 
 
 def _per_channel(b: Builder, x: Tensor, axis: int, **parameters: Tensor) -> list[Tensor]:
     """The parameters in the accumulator's dtype, shaped to broadcast along `axis`."""
     shape = (x.shape[axis], *(1 for _ in x.shape[axis + 1 :]))
     for name, each in parameters.items():
-        check_dtypes(b, FLOATS, each)
+        check_dtypes(b, "floats", each)
         if each.shape != shape[:1]:
             raise ShapeError(f"{b.op}: {name} has shape {each.shape}, but the input has {shape[0]} channels")
     return [b.reshape(convert(b, each, native.accumulator(x.dtype)), shape) for each in parameters.values()]
@@ -163,7 +152,7 @@ def _normalize_from(
     zero, one = scalar(b, 0, wide), scalar(b, 1, wide)
     weights = [scale, zero if bias is None else bias]
     for name, each in zip(("scale", "bias"), weights, strict=True):
-        check_dtypes(b, FLOATS, each)
+        check_dtypes(b, "floats", each)
         check_broadcasts_to(b, name, each, x.shape)
     line = x.shape[axis:]
     lines = b.reshape(x, (*x.shape[:axis], math.prod(line)))
@@ -188,8 +177,8 @@ def layer_norm(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> list[Tensor]:
-    check_dtypes(b, FLOATS, x)
-    axis = axis_of(b, x, axis)
+    check_dtypes(b, "floats", x)
+    axis = x.axis(axis)
     y = _normalize_from(b, x, scale, bias, axis, epsilon, centre=True)
     if not any(b.outputs[1:]):
         return [y]
@@ -212,7 +201,7 @@ def spelled_norm(
     centre: bool,
 ) -> Tensor:
     """What exporters write for a layer norm or an RMS norm. Other axes and shapes are spelled out again."""
-    chosen = axes_of(b, x, b.ints(axes))
+    chosen = axes_of(x, b.ints(axes))
     fit = all(each is None or each.size == 1 or each.shape == x.shape[-1:] for each in (scale, bias))
     if x.dtype == np.float32 and fit and chosen == [*range(x.rank - len(chosen), x.rank)]:
         scale = scale or scalar(b, 1, x.dtype)
@@ -231,22 +220,22 @@ def spelled_norm(
 def rms_norm(
     b: Builder, x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Tensor:
-    check_dtypes(b, FLOATS, x)
-    return _normalize_from(b, x, scale, None, axis_of(b, x, axis), epsilon, centre=False)
+    check_dtypes(b, "floats", x)
+    return _normalize_from(b, x, scale, None, x.axis(axis), epsilon, centre=False)
 
 
 @define("LpNormalization", choices={"p": (1, 2)}, half=(0,), growth="reset")
 def lp_norm(b: Builder, x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
-    check_dtypes(b, FLOATS, x)
-    norm = reduce_axes(b, "sum_abs" if p == 1 else "sum_square", x, [axis_of(b, x, axis)])
+    check_dtypes(b, "floats", x)
+    norm = reduce_axes(b, "sum_abs" if p == 1 else "sum_square", x, [x.axis(axis)])
     norm = norm if p == 1 else compute(b, "sqrt", norm)
     return compute(b, "divide", x, compute(b, "select", norm, norm, scalar(b, 1, norm.dtype)))  # zeros stay zeros
 
 
 @define("MeanVarianceNormalization", half=(0,), growth="reset")
 def mean_variance_norm(b: Builder, x: Tensor, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9) -> Tensor:
-    check_dtypes(b, FLOATS, x)
-    chosen = axes_of(b, x, axes) or range(x.rank)
+    check_dtypes(b, "floats", x)
+    chosen = axes_of(x, axes) or range(x.rank)
     mean = _mean(b, x, chosen)
     deviation = compute(b, "sqrt", _variance(b, x, mean, chosen))
     gain = compute(b, "reciprocal", compute(b, "add", deviation, scalar(b, epsilon, mean.dtype)))

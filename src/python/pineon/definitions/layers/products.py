@@ -8,13 +8,13 @@ import numpy as np
 
 from pineon import shapes
 from pineon.definitions._epilogue import check_operands, finish_apart, float32_weight
-from pineon.definitions._windows import FLOAT16, FLOAT32, converted, in_native_floats
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._windows import converted, in_native_floats
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import layers as native
 from pineon.native import products
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Operator
+from pineon.native.types import FLOAT16, FLOAT32, FLOAT64
 from pineon.shapes.arguments import Shape
 from pineon.shapes.dims import any_free
 from pineon.shapes.products import as_matrices, as_pixels, broadcast
@@ -103,7 +103,7 @@ def _product(
 def _scaled(b: Builder, x: Tensor, factor: float) -> Tensor:
     if factor == 1:
         return x
-    exact = x if x.dtype.kind == "f" else converted(b, x, np.dtype(np.float64))
+    exact = x if x.dtype.kind == "f" else converted(b, x, FLOAT64)
     return converted(b, b.apply("Mul", exact, b.constant(np.array(factor, exact.dtype))), x.dtype)
 
 

@@ -10,17 +10,16 @@ import numpy as np
 
 from pineon import _native
 from pineon.definitions._arguments import replaced
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import resize as native
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Operator
+from pineon.native.types import FLOAT32
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import ceil_div
 from pineon.shapes.dims import maximum
 from pineon.shapes.reals import Real, real, single
 
-_FLOAT32 = np.dtype(np.float32)
 _CROP = "tf_crop_and_resize"
 _LONGEST_AXIS = 2**31 - 1  # tap tables are int32
 _CHOICES = {
@@ -177,7 +176,7 @@ def _extrapolate(b: Builder, y: Tensor, axes: list[_Axis], value: float) -> Tens
 
 
 def _is_filtered_natively(dtype: np.dtype[np.generic]) -> bool:
-    return dtype in (_FLOAT32, np.uint8, np.int8) or (dtype == np.float16 and _native.cpu()[0] == "neon-v8.2")
+    return dtype in (FLOAT32, np.uint8, np.int8) or (dtype == np.float16 and _native.cpu()[0] == "neon-v8.2")
 
 
 @define("Resize", choices=_CHOICES, half=(0,))
@@ -221,11 +220,11 @@ def resize(
     if repeated := _repeated(b, x, every, method):
         return repeated
     for axis in filter(_Axis.changes, every):  # its table of taps, while it is worked out
-        b.reserve(TensorType((axis.outputs, (10 if mode == "nearest" else 32) * method.widening(axis)), _FLOAT32))
+        b.reserve(TensorType((axis.outputs, (10 if mode == "nearest" else 32) * method.widening(axis)), FLOAT32))
 
     if mode == "nearest" or _is_filtered_natively(x.dtype):
         y = _resample_all(b, x, every, method)
     else:
-        y = _resample_all(b, b.apply("Cast", x, to=_FLOAT32), every, method)
+        y = _resample_all(b, b.apply("Cast", x, to=FLOAT32), every, method)
         y = b.apply("Cast", y if x.dtype.kind == "f" else b.apply("Round", y), to=x.dtype)
     return _extrapolate(b, y, every, extrapolation_value) if window else y

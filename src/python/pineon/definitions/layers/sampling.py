@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pineon.definitions._arguments import check_indices
-from pineon.definitions._windows import FLOAT32, channels_last, converted, in_layout, spatial_rank
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._windows import channels_last, converted, in_layout, spatial_rank
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ShapeError, UnsupportedError
 from pineon.native import sampling as native
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Operator
+from pineon.native.types import FLOAT32
 from pineon.shapes.arguments import LAYOUTS, integer
 
 _MOST_SAMPLES = 1024  # along each side of a bin

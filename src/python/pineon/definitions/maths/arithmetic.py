@@ -9,22 +9,12 @@ from typing import Any
 import numpy as np
 
 from pineon.definitions import size_arithmetic
-from pineon.definitions._maths import (
-    ANY,
-    BOOLEANS,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    check_dtypes,
-    compute,
-    convert,
-    scalar,
-)
+from pineon.definitions._maths import check_dtypes, compute, convert, scalar
 from pineon.definitions.absorbing import ONE, UNBOUNDED, ZERO, Affine, Constants, per_channel
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import ALL, define
+from pineon.definitions.builder import ALL, Builder, Tensor, define
 from pineon.errors import ArgumentError
 from pineon.graph.nodes import Node
+from pineon.native.types import FLOAT64
 
 _FUNCTIONS = {
     "Add": "add",
@@ -64,7 +54,7 @@ def _arithmetic_as_affine(node: Node, constants: Constants, _shape: tuple[int, .
 @define("Add", "Mul", commutes=True, half=ALL, arithmetic=True, affine=_arithmetic_as_affine, **_OF_SIZES_TOO)
 @define("Sub", "Div", half=ALL, arithmetic=True, affine=_arithmetic_as_affine, **_OF_SIZES_TOO)
 def arithmetic(b: Builder, x: Tensor, y: Tensor, *, clamp: tuple[float, float] | None = None) -> Tensor:
-    check_dtypes(b, NUMBERS, x, y)
+    check_dtypes(b, "numbers", x, y)
     function = _FUNCTIONS[b.op]
     if clamp is not None and tuple(clamp) == UNBOUNDED:
         clamp = None
@@ -76,26 +66,26 @@ def arithmetic(b: Builder, x: Tensor, y: Tensor, *, clamp: tuple[float, float] |
 @define("FloorDiv", **_OF_SIZES_TOO)
 @define("SquaredDifference", reads="element", growth=2.0)
 def wide_arithmetic(b: Builder, x: Tensor, y: Tensor) -> Tensor:
-    check_dtypes(b, NUMBERS, x, y)
+    check_dtypes(b, "numbers", x, y)
     return compute(b, _FUNCTIONS[b.op], x, y)
 
 
 @define("Mod", choices={"fmod": (0, 1)}, **_OF_SIZES_TOO)
 def mod(b: Builder, x: Tensor, y: Tensor, *, fmod: int = 0) -> Tensor:
-    check_dtypes(b, NUMBERS, x, y)
+    check_dtypes(b, "numbers", x, y)
     return compute(b, "truncated_remainder" if fmod else "floored_remainder", x, y)
 
 
 @define("Pow", reads="element", growth="exponential")
 def power(b: Builder, x: Tensor, exponent: Tensor) -> Tensor:
-    check_dtypes(b, NUMBERS, x)
-    check_dtypes(b, NUMBERS, exponent)
+    check_dtypes(b, "numbers", x)
+    check_dtypes(b, "numbers", exponent)
     if x.dtype.kind == "f" and exponent.known and exponent.size == 1 and exponent.rank <= x.rank:
         function = _SIMPLE_POWERS.get(b.value(exponent).item())
         if function:
             return compute(b, function, x)
     if x.dtype.kind == "f" and x.known and exponent.known:  # may be a size, which must not come out just under
-        return compute(b, "power", convert(b, x, np.dtype(np.float64)), exponent, dtype=x.dtype)
+        return compute(b, "power", convert(b, x, FLOAT64), exponent, dtype=x.dtype)
     return compute(b, "power", x, exponent)
 
 
@@ -112,7 +102,7 @@ def _bound_as_affine(node: Node, constants: Constants, _shape: tuple[int, ...]) 
 def of_many(b: Builder, first: Tensor, *others: Tensor) -> Tensor:
     if any(other is None for other in others):
         raise ArgumentError(f"{b.op} has an absent input")
-    check_dtypes(b, FLOATS if b.op == "Mean" else NUMBERS, first, *others)
+    check_dtypes(b, "floats" if b.op == "Mean" else "numbers", first, *others)
     if b.op == "Mean":
         wide = np.promote_types(first.dtype, np.float32)
         total = functools.reduce(lambda x, y: compute(b, "add", x, y, dtype=wide), others, first)
@@ -131,31 +121,31 @@ def of_many(b: Builder, first: Tensor, *others: Tensor) -> Tensor:
     on_sizes=size_arithmetic.compared,
 )
 def compare(b: Builder, x: Tensor, y: Tensor) -> Tensor:
-    check_dtypes(b, ANY if b.op == "Equal" else NUMBERS, x, y)
+    check_dtypes(b, "numbers or booleans" if b.op == "Equal" else "numbers", x, y)
     operands = (y, x) if b.op.startswith("Greater") else (x, y)
     return compute(b, _FUNCTIONS[b.op], *operands, dtype=np.dtype(bool))
 
 
 @define("And", "Or", "Xor", reads="element")
 def logic(b: Builder, x: Tensor, y: Tensor) -> Tensor:
-    check_dtypes(b, BOOLEANS, x, y)
+    check_dtypes(b, "booleans", x, y)
     return compute(b, b.op.lower(), x, y)
 
 
 @define("BitwiseAnd", "BitwiseOr", "BitwiseXor", reads="element")
 def bitwise(b: Builder, x: Tensor, y: Tensor) -> Tensor:
-    check_dtypes(b, INTEGERS, x, y)
+    check_dtypes(b, "integers", x, y)
     return compute(b, b.op.removeprefix("Bitwise").lower(), x, y)
 
 
 @define("BitShift", choices={"direction": ("LEFT", "RIGHT")}, reads="element")
 def bit_shift(b: Builder, x: Tensor, places: Tensor, *, direction: str) -> Tensor:
-    check_dtypes(b, INTEGERS, x, places)
+    check_dtypes(b, "integers", x, places)
     return compute(b, f"shift_{direction.lower()}", x, places)
 
 
 @define("Where", reads="element", on_sizes=size_arithmetic.chosen)
 def where(b: Builder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    check_dtypes(b, BOOLEANS, condition)
-    check_dtypes(b, ANY, x, y)
+    check_dtypes(b, "booleans", condition)
+    check_dtypes(b, "numbers or booleans", x, y)
     return compute(b, "select", condition, x, y, dtype=x.dtype)

@@ -7,11 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ArgumentError, ShapeError
 from pineon.native import movement
-from pineon.native.base import TensorType
 from pineon.records import NamedTuple
 from pineon.shapes.products import broadcast
 

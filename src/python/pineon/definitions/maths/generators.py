@@ -9,15 +9,12 @@ import numpy as np
 
 from pineon.definitions._arguments import axis_in, numbers, positions, scalar, sizes
 from pineon.definitions._windows import converted
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.definitions.sizes import are_whole
 from pineon.errors import ArgumentError, DTypeError, ShapeError
-from pineon.native.base import Array, TensorType
+from pineon.native.types import BOOL, INT64, Array
 from pineon.shapes.arguments import ceil_div
 from pineon.shapes.dims import always_equal, any_free, maximum, minimum
-
-_INT64, _BOOL = np.dtype(np.int64), np.dtype(np.bool_)
 
 
 @define("ConstantOfShape")
@@ -31,7 +28,7 @@ def constant_of_shape(b: Builder, shape: Tensor, *, value: Array | None = None) 
 @define("Range")
 def range_of(b: Builder, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
     """Floats are worked out in float64, which is as good as any `stash_type`."""
-    if not start.dtype == limit.dtype == delta.dtype or start.dtype == _BOOL:
+    if not start.dtype == limit.dtype == delta.dtype or start.dtype == BOOL:
         raise DTypeError(f"the inputs must be numbers of one dtype, not {start.dtype}, {limit.dtype} and {delta.dtype}")
     bounds = [b.elements(x) if x.size == 1 else None for x in (start, limit, delta)]
     whole = [array.item() for array in bounds if array is not None]
@@ -45,7 +42,7 @@ def range_of(b: Builder, start: Tensor, limit: Tensor, delta: Tensor, *, stash_t
         raise ArgumentError(f"there is no range from {first} to {end} in steps of {step}")
     is_float = start.dtype.kind == "f"
     count = max(0, math.ceil((end - first) / step) if is_float else -((first - end) // step))
-    b.reserve(TensorType((count,), _INT64))
+    b.reserve(TensorType((count,), INT64))
     values = np.arange(count, dtype=np.float64 if is_float else start.dtype)
     values *= step
     values += first
@@ -86,10 +83,10 @@ def one_hot(b: Builder, indices: Tensor, depth: Tensor, values: Tensor, *, axis:
     if not 1 <= number < math.inf or values.size != 2:
         raise ShapeError(f"depth must be at least 1 and values a pair, not {number} and shape {values.shape}")
     count, axis = int(number), axis_in(indices.rank + 1, axis)
-    b.reserve(TensorType((count,), _INT64))
-    labels = np.arange(count, dtype=_INT64).reshape(count, *[1] * (indices.rank - axis))
-    wide = b.reshape(converted(b, indices, _INT64), (*indices.shape[:axis], 1, *indices.shape[axis:]))
-    negative = b.apply("Less", wide, b.constant(np.zeros((), _INT64)))
-    from_start = b.apply("Where", negative, b.apply("Add", wide, b.constant(np.array(count, _INT64))), wide)
+    b.reserve(TensorType((count,), INT64))
+    labels = np.arange(count, dtype=INT64).reshape(count, *[1] * (indices.rank - axis))
+    wide = b.reshape(converted(b, indices, INT64), (*indices.shape[:axis], 1, *indices.shape[axis:]))
+    negative = b.apply("Less", wide, b.constant(np.zeros((), INT64)))
+    from_start = b.apply("Where", negative, b.apply("Add", wide, b.constant(np.array(count, INT64))), wide)
     off, on = (b.slice(b.reshape(values, (2,)), 0, n, n + 1) for n in (0, 1))
     return b.apply("Where", b.apply("Equal", from_start, b.constant(labels)), on, off)

@@ -8,21 +8,12 @@ import numpy as np
 
 from pineon.definitions import size_arithmetic
 from pineon.definitions._arguments import numbers, positions
-from pineon.definitions._maths import (
-    ANY,
-    FLOATS,
-    NUMBERS,
-    axes_of,
-    axis_of,
-    check_dtypes,
-    compute,
-    convert,
-)
+from pineon.definitions._maths import axes_of, check_dtypes, compute, convert
 from pineon.definitions._reducing import reduce_axes, widened
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import ALL, define
+from pineon.definitions.builder import ALL, Builder, Tensor, define
 from pineon.errors import ShapeError
 from pineon.native import reduction as native
+from pineon.native.types import FLOAT64, INT64
 
 # The kernel, and the function to take of its result.
 _REDUCTIONS = {
@@ -46,7 +37,7 @@ def _mean(b: Builder, x: Tensor, axes: list[int]) -> Tensor:
 
 def _log_sum_exp(b: Builder, x: Tensor, axes: list[int]) -> Tensor:
     if x.dtype.kind != "f":
-        x = convert(b, x, np.dtype(np.float64))
+        x = convert(b, x, FLOAT64)
     top = reduce_axes(b, "max", x, axes)
     limit = float(np.finfo(top.dtype).max)
     top = compute(b, "clip", top, parameters=(-limit, limit))  # an infinity less itself would be NaN
@@ -65,8 +56,8 @@ def _log_sum_exp(b: Builder, x: Tensor, axes: list[int]) -> Tensor:
 def reduce(
     b: Builder, x: Tensor, axes: Tensor | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
-    check_dtypes(b, ANY if b.op in ("ReduceMax", "ReduceMin") else NUMBERS, x)
-    chosen = [] if axes is None else axes_of(b, x, numbers(b, "axes", axes))
+    check_dtypes(b, "numbers or booleans" if b.op in ("ReduceMax", "ReduceMin") else "numbers", x)
+    chosen = [] if axes is None else axes_of(x, numbers(b, "axes", axes))
     if not chosen and not noop_with_empty_axes:
         chosen = list(range(x.rank))
     if b.op == "ReduceMean":
@@ -82,11 +73,11 @@ def reduce(
 
 
 def _position(b: Builder, x: Tensor, axis: int, *, largest: bool = True, last: bool = False) -> Tensor:
-    y = native.reduced_type(x.type, axis, np.dtype(np.int64))
+    y = native.reduced_type(x.type, axis, INT64)
     if x.shape[axis] == 0 and y.size:
         raise ShapeError(f"{b.op}: axis {axis} of shape {x.shape} has no elements to choose from")
     if x.shape[axis] > native.LONGEST_NARROW_SEARCH and x.dtype.itemsize < 8:
-        x = convert(b, x, np.dtype(np.float64))
+        x = convert(b, x, FLOAT64)
     elif x.dtype not in (np.int8, np.uint8):
         x = widened(b, x)
     return b.emit(lambda: native.arg_extreme(x.type, axis, largest=largest, last=last), [x], y)
@@ -94,8 +85,8 @@ def _position(b: Builder, x: Tensor, axis: int, *, largest: bool = True, last: b
 
 @define("ArgMax", "ArgMin", half=ALL, reads="axis", changes_dtype=True)
 def arg_extreme(b: Builder, x: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
-    check_dtypes(b, ANY, x)
-    axis = axis_of(b, x, axis)
+    check_dtypes(b, "numbers or booleans", x)
+    axis = x.axis(axis)
     y = _position(b, x, axis, largest=b.op == "ArgMax", last=bool(select_last_index))
     return y if keepdims else b.reshape(y, x.shape[:axis] + x.shape[axis + 1 :])
 
@@ -103,15 +94,15 @@ def arg_extreme(b: Builder, x: Tensor, *, axis: int = 0, keepdims: int = 1, sele
 @define("Softmax", reads="axis", bounds=(0.0, 1.0), half=ALL)
 @define("LogSoftmax", reads="axis", growth="reset", half=ALL)
 def softmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
-    check_dtypes(b, FLOATS, x)
-    axis, log = axis_of(b, x, axis), b.op == "LogSoftmax"
+    check_dtypes(b, "floats", x)
+    axis, log = x.axis(axis), b.op == "LogSoftmax"
     return b.emit(lambda: native.softmax(x.type, axis, log=log), [x], x.type)
 
 
 @define("Hardmax", half=ALL, reads="axis", bounds=(0.0, 1.0))
 def hardmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
-    check_dtypes(b, FLOATS, x)
-    axis = axis_of(b, x, axis)
+    check_dtypes(b, "floats", x)
+    axis = x.axis(axis)
     if x.size == 0:
         return x
     every = b.reshape(positions(b, x.shape[axis]), (x.shape[axis], *(1 for _ in x.shape[axis + 1 :])))
@@ -119,7 +110,7 @@ def hardmax(b: Builder, x: Tensor, *, axis: int = -1) -> Tensor:
 
 
 def _running(b: Builder, function: str, x: Tensor, axis: int, *, reverse: int = 0, exclusive: int = 0) -> Tensor:
-    axis, wide = axis_of(b, x, axis), widened(b, x)
+    axis, wide = x.axis(axis), widened(b, x)
     y = b.emit(
         lambda: native.cumulative(function, wide.type, axis, reverse=bool(reverse), exclusive=bool(exclusive)),
         [wide],
@@ -131,12 +122,12 @@ def _running(b: Builder, function: str, x: Tensor, axis: int, *, reverse: int = 
 @define("CumSum", growth="sum")
 @define("CumProd")
 def cumulative(b: Builder, x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
-    check_dtypes(b, NUMBERS, x)
+    check_dtypes(b, "numbers", x)
     function = "sum" if b.op == "CumSum" else "product"
     return _running(b, function, x, numbers(b, "axis", axis, 1)[0], reverse=reverse, exclusive=exclusive)
 
 
 @define("LogCumSumExp")
 def log_cumulative_sum_exp(b: Builder, x: Tensor, *, axis: int = 0) -> Tensor:
-    check_dtypes(b, FLOATS, x)
+    check_dtypes(b, "floats", x)
     return _running(b, "log_sum_exp", x, axis)

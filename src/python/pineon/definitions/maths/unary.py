@@ -8,20 +8,9 @@ from typing import Any
 import numpy as np
 
 from pineon.definitions import size_arithmetic
-from pineon.definitions._maths import (
-    ANY,
-    BOOLEANS,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    check_broadcasts_to,
-    check_dtypes,
-    compute,
-    convert,
-)
+from pineon.definitions._maths import check_broadcasts_to, check_dtypes, compute, convert
 from pineon.definitions.absorbing import ONE, UNBOUNDED, Activation, Affine, Constants, always, per_channel
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import ALL, attribute, define
+from pineon.definitions.builder import ALL, Builder, Tensor, attribute, define
 from pineon.errors import ShapeError, UnsupportedError
 from pineon.graph.nodes import Node
 
@@ -29,7 +18,7 @@ _GELU_FORMS = {"none": "gelu", "tanh": "gelu_tanh"}
 
 
 def _on_floats(b: Builder, function: str, x: Tensor, *parameters: float) -> Tensor:
-    check_dtypes(b, FLOATS, x)
+    check_dtypes(b, "floats", x)
     return compute(b, function, x, parameters=parameters)
 
 
@@ -59,7 +48,7 @@ def elementary(b: Builder, x: Tensor) -> Tensor:
 @define("Abs", "Neg", reads="element", half=ALL, on_sizes=size_arithmetic.computed)
 @define("Sign", "Erf", reads="element", bounds=(-1.0, 1.0), half=ALL)
 def of_any_number(b: Builder, x: Tensor) -> Tensor:
-    check_dtypes(b, NUMBERS, x)
+    check_dtypes(b, "numbers", x)
     return compute(b, b.op.lower(), x)
 
 
@@ -83,7 +72,7 @@ def _clip_as_affine(node: Node, constants: Constants, _shape: tuple[int, ...]) -
 
 @define("Clip", reads="element", half=(0,), affine=_clip_as_affine)
 def clip(b: Builder, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
-    check_dtypes(b, NUMBERS, x)
+    check_dtypes(b, "numbers", x)
     bounds = {function: bound for function, bound in (("max", low), ("min", high)) if bound is not None}
     for bound in bounds.values():
         if bound.size != 1:
@@ -108,7 +97,7 @@ def leaky_relu(b: Builder, x: Tensor, *, alpha: float = 0.01) -> Tensor:
 
 @define("PRelu", reads="element", half=ALL, activation=_with_slopes)
 def prelu(b: Builder, x: Tensor, slope: Tensor) -> Tensor:
-    check_dtypes(b, NUMBERS, x, slope)
+    check_dtypes(b, "numbers", x, slope)
     check_broadcasts_to(b, "slope", slope, x.shape)
     return compute(b, "prelu", x, slope)
 
@@ -142,7 +131,7 @@ def gelu(b: Builder, x: Tensor, *, approximate: str = "none") -> Tensor:
 
 
 def _gated(b: Builder, gate: Tensor, value: Tensor) -> Tensor:
-    check_dtypes(b, FLOATS, gate, value)
+    check_dtypes(b, "floats", gate, value)
     if gate.shape != value.shape:
         raise ShapeError(f"{b.op}: the gate's shape {gate.shape} is not the value's, {value.shape}")
     return compute(b, "multiply", gate, value)
@@ -151,7 +140,7 @@ def _gated(b: Builder, gate: Tensor, value: Tensor) -> Tensor:
 @define("TanhGate", reads="element", half=ALL, bounds=(-1.0, 1.0))
 def tanh_gate(b: Builder, x: Tensor, gate: Tensor) -> Tensor:
     """WaveNet's `tanh(x) * sigmoid(gate)`."""
-    check_dtypes(b, FLOATS, x, gate)
+    check_dtypes(b, "floats", x, gate)
     return compute(b, "tanh_gate", x, gate)
 
 
@@ -188,19 +177,19 @@ def thresholded_relu(b: Builder, x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 @define("Shrink", reads="element", half=ALL)
 def shrink(b: Builder, x: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
-    check_dtypes(b, NUMBERS, x)
+    check_dtypes(b, "numbers", x)
     return compute(b, "shrink", x, parameters=(lambd, bias))
 
 
 @define("IsNaN", reads="element", changes_dtype=True)
 def is_nan(b: Builder, x: Tensor) -> Tensor:
-    check_dtypes(b, FLOATS, x)
+    check_dtypes(b, "floats", x)
     return compute(b, "is_nan", x, dtype=np.dtype(bool))
 
 
 @define("IsInf", reads="element", changes_dtype=True)
 def is_inf(b: Builder, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
-    check_dtypes(b, FLOATS, x)
+    check_dtypes(b, "floats", x)
     # The kernel looks for two values, and nothing equals NaN.
     sought = (-math.inf if detect_negative else math.nan, math.inf if detect_positive else math.nan)
     return compute(b, "is_either", x, dtype=np.dtype(bool), parameters=sought)
@@ -208,22 +197,22 @@ def is_inf(b: Builder, x: Tensor, *, detect_negative: int = 1, detect_positive: 
 
 @define("Not", reads="element")
 def logical_not(b: Builder, x: Tensor) -> Tensor:
-    check_dtypes(b, BOOLEANS, x)
+    check_dtypes(b, "booleans", x)
     return compute(b, "not", x)
 
 
 @define("BitwiseNot", reads="element")
 def bitwise_not(b: Builder, x: Tensor) -> Tensor:
-    check_dtypes(b, INTEGERS, x)
+    check_dtypes(b, "integers", x)
     return compute(b, "not", x)
 
 
 # `saturate` and `round_mode` bear only on 8-bit floats, which no tensor here can hold.
 @define("Cast", reads="element", changes_dtype=True, on_sizes=size_arithmetic.cast)
 def cast(b: Builder, x: Tensor, *, to: np.dtype[Any], saturate: int = 1, round_mode: str = "up") -> Tensor:
-    check_dtypes(b, ANY, x)
+    check_dtypes(b, "numbers or booleans", x)
     to = np.dtype(to)
-    if to.kind not in ANY:
+    if to.kind not in "fiub":
         raise UnsupportedError(f"{b.op} to {to}")
     if x.known and x.dtype == np.float16 and to == np.float32:
         return b.constant(b.weight(x).astype(to))

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 from pineon import shapes
 from pineon.definitions._arguments import sizes
-from pineon.definitions._windows import FLOAT16, FLOAT32, Ints, converted, paddings, per_axis
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._windows import Ints, converted, paddings, per_axis
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ShapeError
 from pineon.native import blocks as native
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Operator
+from pineon.native.types import FLOAT16, FLOAT32
 from pineon.shapes.arguments import LAYOUTS, PairLike, pair
 from pineon.shapes.blocks import block_padding
 from pineon.shapes.windows import PaddingLike, pads_of, window

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pineon.definitions import size_arithmetic
-from pineon.definitions._arguments import axis_in, distinct_axes, numbers, scalar, sizes
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import ALL, define
+from pineon.definitions._arguments import distinct_axes, numbers, scalar, sizes
+from pineon.definitions.builder import ALL, Builder, Tensor, TensorType, define
 from pineon.errors import ShapeError
 from pineon.native import movement as native
-from pineon.native.base import TensorType
 from pineon.shapes.arguments import ceil_div, shown
 from pineon.shapes.dims import always_equal, maximum, minimum
 from pineon.shapes.products import broadcast
@@ -52,7 +50,7 @@ def concat(b: Builder, *parts: Tensor, axis: int) -> Tensor:
     def adds_nothing(part: Tensor) -> bool:
         if first is None or part is first or part.size or part.dtype != first.dtype:
             return False
-        return part.rank != first.rank or not part.shape[axis_in(part.rank, axis)]
+        return part.rank != first.rank or not part.shape[part.axis(axis)]
 
     return b.concat([part for part in parts if not adds_nothing(part)], axis)
 
@@ -61,7 +59,7 @@ def concat(b: Builder, *parts: Tensor, axis: int) -> Tensor:
 def split(
     b: Builder, x: Tensor, lengths: Tensor | None = None, *, axis: int = 0, num_outputs: int | None = None
 ) -> list[Tensor]:
-    size, count = x.shape[axis_in(x.rank, axis)], len(b.outputs)
+    size, count = x.shape[x.axis(axis)], len(b.outputs)
     if not count or num_outputs not in (None, count):
         raise ShapeError(f"num_outputs is {num_outputs}, but the node has {count} outputs")
     if lengths is not None and lengths.size:

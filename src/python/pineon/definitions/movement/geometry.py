@@ -8,10 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pineon.definitions._arguments import distinct_axes, sizes
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ShapeError
-from pineon.native.base import TensorType
 
 
 @define("AffineGrid", inline=True)

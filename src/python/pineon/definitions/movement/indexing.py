@@ -7,14 +7,13 @@ import math
 import numpy as np
 
 from pineon.definitions import size_arithmetic
-from pineon.definitions._arguments import axis_in, check_indices, distinct_axes, replaced, sizes
-from pineon.definitions._windows import FLOAT16, FLOAT32, Ints, converted, paddings, per_axis, spatial_rank
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._arguments import check_indices, distinct_axes, replaced, sizes
+from pineon.definitions._windows import Ints, converted, paddings, per_axis, spatial_rank
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native import indexing as native
-from pineon.native.base import Array, TensorType
 from pineon.native.movement import Loop, gather_channels, remap
+from pineon.native.types import FLOAT16, FLOAT32, Array
 from pineon.shapes.arguments import integer
 from pineon.shapes.dims import any_free
 from pineon.shapes.windows import transposed_size
@@ -39,7 +38,7 @@ def _from_start(indices: Array, size: int) -> Array:
 @define("Gather", half=(0,), reads="axis", keeps="some", on_sizes=size_arithmetic.moved)
 def gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     check_indices("indices", indices)
-    axis = axis_in(x.rank, axis)
+    axis = x.axis(axis)
     shape = replaced(x.shape, axis, *indices.shape)
     if indices.static and indices.size == 1:
         (index,), size = b.ints(indices), x.shape[axis]
@@ -73,15 +72,13 @@ def _as_frames(b: Builder, x: Tensor, indices: Array, axis: int) -> Tensor | Non
     if not np.array_equal(indices, first + hop * np.arange(count, dtype=np.int64)[:, None] + np.arange(length)):
         return None
     outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
-    y, loops = (
-        TensorType((outer, count, length * inner), x.dtype),
-        [Loop(outer, 0), Loop(count, 1, hop * inner), Loop(length * inner, 1)],
-    )
+    y = TensorType((outer, count, length * inner), x.dtype)
+    loops = [Loop(outer, 0), Loop(count, 1, hop * inner), Loop(length * inner, 1)]
     return b.emit(lambda: remap(x.type, y, (outer, x.shape[axis] * inner), loops, starts=(0, first * inner)), [x], y)
 
 
 def _elements(x: Tensor, indices: Tensor, axis: int) -> native.Picks:
-    axis = axis_in(x.rank, axis)
+    axis = x.axis(axis)
     if indices.rank != x.rank or any(n != axis and indices.shape[n] > size for n, size in enumerate(x.shape)):
         raise ShapeError(f"indices of shape {indices.shape} do not fit data of shape {x.shape} off axis {axis}")
     return native.elements(x.shape, indices.shape, axis)

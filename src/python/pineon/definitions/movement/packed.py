@@ -6,8 +6,7 @@ import math
 
 from pineon.definitions._arguments import axis_in, check_indices, positions, sizes
 from pineon.definitions._windows import converted
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, define
 from pineon.errors import ShapeError
 from pineon.shapes.arguments import ceil_div
 
@@ -16,7 +15,7 @@ from pineon.shapes.arguments import ceil_div
 def split_bounds(b: Builder, x: Tensor, lengths: Tensor, *, axis: int) -> Tensor:
     """Where each piece of an axis starts, and then its end. One length with no axes is that of every piece."""
     check_indices("split", lengths)
-    size = x.shape[axis_in(x.rank, axis)]
+    size = x.shape[x.axis(axis)]
     if lengths.rank:
         zero = b.sizes([0])
         return b.concat([zero, b.apply("CumSum", converted(b, lengths, zero.dtype), b.sizes([0], shape=()))], 0)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 
-from pineon.definitions._arguments import axis_in, distinct_axes, numbers
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._arguments import distinct_axes, numbers
+from pineon.definitions.builder import ALL, Builder, Tensor, define
 from pineon.errors import ShapeError
 from pineon.shapes.arguments import shown
+
+
+@define("Identity", reads="element", keeps="all", half=ALL)
+def identity(b: Builder, x: Tensor) -> Tensor:
+    return x
 
 
 @define("Reshape", half=(0,), keeps="all")
@@ -39,7 +43,7 @@ def flatten(b: Builder, x: Tensor, *, axis: int = 1) -> Tensor:
 def squeeze(b: Builder, x: Tensor, axes: Tensor | None = None) -> Tensor:
     if axes is None or not axes.size:
         return b.reshape(x, [size for size in x.shape if size != 1])
-    dropped = {axis_in(x.rank, axis) for axis in numbers(b, "axes", axes)}
+    dropped = {x.axis(axis) for axis in numbers(b, "axes", axes)}
     for axis in dropped:
         if x.shape[axis] != 1:
             raise ShapeError(f"cannot squeeze axis {axis} of shape {x.shape}, which is not 1")

@@ -4,26 +4,21 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
-from pineon.definitions._arguments import axis_in, replaced, sizes
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._arguments import replaced, sizes
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import indexing as native
-from pineon.native.base import TensorType
-
-_INT64 = np.dtype(np.int64)
+from pineon.native.types import INT64
 
 
 @define("TopK")
 def top_k(b: Builder, x: Tensor, k: Tensor, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> list[Tensor]:
     """The result is always sorted, which `sorted=0` allows."""
-    axis, (count,) = axis_in(x.rank, axis), sizes(b, "K", k, 1)
+    axis, (count,) = x.axis(axis), sizes(b, "K", k, 1)
     if count > x.shape[axis]:
         raise ShapeError(f"K is {count}, but axis {axis} of shape {x.shape} is shorter")
     lines = b.reshape(x, (math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])))
-    types = [TensorType(replaced(lines.shape, 1, count), dtype) for dtype in (x.dtype, _INT64)]
+    types = [TensorType(replaced(lines.shape, 1, count), dtype) for dtype in (x.dtype, INT64)]
     results = b.emit_many(lambda: native.top_k(lines.type, count, largest=bool(largest)), [lines], types)
     return [b.reshape(y, replaced(x.shape, axis, count)) for y in results]
 
@@ -31,11 +26,9 @@ def top_k(b: Builder, x: Tensor, k: Tensor, *, axis: int = -1, largest: int = 1,
 def _nonzero(b: Builder, x: Tensor, room: int) -> list[Tensor]:
     """Room for so many coordinates, and how many there are."""
     types = native.nonzero_types(x.type, room)
-    return (
-        b.emit_many(lambda: native.nonzero(x.type, room), [x], types)
-        if x.size
-        else [b.filled(type, 0) for type in types]
-    )
+    if not x.size:
+        return [b.filled(type, 0) for type in types]
+    return b.emit_many(lambda: native.nonzero(x.type, room), [x], types)
 
 
 @define("CountNonZero", changes_dtype=True)
@@ -60,6 +53,6 @@ def compress(b: Builder, x: Tensor, condition: Tensor, *, axis: int | None = Non
         raise ShapeError(f"condition must have one axis, not shape {condition.shape}")
     if axis is None:
         x, axis = b.reshape(x, (x.size,)), 0
-    length = min(condition.size, x.shape[axis_in(x.rank, axis)])
+    length = min(condition.size, x.shape[x.axis(axis)])
     positions, count = _nonzero(b, b.slice(condition, 0, 0, length), length)
     return b.trim(b.apply("Gather", x, b.reshape(positions, (length,)), axis=axis), count, axis)

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from pineon.definitions._arguments import axis_in, check_indices, numbers
+from pineon.definitions._arguments import check_indices, numbers
 from pineon.definitions._windows import converted
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, define
+from pineon.definitions.layers.convolution import Attributes
 from pineon.errors import ShapeError
 from pineon.shapes.slices import Taken, sliced
 
@@ -28,63 +29,42 @@ def align_to_axis(b: Builder, x: Tensor, like: Tensor, *, axis: int) -> Tensor:
     """Adds axes of one after those of `x`, so that it broadcasts against `like` from `axis` on."""
     if x.size == 1 and x.rank <= like.rank:
         return x
-    spare = like.rank - axis_in(like.rank, axis) - x.rank
+    spare = like.rank - like.axis(axis) - x.rank
     if spare < 0:
         raise ShapeError(f"shape {x.shape} does not fit in {like.shape} from axis {axis}")
     return b.reshape(x, x.shape + (1,) * spare)
 
 
-@define("ConvAnyGroup", inline=True, layer="spelled")
-def conv_any_group(
-    b: Builder,
-    x: Tensor,
-    w: Tensor,
-    bias: Tensor | None = None,
-    *,
-    layout: str,
-    auto_pad: str,
-    strides: Sequence[int],
-    dilations: Sequence[int],
-) -> Tensor:
+@define("ConvAnyGroup", further=Attributes, inline=True, layer="spelled")
+def conv_any_group(b: Builder, x: Tensor, w: Tensor, bias: Tensor | None = None, **window: Any) -> Tensor:
     """An NHWC convolution with as many groups as its input's channels call for."""
     _require_rank("the input", x, 4)
-    group = max(x.shape[3] // max(w.shape[-1], 1), 1)
-    return b.apply(
-        "Conv", x, w, bias, group=group, layout=layout, auto_pad=auto_pad, strides=strides, dilations=dilations
-    )
+    return b.apply("Conv", x, w, bias, **window | {"group": max(x.shape[3] // max(w.shape[-1], 1), 1)})
 
 
-@define("ConvTransposeToShape", inline=True, layer="spelled")
+@define("ConvTransposeToShape", further=Attributes, inline=True, layer="spelled")
 def conv_transpose_to_shape(
-    b: Builder,
-    shape: Tensor,
-    x: Tensor,
-    w: Tensor,
-    bias: Tensor | None = None,
-    *,
-    layout: str,
-    auto_pad: str,
-    strides: Sequence[int],
+    b: Builder, shape: Tensor, x: Tensor, w: Tensor, bias: Tensor | None = None, **window: Any
 ) -> Tensor:
     size = tuple(numbers(b, "the output shape", shape, 4)[1:3])
-    return b.apply("ConvTranspose", x, w, bias, output_shape=size, layout=layout, auto_pad=auto_pad, strides=strides)
+    return b.apply("ConvTranspose", x, w, bias, output_shape=size, **window)
 
 
 @define("TransposeBy", inline=True, keeps="all")
 def transpose_by(b: Builder, x: Tensor, perm: Tensor) -> Tensor:
-    return b.apply("Transpose", x, perm=tuple(axis_in(x.rank, axis) for axis in numbers(b, "perm", perm, x.rank)))
+    return b.apply("Transpose", x, perm=tuple(x.axis(axis) for axis in numbers(b, "perm", perm, x.rank)))
 
 
 @define("MoveAxis", inline=True, keeps="all")
 def move_axis(b: Builder, x: Tensor, *, source: int, destination: int) -> Tensor:
     order = list(range(x.rank))
-    order.insert(axis_in(x.rank, destination), order.pop(axis_in(x.rank, source)))
+    order.insert(x.axis(destination), order.pop(x.axis(source)))
     return b.apply("Transpose", x, perm=tuple(order))
 
 
 @define("ScanLength")
 def scan_length(b: Builder, *sequences: Tensor, axes: Sequence[int]) -> Tensor:
-    first, *others = lengths = [x.shape[axis_in(x.rank, axis)] for x, axis in zip(sequences, axes, strict=True)]
+    first, *others = lengths = [x.shape[x.axis(axis)] for x, axis in zip(sequences, axes, strict=True)]
     if any(other != first for other in others):
         raise ShapeError(f"the scanned inputs differ in length: {lengths}")
     return b.sizes([first], shape=())
@@ -92,7 +72,7 @@ def scan_length(b: Builder, *sequences: Tensor, axes: Sequence[int]) -> Tensor:
 
 @define("TransposeMatrices", inline=True)
 def transpose_matrices(b: Builder, x: Tensor) -> Tensor:
-    rows = axis_in(x.rank, -2)
+    rows = x.axis(-2)
     return b.apply("Transpose", x, perm=(*range(rows), rows + 1, rows))
 
 
@@ -124,7 +104,7 @@ def complete_split(b: Builder, x: Tensor, lengths: Tensor, *, axis: int) -> Tens
     """The lengths of a split, with what the others leave in place of a -1."""
     given = b.ints(lengths)
     if -1 in given:
-        given[given.index(-1)] = x.shape[axis_in(x.rank, axis)] - sum(given) - 1
+        given[given.index(-1)] = x.shape[x.axis(axis)] - sum(given) - 1
     return b.sizes(given)
 
 
@@ -201,7 +181,7 @@ def strided_slice(
 @define("BatchGather", inline=True, keeps="some")
 def batch_gather(b: Builder, x: Tensor, indices: Tensor, *, axis: int, batch_dims: int) -> Tensor:
     """Gather, with its own indices for each position of the first `batch_dims` axes."""
-    axis, batch = axis_in(x.rank, axis), batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    axis, batch = x.axis(axis), batch_dims + indices.rank if batch_dims < 0 else batch_dims
     if not 0 <= batch <= min(axis, indices.rank) or x.shape[:batch] != indices.shape[:batch]:
         raise ShapeError(f"shapes {x.shape} and {indices.shape} do not share {batch_dims} axes before axis {axis}")
     outer, between, inner = x.shape[:batch], x.shape[batch:axis], x.shape[axis + 1 :]

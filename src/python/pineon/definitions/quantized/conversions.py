@@ -7,15 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from pineon.definitions._windows import FLOAT16, FLOAT32, converted
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._windows import converted
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import DTypeError, ShapeError, UnsupportedError
 from pineon.native import quantized as native
-from pineon.native.base import Operator, TensorType
+from pineon.native.base import Operator
+from pineon.native.types import FLOAT16, FLOAT32, INT64, QUANTIZED
+from pineon.records import NamedTuple
 from pineon.shapes.arguments import Shape, ceil_div
 
-_INTEGERS = tuple(map(np.dtype, (np.int8, np.uint8, np.int16, np.uint16, np.int32)))
+
+class _Attributes(NamedTuple):
+    axis: int = 1
+    block_size: int = 0
+    output_dtype: np.dtype[Any] | None = None
 
 
 def emit_map(b: Builder, make: Callable[..., Operator], inputs: Sequence[Tensor], y: TensorType) -> Tensor:
@@ -36,9 +41,7 @@ def _spread(b: Builder, name: str, parameter: Tensor, x: Tensor, axis: int, bloc
     """A scale or a zero point in a shape that broadcasts over `x`."""
     if parameter.size == 1:
         return b.reshape(parameter, ())
-    if not -x.rank <= axis < x.rank:
-        raise ShapeError(f"axis {axis} is out of range for shape {x.shape}")
-    axis %= x.rank
+    axis = x.axis(axis)
     size = x.shape[axis]
     if block_size < 0:
         raise ShapeError(f"block_size must not be negative, but is {block_size}")
@@ -47,15 +50,15 @@ def _spread(b: Builder, name: str, parameter: Tensor, x: Tensor, axis: int, bloc
         raise ShapeError(f"the {name} must have shape {expected} for axis {axis} of {x.shape}, not {parameter.shape}")
     if not block_size:
         return b.reshape(parameter, (size,) + (1,) * (x.rank - 1 - axis))
-    b.reserve(TensorType((size,), np.dtype(np.int64)))
+    b.reserve(TensorType((size,), INT64))
     return b.apply("Gather", parameter, b.constant(np.arange(size, dtype=np.int64) // block_size), axis=axis)
 
 
 def _operands(
     b: Builder, x: Tensor, scale: Tensor, zero: Tensor | None, dtype: np.dtype[Any], axis: int, block_size: int
 ) -> list[Tensor]:
-    if dtype not in _INTEGERS:
-        raise UnsupportedError(f"dtype {dtype} is not supported, only {', '.join(map(str, _INTEGERS))}")
+    if dtype not in QUANTIZED:
+        raise UnsupportedError(f"dtype {dtype} is not supported, only {', '.join(map(str, QUANTIZED))}")
     if scale.dtype not in (FLOAT32, FLOAT16):
         raise UnsupportedError(f"a scale of dtype {scale.dtype} is not supported, only float32 and float16")
     if zero is not None and zero.dtype != dtype:
@@ -65,35 +68,19 @@ def _operands(
     return [x, scale, _spread(b, "zero point", zero, x, axis, block_size)]
 
 
-@define("QuantizeLinear", reads="quantized element", changes_dtype=True)
-def quantize_linear(
-    b: Builder,
-    x: Tensor,
-    scale: Tensor,
-    zero: Tensor | None = None,
-    *,
-    axis: int = 1,
-    block_size: int = 0,
-    output_dtype: np.dtype[Any] | None = None,
-) -> Tensor:
+@define("QuantizeLinear", further=_Attributes, reads="quantized element", changes_dtype=True)
+def quantize_linear(b: Builder, x: Tensor, scale: Tensor, zero: Tensor | None = None, **attributes: Any) -> Tensor:
     if x.dtype.kind != "f" and x.dtype != np.int32:
         raise DTypeError(f"the input must be floating-point or int32, not {x.dtype}")
+    axis, block_size, output_dtype = _Attributes(**attributes)
     dtype = np.dtype(output_dtype if output_dtype is not None else zero.dtype if zero else np.uint8)
     operands = _operands(b, converted(b, x, FLOAT32), scale, zero, dtype, axis, block_size)
     return emit_map(b, native.quantize, operands, TensorType(x.shape, dtype))
 
 
-@define("DequantizeLinear", reads="quantized element")
-def dequantize_linear(
-    b: Builder,
-    x: Tensor,
-    scale: Tensor,
-    zero: Tensor | None = None,
-    *,
-    axis: int = 1,
-    block_size: int = 0,
-    output_dtype: np.dtype[Any] | None = None,
-) -> Tensor:
+@define("DequantizeLinear", further=_Attributes, reads="quantized element")
+def dequantize_linear(b: Builder, x: Tensor, scale: Tensor, zero: Tensor | None = None, **attributes: Any) -> Tensor:
+    axis, block_size, output_dtype = _Attributes(**attributes)
     operands = _operands(b, x, scale, zero, x.dtype, axis, block_size)
     y = emit_map(b, native.dequantize, operands, TensorType(x.shape, FLOAT32))
     return converted(b, y, scale.dtype if output_dtype is None else np.dtype(output_dtype))

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-
-import numpy as np
+from typing import Any
 
 from pineon.definitions._windows import Ints
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.layers.convolution import Geometry, geometry
-from pineon.definitions.layers.pooling import pool
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
+from pineon.definitions.layers.convolution import Attributes, Geometry, geometry
+from pineon.definitions.layers.pooling import Sliding, pool
 from pineon.definitions.quantized.conversions import emit_map
-from pineon.definitions.registry import define
 from pineon.errors import DTypeError
 from pineon.graph.nodes import Node
 from pineon.native import quantized as native
-from pineon.native.base import Array, Operator, TensorType
+from pineon.native.base import Operator
 from pineon.native.layers import Requantization
-from pineon.native.quantized import Grid, Pair
-from pineon.native.types import EIGHT_BIT
+from pineon.native.quantized import Grid
+from pineon.native.types import EIGHT_BIT, INT32, Array
+from pineon.shapes.arguments import Pair
 from pineon.shapes.products import broadcast
 from pineon.shapes.windows import Window
-
-INT32 = np.dtype(np.int32)
 
 
 def check_bytes(*tensors: Tensor) -> None:
@@ -48,8 +45,8 @@ def _input_zero(node: Node) -> int:
     return int(node.attributes["requantization"].input_zero)
 
 
-@define("QuantizedConv", reads="window", filters="plain", pads_with=_input_zero)
-@define("QuantizedConvTranspose", filters="transposed")
+@define("QuantizedConv", further=Attributes, reads="window", filters="plain", pads_with=_input_zero)
+@define("QuantizedConvTranspose", further=Attributes, filters="transposed")
 def quantized_conv(
     b: Builder,
     x: Tensor,
@@ -57,21 +54,12 @@ def quantized_conv(
     bias: Tensor | None = None,
     *,
     requantization: Requantization,
-    auto_pad: str = "NOTSET",
-    dilations: Ints = None,
-    group: int = 1,
-    kernel_shape: Ints = None,
-    pads: Ints = None,
-    strides: Ints = None,
     output_padding: Ints = None,
     output_shape: Ints = None,
-    layout: str = "NCHW",
+    **window: Any,
 ) -> Tensor:
-    sizes = geometry(
-        b.op, x, w, transposed=b.op != "QuantizedConv", auto_pad=auto_pad, dilations=dilations, group=group,
-        kernel_shape=kernel_shape, pads=pads, strides=strides, output_padding=output_padding,
-        output_shape=output_shape, layout=layout,
-    )  # fmt: skip
+    window |= {"output_padding": output_padding, "output_shape": output_shape}
+    sizes = geometry(b.op, x, w, transposed=b.op != "QuantizedConv", **window)
     return sizes.leave(b, convolve(b, sizes.enter(b, x), w, bias, sizes, requantization), x.rank)
 
 
@@ -93,7 +81,7 @@ def quantized_lookup(b: Builder, x: Tensor, *, table: Array) -> Tensor:
     return emit_map(b, functools.partial(native.lookup, table=table), [x], TensorType(x.shape, table.dtype))
 
 
-@define("QuantizedAveragePool", reads="window")
+@define("QuantizedAveragePool", further=Sliding, reads="window")
 def quantized_average_pool(
     b: Builder,
     x: Tensor,
@@ -101,20 +89,15 @@ def quantized_average_pool(
     grids: tuple[Grid, Grid],
     steps: Pair,
     kernel_shape: Sequence[int],
-    strides: Ints = None,
-    dilations: Ints = None,
-    pads: Ints = None,
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
     count_include_pad: int = 0,
     count_overhang: int = 0,
-    layout: str = "NCHW",
+    **window: Any,
 ) -> Tensor:
     def make(image: TensorType, y: TensorType, placed: Window) -> Operator:
         return native.average(image, y, placed, grids, steps, count_padding=bool(count_include_pad))
 
     check_bytes(x)
-    return pool(b, make, x, layout, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode, count_overhang)
+    return pool(b, make, x, kernel_shape, Sliding(**window), count_overhang)
 
 
 @define("QuantizedSoftmax")

@@ -7,20 +7,20 @@ afterwards: sum((x - zero) * w) = sum(x * w) - zero * sum(w).
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from pineon import shapes
-from pineon.definitions._windows import CHOICES, FLOAT32, Ints, converted
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.layers.convolution import Geometry, geometry, lacks_rank
+from pineon.definitions._windows import CHOICES, converted
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
+from pineon.definitions.layers.convolution import Attributes, Geometry, geometry, lacks_rank
 from pineon.definitions.quantized.conversions import dynamic_quantize_linear, emit_map
-from pineon.definitions.quantized.fused import INT32, check_bytes, convolve
-from pineon.definitions.registry import define
+from pineon.definitions.quantized.fused import check_bytes, convolve
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import quantized as native
-from pineon.native.base import Array, TensorType
 from pineon.native.layers import Requantization
+from pineon.native.types import FLOAT32, INT32, Array
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_matrices, as_pixels, broadcast
 from pineon.weights.weight import fact
@@ -63,26 +63,11 @@ def _sums(b: Builder, x: Tensor, w: Tensor, x_zero: Tensor, w_zero: Tensor, size
     return b.apply("Sub", sums, b.apply("Mul", converted(b, x_zero, INT32), b.constant(totals.astype(INT32))))
 
 
-@define("ConvInteger", choices=CHOICES, lacks=lacks_rank, filters="plain")
+@define("ConvInteger", further=Attributes, choices=CHOICES, lacks=lacks_rank, filters="plain")
 def conv_integer(
-    b: Builder,
-    x: Tensor,
-    w: Tensor,
-    x_zero: Tensor | None = None,
-    w_zero: Tensor | None = None,
-    *,
-    layout: str = "NCHW",
-    strides: Ints = None,
-    pads: Ints = None,
-    kernel_shape: Ints = None,
-    group: int = 1,
-    dilations: Ints = None,
-    auto_pad: str = "NOTSET",
+    b: Builder, x: Tensor, w: Tensor, x_zero: Tensor | None = None, w_zero: Tensor | None = None, **window: Any
 ) -> Tensor:
-    sizes = geometry(
-        b.op, x, w, layout=layout, strides=strides, pads=pads, kernel_shape=kernel_shape, group=group,
-        dilations=dilations, auto_pad=auto_pad,
-    )  # fmt: skip
+    sizes = geometry(b.op, x, w, **window)
     x_zero = _zero_of(b, x, x_zero)
     if x_zero.size != 1:
         raise ShapeError(f"the input needs one zero point, not shape {x_zero.shape}")

@@ -11,10 +11,9 @@ import math
 import numpy as np
 
 from pineon.definitions._maths import compute
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.native import fourier as native
-from pineon.native.base import Array, TensorType
+from pineon.native.base import Array
 
 LONGEST_DIRECT = 256
 _LARGEST_RADIX = 64

@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from pineon.definitions._maths import compute
-from pineon.definitions.builder import Builder, Tensor
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.definitions.quantized.conversions import dynamic_quantize_linear
-from pineon.definitions.registry import define
 from pineon.errors import ArgumentError, ShapeError
 from pineon.graph.nodes import Node
 from pineon.graph.problems import quoted
-from pineon.native.base import Array, TensorType
+from pineon.native.base import Array
 from pineon.native.layers import Epilogue
 from pineon.records import NamedTuple
 from pineon.shapes.dims import always_equal

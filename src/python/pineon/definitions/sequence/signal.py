@@ -10,16 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from pineon.definitions._arguments import axis_in, scalar
-from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import define
+from pineon.definitions._arguments import scalar
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.definitions.sequence.fourier import LONGEST_DIRECT
 from pineon.errors import ShapeError
-from pineon.native.base import Array, TensorType
 from pineon.native.movement import Loop, remap
+from pineon.native.types import FLOAT32, FLOAT64, Array
 from pineon.weights.weight import derived
-
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def _positive(b: Builder, name: str, x: Tensor) -> int:
@@ -37,12 +34,12 @@ def _parts(x: Tensor) -> int:
 
 def _waves(b: Builder, samples: int, parts: int, bins: int, length: int, sign: int) -> Array:
     """(samples, parts, bins, 2): what each part of each sample adds to each bin."""
-    b.reserve(TensorType((samples * bins * 6 + 4 * length,), _FLOAT32))
+    b.reserve(TensorType((samples * bins * 6 + 4 * length,), FLOAT32))
     turn = sign * 2 * np.pi / length * np.arange(length)
     cos, sin = np.cos(turn), np.sin(turn)
     for wave in (cos, sin):
         wave[np.abs(wave) < 1e-14] = 0
-    table = np.array([[cos, sin], [-sin, cos]], _FLOAT32)[:parts].transpose(2, 0, 1)
+    table = np.array([[cos, sin], [-sin, cos]], FLOAT32)[:parts].transpose(2, 0, 1)
     waves: Array = table[np.outer(np.arange(samples), np.arange(bins)) % length].transpose(0, 2, 1, 3)
     return waves
 
@@ -66,7 +63,7 @@ def dft(
     onesided: int = 0,
 ) -> Tensor:
     parts, last = _parts(x), x.rank - 2
-    along = last if axis is None else axis_in(x.rank, scalar(b, "axis", axis))
+    along = last if axis is None else x.axis(scalar(b, "axis", axis))
     if along > last:
         raise ShapeError(f"axis {along} of shape {x.shape} holds the parts of complex numbers")
     size, to_real = x.shape[along], inverse and onesided
@@ -85,7 +82,7 @@ def dft(
     size, half = int(size), int(half)
     if to_real:  # each bin but the first and the middle one stands for its mirror image too
         samples = min(size, half)
-        counts = np.where(2 * np.arange(samples) % length, 2, 1).astype(_FLOAT32)
+        counts = np.where(2 * np.arange(samples) % length, 2, 1).astype(FLOAT32)
         waves = _waves(b, samples, parts, length, length, 1)[..., :1] * counts[:, None, None, None]
     else:
         waves = _waves(b, min(size, length), parts, half if onesided else length, length, 1 if inverse else -1)
@@ -134,7 +131,7 @@ def stft(
 
 
 @define("HannWindow", "BlackmanWindow")
-def cosine_window(b: Builder, size: Tensor, *, periodic: int = 1, output_datatype: np.dtype[Any] = _FLOAT32) -> Tensor:
+def cosine_window(b: Builder, size: Tensor, *, periodic: int = 1, output_datatype: np.dtype[Any] = FLOAT32) -> Tensor:
     terms = (0.5, -0.5) if b.op == "HannWindow" else (0.42, -0.5, 0.08)
     return _sum_of_cosines(b, size, periodic, output_datatype, terms)
 
@@ -147,14 +144,14 @@ def hamming_window(
     alpha: float = 0.54,
     beta: float = 0.46,
     periodic: int = 1,
-    output_datatype: np.dtype[Any] = _FLOAT32,
+    output_datatype: np.dtype[Any] = FLOAT32,
 ) -> Tensor:
     return _sum_of_cosines(b, size, periodic, output_datatype, (alpha, -beta))
 
 
 def _sum_of_cosines(b: Builder, size: Tensor, periodic: int, dtype: np.dtype[Any], terms: tuple[float, ...]) -> Tensor:
     count = _positive(b, "size", size)
-    b.reserve(TensorType((4, count), _FLOAT64))
+    b.reserve(TensorType((4, count), FLOAT64))
     angles = 2 * np.pi / max(count - (not periodic), 1) * np.arange(count)
     with np.errstate(all="ignore"):
         return b.constant(np.asarray(sum(term * np.cos(n * angles) for n, term in enumerate(terms))).astype(dtype))
@@ -169,7 +166,7 @@ def mel_weight_matrix(
     lower_edge_hertz: Tensor,
     upper_edge_hertz: Tensor,
     *,
-    output_datatype: np.dtype[Any] = _FLOAT32,
+    output_datatype: np.dtype[Any] = FLOAT32,
 ) -> Tensor:
     """Triangles whose corners are evenly spaced in mels, and rounded down to whole bins."""
     filters, length = _positive(b, "num_mel_bins", num_mel_bins), _positive(b, "dft_length", dft_length)
@@ -177,7 +174,7 @@ def mel_weight_matrix(
     edges = scalar(b, "lower_edge_hertz", lower_edge_hertz), scalar(b, "upper_edge_hertz", upper_edge_hertz)
     if not 0 <= edges[0] < edges[1] <= rate:
         raise ShapeError(f"the edges {edges} must rise, from 0 to at most the sample rate, {rate}")
-    b.reserve(TensorType((4, length // 2 + 1, filters + 2), _FLOAT64))
+    b.reserve(TensorType((4, length // 2 + 1, filters + 2), FLOAT64))
     low, high = (math.log10(1 + hertz / 700) for hertz in edges)
     corners = (length + 1) * 700 * (10 ** (low + (high - low) / (filters + 2) * np.arange(filters + 2)) - 1) // rate
     left, peak, right, bins = corners[:-2], corners[1:-1], corners[2:], np.arange(length // 2 + 1)[:, None]

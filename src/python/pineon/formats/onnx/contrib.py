@@ -6,9 +6,10 @@ import numpy as np
 
 from pineon.errors import ModelError
 from pineon.formats.onnx.rules import Rules
-from pineon.formats.writer import Array, Refusal, Writer
+from pineon.formats.writer import Refusal, Writer
 from pineon.graph.nodes import Node
 from pineon.graph.problems import quoted
+from pineon.native.types import Array
 from pineon.weights.weight import nibbles
 
 RULES = Rules()
@@ -36,12 +37,10 @@ def _activate(w: Writer, x: str, activation: str, parameters: tuple[float, ...])
     return w.apply(activation, x, **dict(zip(names, parameters, strict=False)))
 
 
-@RULES.add(
-    *(
-        f"com.microsoft.{op}"
-        for op in ("DequantizeLinear", "DynamicQuantizeMatMul", "Gelu", "MatMulIntegerToFloat", "QuantizeLinear")
-    )
-)
+_AS_IN_THE_IR = "DequantizeLinear", "DynamicQuantizeMatMul", "Gelu", "MatMulIntegerToFloat", "QuantizeLinear"
+
+
+@RULES.add(*(f"com.microsoft.{op}" for op in _AS_IN_THE_IR))
 def _drop_domain(w: Writer, node: Node, opset: int) -> Node:
     node.op = node.op.removeprefix("com.microsoft.")
     return node
@@ -70,11 +69,8 @@ def _fused_conv(w: Writer, node: Node, opset: int) -> str:
 def _fused_gemm(w: Writer, node: Node, opset: int) -> str:
     attributes = node.attributes
     activation = attributes.pop("activation", "")
-    parameters = tuple(
-        attributes.pop(name)
-        for name in ("activation_alpha", "activation_beta", "activation_gamma")
-        if name in attributes
-    )
+    names = "activation_alpha", "activation_beta", "activation_gamma"
+    parameters = tuple(attributes.pop(name) for name in names if name in attributes)
     return _activate(w, w.apply("Gemm", *node.inputs, **attributes), activation, parameters)
 
 
@@ -133,6 +129,13 @@ def _unpacked(packed: Array, bits: int, rows: int) -> Array:
     return unpacked
 
 
+def _stored_zeros(zeros: Array, bits: int, rows: int, blocks: int) -> Array:
+    are_packed = zeros.dtype == np.uint8
+    if zeros.size != rows * (-(-blocks * bits // 8) if are_packed else blocks):
+        raise ModelError(f"zero points of shape {zeros.shape} do not fit {rows} rows of {blocks} blocks")
+    return _unpacked(zeros, bits, rows)[:, :blocks] if are_packed else zeros.reshape(rows, blocks)
+
+
 @RULES.add("com.microsoft.MatMulNBits")
 def _matmul_n_bits(w: Writer, node: Node, opset: int) -> str:
     depth, outputs, block = (node.attributes.get(name, 0) for name in ("K", "N", "block_size"))
@@ -140,27 +143,15 @@ def _matmul_n_bits(w: Writer, node: Node, opset: int) -> str:
     if bits not in (2, 4, 8) or node.input(4):
         raise Refusal("g_idx" if node.input(4) else f"bits={bits}")
     blocks = -(-depth // block) if min(depth, outputs, block) > 0 else 0
-    if (
-        not blocks
-        or packed.dtype != np.uint8
-        or (packed.size * 8, scales.size) != (outputs * blocks * block * bits, outputs * blocks)
-    ):
+    fit = (packed.size * 8, scales.size) == (outputs * blocks * block * bits, outputs * blocks)
+    if not (blocks and fit and packed.dtype == np.uint8):
         raise ModelError(
             f"weights {packed.shape} and scales {scales.shape} do not fit K={depth}, N={outputs} and blocks of {block}"
         )
-    zeros = _stored(w, node, 3) if node.input(3) else None
-    if zeros is not None and zeros.size != (
-        outputs * -(-blocks * bits // 8) if zeros.dtype == np.uint8 else scales.size
-    ):
-        raise ModelError(f"zero points of shape {zeros.shape} do not fit {outputs} rows of {blocks} blocks")
+    zeros = _stored_zeros(_stored(w, node, 3), bits, outputs, blocks) if node.input(3) else None
     if block % 8:
         raise Refusal(f"block_size={block}")
-    if zeros is None:
-        zeros = np.full((1, 1), 2 ** (bits - 1), np.float32)
-    else:
-        zeros = (
-            _unpacked(zeros, bits, outputs)[:, :blocks] if zeros.dtype == np.uint8 else zeros.reshape(outputs, blocks)
-        )
+    zeros = np.full((1, 1), 2 ** (bits - 1), np.float32) if zeros is None else zeros
     paired = bits == 4 and block <= depth
     if paired:
         steps = packed.reshape(outputs, -1)

@@ -8,9 +8,10 @@ from typing import Any, Protocol
 from pineon.errors import ModelError
 from pineon.formats.onnx.nodes import Body
 from pineon.formats.onnx.sequences import Sequences
-from pineon.formats.writer import FLOAT16, FLOAT32, Refusal, Writer
+from pineon.formats.writer import Refusal, Writer
 from pineon.graph.nodes import Node
 from pineon.graph.specs import TensorSpec
+from pineon.native.types import FLOAT16, FLOAT32
 
 
 class Bodies(Protocol):

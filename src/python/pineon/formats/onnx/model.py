@@ -14,11 +14,12 @@ from pineon.formats.onnx.nodes import Attribute, Body, FileNode, NodeReader, qua
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.onnx.sequences import Sequences
 from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of
-from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
+from pineon.formats.writer import LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
 from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph, Node
 from pineon.graph.problems import quoted
 from pineon.graph.specs import TensorSpec
+from pineon.native.types import FLOAT32
 from pineon.records import NamedTuple
 
 RULES = upgrades.RULES | quantized.RULES | contrib.RULES | transformers.RULES | randomness.RULES
@@ -101,22 +102,14 @@ class _Importer(Writer):
         listed = message.messages(_INPUTS)
         inputs = [self._spec(value) for value in listed if value.text(1) not in initializers]
         results = message.messages(_OUTPUTS)
-        described = (
-            {value.text(1): value for value in (*message.messages(_VALUES), *listed, *results)} if wanted else {}
-        )
         outputs = [self._spec(value) for value in results]
         if wanted:
-            names = {
-                *initializers,
-                *(spec.name for spec in inputs),
-                *(name for node in body.nodes for name in node.outputs),
-            }
+            names = {*initializers, *(x.name for x in inputs), *(y for node in body.nodes for y in node.outputs)}
             if missing := [name for name in wanted if not name or name not in names]:
                 raise no_such_tensor(missing[0], names)
-            results = [described[name] for name in wanted if name in described]
-            outputs = [
-                self._spec(described[name]) if name in described else TensorSpec(name, None, FLOAT32) for name in wanted
-            ]
+            known = {value.text(1): value for value in (*message.messages(_VALUES), *listed, *results)}
+            results = [known[name] for name in wanted if name in known]
+            outputs = [self._spec(known[name]) if name in known else TensorSpec(name, None, FLOAT32) for name in wanted]
         self.taken.update(initializers, (spec.name for spec in inputs + outputs))
         for node in body.nodes:
             self.taken.update(node.inputs, node.outputs)

@@ -7,8 +7,9 @@ from typing import Any
 from pineon.errors import ModelError
 from pineon.formats.onnx.rules import Rules
 from pineon.formats.onnx.upgrades import softmax
-from pineon.formats.writer import FLOAT32, Writer
+from pineon.formats.writer import Writer
 from pineon.graph.nodes import Node
+from pineon.native.types import FLOAT32
 
 RULES = Rules()
 

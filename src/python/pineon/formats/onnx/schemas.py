@@ -14,6 +14,10 @@ from pineon.records import NamedTuple
 NEWEST_OPSET = 29
 ANY = 1 << 30
 
+_RECURRENT = "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i"
+_WINDOW = "auto_pad:s dilations:I kernel_shape:I pads:I strides:I"
+_HEADS = "mask_filter_value:f num_heads:i scale:f unidirectional:i"
+
 # Names, the fewest and the most inputs, attributes.
 _ROWS = (
     (
@@ -34,7 +38,7 @@ _ROWS = (
         "is_causal:i kv_num_heads:i left_window_size:i q_num_heads:i qk_matmul_output_mode:i right_window_size:i "
         "scale:f softcap:f softmax_precision:i",
     ),
-    ("AveragePool", 1, 1, "auto_pad:s ceil_mode:i count_include_pad:i dilations:I kernel_shape:I pads:I strides:I"),
+    ("AveragePool", 1, 1, f"{_WINDOW} ceil_mode:i count_include_pad:i"),
     ("BatchNormalization", 5, 5, "epsilon:f is_test:i momentum:f spatial:i training_mode:i"),
     ("Bernoulli", 1, 1, "dtype:i seed:f"),
     ("BitShift", 2, 2, "direction:s"),
@@ -56,14 +60,9 @@ _ROWS = (
         "sparse_value:p value:t value_float:f value_floats:F value_int:i value_ints:I value_string:s value_strings:S",
     ),
     ("ConstantOfShape", 1, 1, "value:t"),
-    ("Conv", 2, 3, "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I"),
-    ("ConvInteger", 2, 4, "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I"),
-    (
-        "ConvTranspose",
-        2,
-        3,
-        "auto_pad:s dilations:I group:i kernel_shape:I output_padding:I output_shape:I pads:I strides:I",
-    ),
+    ("Conv", 2, 3, f"{_WINDOW} group:i"),
+    ("ConvInteger", 2, 4, f"{_WINDOW} group:i"),
+    ("ConvTranspose", 2, 3, f"{_WINDOW} group:i output_padding:I output_shape:I"),
     ("CumProd CumSum", 2, 2, "exclusive:i reverse:i"),
     ("DFT", 1, 3, "axis:i inverse:i onesided:i"),
     ("DepthToSpace SpaceToDepth", 1, 1, "blocksize:i mode:s"),
@@ -72,13 +71,7 @@ _ROWS = (
     ("Einsum", 1, ANY, "equation:s"),
     ("EyeLike", 1, 1, "dtype:i k:i"),
     ("Flatten Hardmax LogCumSumExp LogSoftmax Softmax", 1, 1, "axis:i"),
-    (
-        "GRU",
-        3,
-        6,
-        "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i layout:i "
-        "linear_before_reset:i output_sequence:i",
-    ),
+    ("GRU", 3, 6, f"{_RECURRENT} layout:i linear_before_reset:i output_sequence:i"),
     ("GatherND", 2, 2, "batch_dims:i"),
     ("GeGLU", 2, 2, "approximate:s"),
     ("Gelu", 1, 1, "approximate:s"),
@@ -92,20 +85,14 @@ _ROWS = (
     ("InstanceNormalization", 3, 3, "epsilon:f"),
     ("IsInf", 1, 1, "detect_negative:i detect_positive:i"),
     ("LRN", 1, 1, "alpha:f beta:f bias:f size:i"),
-    (
-        "LSTM",
-        3,
-        8,
-        "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i input_forget:i "
-        "layout:i output_sequence:i",
-    ),
+    ("LSTM", 3, 8, f"{_RECURRENT} input_forget:i layout:i output_sequence:i"),
     ("LayerNormalization", 2, 3, "axis:i epsilon:f stash_type:i"),
     ("Loop", 0, ANY, "body:g"),
     ("LpNormalization", 1, 1, "axis:i p:i"),
-    ("LpPool", 1, 1, "auto_pad:s ceil_mode:i dilations:I kernel_shape:I p:i pads:I strides:I"),
+    ("LpPool", 1, 1, f"{_WINDOW} ceil_mode:i p:i"),
     ("MatMulInteger", 2, 4, ""),
     ("Max Mean Min Sum", 1, ANY, ""),
-    ("MaxPool", 1, 1, "auto_pad:s ceil_mode:i dilations:I kernel_shape:I pads:I storage_order:i strides:I"),
+    ("MaxPool", 1, 1, f"{_WINDOW} ceil_mode:i storage_order:i"),
     ("MaxUnpool", 2, 3, "kernel_shape:I pads:I strides:I"),
     ("MeanVarianceNormalization", 1, 1, "axes:I epsilon:f"),
     ("MelWeightMatrix", 5, 5, "output_datatype:i"),
@@ -114,17 +101,11 @@ _ROWS = (
     ("NonMaxSuppression", 2, 5, "center_point_box:i"),
     ("OneHot Scatter", 3, 3, "axis:i"),
     ("Pad", 1, 4, "mode:s paddings:I pads:I value:f"),
-    ("QLinearConv", 8, 9, "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I"),
+    ("QLinearConv", 8, 9, f"{_WINDOW} group:i"),
     ("QLinearMatMul", 8, 8, ""),
     ("QuantizeLinear", 2, 3, "axis:i block_size:i output_dtype:i precision:i saturate:i"),
     ("RMSNormalization", 2, 2, "axis:i epsilon:f stash_type:i"),
-    (
-        "RNN",
-        3,
-        6,
-        "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i layout:i "
-        "output_sequence:i",
-    ),
+    ("RNN", 3, 6, f"{_RECURRENT} layout:i output_sequence:i"),
     ("RandomNormal", 0, 0, "dtype:i mean:f scale:f seed:f shape:I"),
     ("RandomNormalLike", 1, 1, "dtype:i mean:f scale:f seed:f"),
     ("RandomUniform", 0, 0, "dtype:i high:f low:f seed:f shape:I"),
@@ -142,8 +123,8 @@ _ROWS = (
         "Resize",
         1,
         4,
-        "antialias:i axes:I coordinate_transformation_mode:s cubic_coeff_a:f exclude_outside:i "
-        "extrapolation_value:f keep_aspect_ratio_policy:s mode:s nearest_mode:s",
+        "antialias:i axes:I coordinate_transformation_mode:s cubic_coeff_a:f exclude_outside:i extrapolation_value:f "
+        "keep_aspect_ratio_policy:s mode:s nearest_mode:s",
     ),
     ("ReverseSequence", 2, 2, "batch_axis:i time_axis:i"),
     (
@@ -187,8 +168,7 @@ _ROWS = (
         "com.microsoft.Attention",
         2,
         7,
-        "do_rotary:i mask_filter_value:f num_heads:i past_present_share_buffer:i qkv_hidden_sizes:I "
-        "rotary_embedding_dim:i scale:f unidirectional:i",
+        f"{_HEADS} do_rotary:i past_present_share_buffer:i qkv_hidden_sizes:I rotary_embedding_dim:i",
     ),
     ("com.microsoft.BiasGelu", 2, 2, ""),
     ("com.microsoft.EmbedLayerNormalization", 7, 9, "epsilon:f mask_index_type:i"),
@@ -199,13 +179,8 @@ _ROWS = (
         "do_rotary:i kv_num_heads:i local_window_size:i num_heads:i qk_output:i rotary_interleaved:i scale:f "
         "smooth_softmax:i softcap:f",
     ),
-    ("com.microsoft.MultiHeadAttention", 1, 10, "mask_filter_value:f num_heads:i scale:f unidirectional:i"),
-    (
-        "com.microsoft.QAttention",
-        5,
-        9,
-        "do_rotary:i mask_filter_value:f num_heads:i past_present_share_buffer:i scale:f unidirectional:i",
-    ),
+    ("com.microsoft.MultiHeadAttention", 1, 10, _HEADS),
+    ("com.microsoft.QAttention", 5, 9, f"{_HEADS} do_rotary:i past_present_share_buffer:i"),
     (
         "com.microsoft.RotaryEmbedding",
         4,
@@ -213,20 +188,10 @@ _ROWS = (
         "interleaved:i is_packed_batching:i num_heads:i rotary_embedding_dim:i scale:f",
     ),
     ("com.microsoft.DequantizeLinear com.microsoft.QuantizeLinear", 2, 3, "axis:i"),
-    (
-        "com.microsoft.DynamicQuantizeLSTM",
-        12,
-        12,
-        "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i input_forget:i",
-    ),
+    ("com.microsoft.DynamicQuantizeLSTM", 12, 12, f"{_RECURRENT} input_forget:i"),
     ("com.microsoft.DynamicQuantizeMatMul", 3, 5, ""),
     ("com.microsoft.FastGelu", 1, 2, ""),
-    (
-        "com.microsoft.FusedConv",
-        2,
-        4,
-        "activation:s activation_params:F auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I",
-    ),
+    ("com.microsoft.FusedConv", 2, 4, f"{_WINDOW} activation:s activation_params:F group:i"),
     (
         "com.microsoft.FusedGemm",
         2,

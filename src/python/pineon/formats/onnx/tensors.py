@@ -9,9 +9,10 @@ import numpy as np
 from pineon.errors import ModelError
 from pineon.formats.files import ModelFile, Unreadable
 from pineon.formats.onnx.protobuf import Message
-from pineon.formats.writer import FLOAT16, Array, Refusal, Writer
+from pineon.formats.writer import Refusal, Writer
 from pineon.graph.onnx_types import DTYPES
 from pineon.graph.problems import quoted
+from pineon.native.types import FLOAT16, Array
 from pineon.store.region import Region
 from pineon.weights.weight import LARGE, nibbles
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.formats.onnx.rules import Rules
-from pineon.formats.writer import INT64, Refusal, Writer
+from pineon.formats.writer import Refusal, Writer
 from pineon.graph.nodes import Node
+from pineon.native.types import INT64
 
 RULES = Rules()
 

@@ -9,8 +9,9 @@ import numpy as np
 from pineon.errors import ModelError
 from pineon.formats.onnx.rules import Rules
 from pineon.formats.onnx.tensors import dtype_of
-from pineon.formats.writer import FLOAT16, FLOAT32, INT64, Refusal, Writer
+from pineon.formats.writer import Refusal, Writer
 from pineon.graph.nodes import Node
+from pineon.native.types import FLOAT16, FLOAT32, INT64
 
 RULES = Rules()
 

@@ -10,8 +10,8 @@ import numpy as np
 from pineon.errors import ModelError
 from pineon.formats.tflite.operation import NONE, RELU, RELU6, RELU_N1_TO_1, Operation, rule
 from pineon.formats.writer import Refusal
+from pineon.native.types import FLOAT64
 
-_FLOAT64 = np.dtype(np.float64)
 _UNARY = {
     "ABS": "Abs", "CEIL": "Ceil", "COS": "Cos", "ELU": "Elu", "EXP": "Exp", "FLOOR": "Floor",
     "HARD_SWISH": "HardSwish", "LOG": "Log", "LOGICAL_NOT": "Not", "LOGISTIC": "Sigmoid", "NEG": "Neg",
@@ -47,7 +47,7 @@ def _floor_div(op: Operation) -> None:
     if op.output().dtype.kind != "f":
         op.store(w.apply("FloorDiv", x, y))
     else:  # in float32, 1 / 0.1 would be rounded up to 10 before the floor
-        quotient = w.apply("FloorDiv", w.apply("Cast", x, to=_FLOAT64), w.apply("Cast", y, to=_FLOAT64))
+        quotient = w.apply("FloorDiv", w.apply("Cast", x, to=FLOAT64), w.apply("Cast", y, to=FLOAT64))
         op.store(w.apply("CastLike", quotient, x))
 
 
@@ -57,7 +57,7 @@ def _rescale_integers(op: Operation) -> None:
     if any(tensor.scales.size != 1 for tensor in ends):
         raise Refusal("an int32 tensor and other than one scale at each end")
     (scale, zero), (new_scale, new_zero) = ([x.item() for x in tensor.parameters()] for tensor in ends)
-    steps = w.apply("Sub", w.apply("Cast", op.raw(0), to=_FLOAT64), w.constant(zero, _FLOAT64))
+    steps = w.apply("Sub", w.apply("Cast", op.raw(0), to=FLOAT64), w.constant(zero, FLOAT64))
     moved = w.apply("Add", w.apply("Mul", steps, w.constant(scale / new_scale)), w.constant(new_zero + 0.5))
     op.store_raw(w.apply("Cast", w.apply("Floor", moved), to=op.output().dtype))
 

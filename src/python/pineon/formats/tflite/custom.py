@@ -7,7 +7,8 @@ import struct
 from pineon.errors import ModelError
 from pineon.formats.tflite.flexbuffer import read_map
 from pineon.formats.tflite.operation import Operation, rule
-from pineon.formats.writer import FLOAT32, Refusal
+from pineon.formats.writer import Refusal
+from pineon.native.types import FLOAT32
 
 _DETECTION_OPTIONS: dict[str, type[int] | type[float]] = {
     "max_detections": int, "max_classes_per_detection": int, "detections_per_class": int, "use_regular_nms": int,

@@ -9,7 +9,7 @@ import numpy as np
 
 from pineon.errors import ModelError
 from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
-from pineon.formats.writer import Array
+from pineon.native.types import Array
 
 _SCALES = (6, 7, 8, 9)  # the slots of x, y, width and height
 _EXPONENTIAL, _SIGMOID = 10, 11

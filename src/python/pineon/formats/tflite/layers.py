@@ -9,8 +9,9 @@ import numpy as np
 from pineon.errors import ModelError
 from pineon.formats.tflite.operation import Operation, axis_of, rule
 from pineon.formats.tflite.tensors import FileTensor
-from pineon.formats.writer import FLOAT32, Refusal
+from pineon.formats.writer import Refusal
 from pineon.graph.problems import quoted
+from pineon.native.types import FLOAT32
 
 
 def _window(op: Operation, same: str = "SAME_UPPER", valid: str = "VALID") -> dict[str, Any]:

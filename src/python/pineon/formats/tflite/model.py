@@ -6,28 +6,17 @@ import weakref
 from collections.abc import Sequence
 
 from pineon.errors import ModelError, UnsupportedError
-from pineon.formats.tflite import builtins, metadata
-from pineon.formats.tflite.description import (
-    BUFFERS,
-    CODES,
-    INPUTS,
-    METADATA,
-    OPERATORS,
-    OUTPUTS,
-    SUBGRAPHS,
-    TENSORS,
-    VERSION,
-    signatures,
-)
+from pineon.formats.tflite import builtins, description, metadata
 from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
 from pineon.formats.tflite.operation import RULES, Operation, Subgraph
 from pineon.formats.tflite.tensors import INT4, FileTensor, buffer_bytes
 from pineon.formats.tflite.variables import Variables
-from pineon.formats.writer import FLOAT32, LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
+from pineon.formats.writer import LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
 from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph
 from pineon.graph.problems import quoted
 from pineon.graph.specs import Signature, TensorSpec
+from pineon.native.types import FLOAT32
 from pineon.store.region import Region
 
 _CUSTOM = 32
@@ -52,11 +41,11 @@ class _Importer(Writer):
         super().__init__(limits, "tflite")
         self.file = file
         self._model = model = Flatbuffer(file.data).root()
-        if (version := model.scalar(VERSION, "I")) != 3:
+        if (version := model.scalar(description.VERSION, "I")) != 3:
             raise ModelError(f"the TFLite file has schema version {version}, and every release reads only 3")
-        self.buffers = model.tables(BUFFERS)
-        self._subgraphs = model.tables(SUBGRAPHS)
-        self._operators = [_operator_name(code) for code in model.tables(CODES)]
+        self.buffers = model.tables(description.BUFFERS)
+        self._subgraphs = model.tables(description.SUBGRAPHS)
+        self._operators = [_operator_name(code) for code in model.tables(description.CODES)]
         self._count = 0
         self.variables = Variables(weakref.proxy(self))  # a cycle would keep the file in memory
         if _EDGE_TPU in self._operators:
@@ -72,29 +61,35 @@ class _Importer(Writer):
     def run(self, number: int, wanted: Sequence[str | int] | None) -> Graph:
         table, tensors = self._open(number)
         names: list[str] = [""] * len(tensors)
-        edges = [index for index in table.integers(INPUTS) + table.integers(OUTPUTS) if 0 <= index < len(tensors)]
+        edges = [
+            index
+            for index in table.integers(description.INPUTS) + table.integers(description.OUTPUTS)
+            if 0 <= index < len(tensors)
+        ]
         for index in (*edges, *range(len(tensors))):  # where names clash, the inputs and outputs keep theirs
             if not names[index]:
                 name = tensors[index].name
                 names[index] = name if name and name not in self.taken else self.fresh(name or "tensor")
                 self.taken.add(names[index])
         subgraph = Subgraph(self, number, tensors, names)
-        inputs = self._specs(subgraph, table.integers(INPUTS), is_input=True)
+        inputs = self._specs(subgraph, table.integers(description.INPUTS), is_input=True)
         self._import(table, subgraph)
         self.variables.finish()
         chosen = [each if isinstance(each, str) else names[each] for each in wanted or ()]
         if missing := [name for name in chosen if name not in names]:
             raise no_such_tensor(missing[0], names)
-        outputs = self._specs(subgraph, tuple(map(names.index, chosen)) or table.integers(OUTPUTS), is_input=False)
+        outputs = self._specs(
+            subgraph, tuple(map(names.index, chosen)) or table.integers(description.OUTPUTS), is_input=False
+        )
 
         def named(indices: dict[str, int]) -> dict[str, str]:
             return {alias: names[subgraph.tensor(index).index] for alias, index in indices.items()}
 
         graph = self.finish(inputs, outputs)
-        for key, signature in signatures(self._model).items():
+        for key, signature in description.signatures(self._model).items():
             if signature.subgraph == number:
                 graph.signatures[key] = Signature(named(signature.inputs), named(signature.outputs))
-        for entry in self._model.tables(METADATA):
+        for entry in self._model.tables(description.METADATA):
             if entry.text(0) == "TFLITE_METADATA" and (index := entry.scalar(1, "I")) < len(self.buffers):
                 fields, graph.labels = metadata.read(buffer_bytes(self.buffers[index]), self._model.file.data)
                 graph.metadata |= fields
@@ -106,9 +101,9 @@ class _Importer(Writer):
         if not 0 <= number < len(self._subgraphs):
             raise ModelError(f"the TFLite file has no subgraph {number}, of {len(self._subgraphs)}")
         table = self._subgraphs[number]
-        self._count += table.length(OPERATORS)
-        self.check_nodes(max(self._count, table.length(TENSORS) // 8))
-        return table, [FileTensor(tensor, index) for index, tensor in enumerate(table.tables(TENSORS))]
+        self._count += table.length(description.OPERATORS)
+        self.check_nodes(max(self._count, table.length(description.TENSORS) // 8))
+        return table, [FileTensor(tensor, index) for index, tensor in enumerate(table.tables(description.TENSORS))]
 
     def _specs(self, subgraph: Subgraph, indices: tuple[int, ...], is_input: bool) -> list[TensorSpec]:
         specs = {index: self._spec(subgraph, index, is_input) for index in dict.fromkeys(indices)}
@@ -139,7 +134,7 @@ class _Importer(Writer):
         return TensorSpec(name, shape, tensor.dtype, quantization, default_shape=tensor.shape, tensor_index=index)
 
     def _import(self, table: Table, subgraph: Subgraph) -> None:
-        for operator in table.tables(OPERATORS):
+        for operator in table.tables(description.OPERATORS):
             code = operator.scalar(0, "I")
             if code >= len(self._operators):
                 raise ModelError(f"the TFLite file refers to operator code {code}, of {len(self._operators)}")
@@ -172,11 +167,13 @@ class _Importer(Writer):
         origin, (table, tensors) = self.origin, self._open(number)
         inner = Subgraph(self, number, tensors, [self.fresh(tensor.name) for tensor in tensors], depth)
         self.taken.update(inner.names, arguments)
-        if len(inputs := table.integers(INPUTS)) != len(arguments):
+        if len(inputs := table.integers(description.INPUTS)) != len(arguments):
             raise ModelError(f"its subgraph has {len(inputs)} inputs, and is given {len(arguments)}")
         for index, name in zip(inputs, arguments, strict=True):
             inner.names[inner.tensor(index).index] = name
             inner.made(index)
         self._import(table, inner)
         self.origin = origin
-        return [inner.names[n] if inner.tensor(n).is_handle else inner.raw(n) for n in table.integers(OUTPUTS)]
+        return [
+            inner.names[n] if inner.tensor(n).is_handle else inner.raw(n) for n in table.integers(description.OUTPUTS)
+        ]

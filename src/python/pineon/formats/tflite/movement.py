@@ -5,7 +5,8 @@ from __future__ import annotations
 from pineon.errors import ModelError
 from pineon.formats.tflite.operation import NONE, Operation, rule
 from pineon.formats.tflite.tensors import FileTensor
-from pineon.formats.writer import INT64, Refusal
+from pineon.formats.writer import Refusal
+from pineon.native.types import INT64
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 

@@ -15,7 +15,8 @@ from pineon.errors import ModelError
 from pineon.formats.tflite.flatbuffer import Table
 from pineon.formats.tflite.tensors import FileTensor
 from pineon.formats.tflite.variables import Variables
-from pineon.formats.writer import FLOAT16, FLOAT32, INT64, Array, Refusal, Writer
+from pineon.formats.writer import Refusal, Writer
+from pineon.native.types import FLOAT16, FLOAT32, INT64, Array
 from pineon.store.region import Region
 
 _OPTIONS, _CUSTOM_OPTIONS, _LARGE_OPTIONS_OFFSET, _LARGE_OPTIONS_SIZE = 4, 5, 9, 10

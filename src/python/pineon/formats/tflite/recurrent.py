@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pineon.formats.tflite.operation import NONE, RELU, TANH, Operation, rule
-from pineon.formats.writer import FLOAT32, Refusal
+from pineon.formats.writer import Refusal
+from pineon.native.types import FLOAT32
 
 _ACTIVATIONS = {NONE: "Affine", RELU: "Relu", TANH: "Tanh"}
 # The first of each group of inputs. In a group the gates are input, forget, cell and output.

@@ -12,8 +12,9 @@ import numpy as np
 
 from pineon.errors import ModelError
 from pineon.formats.tflite.flatbuffer import Table
-from pineon.formats.writer import Array, Writer
+from pineon.formats.writer import Writer
 from pineon.graph.problems import quoted
+from pineon.native.types import Array
 
 _INDEX_TYPES = {1: "<i4", 2: "<u2", 3: "u1"}
 

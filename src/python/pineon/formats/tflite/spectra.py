@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from pineon.errors import ModelError
 from pineon.formats.tflite.operation import Operation, rule
-from pineon.formats.writer import INT64, Refusal
+from pineon.formats.writer import Refusal
+from pineon.native.types import INT64
 
 
 @rule("RFFT2D")

@@ -9,8 +9,9 @@ import numpy as np
 from pineon.errors import ModelError
 from pineon.formats.tflite.flatbuffer import Table
 from pineon.formats.tflite.sparsity import densify
-from pineon.formats.writer import Array, Refusal, Writer
+from pineon.formats.writer import Refusal, Writer
 from pineon.graph.problems import quoted
+from pineon.native.types import Array
 from pineon.store.region import Region
 from pineon.weights.weight import nibbles
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pineon.compiler.passes.quantize import arithmetic, layers, moves
 from pineon.compiler.passes.quantize.signs import carry_signed
 from pineon.compiler.passes.quantize.tables import Tables
-from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting import Editor
 from pineon.compiler.rewriting.fusions import apply
 
 

@@ -5,17 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pineon.compiler.passes.quantize.ends import Quantized, Target, add_like, deliver, quantized, retyped, target_of
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import constant, op
+from pineon.compiler.passes.quantize.ends import Quantized, Target, add_like, deliver, retyped, source_of, target_of
+from pineon.compiler.rewriting import Editor, Fusions, Node, attribute, constant, op, tensor
 from pineon.compiler.rewriting.windows import spatial
-from pineon.definitions.registry import attribute
-from pineon.graph.nodes import Node
 from pineon.native.quantized import MAX_ADD_RATIO, MAX_AVERAGED
 
 fusions = Fusions()
-x, other = quantized("x"), quantized("other")
+x, other = tensor("x", seen_as=source_of), tensor("other", seen_as=source_of)
 
 
 @fusions.on(x + other | x - other | x * other | op("PRelu", x, other))

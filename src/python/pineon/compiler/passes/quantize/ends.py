@@ -8,13 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.patterns import Pattern, tensor
-from pineon.graph.nodes import Node
-from pineon.native.base import TensorType
+from pineon.compiler.rewriting import Editor, Node
 from pineon.native.quantized import Grid
 from pineon.native.requantization import clamp_steps
-from pineon.native.types import EIGHT_BIT, FLOAT32
+from pineon.native.types import EIGHT_BIT, FLOAT32, TensorType
 from pineon.records import NamedTuple
 
 BYTES = np.arange(256, dtype=np.uint8)
@@ -59,11 +56,6 @@ def source_of(g: Editor, name: str) -> Quantized | None:
     """The 8-bit tensor, with one scale, from which a float tensor is dequantised."""
     node = g.producer(name, "DequantizeLinear")
     return None if node is None else _whole_tensor(g, node, node.inputs[0], name)
-
-
-def quantized(variable: str) -> Pattern:
-    """A float tensor that has a `source_of`, which the rule is given."""
-    return tensor(variable, source_of)
 
 
 def result_of(g: Editor, node: Node | None) -> Quantized | None:

@@ -8,34 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from pineon.compiler.passes.quantize.ends import (
-    Quantized,
-    deliver,
-    dequantized,
-    quantized,
-    retyped,
-    source_of,
-    target_of,
-)
-from pineon.compiler.rewriting.editor import BIAS, RESIDUAL, Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import having, op, tensor
-from pineon.definitions.registry import attribute, traits
-from pineon.graph.nodes import Node
-from pineon.native.base import Array, TensorType
+from pineon.compiler.passes.quantize.ends import Quantized, deliver, dequantized, retyped, source_of, target_of
+from pineon.compiler.rewriting import BIAS, RESIDUAL, Editor, Fusions, Node, attribute, having, op, tensor, traits
+from pineon.native.layers import channels_last_weights
 from pineon.native.quantized import Grid
 from pineon.native.requantization import farthest_from, requantization, shrunk_to_fit
-from pineon.native.types import EIGHT_BIT, FLOAT32
-from pineon.native.weights import channels_last_weights
+from pineon.native.types import EIGHT_BIT, FLOAT32, INT32, Array, TensorType
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import Shape
 from pineon.shapes.products import as_pixels
 from pineon.weights.weight import derived
 
-_INT32 = np.dtype(np.int32)
-
 fusions = Fusions()
-x = quantized("x")
+x = tensor("x", seen_as=source_of)
 
 
 class _Constant(NamedTuple):
@@ -50,7 +35,7 @@ def _constant_source(g: Editor, name: str, output_axis: int, outputs: int) -> _C
     node = g.producer(name, "DequantizeLinear")
     if node is None or node.attributes.get("block_size") or any(n and n not in g.constants for n in node.inputs):
         return None
-    scales, zeros = g.constants[node.inputs[1]], g.constants[node.inputs[2]] if node.input(2) else np.zeros(1, _INT32)
+    scales, zeros = g.constants[node.inputs[1]], g.constants[node.inputs[2]] if node.input(2) else np.zeros(1, INT32)
     rank = len(g.shape(name))
     if max(scales.size, zeros.size) > 1 and (node.attributes.get("axis", 1) - output_axis) % rank:
         return None
@@ -73,7 +58,7 @@ def _integer_bias(g: Editor, name: str, scales: Array) -> str | None:
     if source is not None:
         steps = g.constants[source.name]
         # Files hold the product of the two scales, rounded.
-        same = steps.dtype == _INT32 and not source.zeros.any() and (abs(source.scales - scales) <= 1e-6 * scales).all()
+        same = steps.dtype == INT32 and not source.zeros.any() and (abs(source.scales - scales) <= 1e-6 * scales).all()
         if same and steps.shape == scales.shape:
             return source.name
         values = (steps.ravel().astype(np.float64) - source.zeros) * source.scales
@@ -83,7 +68,7 @@ def _integer_bias(g: Editor, name: str, scales: Array) -> str | None:
         return None
     with np.errstate(all="ignore"):
         steps = np.rint(values / scales)
-    return g.constant(steps.astype(_INT32)) if (abs(steps) < 2**30).all() else None
+    return g.constant(steps.astype(INT32)) if (abs(steps) < 2**30).all() else None
 
 
 def _fuse(
@@ -109,7 +94,7 @@ def _fuse(
     grid, steps = (target.tensor.grid_in(x.dtype), target.steps(x.dtype)) if target else (None, (0, 0))
     finish = {"requantization": requantization(x.grid, w.scales, w.zeros, grid, steps)}
     result = g.add(
-        op, [x.name, w.name, bias], {**attributes, **finish}, node, TensorType(shape, x.dtype if target else _INT32)
+        op, [x.name, w.name, bias], {**attributes, **finish}, node, TensorType(shape, x.dtype if target else INT32)
     )
     if target:
         deliver(g, result, target, node)
@@ -146,6 +131,6 @@ def _of_two_tensors(g: Editor, layer: Node, x: Quantized, other: Quantized) -> N
     if g.shape(x.name)[-1] * largest_term >= 2**31:
         return
     y, zeros = layer.outputs[0], [g.constant(np.array(each.grid.zero, each.dtype)) for each in (x, other)]
-    sums = g.add("MatMulInteger", [x.name, other.name, *zeros], None, layer, TensorType(g.shape(y), _INT32))
+    sums = g.add("MatMulInteger", [x.name, other.name, *zeros], None, layer, TensorType(g.shape(y), INT32))
     scale = min(x.grid.scale * other.grid.scale, float(np.finfo(FLOAT32).max))
     g.forward(y, dequantized(g, sums, Grid(scale, 0), layer))

@@ -4,28 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.passes.quantize.ends import (
-    BYTES,
-    Quantized,
-    add_like,
-    dequantized,
-    number,
-    quantized,
-    result_of,
-    source_of,
-)
-from pineon.compiler.rewriting.editor import Editor
-from pineon.compiler.rewriting.fusions import Fusions
-from pineon.compiler.rewriting.patterns import having, op
-from pineon.definitions.registry import attribute
-from pineon.graph.nodes import Node
-from pineon.native.base import Array, TensorType
+from pineon.compiler.passes.quantize.ends import BYTES, Quantized, add_like, dequantized, number, result_of, source_of
+from pineon.compiler.rewriting import Editor, Fusions, Node, attribute, having, op, tensor
 from pineon.native.quantization import Quantization
-from pineon.native.types import FLOAT32
+from pineon.native.types import FLOAT32, Array, TensorType
 from pineon.ops.quantization import dequantize, quantize
 
 fusions = Fusions()
-x = quantized("x")
+x = tensor("x", seen_as=source_of)
 
 
 def _sink(g: Editor, node: Node, x: Quantized, others: list[str], **changes: object) -> None:

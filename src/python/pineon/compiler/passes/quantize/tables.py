@@ -5,13 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.compiler.passes.quantize.ends import BYTES, source_of
-from pineon.compiler.rewriting.editor import Editor
+from pineon.compiler.rewriting import Editor, Node, traits
 from pineon.definitions.builder import Builder, Tensor
-from pineon.definitions.registry import traits
 from pineon.errors import Error
-from pineon.graph.nodes import Node
-from pineon.native.base import Array
-from pineon.native.types import EIGHT_BIT, FLOAT32
+from pineon.native.types import EIGHT_BIT, FLOAT32, Array
 
 
 class Tables:

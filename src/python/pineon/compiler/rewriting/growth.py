@@ -51,7 +51,7 @@ def _degree(g: Editor, node: Node, given: list[float]) -> float:
 def _is_bounded(g: Editor, node: Node) -> bool:
     bounds = node.attributes.get("clamp") or traits(node).bounds
     if epilogue := node.attributes.get("epilogue"):
-        gate = epilogue.function in ("sigmoid", "hard_sigmoid") and epilogue.residual != "after"
+        gate = epilogue.function == "sigmoid" and epilogue.residual != "after"
         bounds = (epilogue.shift, epilogue.shift + epilogue.scale) if gate else (epilogue.low, epilogue.high)
     elif node.op == "Clip" and all(node.input(n) in g.constants for n in (1, 2)):
         bounds = [g.constants[name].item() for name in node.inputs[1:]]
