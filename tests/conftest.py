@@ -65,7 +65,7 @@ def pytest_terminal_summary(terminalreporter):
     terminalreporter.write_line(
         f"corpus: {len(corpus.models_used)} of {total} models ran"
         if total
-        else f"corpus: no model ran, for there is none in {corpus.FOLDER}; set PINEON_CORPUS"
+        else f"corpus: no model ran, for there is none in {corpus.FOLDER}; ./dev corpus fetches them"
     )
     if native := sys.modules.get("pineon._native"):
         terminalreporter.write_line("cpu: {}, tuned for {}".format(*native.detected_cpu()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from tools import bench, check, demo, digests, wheels
+from tools import bench, check, corpus, demo, digests, wheels
 from tools.shell import Failure
 from tools.targets import TARGETS
 
@@ -16,6 +16,9 @@ def main(arguments: list[str]) -> None:
 
     command = commands.add_parser("demo", help="cut a person out of a photo with the NEON kernels")
     command.set_defaults(main=lambda _: demo.main())
+
+    command = commands.add_parser("corpus", help="fetch the published models and photos that the tests read")
+    command.set_defaults(main=lambda _: corpus.main())
 
     command = commands.add_parser("test", help="run the linters and the tests", description=check.__doc__)
     check.add_options(command)

@@ -48,7 +48,7 @@ def _files(workload: workloads.Workload, options: argparse.Namespace) -> Mapping
     if workload.group == "frames":
         return dict.fromkeys(["pineon", *["opencv"] * options.peers], "")
     if not (originals := bench_files.originals(workload)):
-        say(f"leaving out {workload.name}: {workload.published} is not in {CORPUS / 'models'} (PINEON_CORPUS)")
+        say(f"leaving out {workload.name}: {workload.published} is not in {CORPUS / 'models'}; ./dev corpus fetches it")
         return {}
     ours = {"pineon": originals.get(options.format) or next(iter(originals.values()))}
     return ours | bench_files.for_peers(workload, originals) if options.peers and not workload.is_cached else ours

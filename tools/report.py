@@ -18,14 +18,13 @@ from benchmarks import results, tables, workloads
 from benchmarks.compare import compare
 from benchmarks.results import Row, Setting
 from benchmarks.workloads import Workload
-from tools import bench_files, demo
-from tools.shell import BUILD, CACHE, TOP, Failure, Word, run, say, show
+from tools import bench_files, corpus
+from tools.shell import BUILD, CACHE, CORPUS, TOP, Failure, Word, run, say, show
 from tools.trials import Trial, measure, trials_of
 
 _BOARDS = {"cortex-a53": "pi3", "cortex-a72": "pi4", "cortex-a76": "pi5"}
 _PACKAGES = {"litert": "ai-edge-litert", "mnn": "MNN"}
 _LISTS = ("peers", "peers-no-deps", "formats", "converters-no-deps")
-_IN_MEDIAPIPE = {"selfie": "selfie_segmentation", "blazeface": "face_detection"}
 _PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 _left_out: list[str] = []
 
@@ -80,8 +79,8 @@ def _originals(workload: Workload) -> dict[str, Path]:
     if all(map(Path.exists, files.values())):
         return files
     with _or_leave_out(f"{workload.name}, whose file could not be fetched or written"):
-        if folder := _IN_MEDIAPIPE.get(workload.name):
-            return {"tflite": demo.fetch(demo.MODEL[0], f"mediapipe/modules/{folder}/{workload.published}", _PIP)}
+        if file := corpus.listed().get(f"models/{workload.published}"):
+            return {Path(file.file).suffix[1:]: corpus.fetch(file, CORPUS, _PIP)}
         if not workload.published:
             _run_with(["ai-edge-litert", "onnx"], TOP / "benchmarks/make_workloads.py", files["onnx"].parent)
             return files

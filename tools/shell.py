@@ -12,7 +12,8 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parent.parent
 BUILD = TOP / "build"
 CACHE = Path(os.environ.get("PINEON_DEV_HOME", Path.home() / ".cache/pineon")).absolute()
-CORPUS = Path(os.environ.get("PINEON_CORPUS", TOP.parent / "shared/corpus")).absolute()
+_SHARED = TOP.parent / "shared/corpus"  # one copy may serve several checkouts
+CORPUS = Path(os.environ.get("PINEON_CORPUS", _SHARED if _SHARED.is_dir() else BUILD / "corpus")).absolute()
 CORES = len(os.sched_getaffinity(0))
 
 Word = str | Path

@@ -35,7 +35,6 @@ def test_examples_run(page, tmp_path):
     for file in {
         *corpus.FOLDER.glob("models/*"),
         *corpus.FOLDER.glob("photos/*"),
-        *corpus.FOLDER.glob("labels/*"),
         *voices,
     }:
         (tmp_path / file.name).symlink_to(file)
@@ -53,3 +52,19 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
     links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_contributors_excerpts_are_in_the_source():
+    files = [*TOP.glob("src/**/*.py"), *TOP.glob("src/**/*.[ch]pp")]
+    source = " ".join(word for file in files for word in file.read_text().split())
+    excerpts = re.findall(r"(?s)```(?:py|cpp)\n(.*?)```", (TOP / "CONTRIBUTING.md").read_text())
+    assert len(excerpts) >= 3
+    assert [excerpt for excerpt in excerpts if " ".join(excerpt.split()) not in source] == []
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_source_files_that_a_page_names_exist(page):
+    files = [str(file) for folder in ("src", "include", "tests", "tools") for file in (TOP / folder).rglob("*.*")]
+    named = re.findall(r"`([\w/]+\.(?:py|cpp|hpp))`", (TOP / page).read_text())
+    assert named
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 
-FOLDER = Path(os.environ.get("PINEON_CORPUS", Path(__file__).resolve().parents[3] / "shared" / "corpus"))
+_TOP = Path(__file__).resolve().parents[2]
+_SHARED = _TOP.parent / "shared/corpus"
+FOLDER = Path(os.environ.get("PINEON_CORPUS", _SHARED if _SHARED.is_dir() else _TOP / "build/corpus"))
 models_used = set()
 
 
 def _find(path):
     if not path.exists():
-        pytest.skip(f"{path.name} is not in {path.parent}; set PINEON_CORPUS to the corpus folder")
+        pytest.skip(f"{path.name} is not in {path.parent}; ./dev corpus fetches it")
     return path
 
 

@@ -1,20 +1,22 @@
 """Trained models that the corpus lacks, from their makers' wheels and from the hub."""
 
 import sys
+import zipfile
 
 import numpy as np
 import pineon
 import pytest
 from support import corpus
 
+from tools.corpus import wheel
+
 pytestmark = [pytest.mark.host, pytest.mark.slow]
 Image = pytest.importorskip("PIL.Image")
 
 
 def from_wheel(requirement, member):
-    from tools.demo import fetch
-
-    return fetch(requirement, member, [sys.executable, "-m", "pip"])
+    with zipfile.ZipFile(wheel(requirement, [sys.executable, "-m", "pip"])) as archive:
+        return archive.read(member)
 
 
 def test_mediapipes_person_detector():

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pineon.errors import ArgumentError, DTypeError, ShapeError
 from pineon.native.types import Array, TensorType
 from pineon.shapes.arguments import shown
-from pineon.shapes.windows import Window, dilated
+
+if TYPE_CHECKING:
+    from pineon.shapes.windows import Window
 
 # Strides, paddings and the like stay below this, so that native sums and products of them cannot wrap.
 MAX_EXTENT = 2**30
@@ -50,10 +52,8 @@ def check_extents(op: str, **options: Iterable[int]) -> None:
 
 
 def check_window(op: str, window: Window) -> Window:
-    spans = map(dilated, window.kernel, window.dilation)
-    check_extents(
-        op, stride=window.stride, dilation=window.dilation, kernel=spans, padding=window.before + window.after
-    )
+    padding = window.before + window.after
+    check_extents(op, stride=window.stride, dilation=window.dilation, kernel=window.spans(), padding=padding)
     return window
 
 

@@ -39,6 +39,9 @@ class Window(NamedTuple):
     after: Pair
     output: Pair
 
+    def spans(self) -> list[int]:
+        return [*map(dilated, self.kernel, self.dilation)]
+
     def attributes(self) -> dict[str, Pair]:
         """For a native operator, which has the output's size from its type."""
         return {name: pair for name, pair in self._asdict().items() if name != "output"}

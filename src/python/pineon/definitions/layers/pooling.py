@@ -70,8 +70,7 @@ def pool(b: Builder, make: Pool, x: Tensor, kernel: Sequence[int], sliding: Slid
         outer, size, inner = x.shape[: 1 + first], x.shape[1 + first : 1 + stop], x.shape[1 + stop :]
         placed = sliding.window(b.op, x.shape[1:-1], kernel, first, stop)
         if count_overhang:
-            spans = map(dilated, placed.kernel, placed.dilation)
-            placed = check_window(b.op, placed._replace(after=as_2d([*map(maximum, placed.after, spans)])))
+            placed = check_window(b.op, placed._replace(after=as_2d([*map(maximum, placed.after, placed.spans())])))
         if 0 in placed.output:
             x = b.constant(np.empty((*outer, *placed.output[-len(size) :], *inner), x.dtype))
             continue
