@@ -84,8 +84,6 @@ std::shared_ptr<const Operator> Recipe::make(const Sizes& sizes, double most_byt
   for (const std::vector<TensorType>* types : {&signature.inputs, &signature.outputs})
     for (const TensorType& type : *types)
       require(is_addressable(type) && type.bytes() <= most_bytes, "a tensor is too large");
-  require(!attributes_.has("weights") || attributes_.array("weights").type.bytes() <= most_bytes * kMostShrinking,
-          "a layer's weights are too large");
   for (const auto& [name, kind, own] : sized_attributes_) {
     std::vector<int64_t> numbers;
     for (Size size : own) numbers.push_back(sizes.number(size));
@@ -97,6 +95,8 @@ std::shared_ptr<const Operator> Recipe::make(const Sizes& sizes, double most_byt
       attributes_.set(name, numbers[0]);
   }
   if (kept_) return kept_->resized(signature, attributes_);
+  require(!attributes_.has("weights") || attributes_.array("weights").type.bytes() <= most_bytes * kMostShrinking,
+          "a layer's weights are too large");
   std::shared_ptr<const Operator> made = make_operator(name_, std::move(signature), attributes_);
   if (!follows_sizes_ || attributes_.has("packed")) kept_ = made;
   if (!follows_sizes_) attributes_ = {}, inputs_.clear(), outputs_.clear();
