@@ -1,4 +1,4 @@
-"""Imports and includes point one way, and there is no circle of them. `docs/architecture.md` has the same lists."""
+"""Imports and includes point one way, and there is no circle of them. `docs/architecture.md` says what each is."""
 
 import ast
 import graphlib
@@ -20,7 +20,8 @@ PYTHON = {
         "model",
         "session",
         "compiled",
-        "source runtime",
+        "source",
+        "runtime",
         "formats",
         "cache",
         "compiler",

@@ -1,12 +1,16 @@
 """What a pattern matches, and above all what it must not."""
 
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
+import pineon
 import pytest
 from pineon.compiler.rewriting import ABSENT, Fusions, Node, UntypedEditor, constant, having, op, tensor
 from pineon.compiler.rewriting.patterns import match
-from pineon.graph.nodes import Subgraph, with_subgraphs
+from pineon.definitions import registry
+from pineon.graph.nodes import CONTROLS, Subgraph, with_subgraphs
 from support.networks import Network
 
 x = tensor("x")
@@ -110,3 +114,13 @@ def test_a_rule_that_declines_is_offered_the_next_match_and_subgraphs_are_rewrit
     assert [each.op for each in inner] == ["Neg", "Sub"] * 2
     assert len({name for each in inner for name in each.outputs}) == 4
     assert [each.op for branch in branches.values() for each in branch.nodes] == ["Add", "Add"]
+
+
+@pytest.mark.host
+def test_the_compiler_names_no_operator_that_has_no_definition():
+    """A misspelt one would never match."""
+    sources = Path(pineon.__file__).parent.glob("compiler/**/*.py")
+    calls = r'(?:\bop|g\.add|g\.has|g\.find)\("(\w+)"[,)]|\.op [!=]= "(\w+)"'
+    named = {"".join(groups) for path in sources for groups in re.findall(calls, path.read_text())}
+    assert {"Softplus", "Transpose"} <= named
+    assert named - {*registry.names(), *CONTROLS} == set()

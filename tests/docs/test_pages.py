@@ -55,7 +55,7 @@ def test_links_lead_to_files(page):
 
 
 def test_the_contributors_excerpts_are_in_the_source():
-    files = [*TOP.glob("src/**/*.py"), *TOP.glob("src/**/*.[ch]pp")]
+    files = [*TOP.glob("src/**/*.py"), *TOP.glob("src/**/*.[ch]pp"), *TOP.glob("tests/compiler/**/*.py")]
     source = " ".join(word for file in files for word in file.read_text().split())
     excerpts = re.findall(r"(?s)```(?:py|cpp)\n(.*?)```", (TOP / "CONTRIBUTING.md").read_text())
     assert len(excerpts) >= 3

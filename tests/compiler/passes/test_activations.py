@@ -40,3 +40,37 @@ def test_excitation_with_a_shortcut_is_one_pass():
     x = net.image(8)
     excitation = net.HardSigmoid(net.conv(net.GlobalAveragePool(x), 8, 8))
     assert net.check_image(net.Add(x, net.Mul(x, excitation))) == ["GlobalAveragePool", "Conv", "Mul"]
+
+
+def mish_gate(net, x):
+    return net.Tanh(net.Softplus(x))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_mish(order):
+    net = ImageNetwork()
+    x = net.input(100)
+    net.inputs[x] *= 10
+    y = net.Mul(*[x, mish_gate(net, x)][::order])
+    assert net.check(y) == ["Mish"]
+    wide = net.inputs[x].astype(np.float64)
+    expected = wide * np.tanh(np.logaddexp(wide, 0))
+    np.testing.assert_allclose(net.model(y).run(net.inputs)[y], expected, rtol=1e-5, atol=1e-7)
+
+
+def test_mish_after_a_convolution():
+    net = ImageNetwork()
+    x = net.conv(net.image(8), 8, 8)
+    assert net.check_image(net.Mul(x, mish_gate(net, x))) == ["Conv", "Mish"]
+
+
+def test_the_gate_of_another_tensor_is_no_mish():
+    net = ImageNetwork()
+    assert net.check(net.Mul(net.input(100), mish_gate(net, net.input(100)))) == ["Softplus", "Tanh", "Mul"]
+
+
+def test_a_gate_that_is_also_an_output_stays():
+    net = ImageNetwork()
+    x = net.input(100)
+    curve = mish_gate(net, x)
+    assert net.check(net.Mul(x, curve), curve) == ["Softplus", "Tanh", "Mul"]

@@ -1,4 +1,4 @@
-"""Recognises SiLU, hard-swish and GELU where an exporter has spelled them out, and `x + x * gate`."""
+"""Recognises SiLU, hard-swish, GELU and Mish where an exporter has spelled them out, and `x + x * gate`."""
 
 from __future__ import annotations
 
@@ -63,6 +63,12 @@ def _activate(g: Editor, product: Node, x: str, activation: str, factor: float) 
     else:
         y = g.add(activation, [x], None, product, g.types[x])
         g.replace(last, "Mul", [y, g.constant(np.array(factor, np.float32))])
+
+
+@recognize_activations.on(tensor("x") * op("Tanh", op("Softplus", tensor("x"))))
+def _mish(g: Editor, product: Node, x: str) -> None:
+    if is_float32(g, product):
+        g.replace(product, "Mish", [x])
 
 
 @recognize_activations.on(op("Add", tensor("x"), tensor("x") * tensor("gate"), ...))

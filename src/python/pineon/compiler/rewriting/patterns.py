@@ -1,14 +1,15 @@
 """Patterns of nodes, written as the expressions that they match: `x * op("Sigmoid", x)`.
 
-    tensor("x")                any tensor. A name that is used twice is one tensor
+    tensor("x")                any tensor, or with `seen_as` what that makes of it. A name that is used twice is one
     constant("w", test)        one whose array is known, and passes the test if there is one
-    2.0                        a constant with no axes and that very value
+    2.0, number(2, ...)        a constant with no axes and that very value, or with some leeway
     op("Pow", x, 2.0)          the first output of a node with just these inputs, and no attributes
     op("Softmax", x, axis=-1)  with just these attributes, whether they are stated or are the defaults
     op("Conv", x, ...)         with any further inputs and attributes, which the rule must then see to
     op(having(layer="float"))  of any operator whose definition has these traits
+    op(...).named("n")         the rule is given its node
     a + b, a - b, a * b, a / b
-    a | b                      either, and the first for choice
+    a | b, a | ABSENT          either, and the first for choice; an input that may be left out
 
 Where a definition `commutes`, both orders match. A pattern that is used twice is one tensor. Nothing outside the match
 may read an inner node's results, since it would have to stay, unless it is marked `.shared()`.
@@ -91,7 +92,6 @@ class _Op(Pattern):
         self.is_shared = False
 
     def named(self, variable: str) -> _Op:
-        """The rule is given its node."""
         self._variable = variable
         return self
 
@@ -147,7 +147,7 @@ def number(value: float, *, tolerance: float = 0.0, most_axes: int = 0) -> Patte
     )
 
 
-ABSENT = _Leaf("", lambda _g, name: None if name else "")  # an optional input that is left out
+ABSENT = _Leaf("", lambda _g, name: None if name else "")
 
 
 def having(**wanted: object) -> Kind:
