@@ -80,11 +80,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # a type checker would accept any misspelt name
-    __getattr__ = importer(__name__, _MODULES, _PACKAGES)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    __getattr__, __dir__ = importer(__name__, _MODULES, _PACKAGES)
 
 
 class _OldPickleModules:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Mapping
 
 def importer(
     package: str, modules: Mapping[str, Collection[str]], packages: Collection[str] = ()
-) -> Callable[[str], object]:
-    """A `__getattr__` for the package. It gives the names that its `modules` hold, and its own `packages`."""
+) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """The package's `__getattr__` and `__dir__`, for the names that its `modules` hold, and its own `packages`."""
 
     def attribute(name: str) -> object:
         if name in packages:
@@ -21,4 +21,4 @@ def importer(
                 return value
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return attribute
+    return attribute, lambda: sys.modules[package].__all__

@@ -16,7 +16,7 @@ from pineon.options import MAX_THREADS
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import shown
 
-_INSTRUCTION_SETS = ("scalar", "neon", "neon-v8.2")
+INSTRUCTION_SETS = ("scalar", "neon", "neon-v8.2")
 
 
 class CpuInfo(NamedTuple):
@@ -60,7 +60,8 @@ def _quota() -> int:
 def cgroup_quotas(root: str = "/") -> Iterator[int]:
     """The CPU quota, in cores rounded up, of our control group and of each one above it that has one."""
     for folder in _cgroup_folders(root, "cpu"):
-        words = _read(folder, "cpu.max").split() or [_read(folder, f"cpu.cfs_{n}_us") for n in ("quota", "period")]
+        words = system_text(folder, "cpu.max").split()
+        words = words or [system_text(folder, f"cpu.cfs_{name}_us") for name in ("quota", "period")]
         if len(words) == 2 and all(word.isdecimal() and int(word) > 0 for word in words):
             yield -(-int(words[0]) // int(words[1]))
 
@@ -78,7 +79,7 @@ def _shared_memory() -> int:
 
 def cgroup_memory_limits(root: str = "/") -> Iterator[int]:
     for folder in _cgroup_folders(root, "memory"):
-        if (limit := _read(folder, "memory.max") or _read(folder, "memory.limit_in_bytes")).isdecimal():
+        if (limit := system_text(folder, "memory.max") or system_text(folder, "memory.limit_in_bytes")).isdecimal():
             yield int(limit)
 
 
@@ -86,7 +87,7 @@ def _cgroup_folders(root: str, controller: str) -> Iterator[str]:
     """Our group's folder and those above it. In version 1 each controller has its own mount, and its own groups."""
     top = os.path.join(root, "sys/fs/cgroup")
     paths = {"": "", controller: ""}  # by mount
-    for line in _read(root, "proc/self/cgroup").splitlines():
+    for line in system_text(root, "proc/self/cgroup").splitlines():
         controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers:
             paths[""] = path
@@ -98,18 +99,18 @@ def _cgroup_folders(root: str, controller: str) -> Iterator[str]:
             yield os.path.join(top, mount, *parts[:depth])
 
 
-def _read(*parts: str) -> str:
+def system_text(*parts: str) -> str:
     try:
         with open(os.path.join(*parts), "rb") as file:
-            return os.fsdecode(file.read()).strip()
+            return os.fsdecode(file.read()).strip("\0\n ")
     except (OSError, ValueError):
         return ""
 
 
 def _lower_instruction_set() -> None:
     if setting := os.environ.get("PINEON_ISA", "").strip():
-        if setting.lower() not in _INSTRUCTION_SETS:
-            raise ArgumentError(f"PINEON_ISA must be one of {', '.join(_INSTRUCTION_SETS)}, not {setting!r}")
+        if setting.lower() not in INSTRUCTION_SETS:
+            raise ArgumentError(f"PINEON_ISA must be one of {', '.join(INSTRUCTION_SETS)}, not {setting!r}")
         _native.assume_cpu(setting.lower(), _native.cpu()[1])
 
 

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from pineon import __version__
 from pineon.cli import console
+from pineon.options import PRECISIONS
 from pineon.vision.names import FITS, NORMALIZATIONS, RANGES, TASKS
 
 _EXAMPLES = {
@@ -153,9 +154,7 @@ def parser() -> argparse.ArgumentParser:
         if name not in ("info", "cache"):
             sub.add_argument("model", metavar="MODEL", help="an ONNX or TFLite file")
             sub.add_argument("--threads", type=_whole(1), metavar="N", help="default: one for each core")
-            sub.add_argument(
-                "--precision", choices=("exact", "fp16", "int8"), default="exact", help="fp16 needs a Pi 5"
-            )
+            sub.add_argument("--precision", choices=PRECISIONS, default="exact", help="fp16 needs a Pi 5")
         if name in ("inspect", "bench"):
             shape = "an input's sizes where they are free, such as 1x3x480x640; repeat it for each input"
             sub.add_argument("--shape", type=_shape, action="append", default=[], metavar="[NAME=]SIZES", help=shape)

@@ -12,25 +12,15 @@ import numpy as np
 
 from pineon import __version__, _native
 from pineon.cli import console
-from pineon.machine import cpu_info
-
-_ISA_ORDER = ("scalar", "neon", "neon-v8.2")
-
-
-def _text(path: str) -> str:
-    try:
-        with open(path, errors="replace") as file:
-            return file.read(1 << 16).strip("\0\n ")
-    except OSError:
-        return ""
+from pineon.machine import INSTRUCTION_SETS, cpu_info, system_text
 
 
 def is_emulated() -> bool:
     """Whether Arm code is running on a kernel for x86, as under qemu-user, which lets these files through."""
     if not platform.machine().startswith(("aarch64", "arm")):
         return False
-    hosts = _text("/proc/sys/kernel/arch") + _text("/sys/devices/system/cpu/modalias")
-    return "x86" in hosts or "vendor_id" in _text("/proc/cpuinfo")
+    hosts = system_text("/proc/sys/kernel/arch") + system_text("/sys/devices/system/cpu/modalias")
+    return "x86" in hosts or "vendor_id" in system_text("/proc/cpuinfo")
 
 
 def _chosen_kernels() -> dict[str, list[str]]:
@@ -38,11 +28,11 @@ def _chosen_kernels() -> dict[str, list[str]]:
     best: dict[tuple[str, str], tuple[int, list[str]]] = {}
     for row in _native.usable_kernels():
         family, _, dtype, needs, *tuned = row.split("/")
-        rank = _ISA_ORDER.index(needs), tuned
+        rank = INSTRUCTION_SETS.index(needs), tuned
         best[family, dtype] = max(rank, best.get((family, dtype), rank))
     chosen: dict[str, list[str]] = {}
     for (family, dtype), (level, tuned) in sorted(best.items()):
-        chosen.setdefault("/".join([_ISA_ORDER[level], *tuned]), []).append(f"{family}:{dtype}")
+        chosen.setdefault("/".join([INSTRUCTION_SETS[level], *tuned]), []).append(f"{family}:{dtype}")
     return chosen
 
 
@@ -53,7 +43,7 @@ def main(options: argparse.Namespace) -> int:
         "python": platform.python_version(),
         "numpy": np.__version__,
         "system": f"{platform.system()} {platform.release()} {platform.machine()} {' '.join(platform.libc_ver())}",
-        "board": _text("/proc/device-tree/model") or None,
+        "board": system_text("/proc/device-tree/model") or None,
         "emulated": is_emulated(),
         "isa": cpu.isa,
         "detected_isa": _native.detected_cpu()[0],

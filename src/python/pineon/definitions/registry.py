@@ -39,8 +39,9 @@ _L = TypeVar("_L", bound=Lowering)
 
 _COMMON_FAMILIES = (
     "layers.convolution", "maths.unary", "maths.arithmetic", "layers.pooling", "movement.copies", "movement.reshaping",
-    "maths.reduction", "quantized.conversions", "quantized.fused", "layers.resize", "layers.products",
-    "movement.spellings",
+    "maths.reduction", "quantized.conversions", "quantized.fused", "layers.products", "movement.spellings",
+    "layers.resize", "layers.normalization", "movement.indexing", "layers.attention", "quantized.integer_products",
+    "layers.narrow_products", "maths.generators", "sequence.recurrent",
 )  # fmt: skip
 _TAKES_VARARGS = 0x04  # inspect.CO_VARARGS; `inspect` is slow to import
 

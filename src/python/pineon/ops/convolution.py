@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from functools import partial
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
 
 
 class _Convolution(Layer):
-    __slots__ = ("_dilation", "_layout", "_padding", "_stride", "_weight_layout")
+    __slots__ = ("_dilation", "_layout", "_padding", "_sizes", "_stride", "_weight_layout")
+    _sizes: rules.Filters
     _transposed = False
 
     def _set_window(self, stride: object, padding: object, dilation: object, layout: object, of_w: object) -> None:
@@ -31,8 +31,8 @@ class _Convolution(Layer):
         self._layout = layout_of(self._op, layout)
         self._weight_layout = rules.weight_layout_of(self._op, layout, of_w)
 
-    @abstractmethod
-    def _filters(self, source: Images) -> rules.Filters: ...
+    def _filters(self, source: Images) -> rules.Filters:
+        return self._sizes
 
     def _window(self, source: Images, filters: rules.Filters) -> Window:
         return window(
@@ -71,7 +71,7 @@ class Conv2d(_Convolution):
     With all three quantisations it takes int8 or uint8 images and weights and an int32 bias.
     """
 
-    __slots__ = ("_sizes",)
+    __slots__ = ()
     _op, _kind = "conv2d", "Conv2d"
 
     def __init__(
@@ -96,9 +96,6 @@ class Conv2d(_Convolution):
         w = as_array(self._op, "w", w, self._dtypes)
         self._sizes = rules.dense_filters(self._op, w.shape, groups, self._weight_layout)
         self._keep(channels_last_weights(w, self._weight_layout), w, bias, 0)
-
-    def _filters(self, source: Images) -> rules.Filters:
-        return self._sizes
 
     def _arguments(self) -> tuple[dict[str, Any], int]:
         return super()._arguments()[0] | {"groups": self._sizes.groups}, 0
@@ -144,7 +141,7 @@ class DepthwiseConv2d(_Convolution):
 class ConvTranspose2d(_Convolution):
     """`conv_transpose2d` with its weights packed once. It may be quantised as `Conv2d` is."""
 
-    __slots__ = ("_output_padding", "_output_size", "_sizes")
+    __slots__ = ("_output_padding", "_output_size")
     _op, _kind = "conv_transpose2d", "ConvTranspose2d"
     _transposed = True
 
@@ -175,9 +172,6 @@ class ConvTranspose2d(_Convolution):
         self._sizes = rules.transposed_filters(self._op, w.shape, groups, self._weight_layout)
         weights = channels_last_weights(w, self._weight_layout, self._sizes.groups)
         self._keep(weights, w, bias, 0 if self._weight_layout == "NHWC" else 1)
-
-    def _filters(self, source: Images) -> rules.Filters:
-        return self._sizes
 
     def _arguments(self) -> tuple[dict[str, Any], int]:
         sizes = {"groups": self._sizes.groups, "output_padding": self._output_padding, "output_size": self._output_size}

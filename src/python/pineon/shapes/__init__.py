@@ -47,8 +47,4 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # a type checker would accept any misspelt name
-    __getattr__ = importer(__name__, _MODULES)
-
-
-def __dir__() -> list[str]:
-    return __all__
+    __getattr__, __dir__ = importer(__name__, _MODULES)

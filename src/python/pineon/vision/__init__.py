@@ -23,8 +23,4 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:
-    __getattr__ = importer(__name__, _MODULES)
-
-
-def __dir__() -> list[str]:
-    return __all__
+    __getattr__, __dir__ = importer(__name__, _MODULES)

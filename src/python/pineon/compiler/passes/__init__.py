@@ -12,7 +12,6 @@ from pineon.compiler.passes.means import take_means_early
 from pineon.compiler.passes.padding import fuse_padding
 from pineon.compiler.passes.phases import join_phases
 from pineon.compiler.passes.planes import write_planes_early
-from pineon.compiler.passes.precision import use_half_precision
 from pineon.compiler.passes.products import keep_weights_narrow, share_quantized_rows
 from pineon.compiler.passes.rows import compute_wanted_rows
 from pineon.compiler.passes.scaling import fold_input_scaling
@@ -49,5 +48,7 @@ def optimize(g: Editor, half: bool) -> None:
     fuse_leaky_inputs(g)
     compute_wanted_rows(g)
     if half:
+        from pineon.compiler.passes.precision import use_half_precision
+
         use_half_precision(g)
     write_planes_early(g)
