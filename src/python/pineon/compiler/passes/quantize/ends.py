@@ -11,7 +11,7 @@ import numpy as np
 from pineon.compiler.rewriting import Editor, Node
 from pineon.native.quantized import Grid
 from pineon.native.requantization import clamp_steps
-from pineon.native.types import EIGHT_BIT, FLOAT32, TensorType
+from pineon.native.types import EIGHT_BIT, FLOAT32, Array, TensorType
 from pineon.records import NamedTuple
 
 BYTES = np.arange(256, dtype=np.uint8)
@@ -43,6 +43,11 @@ def number(g: Editor, name: str, default: float = math.nan) -> Any:
     """The value of a constant of one element, `default` for an absent input, and otherwise NaN."""
     array = g.constants.get(name)
     return default if not name else array.item() if array is not None and array.size == 1 else math.nan
+
+
+def real_values(steps: Array, grid: Grid) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray((steps.astype(FLOAT32) - np.float32(grid.zero)) * np.float32(grid.scale), FLOAT32)
 
 
 def _whole_tensor(g: Editor, node: Node, integers: str, floats: str) -> Quantized | None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from pineon.compiler.passes.quantize import ends
 from pineon.compiler.passes.quantize.ends import BYTES, Quantized, add_like, dequantized, number, result_of, source_of
 from pineon.compiler.rewriting import Editor, Fusions, Node, attribute, having, op, tensor
 from pineon.native.quantization import Quantization
 from pineon.native.types import FLOAT32, Array, TensorType
-from pineon.ops.quantization import dequantize, quantize
 
 fusions = Fusions()
 x = tensor("x", seen_as=source_of)
@@ -53,13 +53,15 @@ def _resize(g: Editor, resize: Node, x: Quantized) -> None:
 
 
 def _on_grid(values: Array, y: Quantized) -> Array:
+    from pineon.ops.quantization import quantize
+
     return quantize(values.astype(FLOAT32), Quantization(*y.grid), y.dtype, threads=1)
 
 
 def _requantized(g: Editor, x: Quantized, y: Quantized, origin: Node) -> str:
     if (x.dtype, x.grid) == (y.dtype, y.grid):
         return x.name
-    table = _on_grid(dequantize(BYTES.view(x.dtype), Quantization(*x.grid), threads=1), y)
+    table = _on_grid(ends.real_values(BYTES.view(x.dtype), x.grid), y)
     return g.add("QuantizedLookup", [x.name], {"table": table}, origin, TensorType(g.shape(x.name), y.dtype))
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from pineon.compiler.passes.quantize.ends import BYTES, source_of
+from pineon.compiler.passes.quantize.ends import BYTES, real_values, source_of
 from pineon.compiler.rewriting import Editor, Node, traits
 from pineon.definitions.builder import Builder, Tensor
 from pineon.errors import Error
-from pineon.native.types import EIGHT_BIT, FLOAT32, Array
+from pineon.native.types import EIGHT_BIT, Array
 
 
 class Tables:
@@ -50,7 +50,7 @@ class Tables:
             return None
         source = source_of(g, name)
         if source is not None and source.name in g.constants:
-            return _real(g.constants[source.name].reshape(()), *source.grid)
+            return real_values(g.constants[source.name].reshape(()), source.grid)
         return g.constants[name].reshape(()) if name in g.constants else None
 
     def _root(self, name: str) -> str | None:
@@ -62,7 +62,7 @@ class Tables:
 
     def _values(self, name: str) -> Array:
         if source := source_of(self._g, name):
-            return _real(self._values(source.name), *source.grid)
+            return real_values(self._values(source.name), source.grid)
         return self._functions[name][1] if name in self._functions else BYTES.view(self._g.types[name].dtype)
 
     def _evaluate(self, node: Node, varying: list[str]) -> Array | None:
@@ -78,8 +78,3 @@ class Tables:
         except Error:  # such as an integer division by a byte that may never turn up
             return None
         return None if y is None else np.ascontiguousarray(b.value(y))
-
-
-def _real(steps: Array, scale: float, zero: int) -> Array:
-    with np.errstate(over="ignore"):
-        return np.asarray((steps.astype(FLOAT32) - np.float32(zero)) * np.float32(scale), FLOAT32)
