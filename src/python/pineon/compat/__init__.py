@@ -34,4 +34,4 @@ def install(
 
 
 if not TYPE_CHECKING:
-    __getattr__ = importer(__name__, {}, ("onnxruntime", "tflite"))
+    __getattr__, __dir__ = importer(__name__, {}, ("onnxruntime", "tflite"))
