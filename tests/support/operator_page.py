@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 from pineon.definitions import registry as definition
 from pineon.formats.onnx import schemas
-from pineon.formats.tflite.operation import RULES
+from pineon.formats.tflite.model import all_rules
 
 from support import conformance
 
@@ -44,8 +44,8 @@ def onnx_table():
 
 
 def tflite_list():
-    custom = sorted(name.split()[-1] for name in RULES if " " in name)
-    builtin = sorted(name for name in RULES if " " not in name)
+    custom = sorted(name.split()[-1] for name in all_rules() if " " in name)
+    builtin = sorted(name for name in all_rules() if " " not in name)
     paragraphs = f"{len(builtin)} builtins: {_names(builtin)}.", f"Custom operators: {_names(custom)}."
     return "\n\n".join(textwrap.fill(text, 120) for text in paragraphs)
 

@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 import pytest
-from pineon.formats.tflite.operation import RULES
+from pineon.formats.tflite.model import all_rules
 from support import references
 
 pytest.importorskip("ai_edge_litert")
@@ -345,7 +345,7 @@ def test_every_rule_has_a_case():
     codes = {code.builtinCode for model in stateful_tflite.MODELS.values() for code in model.operatorCodes}
     tested |= {name for name, code in vars(schema.BuiltinOperator).items() if name.isupper() and code in codes}
     random = {"RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
-    assert {name.removeprefix("custom operator ") for name in RULES} == tested | mediapipe | random | {
+    assert {name.removeprefix("custom operator ") for name in all_rules()} == tested | mediapipe | random | {
         "STABLEHLO_COMPOSITE"
     }
 

@@ -25,6 +25,7 @@ _LEAST_DIGESTED = 1 << 11  # bytes
 _COMPARED_AT_ONCE = 1 << 15
 _NOTHING = np.dtype([])  # arrays of it have shapes and no bytes
 _FLOAT16, _FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
+_OWN_NAMES = int, str, bool, type(None)
 _T = TypeVar("_T")
 
 
@@ -211,6 +212,8 @@ def kept(array: Any, dtype: Any = None) -> Array:
 
 def name_of(value: Any) -> Hashable:
     """Plain data that is equal only for equal values. Raises `Nameless` for a large array of unknown origin."""
+    if type(value) in _OWN_NAMES:
+        return cast(Hashable, value)
     if type(value) is Weight:
         return value.name
     if isinstance(value, np.ndarray):
@@ -218,7 +221,7 @@ def name_of(value: Any) -> Hashable:
             raise Nameless
         data = value.tobytes()
         return value.shape, value.dtype.str, data if len(data) < _LEAST_DIGESTED else blake2b(data).digest()
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return tuple(map(name_of, value))
     if isinstance(value, dict):
         return name_of([*value.items()])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pineon.errors import ModelError, UnsupportedError
 from pineon.formats.tflite import builtins, description, metadata
 from pineon.formats.tflite.flatbuffer import Flatbuffer, Table
-from pineon.formats.tflite.operation import RULES, Operation, Subgraph
+from pineon.formats.tflite.operation import RULES, Operation, Rule, Subgraph
 from pineon.formats.tflite.tensors import INT4, FileTensor, buffer_bytes
 from pineon.formats.tflite.variables import Variables
 from pineon.formats.writer import LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
@@ -21,6 +21,12 @@ from pineon.store.region import Region
 
 _CUSTOM = 32
 _EDGE_TPU = "custom operator edgetpu-custom-op"
+
+
+def all_rules() -> dict[str, Rule]:
+    from pineon.formats.tflite import control, custom, recurrent, spectra  # noqa: F401 (most models start without them)
+
+    return RULES
 
 
 def read(file: Region, limits: Bounds, subgraph: int = 0, outputs: Sequence[str | int] | None = None) -> Graph:
@@ -142,8 +148,8 @@ class _Importer(Writer):
             self.origin = subgraph.names[op.output().index] if op.outputs else op.name
             first = len(self.graph.nodes)
             try:
-                if op.name in RULES:
-                    RULES[op.name](op)
+                if rule := RULES.get(op.name) or all_rules().get(op.name):
+                    rule(op)
                 else:
                     self._leave_undefined(op, op.name, first)
             except Refusal as refusal:

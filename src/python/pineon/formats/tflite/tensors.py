@@ -8,7 +8,6 @@ import numpy as np
 
 from pineon.errors import ModelError
 from pineon.formats.tflite.flatbuffer import Table
-from pineon.formats.tflite.sparsity import densify
 from pineon.formats.writer import Refusal, Writer
 from pineon.graph.problems import quoted
 from pineon.native.types import Array
@@ -141,6 +140,8 @@ class FileTensor:
         if sparse:
             writer.allocate(count * dtype.itemsize)
             values = file.bytes_in((start, start + length - length % dtype.itemsize)).view(dtype)
+            from pineon.formats.tflite.sparsity import densify
+
             return writer.widen(densify(self.name, self.shape, table.table(_SPARSITY), values, writer))
         size = (count + 1) // 2 if self.code == INT4 else count * dtype.itemsize
         if length < size:
