@@ -1,4 +1,4 @@
-"""`load` and `Model`: ONNX and TFLite files, run as they are."""
+"""`load` and `Model`: ONNX, TFLite and GGUF files, run as they are."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def load(
     seed: int | None = None,
     cache: Folder = None,
 ) -> Model:
-    """Reads an ONNX or TFLite model. `precision="fp16"` computes in half precision on CPUs that have it.
+    """Reads an ONNX, TFLite or GGUF model. `precision="fp16"` computes in half precision on CPUs that have it.
 
     `precision="int8"` gives matrix products and tables 8-bit weights, and scales activations at run time.
     `outputs` names the tensors to give, inner ones too. `seed` makes random operators give the same at every call.

@@ -67,16 +67,18 @@ def opened(path: str | os.PathLike[str] | None, content: bytes | None) -> FileSo
         found = _settings.current().source(source)
     except FileNotFoundError as error:
         raise _NoFile(error.errno, error.strerror, error.filename) from None
-    if not found.note("is TFLite", lambda: _is_tflite(found)):
+    if (format := found.note("format", lambda: _format_of(found))) == "gguf":
+        raise ModelError("this is a GGUF model; use pineon.language.load or pineon.load")
+    if format != "tflite":
         raise ModelError("this is an ONNX model; use pineon.compat.onnxruntime or pineon.load")
     return found
 
 
-def _is_tflite(source: FileSource) -> bool:
+def _format_of(source: FileSource) -> str:
     from pineon.formats import read
     from pineon.formats.identify import is_tflite
 
-    return is_tflite(source.file.data) or read(source.file).format == "tflite"  # that names what is no model at all
+    return "tflite" if is_tflite(source.file.data) else read(source.file).format  # that names what is no model at all
 
 
 class SignatureRunner:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pineon.errors import ModelError
 from pineon.formats.files import ModelFile, Source
-from pineon.formats.identify import is_tflite, mistaken_for_model
+from pineon.formats.identify import is_gguf, is_tflite, mistaken_for_model
 from pineon.graph.limits import Limits, bounds_of
 from pineon.graph.nodes import Graph
 
@@ -22,7 +22,7 @@ def read(
     subgraph: int = 0,
     shapes: Iterable[tuple[int, tuple[int, ...]]] = (),
 ) -> Graph:
-    """Reads an ONNX or TFLite model, and tells them apart by content.
+    """Reads an ONNX, TFLite or GGUF model, and tells them apart by content.
 
     The optional inputs in `fed` become inputs, and the tensors in `outputs` take the place of the file's own.
     A TFLite file may have other `subgraph`s, and its inputs take any `shapes`, by their tensors' numbers.
@@ -36,6 +36,10 @@ def read(
         if sizes := dict(shapes):
             graph.inputs = [x._replace(shape=sizes[x.tensor_index or 0], default_shape=None) for x in graph.inputs]
             graph.outputs = [y._replace(shape=None, default_shape=None) for y in graph.outputs]
+    elif is_gguf(file.data):
+        from pineon.formats import gguf
+
+        return gguf.read(file.main, bounds, outputs)
     elif what := mistaken_for_model(file.data):
         raise ModelError(f"this is not an ONNX or TFLite model: {what}")
     else:

@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 
 from pineon.cache.stamps import stamp_of
 from pineon.errors import ArgumentError, LimitError, ModelError
-from pineon.graph.limits import Bounds
+from pineon.formats.identify import is_gguf
+from pineon.graph.limits import Bounds, over_limit
 from pineon.store.region import Region
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -79,6 +80,8 @@ class ModelFile:
                     if len(data) > limits.memory:
                         raise LimitError(f"{path!r} gives more than Limits.memory, {limits.memory} bytes")
                 return cls.of(data)
+            if status.st_size > limits.memory and is_gguf(file.read(4)):  # all of it is weights that would be held
+                raise over_limit("the model's size in bytes", status.st_size, "memory", limits)
             path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
             stamp = stamp_of(status)
             opened = cls(_read("", file, path, 0, status.st_size))

@@ -12,7 +12,10 @@ _MARKS = (
     (0, b"\x89PNG", "it is a PNG picture"),
     (0, b"\xff\xd8\xff", "it is a JPEG picture"),
     (0, b"\x93NUMPY", "it is a NumPy array"),
-    (0, b"GGUF", "it is a GGUF language model"),
+    *(
+        (0, mark, "it is in one of GGML's formats from before GGUF; get a .gguf file")
+        for mark in (b"lmgg", b"fmgg", b"tjgg")
+    ),
     (0, b"7767517", f"it is an ncnn model; {_EXPORT}"),
     (4, b"ORTM", "it is in ONNX Runtime's own .ort format; use the .onnx file that it was made from"),
     (4, b"ET12", f"it is an ExecuTorch program; {_EXPORT}"),
@@ -25,8 +28,12 @@ def is_tflite(data: bytes) -> bool:
     return data[4:8] == b"TFL3"
 
 
+def is_gguf(data: bytes) -> bool:
+    return data[:4] == b"GGUF"
+
+
 def mistaken_for_model(data: bytes) -> str | None:
-    """What a file that is not TFLite is instead, or None if it may be ONNX, which has no mark of its own."""
+    """What a file that is neither TFLite nor GGUF is, or None if it may be ONNX, which has no mark of its own."""
     head = bytes(data[:_HEAD])
     if not head:
         return "the file is empty; the download may have been cut off"

@@ -1,4 +1,4 @@
-"""What both importers use to put a graph together, within the limits."""
+"""What the importers use to put a graph together, within the limits."""
 
 from __future__ import annotations
 

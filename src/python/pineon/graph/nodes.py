@@ -70,6 +70,7 @@ class Variable(NamedTuple):
     before: str
     after: str
     initial: str
+    grows: bool = False  # each call appends to its first axis
 
 
 def subgraphs_of(node: Node) -> dict[str, Subgraph]:
@@ -113,7 +114,7 @@ class Graph:
         self.inputs = list(inputs)
         self.outputs = list(outputs)
         self.constants = dict(constants or {})
-        self.format = format  # "onnx" or "tflite"
+        self.format = format  # "onnx", "tflite" or "gguf"
         self.signatures = dict(signatures or {})
         self.metadata = dict(metadata or {})
         self.labels = list(labels)

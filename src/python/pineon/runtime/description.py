@@ -20,6 +20,7 @@ class Variable(NamedTuple):
     before: str
     after: str
     initial: Array
+    grows: int
 
 
 class Description(NamedTuple):
@@ -49,7 +50,7 @@ class Description(NamedTuple):
             _checked(format, str), _texts(metadata), [_checked(label, str) for label in labels],
             {key: Signature(*map(_texts, signature)) for key, signature in signatures},
             inputs, optional_inputs, outputs, [_checked(name, str) for name in unused],
-            [Variable(*map(_checked, each, (str, str, str, np.ndarray))) for each in variables],
+            [Variable(*map(_checked, each, (str, str, str, np.ndarray, int))) for each in variables],
             bool(is_random), bool(has_switches), ends,
         )  # fmt: skip
 

@@ -54,6 +54,14 @@ def _nibbles(pairs: Array, step: Step) -> Array:
     return steps.reshape(-1)
 
 
+def _from_bfloat16(bits: Array, step: Step) -> Array:
+    return np.left_shift(bits, 16, dtype=np.uint32).view(np.float32)
+
+
+def _to_bfloat16(x: Array, step: Step, _before: Step) -> Array:
+    return (x.view(np.uint32) >> 16).astype(np.uint16)
+
+
 def _rounded(rows: Array, step: Step) -> Array:
     steps, scales = np.empty(rows.shape, np.int8), step.factors()
     count = max(1, _ROUNDED_AT_ONCE // rows.shape[1])
@@ -68,6 +76,7 @@ _RULES = {
     "transpose": _Rule(lambda x, step: x.transpose(step.argument), _turned_back),
     "nibbles": _Rule(_nibbles, lambda x, _, __: x[::2] & 15 | x[1::2] << 4),
     "convert": _Rule(lambda x, step: converted(x, step.dtype), lambda x, _, before: converted(x, before.dtype)),
+    "bfloat16": _Rule(_from_bfloat16, _to_bfloat16),
     "narrow": _Rule(lambda x, step: converted(x, step.dtype), lambda x, _, before: converted(x, before.dtype), False),
     "times": _Rule(lambda x, step: x * step.factors(), lambda x, step, _: x / step.factors(), False),
     "round": _Rule(_rounded, lambda x, step, _: x * step.factors(), False),

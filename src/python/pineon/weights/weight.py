@@ -48,6 +48,17 @@ class Made(NamedTuple):
         return applied(self.array, steps)
 
 
+class Computed(NamedTuple):
+    """An array that is worked out from another weight whenever it is read, and takes no memory meanwhile."""
+
+    name: Hashable
+    compute: Callable[[], Array]
+    facts: dict[Hashable, Any]
+
+    def value(self, span: tuple[int, int], steps: Sequence[Step]) -> Array:
+        return applied(self.compute(), steps)
+
+
 class Weight(NDArrayOperatorsMixin):
     __slots__ = ("dtype", "shape", "source", "span", "steps")
 
@@ -125,7 +136,7 @@ class Weight(NDArrayOperatorsMixin):
         return np.asarray(self).astype(dtype)
 
     def view(self, dtype: Any) -> Any:
-        if len(self.steps) == 1 and not isinstance(self.source, Made):
+        if len(self.steps) == 1 and not isinstance(self.source, Made | Computed):
             return in_file(self.source, self.span, dtype)
         if np.dtype(dtype).itemsize != self.itemsize:
             return np.asarray(self).view(dtype)
@@ -183,7 +194,8 @@ class Weight(NDArrayOperatorsMixin):
         """A slice that lies together in the file is a weight of its own, so the parts can be packed apart."""
         *outer, last = parts
         in_order = all(step.kind in ("view", "reshape", "convert") for step in self.steps)
-        if isinstance(self.source, Made) or not in_order or type(last) is not slice or last.step not in (None, 1):
+        is_stored = in_order and not isinstance(self.source, Made | Computed)
+        if not is_stored or type(last) is not slice or last.step not in (None, 1):
             return None
         if any(part != slice(None) or size != 1 for part, size in zip(outer, self.shape, strict=False)):
             return None
@@ -247,6 +259,14 @@ def derived(array: Array, *how: object) -> Array:
     return kept(Weight(made, (0, 0), (first,), array.shape, array.dtype))
 
 
+def computed(what: str, compute: Callable[[Array], Array], array: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    """`compute(array)`, of this shape and dtype. If `array` is a weight it stays unread, and `what` names this."""
+    if type(array) is not Weight or math.prod(shape) * np.dtype(dtype).itemsize < LARGE:
+        return compute(np.asarray(array))
+    source = Computed((what, array.name), lambda: compute(np.asarray(array)), array.source.facts)
+    return kept(Weight(source, array.span, (Step("reshape", what, shape, np.dtype(dtype).str),), shape, dtype))
+
+
 def fact(find: Callable[[Array], _T], array: Array) -> _T:
     """`find(array)`, which is small plain data. A weight remembers it, so that a later variant need not unpack."""
     weight: Any = array
@@ -280,6 +300,13 @@ def nibbles(pairs: Any, count: int) -> Array:
     if type(pairs) is Weight and count == 2 * pairs.size:
         return kept(pairs.then("nibbles", None, (count,), pairs.dtype))
     return applied(np.asarray(pairs), [Step("nibbles", None, (), "")])[:count]
+
+
+def from_bfloat16(bits: Any) -> Array:
+    """float32, from the uint16 that are its high halves."""
+    if type(bits) is Weight:
+        return kept(bits.then("bfloat16", None, bits.shape, _FLOAT32))
+    return applied(bits, [Step("bfloat16", None, (), "")])
 
 
 def rounded(rows: Any, scales: Array) -> Array:

@@ -111,6 +111,8 @@ class InferenceSession:
             thread_count("load", threads)
             source = settings.source(path_or_bytes, options._entries.get(_WEIGHTS_FOLDER))
             self._model = model = Model(source, threads=threads, seed=_seed)
+            if model.format == "gguf":
+                raise ModelError("this is a GGUF model; use pineon.language.load or pineon.load")
             if model.format != "onnx":
                 raise ModelError("this is a TFLite model; use pineon.compat.tflite.Interpreter or pineon.load")
         except Error as error:

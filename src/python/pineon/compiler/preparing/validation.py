@@ -12,7 +12,7 @@ from pineon.definitions.registry import find, traits
 from pineon.errors import ModelError
 from pineon.graph.budget import Budget
 from pineon.graph.limits import Bounds, over_limit
-from pineon.graph.nodes import CONTROLS, Graph, Node, subgraphs_of
+from pineon.graph.nodes import CONTROLS, Graph, Node, Variable, subgraphs_of
 from pineon.graph.problems import Problems, described, printable, quoted
 from pineon.graph.specs import TensorSpec
 from pineon.native.base import TensorType
@@ -28,6 +28,12 @@ def _port(spec: TensorSpec) -> Port:
     return Port(tuple(Free(names.get(axis)) if n is None else n for axis, n in enumerate(spec.shape)))
 
 
+def _variable_port(variable: Variable, graph: Graph) -> Port:
+    if variable.grows:  # all of them in step
+        return Port((Free("\0length"), *graph.constants[variable.initial].shape[1:]))
+    return Port(is_steady=True)
+
+
 def _hidden_ports(graph: Graph) -> dict[str, Port]:
     return {graph.keys: Port(KEYS.shape)} if graph.keys else {}
 
@@ -37,7 +43,7 @@ def checked_work(graph: Graph, limits: Bounds) -> Work:
     for spec in graph.inputs:
         Budget(limits).check(TensorType(tuple(1 if n is None else n for n in spec.shape or ()), spec.dtype))
     ports = {spec.name: _port(spec) for spec in graph.inputs} | _hidden_ports(graph)
-    ports |= {variable.before: Port(is_steady=True) for variable in graph.variables}
+    ports |= {variable.before: _variable_port(variable, graph) for variable in graph.variables}
     names = [
         *dict.fromkeys([*(spec.name for spec in graph.outputs), *(variable.after for variable in graph.variables)])
     ]
@@ -53,14 +59,14 @@ def _checked_nodes(graph: Graph, inputs: Sequence[str], outputs: Sequence[str], 
     """The nodes that the outputs depend on, in order. One error lists all that they need and pineon lacks."""
     if len(graph.nodes) > limits.nodes:
         raise over_limit("the number of nodes", len(graph.nodes), "nodes", limits)
+    checker = _Checker(graph)
     if not outputs:
-        raise ModelError("the model has no outputs")
+        raise checker.problems.error() if checker.problems else ModelError("the model has no outputs")
     if len({spec.name for spec in graph.inputs}) < len(graph.inputs):
         raise ModelError("two of the model's inputs have the same name")
     given = {*inputs, *graph.constants}
     if "" in given or not all(outputs):
         raise ModelError("one of the model's inputs, outputs or weights has no name")
-    checker = _Checker(graph)
     nodes = checker.check(_live_nodes(graph.nodes, given, outputs))
     if checker.problems:
         raise checker.problems.error()

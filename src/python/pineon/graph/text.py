@@ -1,0 +1,37 @@
+"""What a language model says of text. It is plain data, which a cache entry keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pineon.native.types import Array
+from pineon.records import NamedTuple
+
+# Kinds of token. A WHOLE one is found in a text before that is cut into words, and a CONTROL one is never found there.
+NORMAL, UNKNOWN, CONTROL, WHOLE, UNUSED, BYTE = range(1, 7)
+
+
+class Vocabulary(NamedTuple):
+    """It has either `scores`, as SentencePiece's do, or the `merges` and the `words` of a byte-level BPE."""
+
+    tokens: Sequence[str]
+    kinds: Array
+    scores: Array | None
+    merges: Sequence[str]  # each is two tokens with a space between
+    words: str  # the name of the way to cut text before merging
+    adds_space: bool  # before a text
+    adds_start: bool
+    start: int  # -1 for none, as is `end`
+    end: int
+    other_ends: Sequence[int]
+    banned: Sequence[int]
+
+
+class TextDescription(NamedTuple):
+    vocabulary: Vocabulary
+    template: str  # "" for none
+    template_for_tools: str
+    sampling: Sequence[tuple[str, Any]]  # the file's defaults
+    context: int  # the most tokens that it was trained for
+    weight_bytes: int
