@@ -16,7 +16,7 @@ PYTHON = {
     "pineon": [
         "__main__",
         "cli compat",
-        "vision",
+        "language vision",
         "model",
         "session",
         "compiled",

@@ -12,8 +12,8 @@ BIN = TOP / ".venv/bin"
 
 
 def install_tools(everything: bool) -> str:
-    more = "whisper", "whisper-no-deps", "more-packages", "more-packages-no-deps"
-    provision.venv(BIN.parent, "pytest", "test", "formats", "packages", *more * everything)
+    more = "language", "whisper", "whisper-no-deps", "more-packages", "more-packages-no-deps"
+    provision.venv(BIN.parent, "pytest", "test", "test-no-deps", "formats", "packages", *more * everything)
     try:
         provision.venv(BIN.parent, "torch", "yolo", "yolo-no-deps")
     except Failure:

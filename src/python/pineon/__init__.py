@@ -21,7 +21,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
 
-    from pineon import compat, image, shapes, vision
+    from pineon import compat, image, language, shapes, vision
     from pineon.graph.limits import Limits
     from pineon.graph.specs import TensorSpec
     from pineon.machine import cpu_info
@@ -49,12 +49,12 @@ __all__ = [
     "Linear", "Model", "ModelError", "Quantization", "Region", "Session", "ShapeError", "TensorSpec",
     "UnsupportedError",
     "avg_pool2d", "batch_to_space", "col2im", "compat", "conv2d", "conv_transpose2d", "cpu_info", "depth_to_space",
-    "depthwise_conv2d", "dequantize", "fold", "im2col", "image", "load", "matmul", "max_pool2d", "quantize", "resize",
-    "shapes", "space_to_batch", "space_to_depth", "vision",
+    "depthwise_conv2d", "dequantize", "fold", "im2col", "image", "language", "load", "matmul", "max_pool2d",
+    "quantize", "resize", "shapes", "space_to_batch", "space_to_depth", "vision",
 ]  # fmt: skip
 
 # `pineon.shapes` must load without NumPy.
-_PACKAGES = ("compat", "image", "shapes", "vision")
+_PACKAGES = ("compat", "image", "language", "shapes", "vision")
 _MODULES = {
     "graph.specs": ("TensorSpec",),
     "graph.limits": ("Limits",),

@@ -23,11 +23,17 @@ _EXAMPLES = {
         "pineon run yolo.onnx /dev/video0 --json",
         "pineon run model.onnx input.npy -o outputs.npz",
     ],
+    "chat": [
+        'pineon chat smollm2.q4_0.gguf "What is the capital of France?"',
+        'pineon chat qwen3.gguf --system "Answer in one sentence." --no-thinking',
+        'pineon chat smollm2.q4_0.gguf --system "Sum this up." < notes.txt',
+    ],
     "inspect": ["pineon inspect model.tflite", "pineon inspect model.onnx --shape 1x3x480x640"],
     "bench": ["pineon bench model.tflite --threads 4", "pineon bench model.onnx inputs.npz --precision fp16 --profile"],
     "cache": ["pineon cache ~/.cache/pineon", "pineon cache --clear"],
     "info": ["pineon info"],
 }
+_MODELS = {"run": "an ONNX or TFLite file", "chat": "a GGUF file"}
 _EXIT_CODES = "exit codes: 0 done, 1 failed, 2 wrong usage, 3 the model needs what pineon lacks, 130 interrupted"
 
 
@@ -133,11 +139,27 @@ def _add_run(run: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_chat(chat: argparse.ArgumentParser) -> None:
+    chat.add_argument("prompt", nargs="?", metavar="PROMPT", help="default: a pipe's text, or else a conversation")
+    chat.add_argument("--system", metavar="TEXT", help="the system prompt")
+    chat.add_argument("--context", type=_whole(1), default=4096, metavar="N", help="the most tokens; default 4096")
+    chat.add_argument("--no-thinking", action="store_true", help="ask a model that thinks first to answer at once")
+    sampling = chat.add_argument_group("sampling; the defaults are the file's, or else llama.cpp's")
+    sampling.add_argument("--max-tokens", type=_whole(1), metavar="N", help="in one answer")
+    sampling.add_argument("--temperature", type=float, metavar="T", help="0 always takes the likeliest token")
+    sampling.add_argument("--top-k", type=_whole(0), metavar="N", help="keep the N likeliest tokens; 0 keeps all")
+    sampling.add_argument("--top-p", type=_fraction, metavar="P", help="keep the likeliest that add up to P")
+    sampling.add_argument("--min-p", type=_fraction, metavar="P", help="keep those at least P times the likeliest")
+    sampling.add_argument("--repeat-penalty", type=float, metavar="R", help="above 1, recent tokens are less likely")
+    sampling.add_argument("--stop", action="append", metavar="TEXT", help="end before this text; it may be repeated")
+    sampling.add_argument("--seed", type=_whole(0), metavar="N", help="the same seed gives the same answer")
+
+
 def parser() -> argparse.ArgumentParser:
     raw = argparse.RawDescriptionHelpFormatter
     top = _Parser(
         prog="pineon",
-        description="Runs ONNX and TFLite models on a Raspberry Pi.",
+        description="Runs ONNX, TFLite and GGUF models on a Raspberry Pi.",
         epilog=_examples([lines[0] for lines in _EXAMPLES.values()]),
         formatter_class=raw,
     )
@@ -148,12 +170,13 @@ def parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(
             name, help=summary, description=summary, epilog=_examples(_EXAMPLES[name]), formatter_class=raw
         )
-        sub.add_argument("--json", action="store_true", help="print one JSON object; for a video, one for each frame")
+        sub.add_argument("--json", action="store_true", help="print one JSON object; or one for each frame or answer")
         if name != "info":
             sub.add_argument("--cache", metavar="FOLDER", help="where compiled models are kept; default: $PINEON_CACHE")
         if name not in ("info", "cache"):
-            sub.add_argument("model", metavar="MODEL", help="an ONNX or TFLite file")
+            sub.add_argument("model", metavar="MODEL", help=_MODELS.get(name, "an ONNX, TFLite or GGUF file"))
             sub.add_argument("--threads", type=_whole(1), metavar="N", help="default: one for each core")
+        if name not in ("info", "cache", "chat"):
             sub.add_argument("--precision", choices=PRECISIONS, default="exact", help="fp16 needs a Pi 5")
         if name in ("inspect", "bench"):
             shape = "an input's sizes where they are free, such as 1x3x480x640; repeat it for each input"
@@ -161,6 +184,7 @@ def parser() -> argparse.ArgumentParser:
         return sub
 
     _add_run(command("run", "run a model on photos, videos or arrays, and print or draw what it finds"))
+    _add_chat(command("chat", "ask a language model a question, or hold a conversation"))
     command("inspect", "list a model's inputs, outputs and layers, and anything that cannot be run")
     bench = command("bench", "time a model")
     bench.add_argument("inputs", nargs="?", type=Path, metavar="INPUTS", help="a .npz or .npy file; default: noise")

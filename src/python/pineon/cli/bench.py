@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pineon.cli import console
+from pineon.cli import bench_language, console
 from pineon.cli.arrays import read_arrays
 from pineon.cli.console import CommandError, amount, say
 from pineon.cli.info import is_emulated
@@ -35,7 +35,8 @@ def _sample(spec: TensorSpec, shape: tuple[int, ...]) -> Array:
 
 def _inputs(model: Model, options: argparse.Namespace) -> dict[str, Array]:
     if options.inputs is None:
-        shapes = input_shapes(model, options.shape)
+        usual = [(None, bench_language.usual_shape(model))] if model.format == "gguf" else []
+        shapes = input_shapes(model, options.shape or usual)
         return {spec.name: _sample(spec, shapes[spec.name]) for spec in model.inputs}
     if options.shape or not model.inputs:
         raise CommandError(f"{options.inputs} cannot be used with --shape, nor with a model that takes no input")
@@ -60,6 +61,14 @@ def _latencies(run: Callable[[], object], runs: int | None) -> list[float]:
     return times
 
 
+def _latency(model: Model, inputs: dict[str, Array], options: argparse.Namespace) -> dict[str, Any]:
+    for _ in range(options.warmup):
+        model.run(inputs)
+    times = _latencies(lambda: model.run(inputs), options.runs)
+    ranks = {name: float(np.percentile(times, rank)) for name, rank in _PERCENTILES.items()}
+    return {"runs": len(times), "latency_ms": ranks}
+
+
 def _profile_row(step: dict[str, Any], total: float) -> list[str]:
     layer = console.tail(step["name"]), console.tail(step["op"], 32), console.shape_text(step["shape"])
     return [f"{step['ms']:.3f}", f"{step['ms'] / total:.1%}", *layer, " ".join(step["kernels"])]
@@ -68,8 +77,12 @@ def _profile_row(step: dict[str, Any], total: float) -> list[str]:
 def _print(report: dict[str, Any]) -> None:
     say(f"{report['model']}: {report['isa']} on {report['core']}, {report['threads']} threads, {report['precision']}")
     say(f"load     {report['load_ms']:.1f} ms")
-    latency = ", ".join(f"{name} {ms:.3f}" for name, ms in report["latency_ms"].items())
-    say(f"latency  {latency} ms, over {report['runs']} runs")
+    if rates := report.get("tokens_a_second"):
+        say(f"prompt   {rates['prompt']:.1f} tokens a second, for {report['prompt_tokens']} of them")
+        say(f"answer   {rates['answer']:.1f} tokens a second")
+    else:
+        latency = ", ".join(f"{name} {ms:.3f}" for name, ms in report["latency_ms"].items())
+        say(f"latency  {latency} ms, over {report['runs']} runs")
     weights, arena, peak = (amount(report[name + "_bytes"], "B") for name in ("weight", "arena", "peak_process"))
     say(f"memory   {weights} of weights, {arena} working, {peak} at the process's peak")
     if "profile" in report:
@@ -89,9 +102,11 @@ def main(options: argparse.Namespace) -> int:
     start = time.perf_counter()
     model.output_types({spec.name: inputs[spec.name].shape for spec in model.inputs})  # compiles
     load_ms = 1000 * (load_seconds + time.perf_counter() - start)
-    for _ in range(options.warmup):
-        model.run(inputs)
-    times = _latencies(lambda: model.run(inputs), options.runs)
+    if model.format == "gguf":
+        timing = bench_language.speeds(model, inputs["tokens"], options.warmup, options.runs)
+        model.run(inputs)  # for the size of its arena
+    else:
+        timing = _latency(model, inputs, options)
     cpu, memory = cpu_info(), model.memory()
     report: dict[str, Any] = {
         "model": options.model,
@@ -101,14 +116,13 @@ def main(options: argparse.Namespace) -> int:
         "precision": model.precision,
         "emulated": is_emulated(),
         "load_ms": load_ms,
-        "runs": len(times),
-        "latency_ms": {name: float(np.percentile(times, rank)) for name, rank in _PERCENTILES.items()},
+        **timing,
         "weight_bytes": memory.weights,
         "arena_bytes": memory.arena,
         "peak_process_bytes": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
     }
     if options.profile:
-        steps = model.profile(inputs, runs=min(len(times), _PROFILE_RUNS))
+        steps = model.profile(inputs, runs=min(timing["runs"], _PROFILE_RUNS))
         report["profile"] = [layer_report(step) | {"ms": 1000 * step.seconds} for step in steps]
     (console.say_json if options.json else _print)(report)
     return 0

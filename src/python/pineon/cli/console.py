@@ -27,19 +27,19 @@ def reopen_closed_streams() -> None:
             setattr(sys, name, open(os.devnull, "r+", errors="ignore"))  # noqa: SIM115
 
 
-def _erase_progress() -> None:
+def erase_progress() -> None:
     if sys.stderr.isatty():
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def say(line: str = "") -> None:
-    _erase_progress()
+    erase_progress()
     print(escaped(line), flush=True)
 
 
 def note(line: str) -> None:
     with contextlib.suppress(OSError):  # a log that is full or gone must not stop the work
-        _erase_progress()
+        erase_progress()
         print(f"pineon: {escaped(line)}", file=sys.stderr)
 
 
@@ -67,7 +67,7 @@ def say_json(report: dict[str, Any], indent: int | None = 2) -> None:
     """JSON has no NaN or infinity, so those become null."""
     import json
 
-    _erase_progress()
+    erase_progress()
     print(json.dumps(_finite(report), indent=indent), flush=True)
 
 
@@ -109,4 +109,4 @@ def with_progress(items: Sequence[_T]) -> Iterator[_T]:
         if len(items) > 1:
             show_progress(done, len(items))
         yield item
-    _erase_progress()
+    erase_progress()

@@ -43,7 +43,7 @@ def _report(options: argparse.Namespace) -> dict[str, Any]:
         return _outline(options.model, formats.read(options.model)) | {"unsupported": problems}
     report = _outline(options.model, model)
     try:
-        shapes = input_shapes(model, options.shape)
+        shapes = input_shapes(model, options.shape or ([(None, (1, 1))] if model.format == "gguf" else []))
     except FreeShapeError as error:
         console.note(f"no layers are listed, because {error}")
         return report

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def usual_shape(spec: TensorSpec) -> tuple[int, ...]:
     return tuple(1 if n is None else n for n in shape)
 
 
-def input_shapes(model: Model, given: list[tuple[str | None, tuple[int, ...]]]) -> dict[str, tuple[int, ...]]:
+def input_shapes(model: Model, given: Sequence[tuple[str | None, tuple[int, ...]]]) -> dict[str, tuple[int, ...]]:
     """From `--shape`: those without a name go to the other inputs in order."""
     shapes = {name: shape for name, shape in given if name is not None}
     others = [spec for spec in model.inputs if spec.name not in shapes]
