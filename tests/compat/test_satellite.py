@@ -10,8 +10,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pineon
 import pytest
-from support import launcher, packages, voice_files
+from support import gguf_files, launcher, packages, voice_files
 
 pytestmark = [pytest.mark.host, pytest.mark.slow]
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/satellite.py"
@@ -93,6 +94,24 @@ def test_what_whisper_adds_or_misspells(home, spoken, monkeypatch, capsysbinary,
     runpy.run_path(str(EXAMPLE))
     sound, text = capsysbinary.readouterr()
     assert (text.decode(), bool(sound), transcripts) == (request_, bool(request_), [])
+
+
+def test_a_language_models_first_sentence_is_spoken_before_the_rest_is_made(home, spoken, monkeypatch, capsysbinary):
+    model = gguf_files.reciter("It is", " on.", " Any", "thing", " else?").save(home / "mind.gguf")
+    sound, events, advance = spoken("Hey Jarvis turn on the light."), [], pineon.language.Answer.advance
+
+    def synthesize(_, sentence):
+        events.append([sentence])
+        return [SimpleNamespace(audio_int16_bytes=sentence.encode())]
+
+    monkeypatch.setattr("onnx_asr.load_model", lambda *_: SimpleNamespace(recognize=lambda *_, **__: "Jarvis, light"))
+    monkeypatch.setattr("piper.PiperVoice.synthesize", synthesize)
+    monkeypatch.setattr(pineon.language.Answer, "advance", lambda answer: events.append(advance(answer)) or events[-1])
+    monkeypatch.setattr(sys, "argv", ["satellite.py", ".", str(home / "piper.onnx"), str(model)])
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(sound)))
+    runpy.run_path(str(EXAMPLE))
+    assert events == ["It is", " on.", " Any", ["It is on."], "thing", " else?", "", ["Anything else?"]]
+    assert capsysbinary.readouterr().out == b"It is on.Anything else?"
 
 
 def test_transcribe_writes_nothing_for_silence(tmp_path):
