@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pineon
 import pytest
-from support import corpus, videos, voice_files
+from support import corpus, language_files, videos, voice_files
 
 pytestmark = pytest.mark.host
 
@@ -32,10 +32,12 @@ def test_examples_run(page, tmp_path):
     if re.search(r"\.(onnx|tflite|png|jpg|bmp)\b['\"]", script):
         corpus.photo("astronaut.png")  # skips where there is no corpus
     voices = map(voice_files.path, re.findall(r"silero\w*\.onnx|wake_\w+\.tflite", script))
+    minds = map(language_files.path, re.findall(r"smollm2\.\w+\.gguf", script))
     for file in {
         *corpus.FOLDER.glob("models/*"),
         *corpus.FOLDER.glob("photos/*"),
         *voices,
+        *minds,
     }:
         (tmp_path / file.name).symlink_to(file)
     if "clip.mp4" in script:
