@@ -10,7 +10,7 @@ import numpy as np
 from pineon.errors import ShapeError
 from pineon.graph.limits import CYCLES_PER_MULTIPLY_ADD, FREE_CYCLES, FREE_SCRATCH, Bounds, over_limit
 from pineon.native.base import Array, TensorType
-from pineon.shapes.dims import value_of
+from pineon.shapes.dims import settled, value_of
 
 
 class Budget:
@@ -19,18 +19,25 @@ class Budget:
     def __init__(self, limits: Bounds) -> None:
         self.limits = limits
         self._alive: dict[int, weakref.ref[Array]] = {}
+        self._checked: dict[tuple[int, ...], tuple[int, ...]] = {}
         self.memory = 0
         self.multiply_adds = 0
         self.cycles = 0.0
 
     def check(self, tensor: TensorType) -> None:
-        shape = tensor.shape
+        """Free sizes are slow to multiply, and most tensors have the shape of an earlier one."""
+        shape = tuple(map(settled, tensor.shape))
+        if (key := (*map(id, shape), tensor.dtype.itemsize)) not in self._checked:
+            self._check(shape, tensor.dtype.itemsize)
+            self._checked[key] = shape  # which keeps those ids from being used again
+
+    def _check(self, shape: tuple[int, ...], itemsize: int) -> None:
         if len(shape) > self.limits.rank:
             raise over_limit("a tensor's rank", len(shape), "rank", self.limits)
         if any(size < 0 for size in shape):
             raise ShapeError(f"shape {shape} has a negative size")
         # An empty axis must not hide sizes that overflow once multiplied.
-        size = math.prod(filter(None, shape)) * tensor.dtype.itemsize
+        size = math.prod(filter(None, shape)) * itemsize
         if size > self.limits.memory:
             raise over_limit(f"the memory in bytes for a tensor of shape {shape}", size, "memory", self.limits)
 

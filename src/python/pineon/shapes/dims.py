@@ -146,9 +146,10 @@ def always_equal(a: Sequence[int], b: Sequence[int]) -> bool:
     """`a == b` with no guard, for a short cut that need not be taken where sizes merely happen to agree."""
     if len(a) != len(b):
         return False
-    return all(
-        m is n or (type(m) is type(n) is int and m == n) for m, n in zip(map(settled, a), map(settled, b), strict=True)
-    )
+    for m, n in zip(a, b, strict=True):
+        if m is not n and (m := settled(m)) is not (n := settled(n)) and not (type(m) is type(n) is int and m == n):
+            return False
+    return True
 
 
 def maximum(a: int, b: int) -> Any:

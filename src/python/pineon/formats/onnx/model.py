@@ -86,7 +86,7 @@ class _Importer(Writer):
             qualified(message.text(10), message.text(1), message.text(13)): _Function(
                 message.texts(4),
                 message.texts(5),
-                self._reader.attributes(message.messages(11), 1),
+                self._reader.attributes(message, 11, 1),
                 _opset(message.messages(9), self._opset),
                 self._reader.body(message, 7, 1),
             )

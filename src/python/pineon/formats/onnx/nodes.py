@@ -48,6 +48,7 @@ class NodeReader:
     def __init__(self, tensors: TensorReader) -> None:
         self._tensors = tensors
         self._count = 0
+        self._known: dict[bytes, tuple[str, Attribute]] = {}  # exporters repeat a few attributes thousands of times
 
     def body(self, message: Message, field: int, depth: int) -> Body:
         writer = self._tensors.writer
@@ -60,16 +61,18 @@ class NodeReader:
                 node.text(3),
                 node.texts(1),
                 node.texts(2),
-                self.attributes(node.messages(5), depth),
+                self.attributes(node, 5, depth),
             )
-            for node in message.messages(field)
+            for node in message.each_message(field)
         ]
         size = sum(1 + (len(node.inputs) + len(node.outputs) + len(node.attributes)) // 16 for node in nodes)
         return Body(message, nodes, size)
 
-    def attributes(self, messages: list[Message], depth: int) -> dict[str, Attribute]:
-        attributes = {message.text(1): self._attribute(message, depth) for message in messages}
-        if len(attributes) != len(messages):
+    def attributes(self, owner: Message, field: int, depth: int) -> dict[str, Attribute]:
+        if field not in owner:
+            return {}
+        named = owner.each_read(field, lambda each: (each.text(1), self._attribute(each, depth)), self._known)
+        if len(attributes := dict(named)) != len(named):
             raise ModelError("the ONNX file is damaged: a node has two attributes of one name")
         return attributes
 

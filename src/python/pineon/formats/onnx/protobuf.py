@@ -7,7 +7,8 @@ more often than it is deep. Strings, arrays and nested messages are held as span
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from pineon.errors import ModelError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+_LONGEST_KNOWN = 64
+_T = TypeVar("_T")
 _Span = tuple[int, int]
 
 
@@ -161,7 +164,10 @@ class Message:
         return memoryview(self._data)[start:end]
 
     def text(self, field: int) -> str:
-        return self.texts(field)[-1] if field in self._fields else ""
+        if field not in self._fields:
+            return ""
+        start, end = self._spans(field)[-1]
+        return self._data[start:end].decode("utf-8", "backslashreplace")
 
     def texts(self, field: int) -> list[str]:
         data = self._data
@@ -178,3 +184,19 @@ class Message:
 
     def messages(self, field: int) -> list[Message]:
         return [Message(self._data, start, end) for start, end in self._spans(field)]
+
+    def each_message(self, field: int) -> Iterator[Message]:
+        """One at a time. Thousands that live together keep the garbage collector busy."""
+        return (Message(self._data, start, end) for start, end in self._spans(field))
+
+    def each_read(self, field: int, read: Callable[[Message], _T], known: dict[bytes, _T]) -> list[_T]:
+        """What `read` makes of each message. A short one whose bytes are `known` is not parsed again."""
+        results = []
+        for start, end in self._spans(field):
+            if end - start > _LONGEST_KNOWN:
+                results.append(read(Message(self._data, start, end)))
+                continue
+            if (key := bytes(self._data[start:end])) not in known:
+                known[key] = read(Message(self._data, start, end))
+            results.append(known[key])
+        return results
