@@ -65,6 +65,12 @@ def test_what_the_file_asks_of_text_is_never_ignored(keys):
         pineon.language.load(bytes(decoder().but(keys)))
 
 
+def test_a_files_top_k_may_be_past_any_vocabulary_or_negative():
+    tops = np.uint64(2**63), np.int32(-1), 0
+    models = (pineon.language.load(bytes(decoder().but({"general.sampling.top_k": top}))) for top in tops)
+    assert len({tuple(tokens(model, seed=1)) for model in models}) == 1
+
+
 def test_the_files_suppressed_tokens_never_come():
     file = reciter("a1", "b2").but({"tokenizer.ggml.suppress_tokens": np.int32([FIRST_PIECE + 1])})
     assert FIRST_PIECE + 1 not in tokens(pineon.language.load(bytes(file)))

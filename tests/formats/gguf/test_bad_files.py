@@ -130,8 +130,8 @@ def mutant(rng, seeds):
         file.tensors[tensor] = rng.choice([encoding, *gguf_files.CODES]), shape, rng.randbytes(len(stored))
         return bytes(file)
     data = bytearray(bytes(file))
-    for _ in range(rng.randint(1, 3)):
-        data[rng.randrange(data.index(b"output_norm") + 500)] = rng.choice([0, 1, 9, 255, rng.randrange(256)])
+    for place in rng.sample(range(data.index(b"output_norm") + 500), rng.randint(1, 3)):
+        data[place] = rng.choice([0, 1, 9, 255, rng.randrange(256)])
     return data
 
 

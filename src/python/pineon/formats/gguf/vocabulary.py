@@ -32,6 +32,7 @@ _SAMPLING = {
 _IDLE_SAMPLING = "mirostat_tau", "mirostat_eta", "xtc_threshold"  # they tune samplers that are refused if they are on
 _SAMPLER_ORDER = "penalties", "top_k", "top_p", "min_p", "temperature"
 _IDLE_SAMPLERS = "dry", "top_n_sigma", "typ_p", "xtc"  # each is off by default
+_LARGEST = 1 << 31
 _PREFIX = "tokenizer.ggml."
 
 
@@ -99,7 +100,8 @@ def _sampling(keys: Keys, problems: Problems) -> list[tuple[str, Any]]:
     for key, value in keys.unread("general.sampling.").items():
         is_number = type(value) in (int, float)
         if key in _SAMPLING and is_number:
-            defaults.append((_SAMPLING[key], max(value, 0) if key in ("temp", "top_k") else value))
+            least = 0 if key in ("temp", "top_k") else value  # llama.cpp takes any below 0 for 0
+            defaults.append((_SAMPLING[key], min(max(value, least), _LARGEST)))
         elif not (key in _IDLE_SAMPLING or (is_number and not value) or (key == "sequence" and _is_our_order(value))):
             problems.add(f"the key general.sampling.{key} = {spelled(value)}")
     return defaults
