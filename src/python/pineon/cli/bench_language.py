@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 from typing import Any
 
 import numpy as np
 
 from pineon.cli.console import CommandError
+from pineon.graph.text import trained_context
 from pineon.model import Model
 from pineon.native.base import Array
 
@@ -24,20 +24,17 @@ def _seconds(model: Model, prompt: Array, answer: int) -> tuple[float, float]:
     return middle - start, time.perf_counter() - middle
 
 
-def _context(model: Model) -> int:
-    return int(model.metadata[f"{model.metadata['general.architecture']}.context_length"])
-
-
 def usual_shape(model: Model) -> tuple[int, int]:
-    return 1, max(1, min(_PROMPT, _context(model) - _ANSWER))
+    return 1, max(1, min(_PROMPT, trained_context(model.metadata) - _ANSWER))
 
 
 def speeds(model: Model, prompt: Array, warmup: int, runs: int | None) -> dict[str, Any]:
     """The medians, in tokens a second."""
-    if (answer := min(_ANSWER, _context(model) - prompt.size)) < 1:
-        raise CommandError(f"a prompt of {prompt.size} tokens leaves no room in a context of {_context(model)}")
+    context = trained_context(model.metadata)
+    if (answer := min(_ANSWER, context - prompt.size)) < 1:
+        raise CommandError(f"a prompt of {prompt.size} tokens leaves no room in a context of {context}")
     times = [_seconds(model, prompt, answer) for _ in range(warmup + (runs or _RUNS))][warmup:]
-    reading, writing = map(statistics.median, zip(*times, strict=True))
+    reading, writing = np.median(times, axis=0).tolist()
     return {
         "runs": len(times),
         "prompt_tokens": prompt.size,

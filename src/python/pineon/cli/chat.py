@@ -9,7 +9,8 @@ from typing import Any
 from pineon import language
 from pineon.cli import console
 from pineon.cli.console import CommandError
-from pineon.errors import ArgumentError, ModelError, escaped
+from pineon.cli.models import naming_the_file
+from pineon.errors import ArgumentError, escaped
 from pineon.language import Answer, LanguageModel
 
 _SAMPLING = "max_tokens", "temperature", "top_k", "top_p", "min_p", "repeat_penalty", "stop", "seed"
@@ -110,10 +111,8 @@ def main(options: argparse.Namespace) -> int:
     prompt = _piped_prompt() if options.prompt is None and not sys.stdin.isatty() else options.prompt
     if prompt == "":
         raise CommandError("the prompt is empty; give it as an argument, or on standard input")
-    try:
+    with naming_the_file(options.model):
         model = language.load(options.model, context=options.context, threads=options.threads, cache=options.cache)
-    except ModelError as error:
-        raise CommandError(f"{options.model}: {error}") from None
     opening = [] if options.system is None else [{"role": "system", "content": options.system}]
     if prompt is None:
         _converse(model, opening, options)

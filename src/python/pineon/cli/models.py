@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,17 @@ class FreeShapeError(CommandError):
     pass
 
 
-def load_model(options: argparse.Namespace) -> Model:
+@contextlib.contextmanager
+def naming_the_file(path: str) -> Iterator[None]:
     try:
-        return load(options.model, threads=options.threads, precision=options.precision, cache=options.cache)
+        yield
     except ModelError as error:
-        raise CommandError(f"{options.model}: {error}") from None
+        raise CommandError(f"{path}: {error}") from None
+
+
+def load_model(options: argparse.Namespace) -> Model:
+    with naming_the_file(options.model):
+        return load(options.model, threads=options.threads, precision=options.precision, cache=options.cache)
 
 
 def usual_shape(spec: TensorSpec) -> tuple[int, ...]:

@@ -56,8 +56,10 @@ class Problems:
         return error
 
 
+def first_names(names: list[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + more
+
+
 def _where(names: list[str]) -> str:
-    if not names:
-        return ""
-    more = f" and {len(names) - NODES_NAMED} more" if len(names) > NODES_NAMED else ""
-    return f" (node{'s' if len(names) > 1 else ''} {', '.join(map(quoted, names[:NODES_NAMED]))}{more})"
+    return f" (node{'s' if len(names) > 1 else ''} {first_names(names, NODES_NAMED)})" if names else ""

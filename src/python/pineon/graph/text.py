@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pineon.native.types import Array
@@ -33,5 +33,9 @@ class TextDescription(NamedTuple):
     template: str  # "" for none
     template_for_tools: str
     sampling: Sequence[tuple[str, Any]]  # the file's defaults
-    context: int  # the most tokens that it was trained for
     weight_bytes: int
+
+
+def trained_context(metadata: Mapping[str, str]) -> int:
+    """The most tokens that a GGUF model was trained for."""
+    return int(metadata[f"{metadata['general.architecture']}.context_length"])

@@ -40,7 +40,7 @@ class Answer:
         self._reason = None if self._most else "length"
         self._has_begun = False
         self._reused = 0
-        self._seconds = [0.0, 0.0]  # for the prompt, and for the rest
+        self._prompt_seconds = self._answer_seconds = 0.0
 
     def __iter__(self) -> Answer:
         self._has_begun = True
@@ -60,8 +60,11 @@ class Answer:
         start, is_first = time.perf_counter(), len(self._tokens) == self.prompt_tokens
         logits, reused = self._context.logits_after(self._tokens, self._progress if is_first else None)
         piece = self._take(self._sampler.choose(logits, self._tokens))
-        self._reused = reused if is_first else self._reused
-        self._seconds[not is_first] += time.perf_counter() - start
+        if is_first:
+            self._reused = reused
+            self._prompt_seconds += time.perf_counter() - start
+        else:
+            self._answer_seconds += time.perf_counter() - start
         return piece
 
     def _take(self, token: int) -> str:
@@ -118,12 +121,12 @@ class Answer:
     @property
     def prompt_seconds(self) -> float:
         """Up to the first token."""
-        return self._made()._seconds[0]
+        return self._made()._prompt_seconds
 
     @property
     def answer_seconds(self) -> float:
         """For the tokens after the first."""
-        return self._made()._seconds[1]
+        return self._made()._answer_seconds
 
     def __repr__(self) -> str:
         return f"<pineon.language.Answer {self._transcript.text!r}, {self._reason or 'unfinished'}>"

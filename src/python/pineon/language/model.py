@@ -12,8 +12,8 @@ import numpy as np
 
 from pineon.cache import Folder, folder_of
 from pineon.errors import ArgumentError, LimitError, ModelError
-from pineon.graph.limits import Limits, checked_limits, over_limit
-from pineon.graph.text import TextDescription, Vocabulary
+from pineon.graph.limits import Limits, over_limit
+from pineon.graph.text import TextDescription, Vocabulary, trained_context
 from pineon.language.answer import Answer
 from pineon.language.context import Context, Progress, in_batches, too_long
 from pineon.language.sampling import Sampling
@@ -43,8 +43,8 @@ def load(
     """Reads a GGUF file. A prompt and its answer may have `context` tokens, or as many as the model was trained for."""
     context = integer("load", "context", context)
     thread_count("load", threads)
-    shared = _Shared(FileSource(source, "exact", checked_limits(limits), folder_of("load", cache)), threads)
-    return LanguageModel(shared, min(context, shared.description.context))
+    shared = _Shared(FileSource(source, "exact", limits, folder_of("load", cache)), threads)
+    return LanguageModel(shared, min(context, trained_context(shared.model.metadata)))
 
 
 def _check_format(source: FileSource) -> None:
@@ -157,10 +157,8 @@ class LanguageModel:
         """Answers the last of the messages. `template` holds further variables for the file's chat template."""
         from pineon.language.messages import template_variables
 
-        options, variables = (
-            self._shared.sampling.given("chat", sampling),
-            template_variables(messages, tools, template),
-        )
+        options = self._shared.sampling.given("chat", sampling)
+        variables = template_variables(messages, tools, template)
         prompt = self._shared.template.prompt(variables, self.context)
         is_thinking = self._tokenizer.decode(prompt[-_TAIL:]).rstrip().endswith(THINK)
         tags = [THINK, TOOL_CALL] if variables["tools"] else [THINK]

@@ -147,7 +147,10 @@ def always_equal(a: Sequence[int], b: Sequence[int]) -> bool:
     if len(a) != len(b):
         return False
     for m, n in zip(a, b, strict=True):
-        if m is not n and (m := settled(m)) is not (n := settled(n)) and not (type(m) is type(n) is int and m == n):
+        if m is n:
+            continue
+        m, n = settled(m), settled(n)
+        if m is not n and not (type(m) is type(n) is int and m == n):
             return False
     return True
 

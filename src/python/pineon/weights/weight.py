@@ -136,7 +136,7 @@ class Weight(NDArrayOperatorsMixin):
         return np.asarray(self).astype(dtype)
 
     def view(self, dtype: Any) -> Any:
-        if len(self.steps) == 1 and not isinstance(self.source, Made | Computed):
+        if len(self.steps) == 1 and self._is_in_file():
             return in_file(self.source, self.span, dtype)
         if np.dtype(dtype).itemsize != self.itemsize:
             return np.asarray(self).view(dtype)
@@ -177,6 +177,9 @@ class Weight(NDArrayOperatorsMixin):
     def __iter__(self) -> Any:
         return iter(np.asarray(self))
 
+    def _is_in_file(self) -> bool:
+        return not isinstance(self.source, (Made, Computed))
+
     def _last(self) -> str:
         """The kind of the last step, unless it is the first, before which a file's bytes have no type."""
         return self.steps[-1].kind if len(self.steps) > 1 else ""
@@ -194,8 +197,7 @@ class Weight(NDArrayOperatorsMixin):
         """A slice that lies together in the file is a weight of its own, so the parts can be packed apart."""
         *outer, last = parts
         in_order = all(step.kind in ("view", "reshape", "convert") for step in self.steps)
-        is_stored = in_order and not isinstance(self.source, Made | Computed)
-        if not is_stored or type(last) is not slice or last.step not in (None, 1):
+        if not (in_order and self._is_in_file()) or type(last) is not slice or last.step not in (None, 1):
             return None
         if any(part != slice(None) or size != 1 for part, size in zip(outer, self.shape, strict=False)):
             return None

@@ -15,6 +15,7 @@ from pineon.formats.gguf.keys import Keys, Texts
 from pineon.graph.limits import Bounds
 from pineon.graph.problems import quoted
 from pineon.records import NamedTuple
+from pineon.shapes.arguments import ceil_div
 
 _NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))  # by GGUF's codes
 _TEXT, _LIST = 8, 9
@@ -111,7 +112,7 @@ def read_header(data: bytes, limits: Bounds) -> Header:
         tensors[name] = _tensor(cursor, name)
     keys = Keys(values)
     alignment = keys.integer("general.alignment", 32, least=1)
-    first = -(-cursor.place // alignment) * alignment
+    first = ceil_div(cursor.place, alignment) * alignment
     tensors = {name: tensor._replace(start=first + tensor.start) for name, tensor in tensors.items()}
     _check_places(tensors, len(data))
     return Header(keys, tensors)

@@ -17,7 +17,7 @@ from pineon.formats.gguf.tensors import held_bytes
 from pineon.formats.writer import Writer, importing, no_such_tensor
 from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph
-from pineon.graph.problems import quoted
+from pineon.graph.problems import first_names, quoted
 from pineon.graph.specs import TensorSpec
 from pineon.native.types import FLOAT32, INT64
 from pineon.store.region import Region
@@ -98,8 +98,7 @@ def _unsupported_tensors(tensors: Mapping[str, Tensor], known: set[str]) -> Iter
         if name not in known:
             names["tensors that are no part of its architecture"].append(name)
     for problem, own in names.items():
-        more = f" and {len(own) - _TENSORS_NAMED} more" if len(own) > _TENSORS_NAMED else ""
-        yield f"{problem} ({', '.join(map(quoted, own[:_TENSORS_NAMED]))}{more})"
+        yield f"{problem} ({first_names(own, _TENSORS_NAMED)})"
 
 
 def _check_shapes(tensors: Mapping[str, Tensor], needed: Shapes, optional: Shapes) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,7 @@ from pineon.formats.gguf.tensors import held_bytes
 from pineon.graph.limits import Bounds
 from pineon.graph.problems import Problems, quoted
 from pineon.graph.text import NORMAL, TextDescription, Vocabulary
-from pineon.native.types import FLOAT32
-
-if TYPE_CHECKING:
-    from pineon.native.types import Array
+from pineon.native.types import FLOAT32, Array
 
 # The file's name for a way of cutting text into words, and ours.
 _WORDS = {
@@ -44,8 +41,7 @@ def read_text_description(data: bytes, limits: Bounds) -> TextDescription:
     if problems:
         raise problems.error()
     templates = keys.text("tokenizer.chat_template", ""), keys.text("tokenizer.chat_template.tool_use", "")
-    context = keys.integer(f"{keys.text('general.architecture')}.context_length")
-    return TextDescription(vocabulary_of(keys), *templates, sampling, context, sum(map(held_bytes, tensors.values())))
+    return TextDescription(vocabulary_of(keys), *templates, sampling, sum(map(held_bytes, tensors.values())))
 
 
 def vocabulary_of(keys: Keys) -> Vocabulary:

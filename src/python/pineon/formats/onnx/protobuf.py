@@ -183,7 +183,7 @@ class Message:
         return whole
 
     def messages(self, field: int) -> list[Message]:
-        return [Message(self._data, start, end) for start, end in self._spans(field)]
+        return [*self.each_message(field)]
 
     def each_message(self, field: int) -> Iterator[Message]:
         """One at a time. Thousands that live together keep the garbage collector busy."""
