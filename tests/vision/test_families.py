@@ -115,7 +115,7 @@ def test_mediapipes_person_is_boxed_by_the_circle_round_the_body(canned):
     anchor = 2 * (28 * 10 + 13)  # at (108, 84)
     offsets[0, anchor, :8], logits[0, anchor] = [0, -30, 20, 20, 4, 16, 34, -24], 3  # a face, the hips, and the edge
     result = canned(offsets, logits, side=224)(np.zeros((224, 224, 3), np.uint8))
-    assert (result.labels.tolist(), result.boxes.tolist()) == (["person"], [[62, 50, 162, 150]])
+    assert (result.labels.tolist(), result.boxes.tolist()) == (["person"], [[49.5, 37.5, 174.5, 162.5]])
 
 
 def object_detector(anchors, offsets, scores, names, are_logits, order):
@@ -251,6 +251,21 @@ def test_a_matte_from_0_to_255(dtype):
     logits = net.ReduceMean(net.input(1, 3, 16, 16), [1])
     model = net.model(net.Cast(net.Mul(net.Sigmoid(logits), 255.0), to=np.dtype(dtype)))
     np.testing.assert_allclose(pineon.vision.load(model, task="mask", **UNIT)(SQUARE).map, 0.5, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [
+        *((name, "depth") for name in ("disp_0", "predicted_depth", "Disparity")),
+        *((name, "mask") for name in ("alpha", "depthwise_conv2d/Sigmoid", "depth_to_space", "display")),
+    ],
+)
+def test_a_sigmoid_is_depth_where_it_is_named_so(name, task):
+    onnx, net = pytest.importorskip("onnx"), Network()
+    model = onnx.load_from_string(net.to_onnx(net.Sigmoid(net.ReduceMean(net.input(1, 3, 16, 16), [1]))))
+    model.graph.output[0].name = model.graph.node[-1].output[0] = name
+    result = pineon.vision.load(model.SerializeToString(), **UNIT)(SQUARE)
+    assert (result.task, result.map.mean()) == (task, 0.5)
 
 
 def test_three_channels_of_logits_may_be_classes():

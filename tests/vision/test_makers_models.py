@@ -20,11 +20,11 @@ def from_wheel(requirement, member):
 
 
 def test_mediapipes_person_detector():
-    """The mediapipe package makes a region of this photo at (439, 454), with a side of 617: 1.25 times the body's."""
+    """The mediapipe package makes a region of this photo at (439, 454), with a side of 617."""
     model = from_wheel("mediapipe==0.10.14", "mediapipe/modules/pose_detection/pose_detection.tflite")
     frame = np.full((1024, 1024, 3), 200, np.uint8)
     frame[100:612, 256:768] = Image.open(corpus.photo("astronaut.png")).convert("RGB")
-    result, reach = pineon.vision.load(model)(frame), 617 / 1.25 / 2
+    result, reach = pineon.vision.load(model)(frame), 617 / 2
     assert result.labels.tolist() == ["person"]
     np.testing.assert_allclose(result.boxes, [[439 - reach, 454 - reach, 439 + reach, 454 + reach]], atol=12)
 

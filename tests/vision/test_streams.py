@@ -96,14 +96,17 @@ def test_an_old_pyav_is_named(classes, tmp_path, monkeypatch):
 
 
 def test_nothing_is_kept_from_frame_to_frame(classes, tmp_path):
-    """With no help from the collector of cycles, which would let frames pile up between its turns."""
+    """Frames go with no help from the collector of cycles. Older PyAVs need it for a frame's small `format`."""
     path, held = videos.write(tmp_path / "v.mp4", videos.noise(1000, 32)), {}
+    gc.collect()
     gc.disable()
     tracemalloc.start()
     try:
         for frame, result in classes.stream(path):
             result.to_json()
             if frame.number in (200, 999):
+                assert sum(type(each).__name__ in ("Frame", "VideoFrame", "Result") for each in gc.get_objects()) < 30
+                gc.collect()
                 held[frame.number] = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()

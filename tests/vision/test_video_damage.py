@@ -96,6 +96,34 @@ def test_where_every_frame_is_a_key_only_the_bad_ones_are_lost(tmp_path):
     assert (numbers, "2 frames were lost" in message) == ([n for n in range(COUNT) if n % 20 != 5], True)
 
 
+@pytest.mark.parametrize(("name", "codec"), [("v.avi", "mjpeg"), ("v.asf", "wmv2")])
+def test_a_picture_that_its_decoder_would_patch_up_is_lost(tmp_path, name, codec):
+    path = clip(tmp_path / name, codec)
+    intact, (place, data) = list(frames_of(path)), videos.packets(path)[GROUP]
+    stop = path.read_bytes().index(data[-64:], place) + 62
+    overwrite(path, stop - 300, stop, b"\xff\x00" * 150)
+    numbers, message = survivors(path, intact)
+    assert f"is damaged: {COUNT - len(numbers)} frame" in message
+
+
+def test_an_ogg_page_that_fails_its_checksum_is_counted(tmp_path):
+    path = clip(tmp_path / "v.ogv", "libvpx", page_duration="40000")
+    intact, place = list(frames_of(path)), videos.packets(path)[GROUP][0]
+    overwrite(path, place + 100, place + 104, b"oops")
+    numbers, message = survivors(path, intact)
+    assert numbers[:10] + numbers[-20:] == [*range(10), *range(20, COUNT)]
+    assert f"is damaged: {COUNT - len(numbers)} frames were lost" in message
+
+
+@pytest.mark.parametrize("extra", [0, 5, 40])
+def test_an_ogg_file_that_is_cut_off(tmp_path, extra):
+    path = clip(tmp_path / "v.ogv", "libvpx", page_duration="40000")
+    intact = list(frames_of(path))
+    os.truncate(path, path.read_bytes().rindex(b"OggS") + extra)
+    numbers, message = survivors(path, intact)
+    assert f"cut off after {len(numbers)} frames" in message
+
+
 def test_a_stretch_that_the_demuxer_passes_over_is_counted(tmp_path):
     path = clip(tmp_path / "v.mkv", cluster_time_limit="390")
     intact, places = list(frames_of(path)), [place for place, _ in videos.packets(path)]

@@ -53,7 +53,7 @@ def _rate(container: Any, stream: Any) -> Fraction | None:
     elif container.format.name == "avi":  # its average counts empty frames
         rate = stream.guessed_rate
     else:
-        rate = stream.average_rate or stream.codec_context.framerate
+        rate = stream.average_rate or stream.codec_context.framerate or stream.guessed_rate
     return Fraction(rate.numerator, rate.denominator).limit_denominator(1001) if rate else None
 
 

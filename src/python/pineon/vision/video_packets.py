@@ -11,9 +11,10 @@ import av
 # By which a file's stated length may pass its last packet.
 _SPARE_FRAMES, _SOUND_DELAY = 1.5, 0.25
 _RESYNC_BYTES = 1 << 16  # that a demuxer searches for the next packet before it gives an error
-_FRAMING_BYTES = 256  # more than lies between two of Matroska's packets
+_FRAMING_BYTES = 256  # more than lies between two of Matroska's packets, or most of Ogg's
 _TS_SYNC = 0x47
 _TS_LAYOUTS = ((188, 0), (192, 4), (204, 0))  # a transport packet's size, and the place of its sync byte
+_OGG_HEADER, _OGG_LARGEST_PAGE, _OGG_IS_LAST = 27, 65307, 4
 
 
 def has_flag(container: Any, name: str) -> bool:
@@ -39,16 +40,18 @@ class Packets:
 
     def __iter__(self) -> Iterator[tuple[Any, bool]]:
         if self._format == "mpegts" and self._path and not _ends_with_whole_packet(self._path):
-            yield from _doubting_the_last(self._checked())
+            yield from _doubting_before_gaps(self._checked(), is_cut=True)
             self.cut = "it ends inside a packet"
         else:
-            yield from self._checked()
+            packets = self._checked()
+            yield from _doubting_before_gaps(packets, is_cut=False) if self._format == "ogg" else packets
             self.cut = self.cut or self._shortfall()
 
     def _checked(self) -> Iterator[tuple[Any, bool]]:
         # A picture's transparency is stored beside its packet, and would pass for a hole.
-        is_dense = self._format == "matroska,webm" and "alpha_mode" not in map(str.lower, self._stream.metadata)
-        reach, latest, has_hole, is_tainted = None, None, False, False
+        has_alpha = "alpha_mode" in map(str.lower, self._stream.metadata)
+        is_dense = self._format in ("matroska,webm", "ogg") and not has_alpha
+        reach, latest, has_hole, had_hole, is_tainted = None, None, False, False, False
         for packet in self._demuxed():
             if packet is None:
                 is_tainted = True
@@ -61,9 +64,10 @@ class Packets:
                 self._end = max(self._end, stamp + float((packet.duration or 0) * packet.time_base))
             if packet.stream.index != self._stream.index or not packet.size:
                 continue
-            if has_hole and stamp is not None and latest is not None and stamp > latest + 1.5 * self._step:
+            if (has_hole or had_hole) and stamp is not None and latest is not None and stamp > latest + 1.5 * self._step:
                 yield None, False  # bytes and time are both missing
             yield packet, not (packet.is_corrupt or is_tainted)
+            had_hole = has_hole and self._format == "ogg"  # whose time jumps one packet late
             # A transport stream's frame ends only where the next begins, so the mark may come one frame early.
             has_hole, is_tainted = False, packet.is_corrupt and self._format == "mpegts"
             latest = latest if stamp is None else max(stamp, latest or stamp)
@@ -85,6 +89,8 @@ class Packets:
             yield None
 
     def _shortfall(self) -> str | None:
+        if self._format == "ogg" and self._path and not _ends_with_last_page(self._path):
+            return "its last page is missing"
         if may_be_joined(self._container):  # its length is only estimated
             return None
         if self._format == "avi":  # FFmpeg scales the duration of one that is cut off
@@ -100,18 +106,32 @@ def _seconds(packet: Any) -> float | None:
     return None if stamp is None else float(stamp * packet.time_base)
 
 
-def _ends_with_whole_packet(path: str) -> bool:
+def _tail(path: str, size: int) -> bytes:
     with open(path, "rb") as file:
-        file.seek(max(os.fstat(file.fileno()).st_size - 1024, 0))
-        tail = file.read()
+        file.seek(max(os.fstat(file.fileno()).st_size - size, 0))
+        return file.read()
+
+
+def _ends_with_whole_packet(path: str) -> bool:
+    tail = _tail(path, 1024)
     return any({*tail[len(tail) - size + sync :: -size]} == {_TS_SYNC} for size, sync in _TS_LAYOUTS)
 
 
-def _doubting_the_last(packets: Iterator[tuple[Any, bool]]) -> Iterator[tuple[Any, bool]]:
+def _ends_with_last_page(path: str) -> bool:
+    """Ogg states no length, but marks a stream's last page. A header ends with a count of sizes, which follow it."""
+    page = b"OggS" + _tail(path, _OGG_LARGEST_PAGE).rpartition(b"OggS")[2]
+    if len(page) < _OGG_HEADER or not page[5] & _OGG_IS_LAST:
+        return False
+    body = _OGG_HEADER + page[_OGG_HEADER - 1]
+    return len(page) >= body + sum(page[_OGG_HEADER:body])
+
+
+def _doubting_before_gaps(packets: Iterator[tuple[Any, bool]], *, is_cut: bool) -> Iterator[tuple[Any, bool]]:
+    """Distrusts each packet that missing ones follow, as they follow the last of a file that is cut."""
     held = None
     for following in packets:
         if held:
-            yield held
+            yield held[0], held[1] and following[0] is not None
         held = following
     if held:
-        yield held[0], False
+        yield held[0], held[1] and not is_cut

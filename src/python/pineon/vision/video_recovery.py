@@ -14,6 +14,8 @@ _USUAL_B_RUN = 4  # x265's, which is the longest of the usual encoders' defaults
 _DEEPEST_REORDERING = 16  # frames, in H.264 and H.265
 # These owe a picture for every packet, and may skip one with no error. Others have packets that rightly give none.
 _SILENT_CODECS = ("hevc", "libdav1d")
+# These patch a picture up and leave no mark on it, unless told to fail. Others would then fail on a harmless flaw.
+_PATCHING_CODECS = ("mjpeg", "wmv1", "wmv2", "msmpeg4v2", "msmpeg4")
 
 
 def sound_pictures(decoder: Any, packets: Iterable[tuple[Any, bool]], may_start_anywhere: bool) -> Iterator[Any]:
@@ -29,6 +31,8 @@ class _Decoder:
 
     def __init__(self, context: Any) -> None:
         self._context, self._is_audited = context, context.name in _SILENT_CODECS
+        if context.name in _PATCHING_CODECS:
+            context.options = {"err_detect": "bitstream+buffer+explode"}
         self._owed: list[int] = []  # the stamps of packets whose pictures are still to come, in the order sent
         self._first_stamp: int | None = None
         self._has_key = False

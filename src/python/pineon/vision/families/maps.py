@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,6 +25,8 @@ _FAMILY = "a model that gives an image"
 _TASKS = ("mask", "depth", "picture")
 _COARSEST = 16  # input pixels to one of a map's
 _DEEPLAB_STRIDE = 16
+# An output's name, as in "disp_0" or "predicted_depth", but not the operators that exporters name tensors after.
+_DEPTH_NAME = re.compile(r"(?<![a-z])(depth(?!_?to_?space)|disp|disparity)(?![a-z])", re.IGNORECASE)
 
 
 class Image(NamedTuple):
@@ -99,12 +102,17 @@ def _tasks_of_one_channel(outline: Outline) -> list[str]:
     if output.is_whole or output.ending.parts == ("ArgMax",):
         return ["mask"] if output.follows("ArgMax") or not is_grey else ["mask", "picture"]
     if output.holds_fractions and (not is_grey or output.follows("Sigmoid", "Softmax")):
-        return ["mask"]
+        return ["depth" if _is_disparity(outline) else "mask"]
     if is_grey:
         return ["mask", "picture"] if output.ending.parts == (LAYER,) and not outline.output_range else ["picture"]
     if outline.output_range:
         return ["mask", "picture"]
     return ["depth"] if output.ending.bounds[0] >= 0 and _named_range(output.ending.bounds) is None else [*_TASKS]
+
+
+def _is_disparity(outline: Outline) -> bool:
+    """Monodepth and its heirs end in a sigmoid, as a matte does. Only the output's name tells them apart."""
+    return _DEPTH_NAME.search(outline.outputs[0].name.replace("space_to_depth", "")) is not None
 
 
 def mask(outline: Outline, image: Image, aligned: str = "centres") -> Decoder:

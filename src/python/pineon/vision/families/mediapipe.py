@@ -21,6 +21,7 @@ _Layout = tuple[tuple[int, int], ...]
 _LAYOUTS: tuple[_Layout, ...] = (((8, 2), (16, 6)), ((16, 2), (32, 6)), ((8, 2), (16, 2), (32, 6)), ((4, 1),))
 # They are trained so that the background scores nearly a half, and MediaPipe keeps only what is above that.
 _MIN_SCORE = float(np.nextafter(np.float32(0.5), np.float32(1)))
+_BODY_MARGIN = 1.25  # by which MediaPipe widens a body's circle
 
 
 def match(outline: Outline) -> Decoder | None:
@@ -66,5 +67,5 @@ def _bodies(found: Candidates) -> Candidates:
     """Its own box is the face's. Its first two points are the middle and the edge of a circle round the body."""
     assert found.keypoints is not None
     hips, edge = found.keypoints[:, 0, :2], found.keypoints[:, 1, :2]
-    radius = np.nan_to_num(np.linalg.norm(edge - hips, axis=1, keepdims=True))
+    radius = _BODY_MARGIN * np.nan_to_num(np.linalg.norm(edge - hips, axis=1, keepdims=True))
     return found._replace(boxes=np.nan_to_num(np.hstack([hips - radius, hips + radius])))
