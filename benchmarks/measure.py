@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import calls, clock, frames, memory
 from benchmarks.feeds import FEEDS
-from benchmarks.runtimes import RUNTIMES, Prepared
+from benchmarks.runtimes import RUNTIMES, Prepared, started_pineon
 from benchmarks.workloads import WORKLOADS, Workload
 
 
@@ -30,7 +30,9 @@ def starter(options: argparse.Namespace) -> Callable[[], None]:
     feed = FEEDS[workload.name](0) if workload.group == "voice" else None
 
     def start() -> None:
-        if feed is None:
+        if options.runtime == "pineon":
+            _kept.append(started_pineon(options.file, options.threads, options.precision, feed, workload.onnx_shape))
+        elif feed is None:
             _kept.append(prepared := prepare(workload, options))
             prepared.run()
         else:

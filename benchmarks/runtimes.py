@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.feeds import Feed
+
 FILL = 0.5
 
 
@@ -22,11 +24,24 @@ def _constant(shape: Sequence[int], dtype: Any) -> NDArray[Any]:
     return np.full(shape, FILL if np.dtype(dtype).kind == "f" else 100, dtype)
 
 
+def _constant_feed(model: Any, shape: Sequence[int]) -> dict[str, NDArray[Any]]:
+    return {x.name: _constant(shape or [size or 1 for size in x.shape or ()], x.dtype) for x in model.inputs}
+
+
+def started_pineon(path: str, threads: int, precision: str, feed: Feed | None, shape: Sequence[int]) -> object:
+    """Loads and runs, as the peers' starts do, and asks the model nothing else."""
+    import pineon
+
+    model = pineon.load(path, threads=threads, precision=precision)
+    model.run(feed or _constant_feed(model, shape if model.format == "onnx" else ()))
+    return model
+
+
 def pineon(path: str, threads: int, fp16: bool, shape: Sequence[int]) -> Prepared:
     import pineon
 
     model = pineon.load(path, threads=threads, precision="fp16" if fp16 else "exact")
-    feed = {x.name: _constant(shape or [size or 1 for size in x.shape or ()], x.dtype) for x in model.inputs}
+    feed = _constant_feed(model, shape)
     shapes = {name: x.shape for name, x in feed.items()}
     out = {name: np.empty(*type) for name, type in model.output_types(shapes).items()}
     run = functools.partial(model.run, feed, out)

@@ -64,7 +64,8 @@ class Packets:
                 self._end = max(self._end, stamp + float((packet.duration or 0) * packet.time_base))
             if packet.stream.index != self._stream.index or not packet.size:
                 continue
-            if (has_hole or had_hole) and stamp is not None and latest is not None and stamp > latest + 1.5 * self._step:
+            has_jumped = stamp is not None and latest is not None and stamp > latest + 1.5 * self._step
+            if has_jumped and (has_hole or had_hole):
                 yield None, False  # bytes and time are both missing
             yield packet, not (packet.is_corrupt or is_tainted)
             had_hole = has_hole and self._format == "ogg"  # whose time jumps one packet late
