@@ -190,6 +190,16 @@ def test_a_webcam_goes_on_after_a_bad_frame_until_it_is_lost(tmp_path, monkeypat
     assert numbers[-1] == 39
 
 
+def test_a_webcams_picture_that_lacks_its_end_is_still_given(tmp_path, monkeypatch):
+    path, numbers = clip(tmp_path / "v.mov", "mjpeg"), []
+    place, data = videos.packets(path)[-1]
+    overwrite(path, place + len(data) - 202, place + len(data) - 2, b"\xff\x00" * 100)
+    webcam = av.open(str(path))
+    monkeypatch.setattr(av, "open", lambda *_, **__: webcam)
+    with pytest.raises(StreamError, match="was lost after 40 frames"):
+        numbers.extend(frame.number for frame in frames_of("/dev/null"))
+
+
 def test_a_named_pipe_is_read_only_once(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe.ts")
     threading.Thread(target=pipe.write_bytes, args=[clip(tmp_path / "v.ts").read_bytes()], daemon=True).start()

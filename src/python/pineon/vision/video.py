@@ -15,7 +15,7 @@ from pineon.vision.frames import Frame
 from pineon.vision.video_clock import Clock
 from pineon.vision.video_packets import Packets, has_flag, may_be_joined
 from pineon.vision.video_pictures import Display
-from pineon.vision.video_recovery import sound_pictures
+from pineon.vision.video_recovery import forbid_patching, sound_pictures
 
 _USUAL_RATE = 30
 # Only files are read, whatever a name or its contents point to. Joined broadcasts may number their streams anew.
@@ -71,6 +71,8 @@ def decoded(path: str, is_device: bool) -> Generator[Frame | None, None, None]:
     with _opened(path, is_device) as container:
         stream = _film(container, path)
         decoder, is_joinable = stream.codec_context, may_be_joined(container)
+        if not is_device:
+            forbid_patching(decoder)
         rate = float(_rate(container, stream) or _USUAL_RATE)
         packets = Packets(container, stream, rate, path if os.path.isfile(path) else None)
         clock = Clock(rate, may_jump=is_joinable, may_hide_loss=not stream.frames)

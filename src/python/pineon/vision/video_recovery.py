@@ -18,6 +18,12 @@ _SILENT_CODECS = ("hevc", "libdav1d")
 _PATCHING_CODECS = ("mjpeg", "wmv1", "wmv2", "msmpeg4v2", "msmpeg4")
 
 
+def forbid_patching(decoder: Any) -> None:
+    """For files. Some webcams leave the end off every picture, and are still worth reading."""
+    if decoder.name in _PATCHING_CODECS:
+        decoder.options = {"err_detect": "bitstream+buffer+explode"}
+
+
 def sound_pictures(decoder: Any, packets: Iterable[tuple[Any, bool]], may_start_anywhere: bool) -> Iterator[Any]:
     """The pictures in the order shown, with None for each that is lost.
 
@@ -31,8 +37,6 @@ class _Decoder:
 
     def __init__(self, context: Any) -> None:
         self._context, self._is_audited = context, context.name in _SILENT_CODECS
-        if context.name in _PATCHING_CODECS:
-            context.options = {"err_detect": "bitstream+buffer+explode"}
         self._owed: list[int] = []  # the stamps of packets whose pictures are still to come, in the order sent
         self._first_stamp: int | None = None
         self._has_key = False
