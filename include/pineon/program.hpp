@@ -29,11 +29,13 @@ struct Schedule {
 
 // A program at one set of sizes.
 struct Fit {
-  std::unique_ptr<const Plan> plan;  // takes the inputs and then the outputs; null if `used` is past the limits
+  std::shared_ptr<const Plan> plan;  // takes the inputs and then the outputs; null if `used` is past the limits
   std::vector<TensorType> outputs;
   std::vector<std::shared_ptr<const Operator>> operators;  // for each recipe
   Schedule schedule;
   std::vector<int64_t> slots;
+  std::vector<bool> planned_slots;  // those that the plan follows from
+  Index arena_bytes = 0;
   Usage used;
 };
 
@@ -60,7 +62,8 @@ class Program {
 
   Program(DataReader& data, size_t inputs);
 
-  // Null if a guard fails. The recent ones are kept, and a fit must not outlive its program.
+  // Null if a guard fails. The recent ones are kept, and a fit must not outlive its program. Sizes that come to the
+  // same steps share a plan.
   // Throws std::invalid_argument if the steps do not hold together at these sizes.
   std::shared_ptr<const Fit> fit(const std::vector<int64_t>& symbols, int threads, const Usage& limits);
 
@@ -77,6 +80,8 @@ class Program {
  private:
   void read_steps(DataReader& data);
   std::shared_ptr<const Fit> make(std::vector<int64_t> slots, int threads, const Usage& limits);
+  std::shared_ptr<const Fit> with_same_plan(const Fit& other, std::vector<int64_t> slots, const Usage& limits) const;
+  void size_outputs(Fit& fit) const;
   const Schedule* similar_schedule(double work) const;
   void schedule(std::vector<pineon::Step>& steps, Fit& fit, int threads) const;
 
@@ -89,6 +94,7 @@ class Program {
   std::vector<Recipe> recipes_;
   std::vector<Step> steps_;
   Usage spent_;
+  std::optional<Size> tokens_;  // the limits on work hold for each. It is 1 but in a language model
   std::optional<Schedule> stored_schedule_;
   std::vector<std::pair<std::vector<int64_t>, std::shared_ptr<const Fit>>> recent_;  // the latest first
 };

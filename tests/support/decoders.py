@@ -1,12 +1,10 @@
 """Seeded decoders that cover what GGUF's keys can ask for, and their logits by a definition in float64."""
 
 import numpy as np
-from pineon.formats.files import ModelFile
 from pineon.formats.gguf.header import read_header
-from pineon.formats.gguf.tensors import floats
 from pineon.graph.limits import bounds_of
 
-from support.gguf_files import decoder
+from support.gguf_files import decoder, values_of
 
 TOKENS = np.random.default_rng(1).integers(0, 264, 70).tolist()
 
@@ -35,9 +33,8 @@ CASES = {
 
 
 def weights_of(data):
-    """`tests/formats/gguf/test_encodings.py` holds these to the `gguf` package's."""
-    file = ModelFile.of(data)
-    return {name: np.array(floats(file.main, x)) for name, x in read_header(file.data, bounds_of()).tensors.items()}
+    tensors = read_header(data, bounds_of()).tensors
+    return {name: values_of(x.encoding, x.shape, data[x.start : x.stop]) for name, x in tensors.items()}
 
 
 def logits(file, tokens):

@@ -10,6 +10,12 @@ std::map<std::string_view, OperatorFactory>& factories() {
 
 }  // namespace
 
+std::span<const std::byte> Operator::weights_of(const Tile& tile) const {
+  const double channel_bytes = double(traits_.weights->size()) / traits_.channels;
+  return {traits_.weights->data() + Index(tile.channels.begin * channel_bytes),
+          size_t(tile.channels.size() * channel_bytes)};
+}
+
 void Operator::check(const Tile& tile) const {
   const Tile all = whole();
   require_fit(all.rows.contains(tile.rows) && all.channels.contains(tile.channels) &&

@@ -139,12 +139,10 @@ class Plan::Run final : public Job {
   // DRAM would be idle at each barrier, and during the small steps that the caller does alone.
   void fetch_while_waiting(const Place& place, int thread) const {
     constexpr Index kMostBytes = 64 << 10, kStepBytes = 2048;
-    const Entry& weights = *place.stage.pass->traits().weights;
-    const Range channels = place.stage.tiling.tile(thread, 0).channels;
-    const double channel_bytes = double(weights.size()) / place.stage.pass->traits().channels;
-    const Index first = channels.begin * channel_bytes + 1;
-    const Index bytes = std::min<double>(kMostBytes, channels.size() * channel_bytes - 1);
-    Prefetcher ahead(weights.data() + first, std::max<Index>(bytes, 0), bytes / kStepBytes);
+    const auto weights = place.stage.pass->weights_of(place.stage.tiling.tile(thread, 0));
+    if (weights.empty()) return;
+    const Index bytes = std::min<Index>(kMostBytes, weights.size() - 1);
+    Prefetcher ahead(weights.data() + 1, bytes, bytes / kStepBytes);
     while (!ahead.done() && finished_.value.load(std::memory_order_relaxed) < place.first_task) ahead.step();
   }
 

@@ -59,6 +59,7 @@ struct Tiling::Estimates {
 };
 
 Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), whole_(op.whole()), cycles_(traits_->cycles) {
+  threads = std::min(threads, traits_->most_threads);
   const Estimates work(op, threads);
   choose_shares(work, threads);
   choose_pieces(work);

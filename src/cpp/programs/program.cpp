@@ -29,11 +29,23 @@ std::vector<Operand> sized(const std::vector<Program::Operand>& operands, const 
   return all;
 }
 
+bool has_plan_for(const Fit& fit, const std::vector<int64_t>& slots) {
+  for (size_t n = 0; n < slots.size(); ++n)
+    if (slots[n] != fit.slots[n] && fit.planned_slots[n]) return false;
+  return true;
+}
+
+double memory_of(const Fit& fit) {
+  double bytes = fit.arena_bytes;
+  for (const TensorType& output : fit.outputs) bytes += output.bytes();
+  return bytes;
+}
+
 }  // namespace
 
 // The tape comes last, since writing the rest down adds to it.
 Program::Program(DataReader& data, size_t inputs) : inputs_(inputs) {
-  data.record(7);
+  data.record(8);
   outputs_ = data.each([&] { return SizedType(data); });
   constants_ = data.each([&] { return data.next() == Tag::entry ? data.entry() : data.array().elements; });
   temporary_bytes_ = data.each([&] { return Size(data); });
@@ -41,6 +53,7 @@ Program::Program(DataReader& data, size_t inputs) : inputs_(inputs) {
   read_steps(data);
   data.record(3);
   spent_.memory = data.real(), spent_.multiply_adds = data.real(), spent_.work = data.real();
+  tokens_.emplace(data);
   require(Usage{}.is_within(spent_), "a program has spent less than nothing");
   tape_.emplace(data);
 }
@@ -74,19 +87,39 @@ std::shared_ptr<const Fit> Program::fit(const std::vector<int64_t>& symbols, int
     return recent_.front().second;
   }
   std::vector<int64_t> slots;
-  const std::shared_ptr<const Fit> made =
-      tape_->evaluate(symbols, slots) ? make(std::move(slots), threads, limits) : nullptr;
+  if (!tape_->evaluate(symbols, slots)) return nullptr;
+  const auto alike = std::ranges::find_if(recent_, [&](const auto& entry) { return has_plan_for(*entry.second, slots); });
+  const std::shared_ptr<const Fit> made = alike == recent_.end()
+                                              ? make(std::move(slots), threads, limits)
+                                              : with_same_plan(*alike->second, std::move(slots), limits);
   if (!made || !made->plan) return made;
+  if (alike != recent_.end()) recent_.erase(alike);
   if (recent_.size() == kFitsKept) recent_.pop_back();
   recent_.emplace(recent_.begin(), symbols, made);
   return made;
 }
 
+void Program::size_outputs(Fit& fit) const {
+  fit.outputs = Sizes(fit.slots)(outputs_);
+  require(std::ranges::all_of(fit.outputs, is_addressable), "an output is too large");
+}
+
+std::shared_ptr<const Fit> Program::with_same_plan(const Fit& other, std::vector<int64_t> slots,
+                                                   const Usage& limits) const {
+  auto fit = std::make_shared<Fit>(other);
+  fit->slots = std::move(slots);
+  size_outputs(*fit);
+  fit->used.memory = memory_of(*fit);
+  if (!spent_.plus(fit->used).is_within(limits)) fit->plan = nullptr;
+  return fit;
+}
+
 std::shared_ptr<const Fit> Program::make(std::vector<int64_t> slots, int threads, const Usage& limits) {
   auto fit = std::make_shared<Fit>();
-  const Sizes sizes(fit->slots = std::move(slots));
-  fit->outputs = sizes(outputs_);
-  require(std::ranges::all_of(fit->outputs, is_addressable), "an output is too large");
+  fit->slots = std::move(slots), fit->planned_slots.resize(fit->slots.size());
+  size_outputs(*fit);
+  const Sizes sizes(fit->slots, &fit->planned_slots);
+  const double tokens = std::max<int64_t>(sizes.number(*tokens_), 1);
   fit->operators.reserve(recipes_.size());
   for (Recipe& recipe : recipes_)
     if (!fit->operators.emplace_back(recipe.make(sizes, limits.scratch))) return nullptr;
@@ -99,8 +132,8 @@ std::shared_ptr<const Fit> Program::make(std::vector<int64_t> slots, int threads
         {fit->operators[step.recipe], sized(step.inputs, sizes), sized(step.outputs, sizes), step.loop, turns});
     check_operands(steps.back());
     const Operator::Traits& traits = steps.back().op->traits();
-    fit->used =
-        fit->used.plus({0, double(traits.scratch_bytes), double(turns) * traits.multiply_adds, turns * traits.cycles});
+    const double share = turns / tokens;
+    fit->used = fit->used.plus({0, double(traits.scratch_bytes), share * traits.multiply_adds, share * traits.cycles});
   }
   if (!spent_.plus(fit->used).is_within(limits)) return fit;
 
@@ -109,10 +142,9 @@ std::shared_ptr<const Fit> Program::make(std::vector<int64_t> slots, int threads
   for (const SharedEntry& constant : constants_)
     storage.constants.push_back({const_cast<std::byte*>(constant->data()), constant->size()});
   place_in_arena(steps, sizes(temporary_bytes_), storage);
-  fit->used.memory = storage.arena_bytes;
-  for (const TensorType& output : fit->outputs) fit->used.memory += output.bytes();
+  fit->arena_bytes = storage.arena_bytes, fit->used.memory = memory_of(*fit);
   if (spent_.plus(fit->used).is_within(limits))
-    fit->plan = std::make_unique<Plan>(std::move(steps), std::move(storage), threads);
+    fit->plan = std::make_shared<Plan>(std::move(steps), std::move(storage), threads);
   return fit;
 }
 

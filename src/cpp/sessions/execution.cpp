@@ -167,7 +167,7 @@ void Execution::place_output(const Variant::Output& output, const TensorType& ty
   } else {
     const Index length = type.shape[0], spare = type.bytes() / 2 + type.bytes() / std::max<Index>(length, 16) * 16;
     value.block = nullptr;
-    value.block = std::make_shared<Bytes>(type.bytes() + std::min(spare, PTRDIFF_MAX / 4));
+    value.block = std::make_shared<Bytes>(std::max(type.bytes() + std::min(spare, PTRDIFF_MAX / 4), place.room));
   }
   value.type = type, value.data = value.block->data(), value.is_set = true;
 }

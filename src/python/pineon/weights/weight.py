@@ -48,17 +48,6 @@ class Made(NamedTuple):
         return applied(self.array, steps)
 
 
-class Computed(NamedTuple):
-    """An array that is worked out from another weight whenever it is read, and takes no memory meanwhile."""
-
-    name: Hashable
-    compute: Callable[[], Array]
-    facts: dict[Hashable, Any]
-
-    def value(self, span: tuple[int, int], steps: Sequence[Step]) -> Array:
-        return applied(self.compute(), steps)
-
-
 class Weight(NDArrayOperatorsMixin):
     __slots__ = ("dtype", "shape", "source", "span", "steps")
 
@@ -178,7 +167,7 @@ class Weight(NDArrayOperatorsMixin):
         return iter(np.asarray(self))
 
     def _is_in_file(self) -> bool:
-        return not isinstance(self.source, (Made, Computed))
+        return not isinstance(self.source, Made)
 
     def _last(self) -> str:
         """The kind of the last step, unless it is the first, before which a file's bytes have no type."""
@@ -259,14 +248,6 @@ def derived(array: Array, *how: object) -> Array:
         return array
     first = Step("reshape", None, array.shape, array.dtype.str)
     return kept(Weight(made, (0, 0), (first,), array.shape, array.dtype))
-
-
-def computed(what: str, compute: Callable[[Array], Array], array: Any, shape: tuple[int, ...], dtype: Any) -> Array:
-    """`compute(array)`, of this shape and dtype. If `array` is a weight it stays unread, and `what` names this."""
-    if type(array) is not Weight or math.prod(shape) * np.dtype(dtype).itemsize < LARGE:
-        return compute(np.asarray(array))
-    source = Computed((what, array.name), lambda: compute(np.asarray(array)), array.source.facts)
-    return kept(Weight(source, array.span, (Step("reshape", what, shape, np.dtype(dtype).str),), shape, dtype))
 
 
 def fact(find: Callable[[Array], _T], array: Array) -> _T:

@@ -1,0 +1,46 @@
+// An (outputs, depth) matrix of blocks. Products borrow it, and as an operator it gives the rows that indices pick.
+#pragma once
+
+#include "operators/common/scratch.hpp"
+#include "operators/language/block_encodings.hpp"
+
+namespace pineon {
+
+// Its "weights" are rows of bytes in an "encoding". ONNX's have "scales" and perhaps "zeros" beside them, one for each
+// "block" of the depth.
+class BlockMatrix final : public Operator, public Packer {
+ public:
+  BlockMatrix(const Signature& types, const Attributes& attributes);
+  BlockMatrix(const BlockMatrix& other, const Signature& types);
+
+  const BlockKernel& kernel() const { return kernel_; }
+  Index outputs() const { return weights_.shape[0]; }
+  Index runs() const { return runs_; }
+  Index blocks() const { return runs_ * kernel_.format.blocks(); }
+  Index panel_bytes() const { return runs_ * kernel_.format.run_bytes(); }
+
+  // From the panel with the first of some channels to the end of that with the last.
+  std::span<const std::byte> panels(Range channels) const;
+
+  void run(const Tile& tile, const Call& call) const override;
+  std::unique_ptr<Operator> resized(const Signature& types, const Attributes&) const override;
+
+  const SharedEntry& packed() const override { return packed_; }
+  Recall recall() const override { return Recall::exact; }
+  TensorType unpacked_type(std::string_view array) const override;
+  void unpack(std::string_view array, Index channel, std::byte* row) const override;
+
+ private:
+  bool has_scales_apart() const { return runs_a_scale_ > 0; }
+  void describe();
+  void pack(const Attributes& attributes, std::byte* to) const;
+  void widen_row(Index channel, std::byte* staged, float* to) const;
+
+  const BlockKernel& kernel_;
+  const TensorType weights_;
+  Index runs_, runs_a_scale_;
+  SharedEntry packed_;
+  Scratch<std::byte> staged_;
+};
+
+}  // namespace pineon
