@@ -78,7 +78,7 @@ def main() -> None:
         figures = {"ms": round(timing.ms, 3), "tokens_per_s": round(1000 * count / timing.ms, 1)}
         figures["file_gb_per_s"] = round(options.file.stat().st_size / timing.ms / 1e6, 2)
         print(json.dumps({what: count, "threads": threads, **figures, "dram_mb": timing.dram_mb}), flush=True)
-        print(*[timing.profile()] * options.profile, end="\n" * options.profile, flush=True)
+        print(*[timing.profile(22)] * options.profile, end="\n" * options.profile, flush=True)
 
     feeds[4](0, past or 1)
     if options.only != "token":

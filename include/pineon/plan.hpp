@@ -80,6 +80,9 @@ struct RunFault : std::runtime_error {
   int64_t value, limit;
 };
 
+// By this process.
+uint64_t plans_made();
+
 class Plan {
  public:
   // Throws std::invalid_argument if an operand does not fit its buffer or its operator. It checks every tile too.

@@ -27,15 +27,21 @@ struct Schedule {
   double work_when_searched = 0;  // of the fit for which they were chosen
 };
 
-// A program at one set of sizes.
-struct Fit {
-  std::shared_ptr<const Plan> plan;  // takes the inputs and then the outputs; null if `used` is past the limits
-  std::vector<TensorType> outputs;
+// The steps at some sizes. Other sizes share them, if they differ only in slots that no step reads.
+struct Planned {
+  std::unique_ptr<const Plan> plan;  // takes the inputs and then the outputs; null if `used` is past the limits
   std::vector<std::shared_ptr<const Operator>> operators;  // for each recipe
   Schedule schedule;
+  std::vector<bool> slots_read;
+  Usage used;  // its memory is the arena's
+};
+
+// A program at one set of sizes.
+struct Fit {
+  std::shared_ptr<const Planned> planned;
+  const Plan* plan = nullptr;  // null if `used` is past the limits
+  std::vector<TensorType> outputs;
   std::vector<int64_t> slots;
-  std::vector<bool> planned_slots;  // those that the plan follows from
-  Index arena_bytes = 0;
   Usage used;
 };
 
@@ -62,8 +68,7 @@ class Program {
 
   Program(DataReader& data, size_t inputs);
 
-  // Null if a guard fails. The recent ones are kept, and a fit must not outlive its program. Sizes that come to the
-  // same steps share a plan.
+  // Null if a guard fails. The recent ones are kept, and a fit must not outlive its program.
   // Throws std::invalid_argument if the steps do not hold together at these sizes.
   std::shared_ptr<const Fit> fit(const std::vector<int64_t>& symbols, int threads, const Usage& limits);
 
@@ -79,11 +84,9 @@ class Program {
 
  private:
   void read_steps(DataReader& data);
-  std::shared_ptr<const Fit> make(std::vector<int64_t> slots, int threads, const Usage& limits);
-  std::shared_ptr<const Fit> with_same_plan(const Fit& other, std::vector<int64_t> slots, const Usage& limits) const;
-  void size_outputs(Fit& fit) const;
+  std::shared_ptr<const Planned> plan_for(const Fit& fit, int threads, const Usage& limits);
   const Schedule* similar_schedule(double work) const;
-  void schedule(std::vector<pineon::Step>& steps, Fit& fit, int threads) const;
+  void schedule(std::vector<pineon::Step>& steps, Planned& planned, int threads) const;
 
   size_t inputs_;
   std::optional<Tape> tape_;

@@ -62,6 +62,7 @@ def logits(file, tokens):
         y = norm(f"blk.{n}.attn", x)
         q, k, v = (linear(f"blk.{n}.attn_{each}", y).reshape(len(x), -1, head) for each in "qkv")
         q, k = rotated(norm(f"blk.{n}.attn_q", q), *rotation), rotated(norm(f"blk.{n}.attn_k", k), *rotation)
+        k, v = k.astype(np.float16), v.astype(np.float16)
         age = places[:, None] - places
         seen = (age >= 0) & (age < (keys["attention.sliding_window"] if slides else len(x)))
         scores = np.exp(np.einsum("qhd,khd->hqk", q, k.repeat(2, 1)) / head**0.5) * seen

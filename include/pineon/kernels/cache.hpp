@@ -7,6 +7,7 @@ namespace pineon {
 
 // Of the float32 GEMM. A cache lies in such panels, so that it only has to be widened.
 constexpr Index kCachePanel = 8;
+constexpr Index kFewQueries = 4;
 
 // One head of one token. Each feature is multiplied by its cosine, and its twin by its sine.
 struct Rotation {
@@ -17,13 +18,27 @@ struct Rotation {
   bool twins_are_neighbours;  // and not half a head apart
 };
 
+// Keys or values of one page, as a product's weights.
+struct HalfPanels {
+  const uint16_t* halves;
+  Index stride, panels, depth;  // the stride is in halves
+};
+
+struct FloatRows {
+  float* first;
+  Index stride;       // in floats
+  bool adds = false;  // a product is added to what they hold
+};
+
 struct CacheKernel {
   static constexpr char kFamily[] = "cache";
   Kernel id;
   void (*rotate)(const Rotation& rotation, float* y);
   void (*narrow)(const float* x, Index count, uint16_t* halves);
-  // Writes panels of `depth` as the GEMM has them, with no bias. The stride is in halves.
-  void (*widen)(const uint16_t* halves, Index stride, Index panels, Index depth, float* to);
+  // Writes the panels as the GEMM has them, with no bias.
+  void (*widen)(const HalfPanels& weights, float* to);
+  // What the GEMM would make of those, to the bit, for up to kFewQueries rows.
+  void (*multiply)(FloatRows x, Index rows, const HalfPanels& weights, FloatRows y);
 };
 
 }  // namespace pineon

@@ -10,9 +10,11 @@
 namespace pineon {
 namespace {
 
-std::atomic<uint64_t> plans_made{0};
+std::atomic<uint64_t> last_identity{0};
 
 }  // namespace
+
+uint64_t plans_made() { return last_identity; }
 
 void check_operands(const Step& step) {
   require(step.op != nullptr && step.turns >= 1, "a step has no operator, or no turn");
@@ -30,7 +32,7 @@ void check_operands(const Step& step) {
 }
 
 Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
-    : identity_(++plans_made),
+    : identity_(++last_identity),
       steps_(std::move(steps)),
       storage_(std::move(storage)),
       needs_(storage_.arguments),

@@ -192,7 +192,7 @@ void Execution::run_program(Fitted& fitted, bool is_outermost) {
                              &workspaces_};
     if (!fit.plan->run(buffers, options)) throw Interrupted();
   } catch (const RunFault& fault) {
-    const Label& label = variant.program->label_of(fit.schedule.covers[fault.step].begin);
+    const Label& label = variant.program->label_of(fit.planned->schedule.covers[fault.step].begin);
     DataWriter details = error_details("fault", 5);
     details.text(label.name).text(label.op).text(fault.what()).integer(fault.value).integer(fault.limit);
     throw RunError(fault.what(), details.finish());

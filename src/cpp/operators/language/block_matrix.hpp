@@ -6,6 +6,22 @@
 
 namespace pineon {
 
+// All that a product needs of one. It is copied, since a pointer to follow is a miss once the weights have streamed past.
+struct BlockPanels {
+  const BlockKernel* kernel;
+  const std::byte* first = nullptr;
+  Index outputs = 0, runs = 0;
+
+  Index blocks() const { return runs * kernel->format.blocks(); }
+  Index panel_bytes() const { return runs * kernel->format.run_bytes(); }
+
+  // From the panel with the first of some channels to the end of that with the last.
+  std::span<const std::byte> of(Range channels) const {
+    const Index begin = channels.begin / kPanelChannels, end = ceil_div(channels.end, kPanelChannels);
+    return {first + begin * panel_bytes(), size_t((end - begin) * panel_bytes())};
+  }
+};
+
 // Its "weights" are rows of bytes in an "encoding". ONNX's have "scales" and perhaps "zeros" beside them, one for each
 // "block" of the depth.
 class BlockMatrix final : public Operator, public Packer {
@@ -13,14 +29,7 @@ class BlockMatrix final : public Operator, public Packer {
   BlockMatrix(const Signature& types, const Attributes& attributes);
   BlockMatrix(const BlockMatrix& other, const Signature& types);
 
-  const BlockKernel& kernel() const { return kernel_; }
-  Index outputs() const { return weights_.shape[0]; }
-  Index runs() const { return runs_; }
-  Index blocks() const { return runs_ * kernel_.format.blocks(); }
-  Index panel_bytes() const { return runs_ * kernel_.format.run_bytes(); }
-
-  // From the panel with the first of some channels to the end of that with the last.
-  std::span<const std::byte> panels(Range channels) const;
+  const BlockPanels& panels() const { return panels_; }
 
   void run(const Tile& tile, const Call& call) const override;
   std::unique_ptr<Operator> resized(const Signature& types, const Attributes&) const override;
@@ -36,9 +45,9 @@ class BlockMatrix final : public Operator, public Packer {
   void pack(const Attributes& attributes, std::byte* to) const;
   void widen_row(Index channel, std::byte* staged, float* to) const;
 
-  const BlockKernel& kernel_;
+  BlockPanels panels_;
   const TensorType weights_;
-  Index runs_, runs_a_scale_;
+  Index runs_a_scale_;
   SharedEntry packed_;
   Scratch<std::byte> staged_;
 };

@@ -22,6 +22,7 @@ class CacheOperator : public Operator {
       : Operator(std::move(types)),
         kernel_(choose_kernel<CacheKernel>(DType::f32)),
         tokens_(input(kCosines).width()),
+        width_(input().channels()),
         features_(input(kCosines).channels()),
         cached_heads_(attributes.integer("cached_heads")),
         has_norm_(attributes.has("epsilon")),
@@ -37,6 +38,7 @@ class CacheOperator : public Operator {
             "a cache's types do not agree");
     head_halves_ = exact_product(kPageTokens, features_ + round_up(features_, kCachePanel));
     page_halves_ = exact_product(head_halves_, cached_heads_);
+    room_ = room_in(input(kCache));
     traits_.kernels = {&kernel_.id};
   }
 
@@ -59,15 +61,15 @@ class CacheOperator : public Operator {
 
   void rotate(const Call& call, Index token, Index head, float scale, float* to) const {
     const auto wave = [&](Input which) { return call.inputs[which].data<float>() + token * features_; };
-    kernel_.rotate({call.inputs[kRotated].data<float>() + token * input().channels() + head * features_, wave(kCosines),
+    kernel_.rotate({call.inputs[kRotated].data<float>() + token * width_ + head * features_, wave(kCosines),
                     wave(kSines), has_norm_ ? call.inputs.back().data<float>() : nullptr, epsilon_, scale, features_,
                     twins_are_neighbours_},
                    to);
   }
 
   const CacheKernel& kernel_;
-  const Index tokens_, features_, cached_heads_;
-  Index head_halves_, page_halves_;
+  const Index tokens_, width_, features_, cached_heads_;
+  Index head_halves_, page_halves_, room_;
 
  private:
   const bool has_norm_;

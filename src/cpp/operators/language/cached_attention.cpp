@@ -19,7 +19,7 @@ class CachedAttention final : public CacheOperator {
         scale_(attributes.real("scale")),
         sharing_(input().channels() / features_ / cached_heads_),
         queries_(tokens_ * sharing_),
-        room_(room_in(input(kCache))) {
+        padded_(round_up(features_, kCachePanel)) {
     const int64_t window = attributes.integer("window");
     require(output() == input() && window >= 0 && gemm_.tile_channels == kCachePanel,
             "cached_attention: the types do not agree");
@@ -38,7 +38,6 @@ class CachedAttention final : public CacheOperator {
 
  private:
   static constexpr Index kScoreStride = kPageTokens + kScoreGroup;  // an odd number of lines
-  static constexpr Index kChannelsAlone = 2 * kCachePanel;
 
   struct Work {
     const Call& call;
@@ -46,28 +45,22 @@ class CachedAttention final : public CacheOperator {
     Range queries;
   };
 
-  // Keys or values of one page, as the GEMM's weights.
-  struct Operand {
-    const uint16_t* halves;
-    Index stride, channels, depth;
-    float* widened;
-  };
-
   void describe() {
     group_ = std::clamp<Index>(std::min(ceil_div(queries_ * cached_heads_, kTypicalThreads), queries_), 1, kPixelGroup);
     groups_ = ceil_div(queries_, group_);
     groups_at_once_ = std::max<Index>(std::min(cache_share() / 4 / (8 * features_ * group_), groups_), 1);
-    const Index queries = groups_at_once_ * group_, padded = round_up(features_, kCachePanel);
+    const Index queries = groups_at_once_ * group_;
     rotated_ = {traits_, queries * features_};
-    sums_ = {traits_, queries * features_};
+    sums_ = {traits_, queries * padded_};
     softmaxes_ = {traits_, queries};
     scores_ = {traits_, group_ * kScoreStride};
     keys_ = {traits_, (1 + features_) * kPageTokens + kPanelOverread};
-    values_ = {traits_, (1 + kPageTokens) * padded + kPanelOverread};
+    values_ = {traits_, (1 + kPageTokens) * padded_ + kPanelOverread};
     traits_.rows = cached_heads_ * groups_;
     const double keys = std::min(room_, window_ + tokens_), scores = keys * queries_ * cached_heads_;
     traits_.multiply_adds = std::min(2 * scores * features_, 0x1p62);
     traits_.cycles = scores * (4 + 2 * features_ / gemm_.rate()) + keys * features_ * cached_heads_;
+    traits_.tile_cycles = groups_ > 1 ? 2 * keys * features_ : 0;
     traits_.kernels.insert(traits_.kernels.end(), {&softmax_.id, &gemm_.id});
   }
 
@@ -85,39 +78,39 @@ class CachedAttention final : public CacheOperator {
       rotate(call, query / sharing_, head_of(query), scale_, rotated_.in(call) + n * features_);
       softmaxes_.in(call)[n] = {};
     }
-    std::fill_n(sums_.in(call), queries.size() * features_, 0.0f);
+    std::fill_n(sums_.in(call), queries.size() * padded_, 0.0f);
     for (Index page = all.begin / kPageTokens; page * kPageTokens < all.end; ++page) {
       take_in(work, page, std::min(kPageTokens, all.end - page * kPageTokens));
       if (call.watch && call.watch->should_stop(double(queries.size()) * kPageTokens * features_ / 2)) return;
     }
     for (Index n = 0, query = queries.begin; query < queries.end; ++n, ++query) {
-      float* to = call.outputs[0].data<float>() + query / sharing_ * input().channels() + head_of(query) * features_;
-      softmax_.scale(sums_.in(call) + n * features_, 1 / softmaxes_.in(call)[n].sum, to, features_);
+      float* to = call.outputs[0].data<float>() + query / sharing_ * width_ + head_of(query) * features_;
+      softmax_.scale(sums_.in(call) + n * padded_, 1 / softmaxes_.in(call)[n].sum, to, features_);
     }
   }
 
   void take_in(const Work& work, Index page, Index tokens) const {
     const Call& call = work.call;
     const View& cache = call.inputs[kCache];
-    Operand keys{keys_of(cache, page, work.head), features_ * kCachePanel, tokens, features_, keys_.in(call)};
-    const Operand values{values_of(cache, page, work.head), kPageTokens * kCachePanel, features_, tokens,
-                         values_.in(call)};
-    const bool is_alone = work.queries.size() <= group_;
-    if (!is_alone) widen(keys, {0, keys.channels}), widen(values, {0, values.channels});
+    HalfPanels keys{keys_of(cache, page, work.head), features_ * kCachePanel, ceil_div(tokens, kCachePanel), features_};
+    const HalfPanels values{values_of(cache, page, work.head), kPageTokens * kCachePanel, padded_ / kCachePanel, tokens};
+    const bool widens = work.queries.size() > kFewQueries;
+    if (widens) kernel_.widen(keys, keys_.in(call)), kernel_.widen(values, values_.in(call));
     for (Index first = work.queries.begin; first < work.queries.end; first += group_) {
       const Range group{first, std::min(first + group_, work.queries.end)}, own = seen(work, group);
       const Index start = page * kPageTokens, slot = first - work.queries.begin;
       if (own.end <= start || own.begin >= start + tokens) continue;
-      keys.channels = round_up(std::min(own.end - start, tokens), kCachePanel);
-      float *scores = scores_.in(call), *sums = sums_.in(call) + slot * features_;
-      multiply({rotated_.in(call) + slot * features_, features_}, keys, {scores, kScoreStride}, group.size(), is_alone);
+      keys.panels = ceil_div(std::min(own.end - start, tokens), kCachePanel);
+      float *scores = scores_.in(call), *sums = sums_.in(call) + slot * padded_;
+      multiply({rotated_.in(call) + slot * features_, features_}, group.size(), keys, widens ? keys_.in(call) : nullptr,
+               {scores, kScoreStride});
       for (Index n = 0; n < group.size(); ++n) {
         const Range sees = seen(work, {first + n, first + n + 1});
         const float shrinking =
             weigh(scores + n * kScoreStride, {sees.begin - start, sees.end - start}, tokens, softmaxes_.in(call)[slot + n]);
-        if (shrinking != 1) softmax_.scale(sums + n * features_, shrinking, sums + n * features_, features_);
+        if (shrinking != 1) softmax_.scale(sums + n * padded_, shrinking, sums + n * padded_, features_);
       }
-      multiply({scores, kScoreStride}, values, {sums, features_, true}, group.size(), is_alone);
+      multiply({scores, kScoreStride}, group.size(), values, widens ? values_.in(call) : nullptr, {sums, padded_, true});
     }
   }
 
@@ -128,37 +121,22 @@ class CachedAttention final : public CacheOperator {
     return softmax_.weigh(scores, whole, softmax);
   }
 
-  void widen(const Operand& operand, Range channels) const {
-    kernel_.widen(operand.halves + channels.begin / kCachePanel * operand.stride, operand.stride,
-                  ceil_div(channels.size(), kCachePanel), operand.depth, operand.widened);
-  }
-
-  struct Rows {
-    float* first;
-    Index stride;
-    bool adds = false;  // to what they hold
-  };
-
-  // A group that is alone widens a little at a time, which stays in the first-level cache while more is fetched.
-  void multiply(Rows x, const Operand& weights, Rows y, Index rows, bool is_alone) const {
-    const Index step = is_alone ? kChannelsAlone : weights.channels, size = sizeof(float);
-    for (Index first = 0; first < weights.channels; first += step) {
-      const Range channels{first, std::min(first + step, weights.channels)};
-      if (is_alone) widen(weights, channels);
-      multiply_rows(gemm_, {{reinterpret_cast<std::byte*>(x.first), x.stride * size},
-                            {reinterpret_cast<std::byte*>(y.first + first), y.stride * size},
-                            rows,
-                            weights.depth,
-                            channels.size(),
-                            reinterpret_cast<std::byte*>(weights.widened),
-                            y.adds});
-    }
+  void multiply(FloatRows x, Index rows, const HalfPanels& weights, const float* widened, FloatRows y) const {
+    if (!widened) return kernel_.multiply(x, rows, weights, y);
+    constexpr Index kSize = sizeof(float);
+    multiply_rows(gemm_, {{reinterpret_cast<std::byte*>(x.first), x.stride * kSize},
+                          {reinterpret_cast<std::byte*>(y.first), y.stride * kSize},
+                          rows,
+                          weights.depth,
+                          weights.panels * kCachePanel,
+                          reinterpret_cast<const std::byte*>(widened),
+                          y.adds});
   }
 
   const AttentionKernel& softmax_;
   const GemmKernel& gemm_;
   const float scale_;
-  const Index sharing_, queries_, room_;
+  const Index sharing_, queries_, padded_;
   Index window_, group_, groups_, groups_at_once_;
   Scratch<float> rotated_, sums_, scores_, keys_, values_;
   Scratch<RunningSoftmax> softmaxes_;

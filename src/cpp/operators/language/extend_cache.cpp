@@ -14,6 +14,7 @@ class ExtendCache final : public CacheOperator {
     require(input(kFirstOwn) == input() && input().channels() == cached_heads_ * features_ &&
                 output().dtype == DType::f16,
             "extend_cache: the types do not agree");
+    most_earlier_ = std::min(room_, room_in(output()) - tokens_);
     rotated_ = {traits_, features_};
     halves_ = {traits_, round_up(features_, kCachePanel)};
     traits_.rows = cached_heads_;
@@ -22,7 +23,7 @@ class ExtendCache final : public CacheOperator {
 
   void run(const Tile& tile, const Call& call) const override {
     const View &old = call.inputs[kCache], &cache = call.outputs[0];
-    const Index earlier = earlier_tokens(call, std::min(room_in(input(kCache)), room_in(output()) - tokens_));
+    const Index earlier = earlier_tokens(call, most_earlier_);
     if (earlier < 0) return;
     for (Index head = tile.rows.begin; head < tile.rows.end; ++head) {
       for (Index page = 0; old.base != cache.base && page * kPageTokens < earlier; ++page)
@@ -49,6 +50,7 @@ class ExtendCache final : public CacheOperator {
       std::memcpy(values + n * kPageTokens, halves + n, kCachePanel * sizeof(uint16_t));
   }
 
+  Index most_earlier_;
   Scratch<float> rotated_;
   Scratch<uint16_t> halves_;
 };

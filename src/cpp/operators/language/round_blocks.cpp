@@ -24,7 +24,7 @@ class RoundBlocks final : public Operator {
   }
 
   void run(const Tile& tile, const Call& call) const override {
-    const Index row_bytes = output().pixel_bytes();
+    const Index row_bytes = depth_ / kBlockDepth * kRoundedBytes;
     round_rows(kernel_, {call.inputs[0].data<float>() + tile.rows.begin * depth_, depth_, tile.rows.size(),
                          depth_ / kBlockDepth, has_norm_ ? call.inputs[1].data<float>() : nullptr, epsilon_,
                          call.outputs[0].data() + tile.rows.begin * row_bytes, row_bytes});
