@@ -63,7 +63,7 @@ def in_transformers(file, config):
 def test_each_architecture_agrees_with_transformers(case):
     file = decoders.CASES[case]()
     ours = pineon.language.load(bytes(file)).logits(TOKENS)
-    np.testing.assert_allclose(ours, in_transformers(file, _CONFIGS.get(case, {})), atol=2e-4)
+    np.testing.assert_allclose(ours, in_transformers(file, _CONFIGS.get(case, {})), atol=0.01)  # by the float16 cache
 
 
 @pytest.mark.parametrize("case", decoders.CASES)

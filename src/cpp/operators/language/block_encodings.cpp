@@ -55,11 +55,6 @@ struct Link {
   }
 };
 
-void flip_signs(BlockRun& run, Index blocks) {
-  for (Index block = 0; block < blocks; ++block)
-    for (uint32_t& word : run.steps[block]) word ^= 0x80808080;
-}
-
 // Q4_0, Q4_1, Q5_0, Q5_1 and Q8_0.
 template <class Byte>
 void link_one_block(const BlockFormat& format, Byte* stored, BlockRun& run) {
@@ -68,7 +63,7 @@ void link_one_block(const BlockFormat& format, Byte* stored, BlockRun& run) {
   L::bytes(stored, run.scale, 2), stored += 2;
   if (format.has_minimums()) L::bytes(stored, run.minimum, 2), stored += 2;
   if (format.bits == 8) {
-    flip_signs(run, 1), L::bytes(stored, steps, kBlockDepth), flip_signs(run, 1);
+    run.flip_signs(format), L::bytes(stored, steps, kBlockDepth), run.flip_signs(format);
     return;
   }
   if (format.bits == 5) L::fifth_bits(stored, steps), stored += 4;
@@ -157,9 +152,9 @@ void link_packed(const BlockFormat& format, Byte* packed, Index lane, BlockRun& 
                     : format.bits == 5 ? link_steps<5, Byte>
                     : format.bits == 6 ? link_steps<6, Byte>
                                        : link_steps<8, Byte>;
-  if (!Link<Byte>::kReads) flip_signs(run, format.blocks());
+  if (!Link<Byte>::kReads) run.flip_signs(format);
   link(packed + format.head_bytes() + 4 * lane, format.blocks(), run);
-  if (Link<Byte>::kReads) flip_signs(run, format.blocks());
+  if (Link<Byte>::kReads) run.flip_signs(format);
 }
 
 }  // namespace
@@ -167,6 +162,11 @@ void link_packed(const BlockFormat& format, Byte* packed, Index lane, BlockRun& 
 void BlockRun::clear(const BlockFormat& format) {
   std::memset(factors, 0, sizeof factors);
   for (Index block = 0; block < format.blocks(); ++block) std::memset(steps[block], 0, kBlockDepth);
+}
+
+void BlockRun::flip_signs(const BlockFormat& format) {
+  for (Index block = 0; block < format.blocks(); ++block)
+    for (uint32_t& word : steps[block]) word ^= 0x80808080;
 }
 
 Index stored_bytes(const BlockFormat& format) {

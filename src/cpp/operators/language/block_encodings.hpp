@@ -12,6 +12,8 @@ struct BlockRun {
   uint32_t steps[8][kBlockWords];
 
   void clear(const BlockFormat& format);
+  // From steps that count from the lowest to those in two's complement, or back.
+  void flip_signs(const BlockFormat& format);
 };
 
 // GGUF's types hold their scales. ONNX's "uint4" and "uint8" are steps alone.

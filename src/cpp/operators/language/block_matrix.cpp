@@ -10,7 +10,8 @@ namespace pineon {
 BlockMatrix::BlockMatrix(const Signature& types, const Attributes& attributes)
     : Operator(types),
       panels_{&choose_variant<BlockKernel>(DType::f32, attributes.text("encoding"))},
-      weights_(attributes.array("weights").type) {
+      weights_(attributes.array("weights").type),
+      is_signed_(attributes.integer("signed", 0)) {
   const Index bytes = stored_bytes(panels_.kernel->format), block = attributes.integer("block", 0);
   require(weights_.dtype == DType::u8 && weights_.rank() == 2 && weights_.shape[0] > 0 && weights_.shape[1] > 0 &&
               is_addressable(weights_) && weights_.shape[1] % bytes == 0,
@@ -31,6 +32,7 @@ BlockMatrix::BlockMatrix(const BlockMatrix& other, const Signature& types)
     : Operator(types),
       panels_(other.panels_),
       weights_(other.weights_),
+      is_signed_(other.is_signed_),
       runs_a_scale_(other.runs_a_scale_),
       packed_(other.packed_) {
   describe();
@@ -67,6 +69,7 @@ void BlockMatrix::pack(const Attributes& attributes, std::byte* to) const {
     for (Index n = 0; n < panels_.runs; ++n) {
       run.clear(format);
       read_stored(format, stored + n * bytes, run);
+      if (is_signed_) run.flip_signs(format);
       if (scales) std::memcpy(run.scale, scales + 4 * (channel * grids + n / runs_a_scale_), 4);
       if (zeros) std::memcpy(run.factors, zeros + channel * grids + n / runs_a_scale_, 1);
       write_packed(format, run, channel % kPanelChannels, panel + n * format.run_bytes());
@@ -92,6 +95,7 @@ void BlockMatrix::unpack(std::string_view array, Index channel, std::byte* row) 
     } else {
       std::byte* stored = row + n * stored_bytes(format);
       std::memset(stored, 0, stored_bytes(format));
+      if (is_signed_) run.flip_signs(format);
       write_stored(format, run, stored);
     }
   }

@@ -23,7 +23,7 @@ struct BlockPanels {
 };
 
 // Its "weights" are rows of bytes in an "encoding". ONNX's have "scales" and perhaps "zeros" beside them, one for each
-// "block" of the depth.
+// "block" of the depth, and may be "signed".
 class BlockMatrix final : public Operator, public Packer {
  public:
   BlockMatrix(const Signature& types, const Attributes& attributes);
@@ -47,6 +47,7 @@ class BlockMatrix final : public Operator, public Packer {
 
   BlockPanels panels_;
   const TensorType weights_;
+  const bool is_signed_;
   Index runs_a_scale_;
   SharedEntry packed_;
   Scratch<std::byte> staged_;

@@ -25,9 +25,10 @@ def round_blocks(x: TensorType, epsilon: float | None = None) -> Operator:
 
 
 class Blocks(NamedTuple):
-    """An (outputs, depth) matrix, as rows of bytes in one of GGUF's types, or in ONNX's "uint4" or "uint8".
+    """An (outputs, depth) matrix, as rows of bytes in one of GGUF's types, or in ONNX's "uint4", "int4" or "uint8".
 
-    Those have (outputs, blocks) float32 scales beside them, and uint8 zero points unless all are the middle step.
+    Those have (outputs, blocks) float32 scales beside them, and uint8 zero points, counted from the lowest step, unless
+    all are the middle one.
     """
 
     encoding: str
@@ -41,8 +42,10 @@ def block_matrix(blocks: Blocks, indices: TensorType | None = None, maker: Layer
     """It gives the rows that `indices` pick, in float32, and lends its packing to products."""
     encoding, depth, weights, scales, zeros = blocks
     indices = indices or TensorType((1,), INT64)
+    unsigned = "uint4" if encoding == "int4" else encoding
     layout = {
-        "encoding": encoding if zeros is None else f"{encoding} with zeros",
+        "encoding": unsigned if zeros is None else f"{unsigned} with zeros",
+        "signed": int(encoding == "int4"),
         "block": None if scales is None else depth // scales.shape[1],
     }
     recipe = Recipe("block_matrix", [indices], [TensorType((*indices.shape, depth), FLOAT32)], {**layout})

@@ -285,6 +285,15 @@ def nibbles(pairs: Any, count: int) -> Array:
     return applied(np.asarray(pairs), [Step("nibbles", None, (), "")])[:count]
 
 
+def pairs_of(steps: Any) -> Array:
+    """The flat bytes that `nibbles` made an even number of these from."""
+    flat = steps.reshape(-1)
+    if type(flat) is Weight and flat.steps[-1].kind == "nibbles":
+        return kept(flat._earlier())
+    pairs: Array = np.asarray(flat)[::2] & 15 | np.asarray(flat)[1::2] << 4
+    return pairs
+
+
 def from_bfloat16(bits: Any) -> Array:
     """float32, from the uint16 that are its high halves."""
     if type(bits) is Weight:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pineon.definitions._arguments import check_indices
 from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import DTypeError, ShapeError
 from pineon.native import language as native
@@ -37,10 +38,20 @@ def _matrices(encodings: Sequence[str], inputs: Sequence[Tensor | None]) -> list
 
 
 @define("BlockRows", changes_dtype=True)
-def block_rows(b: Builder, w: Tensor, indices: Tensor, *, encoding: str, depth: int) -> Tensor:
+def block_rows(
+    b: Builder,
+    w: Tensor,
+    indices: Tensor,
+    scales: Tensor | None = None,
+    zeros: Tensor | None = None,
+    *,
+    encoding: str,
+    depth: int,
+) -> Tensor:
     """In float32. They come from the packing that a product has, so a tied table is held once."""
-    y = TensorType((*indices.shape, depth), FLOAT32)
-    return b.emit(lambda: _Matrix(encoding, w).layer(b, depth, indices.type), [indices], y)
+    check_indices("indices", indices)
+    y, matrix = TensorType((*indices.shape, depth), FLOAT32), _Matrix(encoding, w, None, scales, zeros)
+    return b.emit(lambda: matrix.layer(b, depth, indices.type), [indices], y)
 
 
 @define("RoundBlocks", changes_dtype=True)
