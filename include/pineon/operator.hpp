@@ -72,9 +72,9 @@ class Operator {
     Index rows_together = 1;     // it is slower over bands that are not a multiple of this
     Index columns_together = 1;  // it computes whole groups of this many, counted from 0
     Index scratch_bytes = 0;
-    Index scratch_input_rows = 0;  // after those bytes: room for rows of the first input, at its real pixel stride
-    Index shared_bytes = 0;        // for one of `passes`
-    Index weight_bytes = 0;        // read again by every tile of rows
+    Index scratch_input_rows = 0;    // after those bytes: room for rows of the first input, at its real pixel stride
+    Index shared_bytes = 0;          // for one of `passes`
+    Index weight_bytes = 0;          // read again by every tile of rows
     const Entry* weights = nullptr;  // which the plan may fetch while the step before multiplies
     bool waits_for_weights = false;  // so a thread that waits for its turn fetches `weights_of` its tile
     int most_threads = INT_MAX;      // that would not slow each other down

@@ -44,7 +44,7 @@ class File:
 
     def __bytes__(self):
         alignment = self.keys.get("general.alignment", 32)
-        head, data = b"GGUF" + struct.pack("<IQQ", 3, len(self.tensors), len(self.keys)), b""
+        head, data = b"GGUF" + struct.pack("<IQQ", 3, len(self.tensors), len(self.keys)), bytearray()
         head += b"".join(_text(key) + _value(value) for key, value in self.keys.items())
         for name, (encoding, shape, stored) in self.tensors.items():
             head += _text(name) + struct.pack(

@@ -59,7 +59,9 @@ struct BlockFormat {
 
   constexpr Index blocks() const { return grid == Grid::six_bit_factors || grid == Grid::byte_factors ? 8 : 1; }
   constexpr int scales() const { return grid == Grid::byte_factors ? 2 : 1; }  // of a block
-  constexpr bool has_minimums() const { return grid != Grid::half && grid != Grid::byte_factors && grid != Grid::single; }
+  constexpr bool has_minimums() const {
+    return grid != Grid::half && grid != Grid::byte_factors && grid != Grid::single;
+  }
   constexpr Index head_bytes() const {
     constexpr Index kBytes[] = {16, 32, 32 + 6 * 16, 16 + 8 * 16, 32, 32 + 16};
     return kBytes[int(grid)];

@@ -86,7 +86,8 @@ std::shared_ptr<const Fit> Program::fit(const std::vector<int64_t>& symbols, int
   require(std::ranges::all_of(fit->outputs, is_addressable), "an output is too large");
   for (const TensorType& output : fit->outputs) fit->used.memory += output.bytes();
 
-  const auto alike = std::ranges::find_if(recent_, [&](const auto& old) { return is_planned_for(*old.second, fit->slots); });
+  const auto alike =
+      std::ranges::find_if(recent_, [&](const auto& old) { return is_planned_for(*old.second, fit->slots); });
   fit->planned = alike == recent_.end() ? plan_for(*fit, threads, limits) : alike->second->planned;
   if (!fit->planned) return nullptr;
   fit->used = fit->used.plus(fit->planned->used);
@@ -118,7 +119,8 @@ std::shared_ptr<const Planned> Program::plan_for(const Fit& fit, int threads, co
     check_operands(steps.back());
     const Operator::Traits& traits = steps.back().op->traits();
     const double share = turns / tokens;
-    planned->used = planned->used.plus({0, double(traits.scratch_bytes), share * traits.multiply_adds, share * traits.cycles});
+    planned->used =
+        planned->used.plus({0, double(traits.scratch_bytes), share * traits.multiply_adds, share * traits.cycles});
   }
   if (!is_within_limits()) return planned;
 
@@ -173,7 +175,8 @@ void Program::schedule(std::vector<pineon::Step>& steps, Planned& planned, int t
                                                   like ? std::span(like->covers) : std::span<const Range>());
   steps = {};
   steps.reserve(joined.size()), planned.schedule.covers.reserve(joined.size());
-  for (ScheduledStep& each : joined) steps.push_back(std::move(each.step)), planned.schedule.covers.push_back(each.covers);
+  for (ScheduledStep& each : joined)
+    steps.push_back(std::move(each.step)), planned.schedule.covers.push_back(each.covers);
 }
 
 }  // namespace pineon

@@ -166,8 +166,9 @@ void Execution::place_output(const Variant::Output& output, const TensorType& ty
     value.block = start.block;
   } else {
     const Index length = type.shape[0], spare = type.bytes() / 2 + type.bytes() / std::max<Index>(length, 16) * 16;
+    const Index room = std::min<double>(place.room, model_.limits().usage.memory);
     value.block = nullptr;
-    value.block = std::make_shared<Bytes>(std::max(type.bytes() + std::min(spare, PTRDIFF_MAX / 4), place.room));
+    value.block = std::make_shared<Bytes>(std::max(type.bytes() + std::min(spare, PTRDIFF_MAX / 4), room));
   }
   value.type = type, value.data = value.block->data(), value.is_set = true;
 }

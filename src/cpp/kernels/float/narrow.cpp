@@ -140,7 +140,8 @@ constexpr NarrowKernel row(const char* variant) {
   return {{NarrowKernel::kFamily, variant, kIsa, kFloat}, bits_of(kHeld), run<kHeld>, widen_panel<kHeld>};
 }
 
-constexpr NarrowKernel kRows[] = {row<kInt4>("int4"), row<kInt8>("int8"), row<kFloat16>("float16"), row<kBfloat16>("bfloat16")};
+constexpr NarrowKernel kRows[] = {row<kInt4>("int4"), row<kInt8>("int8"), row<kFloat16>("float16"),
+                                  row<kBfloat16>("bfloat16")};
 PINEON_KERNELS(kRows);
 
 }  // namespace

@@ -91,7 +91,11 @@ void multiply_group(const StagedProduct& product) {
 struct Rows {
   template <BlockFormat kFormat>
   static constexpr BlockKernel row(const char* variant) {
-    return {{BlockKernel::kFamily, variant, kIsa, DType::f32}, kFormat, 2, multiply_row<kFormat>, stage<kFormat>,
+    return {{BlockKernel::kFamily, variant, kIsa, DType::f32},
+            kFormat,
+            2,
+            multiply_row<kFormat>,
+            stage<kFormat>,
             multiply_group<kFormat>};
   }
 };

@@ -21,8 +21,8 @@ PINEON_INLINE void load_halves(const void* from, F32x4 (&to)[2]) {
   const float16x8_t halves = vreinterpretq_f16_u8(vld1q_u8(static_cast<const uint8_t*>(from)));
   to[0] = vcvt_f32_f16(vget_low_f16(halves)), to[1] = vcvt_high_f32_f16(halves);
 #else
-  PINEON_UNROLLED for (int n = 0; n < 2; ++n)
-      asm("vcvt.f32.f16 %q0, %P1" : "=w"(to[n]) : "w"(vld1_u8(static_cast<const uint8_t*>(from) + 8 * n)));
+  PINEON_UNROLLED for (int n = 0; n < 2; ++n) asm("vcvt.f32.f16 %q0, %P1" : "=w"(to[n]) :
+                                                  "w"(vld1_u8(static_cast<const uint8_t*>(from) + 8 * n)));
 #endif
 }
 

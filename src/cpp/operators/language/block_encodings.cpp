@@ -174,7 +174,9 @@ Index stored_bytes(const BlockFormat& format) {
   return (format.run_bytes() - (holds_scales ? 0 : format.head_bytes())) / kPanelChannels;
 }
 
-void read_stored(const BlockFormat& format, const std::byte* stored, BlockRun& run) { link_stored(format, stored, run); }
+void read_stored(const BlockFormat& format, const std::byte* stored, BlockRun& run) {
+  link_stored(format, stored, run);
+}
 void write_stored(const BlockFormat& format, BlockRun& run, std::byte* stored) { link_stored(format, stored, run); }
 
 void read_packed(const BlockFormat& format, const std::byte* packed, Index lane, BlockRun& run) {

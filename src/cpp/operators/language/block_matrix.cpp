@@ -23,7 +23,8 @@ BlockMatrix::BlockMatrix(const Signature& types, const Attributes& attributes)
               : block == 0,
           "block_matrix: the scales do not fit the depth");
   describe();
-  packed_ = attributes.packed(panels_.kernel->id.variant, exact_product(ceil_div(panels_.outputs, kPanelChannels), panels_.panel_bytes()),
+  packed_ = attributes.packed(panels_.kernel->id.variant,
+                              exact_product(ceil_div(panels_.outputs, kPanelChannels), panels_.panel_bytes()),
                               [&](std::byte* to) { pack(attributes, to); });
   panels_.first = packed_->data();
 }
@@ -57,7 +58,8 @@ void BlockMatrix::pack(const Attributes& attributes, std::byte* to) const {
   const BlockFormat format = panels_.kernel->format;
   const Index bytes = stored_bytes(format), grids = has_scales_apart() ? panels_.runs / runs_a_scale_ : 0;
   const auto beside = [&](const char* name, DType dtype, bool is_there) {
-    return static_cast<const std::byte*>(is_there ? attributes.elements(name, dtype, panels_.outputs * grids) : nullptr);
+    return static_cast<const std::byte*>(is_there ? attributes.elements(name, dtype, panels_.outputs * grids)
+                                                  : nullptr);
   };
   const std::byte* scales = beside("scales", DType::f32, has_scales_apart());
   const std::byte* zeros = beside("zeros", DType::u8, format.grid == Grid::single_and_zero);

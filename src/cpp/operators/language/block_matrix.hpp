@@ -6,7 +6,8 @@
 
 namespace pineon {
 
-// All that a product needs of one. It is copied, since a pointer to follow is a miss once the weights have streamed past.
+// All that a product needs of one. It is copied, since a pointer to follow is a miss once the weights have streamed
+// past.
 struct BlockPanels {
   const BlockKernel* kernel;
   const std::byte* first = nullptr;

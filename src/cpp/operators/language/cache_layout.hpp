@@ -61,10 +61,10 @@ class CacheOperator : public Operator {
 
   void rotate(const Call& call, Index token, Index head, float scale, float* to) const {
     const auto wave = [&](Input which) { return call.inputs[which].data<float>() + token * features_; };
-    kernel_.rotate({call.inputs[kRotated].data<float>() + token * width_ + head * features_, wave(kCosines),
-                    wave(kSines), has_norm_ ? call.inputs.back().data<float>() : nullptr, epsilon_, scale, features_,
-                    twins_are_neighbours_},
-                   to);
+    kernel_.rotate(
+        {call.inputs[kRotated].data<float>() + token * width_ + head * features_, wave(kCosines), wave(kSines),
+         has_norm_ ? call.inputs.back().data<float>() : nullptr, epsilon_, scale, features_, twins_are_neighbours_},
+        to);
   }
 
   const CacheKernel& kernel_;

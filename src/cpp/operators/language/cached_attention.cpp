@@ -93,7 +93,8 @@ class CachedAttention final : public CacheOperator {
     const Call& call = work.call;
     const View& cache = call.inputs[kCache];
     HalfPanels keys{keys_of(cache, page, work.head), features_ * kCachePanel, ceil_div(tokens, kCachePanel), features_};
-    const HalfPanels values{values_of(cache, page, work.head), kPageTokens * kCachePanel, padded_ / kCachePanel, tokens};
+    const HalfPanels values{values_of(cache, page, work.head), kPageTokens * kCachePanel, padded_ / kCachePanel,
+                            tokens};
     const bool widens = work.queries.size() > kFewQueries;
     if (widens) kernel_.widen(keys, keys_.in(call)), kernel_.widen(values, values_.in(call));
     for (Index first = work.queries.begin; first < work.queries.end; first += group_) {
@@ -106,11 +107,12 @@ class CachedAttention final : public CacheOperator {
                {scores, kScoreStride});
       for (Index n = 0; n < group.size(); ++n) {
         const Range sees = seen(work, {first + n, first + n + 1});
-        const float shrinking =
-            weigh(scores + n * kScoreStride, {sees.begin - start, sees.end - start}, tokens, softmaxes_.in(call)[slot + n]);
+        const float shrinking = weigh(scores + n * kScoreStride, {sees.begin - start, sees.end - start}, tokens,
+                                      softmaxes_.in(call)[slot + n]);
         if (shrinking != 1) softmax_.scale(sums + n * padded_, shrinking, sums + n * padded_, features_);
       }
-      multiply({scores, kScoreStride}, group.size(), values, widens ? values_.in(call) : nullptr, {sums, padded_, true});
+      multiply({scores, kScoreStride}, group.size(), values, widens ? values_.in(call) : nullptr,
+               {sums, padded_, true});
     }
   }
 

@@ -11,9 +11,9 @@ namespace {
 class ExtendCache final : public CacheOperator {
  public:
   ExtendCache(Signature types, const Attributes& attributes) : CacheOperator(std::move(types), attributes, 1) {
-    require(input(kFirstOwn) == input() && input().channels() == cached_heads_ * features_ &&
-                output().dtype == DType::f16,
-            "extend_cache: the types do not agree");
+    require(
+        input(kFirstOwn) == input() && input().channels() == cached_heads_ * features_ && output().dtype == DType::f16,
+        "extend_cache: the types do not agree");
     most_earlier_ = std::min(room_, room_in(output()) - tokens_);
     rotated_ = {traits_, features_};
     halves_ = {traits_, round_up(features_, kCachePanel)};
@@ -43,7 +43,8 @@ class ExtendCache final : public CacheOperator {
     if (lane == 0) std::memset(keys, 0, features_ * kCachePanel * sizeof(uint16_t));
     for (Index n = 0; n < features_; ++n) keys[n * kCachePanel + lane] = halves[n];
 
-    kernel_.narrow(call.inputs[kFirstOwn].data<float>() + (token * cached_heads_ + head) * features_, features_, halves);
+    kernel_.narrow(call.inputs[kFirstOwn].data<float>() + (token * cached_heads_ + head) * features_, features_,
+                   halves);
     std::fill(halves + features_, halves + round_up(features_, kCachePanel), 0);
     uint16_t* values = values_of(call.outputs[0], page, head) + slot * kCachePanel;
     for (Index n = 0; n < features_; n += kCachePanel)

@@ -27,11 +27,9 @@ class NarrowLinear final : public Linear {
     const bool has_its_dtype = !is_half        ? size_of(weights_.dtype) == 1
                                : is_bfloat16() ? weights_.dtype == DType::u16
                                                : weights_.dtype == DType::f16 || weights_.dtype == DType::f32;
-    require(
-        input().dtype == DType::f32 && depth > 0 && gemm_.tile_channels == kNarrowChannels &&
-            has_its_dtype &&
-            (block == depth || (!is_half && block > 0 && block < depth && block % kNarrowStep == 0)),
-        "narrow_linear: the types do not fit");
+    require(input().dtype == DType::f32 && depth > 0 && gemm_.tile_channels == kNarrowChannels && has_its_dtype &&
+                (block == depth || (!is_half && block > 0 && block < depth && block % kNarrowStep == 0)),
+            "narrow_linear: the types do not fit");
     layout_ = {ceil_div(depth, block), round_up(block, kNarrowStep), 0, !is_half && !attributes.has("zero"),
                float(attributes.real("zero", 0)) - least_};
     require(weights_.shape == std::vector{channels, is_paired_ ? padded_depth() / 2 : depth} &&

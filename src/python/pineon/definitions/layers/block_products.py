@@ -24,7 +24,7 @@ class _Matrix(NamedTuple):
     zeros: Tensor | None = None
 
     def layer(self, b: Builder, depth: int, indices: TensorType | None = None) -> Operator:
-        scales, zeros = (x and b.weight(x) for x in (self.scales, self.zeros))
+        scales, zeros = (None if x is None else b.weight(x) for x in (self.scales, self.zeros))
         blocks = native.Blocks(self.encoding, depth, b.weight(self.weights), scales, zeros)
         return native.block_matrix(blocks, indices, b.store.layer)
 
@@ -63,12 +63,20 @@ def round_blocks(b: Builder, x: Tensor, gains: Tensor | None = None, *, depth: i
         raise ShapeError(f"shape {x.shape} does not end in the weights' depth, {depth}")
     rows = b.reshape(x, (x.size // depth, depth))
     y = native.rounded_rows(*rows.shape)
-    return b.emit(lambda: native.round_blocks(rows.type, gains and epsilon), [rows, gains] if gains else [rows], y)
+    if gains is None:
+        return b.emit(lambda: native.round_blocks(rows.type), [rows], y)
+    return b.emit(lambda: native.round_blocks(rows.type, epsilon), [rows, gains], y)
 
 
 @define("BlockMatMul", changes_dtype=True, may_skip_inputs=True)
 def block_matmul(
-    b: Builder, x: Tensor, residual: Tensor | None = None, *inputs: Tensor, encodings: Sequence[str], depth: int, gate: str = ""
+    b: Builder,
+    x: Tensor,
+    residual: Tensor | None = None,
+    *inputs: Tensor,
+    encodings: Sequence[str],
+    depth: int,
+    gate: str = "",
 ) -> list[Tensor]:
     """What RoundBlocks gave, by each matrix. With a `gate`, see `native.block_product`."""
     matrices, rows = _matrices(encodings, inputs), x.shape[0]
@@ -88,5 +96,7 @@ def block_matmul(
 @define("RoundedProduct", inline=True, may_skip_inputs=True)
 def rounded_product(b: Builder, x: Tensor, *inputs: Tensor, encoding: str, depth: int) -> Tensor:
     """`x` of any rank, by one matrix."""
-    y = b.apply("BlockMatMul", b.apply("RoundBlocks", x, depth=depth), None, *inputs, encodings=(encoding,), depth=depth)
+    y = b.apply(
+        "BlockMatMul", b.apply("RoundBlocks", x, depth=depth), None, *inputs, encodings=(encoding,), depth=depth
+    )
     return b.reshape(y, (*x.shape[:-1], y.shape[1]))

@@ -9,7 +9,6 @@ import math
 
 from pineon import shapes
 from pineon.definitions._epilogue import check_operands
-from pineon.definitions._windows import converted
 from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import DTypeError
 from pineon.native import products as native

@@ -52,7 +52,9 @@ def _matmul_n_bits(w: Writer, node: Node, opset: int) -> str:
     if block % 8:
         raise Refusal(f"block_size={block}")
     x, packed, scales = node.input(0), packed.reshape(outputs, -1), scales.reshape(outputs, blocks)
-    if node.attributes.get("accuracy_level") == _IN_EIGHT_BITS and _suit_block_kernels(bits, depth, block, scales, zeros):
+    if node.attributes.get("accuracy_level") == _IN_EIGHT_BITS and _suit_block_kernels(
+        bits, depth, block, scales, zeros
+    ):
         matrix = w.constant(packed), "", w.constant(scales), "" if zeros is None else w.constant(zeros)
         y = w.apply("RoundedProduct", x, *matrix, encoding=f"uint{bits}", depth=depth)
     else:
@@ -60,7 +62,9 @@ def _matmul_n_bits(w: Writer, node: Node, opset: int) -> str:
         if not (paired := bits == 4 and block <= depth):
             w.allocate(outputs * blocks * block)
             packed = _unpacked(packed, bits, outputs)[:, :depth]
-        y = w.apply("BlockProduct", x, *map(w.constant, (packed, scales, zeros)), depth=depth, block=block, paired=paired)
+        y = w.apply(
+            "BlockProduct", x, *map(w.constant, (packed, scales, zeros)), depth=depth, block=block, paired=paired
+        )
     return w.apply("Add", y, node.input(5)) if node.input(5) else y
 
 
