@@ -68,6 +68,13 @@ def test_the_bits_do_not_depend_on_how_a_prompt_is_cut(isa, architecture, encodi
     np.testing.assert_array_equal(np.concatenate([*map(session, parts)]), whole)
 
 
+def test_the_last_tokens_logits_are_the_same_alone():
+    data, tokens = bytes(gguf_files.decoder("gemma3", "Q4_0")), np.int64([TOKENS])
+    every, last = pineon.load(data, outputs=["all_logits", "logits"])(tokens)
+    np.testing.assert_array_equal(last, every[-1:])
+    np.testing.assert_array_equal(pineon.load(data)(tokens), last)
+
+
 def test_one_trace_serves_every_prompt_and_token(monkeypatch):
     traces, variant = [], Compiler.variant
     monkeypatch.setattr(Compiler, "variant", lambda *given: traces.append(given[1]) or variant(*given))

@@ -13,8 +13,8 @@ from pineon.native.types import INT64, Array
 from pineon.session import Session
 
 Progress = Callable[[int, int], object]
-# It bounds the arena and the wait for progress, and still uses each weight many times.
-_TOKENS_AT_ONCE = 64
+# It bounds the arena and the wait for progress, and is enough to hide each call's logits.
+_TOKENS_AT_ONCE = 128
 
 
 def too_long(caller: str, size: str, context: int) -> ArgumentError:

@@ -52,11 +52,12 @@ def read(file: Region, limits: Bounds, outputs: Sequence[str] | None = None) -> 
 
 
 def _write_outputs(w: Writer, network: Network, names: Sequence[str], vocabulary: int) -> list[TensorSpec]:
-    states, specs = network.states(_TOKENS.name), []
+    only_last = "all_logits" not in names
+    states, specs = network.states(_TOKENS.name, only_last=only_last), []
     for name in dict.fromkeys(names):
         if name not in _ROWS:
             raise no_such_tensor(str(name), _ROWS)
-        rows = w.apply("Gather", states, w.ints(-1)) if _ROWS[name] else states
+        rows = network.last_row(states) if _ROWS[name] and not only_last else states
         w.name_result(network.logits(rows), name)
         specs.append(TensorSpec(name, (_ROWS[name], vocabulary), FLOAT32))
     return specs

@@ -31,8 +31,8 @@ class Network:
         (count, none), (tally, one) = counters(0).items()
         self._count, self._tally = self._variable(count, none), self._variable(tally, one, is_free=True)
 
-    def states(self, tokens: str) -> str:
-        """What the last layer makes of each token."""
+    def states(self, tokens: str, *, only_last: bool) -> str:
+        """What the last layer makes of each token, or of the last one alone."""
         w, decoder, count, tally = self._w, self._decoder, self._count, self._tally
         w.origin, indices = "tokens", w.fresh()
         w.add(
@@ -42,8 +42,11 @@ class Network:
         x = self._matrices.embedded(indices)
         x = w.apply("Mul", x, w.real(decoder.width**0.5)) if self._architecture.scales_embeddings else x
         for n, reach in enumerate(decoder.layers):
-            x = self._layer(f"blk.{n}", x, reach)
+            x = self._layer(f"blk.{n}", x, reach, only_last and n == len(decoder.layers) - 1)
         return x
+
+    def last_row(self, x: str) -> str:
+        return self._w.apply("Gather", x, self._w.ints(-1))
 
     def logits(self, states: str) -> str:
         w, cap = self._w, self._decoder.logit_cap
@@ -55,7 +58,7 @@ class Network:
         w.graph.variables.append(variable := Variable(name, name, w.fresh(name), w.constant(initial), is_free, room))
         return variable
 
-    def _layer(self, layer: str, x: str, reach: Reach) -> str:
+    def _layer(self, layer: str, x: str, reach: Reach, only_last: bool) -> str:
         """A product adds the residual itself, unless its result is normed first."""
         matrices, norms_results = self._matrices, self._architecture.norms_results
 
@@ -63,6 +66,8 @@ class Network:
             return self._w.apply("Add", matrices.normed(y, f"{layer}.{norm}"), x) if norms_results else y
 
         attended = self._attention(layer, x, reach)
+        if only_last:
+            x, attended = self.last_row(x), self.last_row(attended)
         (y,) = matrices.products(attended, [f"{layer}.attn_output"], residual="" if norms_results else x)
         x = added(y, "post_attention_norm")
         by_gelu = self._architecture.gates_by_gelu
