@@ -61,8 +61,9 @@ list(APPEND PINEON_OBJECTS $<TARGET_OBJECTS:pineon_core>)
 # Baseline objects come first, so that the linker keeps their copy of any inline function that was not inlined.
 pineon_kernels(scalar FOLDERS scalar float)
 if(PINEON_ARM64)
-  # GCC's first scheduling pass hoists loads until large register tiles spill.
-  set(keep_order $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # GCC's first scheduling pass hoists loads until large register tiles spill, and where it gives each loop registers
+  # of its own it copies whole tiles between them.
+  set(keep_order "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns;-fira-region=one>")
   pineon_kernels(neon FOLDERS neon float FLAGS ${keep_order})
   pineon_kernels(neon_dot FOLDERS neon_dot FLAGS -march=armv8.2-a+dotprod ${keep_order})
   pineon_kernels(neon_fp16 FOLDERS neon_fp16 float FLAGS -march=armv8.2-a+fp16 ${keep_order})

@@ -50,6 +50,17 @@ struct Signature {
   std::vector<TensorType> inputs, outputs;
 };
 
+// An address in each cache line of some objects.
+struct Lines {
+  void add(const void* first, size_t bytes);
+  template <class T>
+  void add(const std::vector<T>& all) {
+    add(all.data(), all.size() * sizeof(T));
+  }
+
+  std::vector<const std::byte*> addresses;
+};
+
 class Operator {
  public:
   struct Traits {
@@ -110,6 +121,10 @@ class Operator {
 
   // Those that a tile reads first, in order.
   virtual std::span<const std::byte> weights_of(const Tile& tile) const;
+
+  // What `run` reads of the operator itself. A network's tensors push that out of the cache, and a run would meet its
+  // misses one after another, so the plan reads it all at once beforehand.
+  virtual void list_state(Lines& lines) const;
 
   // Throws std::logic_error unless all that a tile reads and writes lies where the operator may reach.
   virtual void check(const Tile& tile) const;

@@ -105,6 +105,7 @@ class Plan {
   class Run;
 
   void name_next_weights();
+  void list_state();
   void add_stage(size_t number, std::shared_ptr<const Operator> pass, const class Tiling& tiling);
   void check(const Step& step, const TensorType& type, Operand& operand, bool written);
   void lay_out(Workspaces::Workspace& workspace) const;
@@ -113,6 +114,7 @@ class Plan {
   std::vector<Step> steps_;
   std::vector<Stage> stages_;
   std::vector<Span> spans_;
+  Lines state_;
   Storage storage_;
   std::vector<Buffer> needs_;  // of each argument
   std::vector<Index> alignments_;

@@ -119,6 +119,11 @@ def _gemm(variant, dtype, n):
         yield f"{name}, input channels", _convolutions(dtype, 5, n, 19, [window])
         yield f"{name}, output channels of a pixel", _convolutions(dtype, 1, 9, n + 24, [window], height=1)
         yield f"{name}, output channels", _convolutions(dtype, 5, 9, n, [window])
+    if dtype.kind == "f":
+        x, y = tensor(dtype, 1, 1, 11, 9), tensor(dtype, 1, 1, 11, 53)
+        finish = layers.Epilogue("prelu", residual="before", slopes=np.ones(53, F32))
+        weights = np.ones((53, 1, 1, 9), F32)
+        yield "residual channels", [layers.conv2d(x, y, weights, None, finish=finish, residual_channels=n)]
 
 
 @recipe("depthwise", tile=16)
@@ -146,10 +151,10 @@ def _winograd(variant, dtype, n):
 def _epilogue(variant, dtype, n):
     def layer(width, channels, residual):
         finish = layers.Epilogue(variant, residual=residual, slopes=np.ones(channels, F32), scale=2.0)
-        x, y = tensor(dtype, 1, 1, width, 2), tensor(dtype, 1, 1, width, channels)
-        return layers.conv2d(x, y, np.ones((channels, 1, 1, 2), F32), None, finish=finish)
+        x = tensor(dtype, 1, 1, width, channels)
+        return layers.conv2d(x, x, np.ones((channels, 1, 1, 1), F32), None, groups=channels, finish=finish)
 
-    yield "channels", [layer(3, n, "before")]
+    yield "channels", [layer(3, n + 1, "before")]
     yield "pixels", [layer(n, 5, "after")]
 
 

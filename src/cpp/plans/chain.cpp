@@ -85,6 +85,12 @@ class Chain final : public Operator {
     for (Index strip = strips.begin; strip < strips.end; ++strip) layout_.check_strip(strip);
   }
 
+  void list_state(Lines& lines) const override {
+    lines.add(this, sizeof *this), lines.add(steps_), lines.add(places_), lines.add(first_places_);
+    lines.add(layout_.links), lines.add(layout_.rings);
+    for (const ChainLayout::Link& link : layout_.links) lines.add(link.feeds), link.step->op->list_state(lines);
+  }
+
   Cut cut() const {
     return {layout_.strips, layout_.slabs(), ceil_div(layout_.last_rows(), layout_.links.back().band_rows)};
   }

@@ -54,6 +54,7 @@ Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
     if (passes.empty()) add_stage(number, step.op, Tiling(op, threads));
   }
   if (cpu().own_l2_bytes) name_next_weights();  // elsewhere they would push out as much as they bring
+  if (threads_ > 1) list_state();
   double tasks = 0;
   for (const Span& span : spans_)
     for (size_t n = span.begin; n < span.end; ++n) tasks += double(span.turns) * stages_[n].tasks();
@@ -68,6 +69,19 @@ void Plan::name_next_weights() {
     if (!own) continue;
     if (own->size() <= most_fetched_bytes()) stage.next_weights = next;  // or DRAM is busy with the rest of its own
     next = own->size() >= kFewestBytes ? own : nullptr;
+  }
+}
+
+void Plan::list_state() {
+  std::vector<const std::byte*>& lines = state_.addresses;
+  const auto line_of = [](const std::byte* address) { return reinterpret_cast<uintptr_t>(address) / kCacheLine; };
+  for (Stage& stage : stages_) {
+    const Index first = lines.size();
+    state_.add(&stage, sizeof stage), state_.add(&steps_[stage.number], sizeof(Step));
+    stage.pass->list_state(state_);
+    std::ranges::sort(lines.begin() + first, lines.end());
+    lines.erase(std::ranges::unique(lines.begin() + first, lines.end(), {}, line_of).begin(), lines.end());
+    stage.state = {first, std::ssize(lines)};
   }
 }
 

@@ -113,15 +113,22 @@ class Plan::Run final : public Job {
     const bool caller = thread == 0;
     const int threads = place.stage.tiling.threads();
     const auto began = caller && options_.seconds ? Clock::now() : Clock::time_point();
+    if (!caller && !place.turn) read_state(place.stage);
     if (!caller && place.stage.pass->traits().waits_for_weights) fetch_while_waiting(place, thread);
     if (!caller) wait_for(place.first_task);
     std::optional<NextWeights> next_weights = share_of_next_weights(place.stage, thread);
     for (int n = 0; n < threads; ++n)
       work_through(place, (thread + n) % threads, thread, next_weights ? &*next_weights : nullptr);
     if (!caller) return;
+    if (!place.turn && &place.stage != &plan_.stages_.back()) read_state(*(&place.stage + 1));
     wait_for(place.end_task());
     if (options_.seconds)
       (*options_.seconds)[place.stage.number] += std::chrono::duration<double>(Clock::now() - began).count();
+  }
+
+  void read_state(const Stage& stage) const {
+    for (Index n = stage.state.begin; n < stage.state.end; ++n)
+      static_cast<void>(*reinterpret_cast<const volatile char*>(plan_.state_.addresses[n]));
   }
 
   static std::optional<NextWeights> share_of_next_weights(const Stage& stage, int thread) {

@@ -60,7 +60,8 @@ double cycles_alone(const Operator& op, int threads) {
   const double read = bytes_of(op.signature().inputs), written = bytes_of(op.signature().outputs);
   const double traffic = (read + kWriteCost * written) *
                          miss_rate_between_steps(read + written + t.weight_bytes + threads * t.scratch_bytes);
-  return Tiling(op, threads).cycles() + traffic * tuning().dram_cycles_per_byte;
+  const auto passes = op.passes(threads);
+  return Tiling(passes.size() == 1 ? *passes[0] : op, threads).cycles() + traffic * tuning().dram_cycles_per_byte;
 }
 
 struct Estimate final : Operator {

@@ -13,6 +13,7 @@ struct Plan::Stage {
   size_t first_view;
   bool moves;  // with the turns of its loop
   const Entry* next_weights = nullptr;
+  Range state = {};  // of the plan's lines
 
   uint32_t tasks() const { return tiling.threads() * tiling.pieces(); }
 };

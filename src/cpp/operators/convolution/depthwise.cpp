@@ -75,6 +75,11 @@ class Depthwise final : public Convolution {
     }
   }
 
+  void list_state(Lines& lines) const override {
+    Operator::list_state(lines);
+    lines.add(this, sizeof *this), lines.add(kernel_, sizeof *kernel_), lines.add(packed_.get(), sizeof *packed_);
+  }
+
  private:
   void pack(const Attributes& attributes) {
     const Index width = kernel_->tile_channels, panels = ceil_div(shape_.output_channels, width);
