@@ -47,6 +47,13 @@ struct Call {
 };
 
 struct Signature {
+  double bytes() const {
+    double all = 0;
+    for (const std::vector<TensorType>* types : {&inputs, &outputs})
+      for (const TensorType& type : *types) all += type.bytes();
+    return all;
+  }
+
   std::vector<TensorType> inputs, outputs;
 };
 
@@ -86,7 +93,7 @@ class Operator {
     Index scratch_input_rows = 0;    // after those bytes: room for rows of the first input, at its real pixel stride
     Index shared_bytes = 0;          // for one of `passes`
     Index weight_bytes = 0;          // read again by every tile of rows
-    const Entry* weights = nullptr;  // which the plan may fetch while the step before multiplies
+    const Entry* weights = nullptr;  // which the plan may fetch while the steps before multiply
     bool waits_for_weights = false;  // so a thread that waits for its turn fetches `weights_of` its tile
     int most_threads = INT_MAX;      // that would not slow each other down
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
@@ -117,6 +124,10 @@ class Operator {
   // The same, or all of them for an operator that does not split its columns.
   Range columns_read(size_t n, Range columns) const {
     return traits_.splits_columns ? input_columns(n, columns) : Range{0, input(n).width()};
+  }
+
+  virtual void list_weights(std::vector<const Entry*>& all) const {
+    if (traits_.weights) all.push_back(traits_.weights);
   }
 
   // Those that a tile reads first, in order.

@@ -70,7 +70,7 @@ def test_depthwise_whose_output_shares_cache_sets_with_its_input(isa):
     check(layer, np.float32, 1e-4)
 
 
-@pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4", "strided"])
+@pytest.mark.parametrize("tile", ["1x2", "2x2", "2x4", "4x4", "strided"])
 def test_winograd(isa, tile):
     random, stride = np.random.default_rng(4), (2, 2) if tile == "strided" else (1, 1)
     for dtype, tolerance in float_types():

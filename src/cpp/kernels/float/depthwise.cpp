@@ -7,6 +7,7 @@
 
 #include "kernels/float/packing.hpp"
 #include "kernels/simd/several.hpp"
+#include "pineon/cpu.hpp"
 
 namespace pineon::PINEON_TARGET {
 namespace {
@@ -109,7 +110,9 @@ class Slider {
         out_stride_(call.output_pixel_stride) {}
 
   PINEON_INLINE void slide(Index outputs) {
+    constexpr int kPanelBytes = (1 + K * K) * sizeof(Vec);
     bias_ = load(panel_);
+    unroll<(kPanelBytes + 63) / 64>([&](auto line) PINEON_INLINE_LAMBDA { prefetch<kPanelBytes + 64 * line>(panel_); });
     if constexpr (kHoldsWeights)
       unroll<K * K>([&](auto n) PINEON_INLINE_LAMBDA { held_[n] = load(panel_ + (1 + n) * kLanes); });
     unroll<K - Stride>([&](auto column) PINEON_INLINE_LAMBDA { add_column<column>(); });
@@ -166,9 +169,10 @@ class Slider {
 
 // Each cache line is visited once for each of its vectors, so the columns go in blocks whose lines stay in the
 // first-level cache. A pixel stride with a large power of two in it can use only some of that cache's sets.
+// A core's own second cache is near enough to serve as the first.
 Index columns_together(const DepthwiseCall& call, int input_rows) {
   const Index alignment = call.input_pixel_stride & -call.input_pixel_stride;
-  const Index lines = alignment <= 128 ? 144 : 40;
+  const Index lines = (alignment <= 128 ? 144 : 40) * (cpu().own_l2_bytes ? 8 : 1);
   return std::max<Index>(7, lines / (input_rows * call.shape->stride_x));
 }
 

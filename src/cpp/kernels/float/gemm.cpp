@@ -15,7 +15,7 @@ constexpr int kPixels = 8;
 #else
 constexpr int kPixels = 4;
 #endif
-constexpr int kChannels = 2 * kLanes, kCallPixels = 32;
+constexpr int kChannels = 2 * kLanes, kCallPixels = 64;
 
 Index panel_bytes(Index taps, Index depth) { return (1 + taps * depth) * kChannels * sizeof(Float); }
 

@@ -57,7 +57,7 @@ class Ending {
     }
     if (!own->is_scaled) return;
     each([scale = splat(own->scale), shift = splat(own->shift)](Vec sum, int, int)
-             PINEON_INLINE_LAMBDA { return fma(shift, sum, scale); });
+             PINEON_INLINE_LAMBDA { return add(mul(sum, scale), shift); });
   }
 
   Vec low_, high_;

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "cpu/memory_cost.hpp"
-#include "cpu/prefetcher.hpp"
+#include "cpu/next_weights.hpp"
 #include "operators/common/epilogue.hpp"
 #include "operators/common/matrix.hpp"
 #include "operators/common/pixel_pointers.hpp"
@@ -241,6 +241,7 @@ class GemmConvolution final : public Convolution {
     call_pixels_ = kernel_->groups_stand_alone && calls_are_long ? kPixelGroup : kernel_->tile_pixels;
     // A tile writes a piece of many lines, so they are read first, unless one line after another is filled.
     fetches_outputs_ = !shape_.transposed && output().pixel_bytes() > kCacheLine && output().bytes() > cache_share();
+    fetches_residuals_ = !shape_.transposed && output().bytes() > cache_share() / 4;
     // If few pixels pass the weights, DRAM is the limit: each chunk is then fetched while the one before it is in use.
     const Index groups = ceil_div(output_pixels(), kPixelGroup);
     streams_weights_ = !shape_.transposed && groups > 2 && groups <= 32 && packed_->size() > cache_share() / 2 &&
@@ -338,7 +339,9 @@ class GemmConvolution final : public Convolution {
           groups_(ceil_div(channels.size(), shape_.group_outputs())),
           finished_(finished),
           fetches_outputs_(op.fetches_outputs_ && !call.outputs[0].ring_rows &&
-                           channels.size() == shape_.output_channels) {
+                           channels.size() == shape_.output_channels),
+          fetches_residuals_(residuals_ && !call.inputs[1].ring_rows && channels.size() == shape_.output_channels &&
+                             op.fetches_residuals_ && call.inputs[1].pixel_stride <= 2 * op.output().pixel_bytes()) {
       const Index taps = row_taps_.size() * column_taps_.size();
       const Index panel =
           group * op.panels_in_group() + (channels.begin - group * shape_.group_outputs()) / op.kernel_->tile_channels;
@@ -429,6 +432,9 @@ class GemmConvolution final : public Convolution {
         if (full) multiply();
         if (const Index next = first + count; full && fetches_outputs_ && next < end)
           Prefetcher(out + next * out_stride, std::min(end - next, op_.call_pixels_) * out_stride, 1).step();
+        if (const Index next = first + count; full && fetches_residuals_ && next < end)
+          Prefetcher(residual + next * residual_stride, std::min(end - next, op_.call_pixels_) * residual_stride, 1)
+              .step();
       }
     }
 
@@ -516,7 +522,7 @@ class GemmConvolution final : public Convolution {
     Prefetcher next_chunk_;
     const Index groups_;
     Epilogue::Batch* const finished_;
-    const bool fetches_outputs_;
+    const bool fetches_outputs_, fetches_residuals_;
   };
 
   const Epilogue epilogue_;
@@ -529,7 +535,7 @@ class GemmConvolution final : public Convolution {
   const GemmKernel* kernel_;
   std::map<Phase, Index> phase_offsets_;
   Index taps_, chunk_, band_rows_, band_columns_, call_pixels_;
-  bool streams_weights_, fetches_outputs_;
+  bool streams_weights_, fetches_outputs_, fetches_residuals_;
   Scratch<const std::byte*> inputs_, residuals_, input_rows_;
   Scratch<std::byte*> outputs_;
   Scratch<Segment> segments_;
