@@ -73,6 +73,13 @@ elseif(PINEON_ARM32)
   pineon_kernels(neon FOLDERS neon float FLAGS -march=armv7-a -mfpu=neon-vfpv4 -marm)
 endif()
 
+if(PINEON_ARM64 OR PINEON_ARM32)
+  # NEON runs all of these on a Pi 3, 4 or 5, so their scalar copies had better be small than fast.
+  file(GLOB float_sources src/cpp/kernels/float/*.cpp)
+  set_source_files_properties(${float_sources} PROPERTIES COMPILE_OPTIONS
+                              "$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,pineon_scalar>:-Os>")
+endif()
+
 if(PINEON_PYTHON)
   if(PINEON_PYTHON_INCLUDE)
     find_package(Python REQUIRED COMPONENTS Interpreter)
