@@ -47,13 +47,6 @@ struct Call {
 };
 
 struct Signature {
-  double bytes() const {
-    double all = 0;
-    for (const std::vector<TensorType>* types : {&inputs, &outputs})
-      for (const TensorType& type : *types) all += type.bytes();
-    return all;
-  }
-
   std::vector<TensorType> inputs, outputs;
 };
 

@@ -1,11 +1,10 @@
 #include "pineon/plan.hpp"
 
 #include <limits>
-#include <ranges>
 #include <utility>
 
+#include "cpu/memory_cost.hpp"
 #include "cpu/next_weights.hpp"
-#include "cpu/tuning.hpp"
 #include "plans/pool.hpp"
 #include "plans/stage.hpp"
 
@@ -74,7 +73,7 @@ void Plan::place_weights() {
       place += entry->size();
     }
     stage.fetches.begin = place;
-    tensor_bytes.push_back(op.signature().bytes());
+    tensor_bytes.push_back(bytes_of(op.signature().inputs) + bytes_of(op.signature().outputs));
   }
 
   // What is fetched must outlast the tensors and the weights of every step until its own. Cores that have a second

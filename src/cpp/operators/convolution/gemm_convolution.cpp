@@ -428,13 +428,14 @@ class GemmConvolution final : public Convolution {
         point(outputs_ + gemm_.pixels, out + first * out_stride, out_stride, count);
         if (residuals_) point(residuals_ + gemm_.pixels, residual + first * residual_stride, residual_stride, count);
         segments_[segment_count_++] = {row, px_ + first * step, count};
-        const bool full = (gemm_.pixels += count) == op_.call_pixels_;
-        if (full) multiply();
-        if (const Index next = first + count; full && fetches_outputs_ && next < end)
-          Prefetcher(out + next * out_stride, std::min(end - next, op_.call_pixels_) * out_stride, 1).step();
-        if (const Index next = first + count; full && fetches_residuals_ && next < end)
-          Prefetcher(residual + next * residual_stride, std::min(end - next, op_.call_pixels_) * residual_stride, 1)
-              .step();
+        if ((gemm_.pixels += count) != op_.call_pixels_) continue;
+        multiply();
+        const Index next = first + count, ahead = std::min(end - next, op_.call_pixels_);
+        const auto fetch = [&](const std::byte* pixels, Index stride) {
+          if (ahead > 0) Prefetcher(pixels + next * stride, ahead * stride, 1).step();
+        };
+        if (fetches_outputs_) fetch(out, out_stride);
+        if (fetches_residuals_) fetch(residual, residual_stride);
       }
     }
 
