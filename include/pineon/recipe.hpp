@@ -25,8 +25,7 @@ struct SizedType {
 // What a tape has worked out.
 class Sizes {
  public:
-  // Each slot that is read is marked in `read`, if there is one.
-  explicit Sizes(std::span<const int64_t> slots = {}, std::vector<bool>* read = nullptr) : slots_(slots), read_(read) {}
+  explicit Sizes(std::span<const int64_t> slots = {}) : slots_(slots) {}
 
   int64_t in_slot(int64_t slot) const;
   int64_t number(Size size) const { return size.is_slot ? in_slot(size.number) : size.number; }
@@ -43,7 +42,6 @@ class Sizes {
 
  private:
   std::span<const int64_t> slots_;
-  std::vector<bool>* read_;
 };
 
 class Recipe {

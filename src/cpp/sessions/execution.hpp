@@ -11,7 +11,6 @@ struct Frame {
     Value value;
     Value target;  // the caller's array for an output
     bool grows = false;
-    Index room = 0;
     bool may_grow_in_place = false;
   };
 

@@ -20,7 +20,7 @@ class Variable(NamedTuple):
     before: str
     after: str
     initial: Array
-    room: int
+    grows: int
 
 
 class Description(NamedTuple):
