@@ -61,8 +61,9 @@ list(APPEND PINEON_OBJECTS $<TARGET_OBJECTS:pineon_core>)
 # Baseline objects come first, so that the linker keeps their copy of any inline function that was not inlined.
 pineon_kernels(scalar FOLDERS scalar float)
 if(PINEON_ARM64)
-  # GCC's first scheduling pass hoists loads until large register tiles spill.
-  set(keep_order $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # GCC's first scheduling pass hoists loads until large register tiles spill, and where it gives each loop registers
+  # of its own it copies whole tiles between them.
+  set(keep_order "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns;-fira-region=one>")
   pineon_kernels(neon FOLDERS neon float FLAGS ${keep_order})
   pineon_kernels(neon_dot FOLDERS neon_dot FLAGS -march=armv8.2-a+dotprod ${keep_order})
   pineon_kernels(neon_fp16 FOLDERS neon_fp16 float FLAGS -march=armv8.2-a+fp16 ${keep_order})
@@ -70,6 +71,13 @@ elseif(PINEON_ARM32)
   # 32-bit Raspberry Pi OS compiles for ARMv6, where some atomics are library calls.
   link_libraries(-Wl,--push-state,--as-needed atomic -Wl,--pop-state)
   pineon_kernels(neon FOLDERS neon float FLAGS -march=armv7-a -mfpu=neon-vfpv4 -marm)
+endif()
+
+if(PINEON_ARM64 OR PINEON_ARM32)
+  # NEON runs all of these on a Pi 3, 4 or 5, so their scalar copies had better be small than fast.
+  file(GLOB float_sources src/cpp/kernels/float/*.cpp)
+  set_source_files_properties(${float_sources} PROPERTIES COMPILE_OPTIONS
+                              "$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,pineon_scalar>:-Os>")
 endif()
 
 if(PINEON_PYTHON)

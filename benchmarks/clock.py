@@ -16,7 +16,7 @@ _FILLING_CALLS, _SMALL_RUNS = 5, 5
 class Timing(NamedTuple):
     ms: float
     dram_mb: float | None = None
-    profile: Callable[[], str] = lambda: "a profile needs pisim"
+    profile: Callable[..., str] = lambda *_: "a profile needs pisim"
 
 
 def _modelled(call: Callable[[], object], warm: int, threads: int = 1, runs: int = 1) -> Timing:

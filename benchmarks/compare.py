@@ -35,14 +35,14 @@ class Comparison(NamedTuple):
     def share_of_peak(self) -> float | None:
         """Counts the multiply-adds of direct convolution, so Winograd can take it past 1."""
         row = self.ours
-        peak = _PEAKS.get(row.board, {}).get("quantised" if self.group == "quantised" else row.precision)
+        peak = _PEAKS.get(row.board, {}).get("quantised" if WORKLOADS[row.workload].is_quantised else row.precision)
         return row.multiply_adds / (row.ms * 1e6 * peak * row.threads) if peak and row.multiply_adds else None
 
     @property
     def disagrees(self) -> bool:
         """Whether our outputs' sum is far from every peer's. Quantised sums differ among the peers themselves."""
         totals = [peer.total for peer in self.peers if peer.total is not None]
-        if self.group == "quantised" or self.ours.total is None or not totals:
+        if WORKLOADS[self.ours.workload].is_quantised or self.ours.total is None or not totals:
             return False
         tolerance = 0.1 if self.ours.precision == "fp16" or self.group == "voice" else 0.01  # some round at run time
         return not any(math.isclose(self.ours.total, total, rel_tol=tolerance, abs_tol=5) for total in totals)

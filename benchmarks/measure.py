@@ -53,7 +53,8 @@ def steady_state(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, o
     prepared.run()
     # Runtimes that ran the same network agree on this sum.
     total = sum(float(np.abs(y.astype(np.float64)).sum()) for y in prepared.outputs())
-    timing = clock.steady(prepared.run, options.threads, fits_in_cache=not WORKLOADS[options.workload].is_network)
+    fits_in_cache = WORKLOADS[options.workload].group in ("layers", "frames")
+    timing = clock.steady(prepared.run, options.threads, fits_in_cache)
     _kept.append(prepared)
     return timing, {"total": round(total, 2), "multiply_adds": prepared.multiply_adds()}
 

@@ -19,6 +19,7 @@ _TABLES: dict[str, Callable[[dict[Setting, list[Comparison]]], str]] = {
     "summary": tables.summary,
     "startup": tables.startup,
     "voice": tables.voice,
+    "further": tables.further,
     **{name: functools.partial(tables.board, name=name) for name in ("pi3", "pi4", "pi5")},
 }
 _MARKED = re.compile(r"(<!-- bench:(\w+) -->\n).*?(<!-- /bench -->)", re.DOTALL)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchmarks.compare import Comparison, mean_ratio
+from benchmarks.compare import Comparison, mean_ratio, ratios
 from benchmarks.results import Row, Setting
 from benchmarks.workloads import GROUPS, WORKLOADS
 
@@ -83,6 +83,21 @@ def board(by_setting: dict[Setting, list[Comparison]], name: str) -> str:
     return _table(rows, text_columns=(0, 2, 5))
 
 
+def further(by_setting: dict[Setting, list[Comparison]]) -> str:
+    """The networks that only LiteRT is timed on, a board beside a board."""
+    columns = {setting: each for setting, each in by_setting.items() if ratios(each, "further")}
+    found = [{each.ours.workload: each for each in comparisons} for comparisons in columns.values()]
+    rows = [["network"]]
+    for setting in columns:
+        rows[0] += [f"pineon on {setting.board}, ms", "its runtime, ms", "ratio"]
+    for name, workload in WORKLOADS.items():
+        if workload.group == "further":
+            rows.append([name, *(cell for column in found for cell in _against(column.get(name)))])
+    means = (["", "", f"**{mean_ratio(comparisons, 'further')}**"] for comparisons in columns.values())
+    rows.append(["**geometric mean**", *(cell for cells in means for cell in cells)])
+    return _table(rows, text_columns=(0, 2, 5))
+
+
 def beside_modelled(by_clock: list[Comparison], modelled: list[Comparison]) -> str:
     expected = {each.ours.workload: each for each in modelled}
     rows = [["network", "pineon, ms", "peers, ms", "ratio", "modelled: pineon, ms", "fastest peer, ms", "ratio"]]
@@ -94,7 +109,7 @@ def beside_modelled(by_clock: list[Comparison], modelled: list[Comparison]) -> s
 
 
 def summary(by_setting: dict[Setting, list[Comparison]]) -> str:
-    groups = {group: title for group, title in _TIMED_GROUPS.items() if group != "large"}
+    groups = {group: title for group, title in _TIMED_GROUPS.items() if group not in ("large", "further")}
     rows = [["geometric mean of the ratios", *groups.values()]]
     for setting, comparisons in by_setting.items():
         if any(means := [mean_ratio(comparisons, group) for group in groups]):

@@ -16,10 +16,16 @@ class Workload(NamedTuple):
     in_fp16: bool = False  # a voice workload that is timed so too
     starts: str = ""  # the workload whose first result is timed
     is_cached: bool = False
+    in_8_bits: bool = False  # one of the further networks
+    in_mediapipe: bool = False  # `published` is among that wheel's modules, and not in the corpus
 
     @property
     def is_network(self) -> bool:
         return self.group in ("float", "quantised", "large")
+
+    @property
+    def is_quantised(self) -> bool:
+        return self.group == "quantised" or self.in_8_bits
 
     @property
     def is_float(self) -> bool:
@@ -31,6 +37,7 @@ GROUPS = {
     "float": "float networks",
     "quantised": "quantised networks",
     "large": "networks at full size",
+    "further": "further TFLite networks",
     "frames": "camera frames",
     "voice": "voice and text",
     "startup": "start-up",
@@ -60,6 +67,22 @@ _ALL = [
     Workload("palm_int8", "quantised", (), "palm_detection_builtin_256_integer_quant.tflite"),
     Workload("yolo26n_int8", "quantised", (1, 3, 320, 320), "yolo26n-int8.onnx"),
     Workload("yolo26n_640", "large", (1, 3, 640, 640), "yolo26n-640.onnx"),
+    Workload("yolox_nano", "large", (1, 3, 416, 416), "yolox_nano.onnx"),
+    Workload("face_landmark", "further", (), "face_landmark.tflite"),
+    Workload("ultra_light", "further", (), "version-RFB-320_without_postprocessing.tflite"),
+    Workload("iris", "further", (), "iris_landmark/iris_landmark.tflite", in_mediapipe=True),
+    Workload("hand_lite", "further", (), "hand_landmark/hand_landmark_lite.tflite", in_mediapipe=True),
+    Workload("hand_full", "further", (), "hand_landmark/hand_landmark_full.tflite", in_mediapipe=True),
+    Workload("hand_recrop", "further", (), "holistic_landmark/hand_recrop.tflite", in_mediapipe=True),
+    Workload("palm_lite", "further", (), "palm_detection/palm_detection_lite.tflite", in_mediapipe=True),
+    Workload("palm_full", "further", (), "palm_detection/palm_detection_full.tflite", in_mediapipe=True),
+    Workload("pose_detection", "further", (), "pose_detection/pose_detection.tflite", in_mediapipe=True),
+    Workload("pose_full", "further", (), "pose_landmark/pose_landmark_full.tflite", in_mediapipe=True),
+    Workload("deeplab_uint8", "further", (), "deeplabv3_mnv2_dm05_pascal_quant.tflite", in_8_bits=True),
+    Workload("mobilenet_v1_uint8", "further", (), "mobilenet_v1_0.25_128_quant.tflite", in_8_bits=True),
+    Workload("resnet8_int8", "further", (), "pretrainedResnet_quant.tflite", in_8_bits=True),
+    Workload("traffic_uint8", "further", (), "traffic_model.tflite", in_8_bits=True),
+    Workload("vww_int8", "further", (), "vww_96_int8.tflite", in_8_bits=True),
     Workload("i420_letterbox", "frames"),
     Workload("i420_border_kept", "frames"),
     Workload("rgbx_to_224", "frames"),

@@ -5,14 +5,16 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.workloads import WORKLOADS, Workload
-from tools import host, provision
+from tools import corpus, host, provision
 from tools.shell import BUILD, CACHE, CORPUS, TOP, Failure, Word, run, say
 
 _FOLDER, _YOLO = CACHE / "workloads", BUILD / "references/yolo"
+_MEDIAPIPE, _MODULES = "mediapipe==0.10.14", "mediapipe/modules"
 _SUFFIXES = {"litert": "tflite", "onnxruntime": "onnx", "ncnn": "ncnn.param", "mnn": "mnn", "openvino": "onnx"}
 
 
@@ -20,7 +22,9 @@ def places(workload: Workload) -> dict[str, Path]:
     """Where an image workload's files are, or will be, by format."""
     if not workload.published:
         return {kind: _FOLDER / f"{workload.name}.{kind}" for kind in ("tflite", "onnx")}
-    path = (_YOLO if workload.published.startswith("yolo") else CORPUS / "models") / workload.published
+    is_exported = workload.published.startswith(("yolo11", "yolo26"))
+    folder = _FOLDER / _MODULES if workload.in_mediapipe else _YOLO if is_exported else CORPUS / "models"
+    path = folder / workload.published
     return {path.suffix[1:]: path}
 
 
@@ -38,6 +42,9 @@ def originals(workload: Workload) -> dict[str, Path]:
         python = provision.venv(CACHE / "bench-tools", "formats") / "python"
         say(f"writing the generated workloads into {_FOLDER}")
         run(python, TOP / "benchmarks/make_workloads.py", _FOLDER)
+    elif workload.in_mediapipe:
+        with zipfile.ZipFile(corpus.wheel(_MEDIAPIPE, [provision.build_tools() / "pip"])) as wheel:
+            wheel.extract(f"{_MODULES}/{workload.published}", _FOLDER)
     elif _YOLO / workload.published in files.values():
         say(f"exporting {files['onnx']}")
         python = provision.venv(host.BIN.parent, "formats", "torch", "yolo", "yolo-no-deps") / "python"

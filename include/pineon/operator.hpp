@@ -1,6 +1,7 @@
 // An operator planned for one set of shapes. It is const from then on, and runs a tile at a time.
 #pragma once
 #include <atomic>
+#include <climits>
 #include <memory>
 #include <span>
 
@@ -49,6 +50,17 @@ struct Signature {
   std::vector<TensorType> inputs, outputs;
 };
 
+// An address in each cache line of some objects.
+struct Lines {
+  void add(const void* first, size_t bytes);
+  template <class T>
+  void add(const std::vector<T>& all) {
+    add(all.data(), all.size() * sizeof(T));
+  }
+
+  std::vector<const std::byte*> addresses;
+};
+
 class Operator {
  public:
   struct Traits {
@@ -71,13 +83,12 @@ class Operator {
     Index rows_together = 1;     // it is slower over bands that are not a multiple of this
     Index columns_together = 1;  // it computes whole groups of this many, counted from 0
     Index scratch_bytes = 0;
-    Index scratch_input_rows = 0;  // after those bytes: room for rows of the first input, at its real pixel stride
-    Index shared_bytes = 0;        // for one of `passes`
-    Index weight_bytes = 0;        // read again by every tile of rows
-    // The plan may fetch these early: while the step before multiplies or, if there are so few rows that the operator
-    // `waits_for_weights`, while a thread waits for its turn. They are then in the order of the output's channels.
-    const Entry* weights = nullptr;
-    bool waits_for_weights = false;
+    Index scratch_input_rows = 0;    // after those bytes: room for rows of the first input, at its real pixel stride
+    Index shared_bytes = 0;          // for one of `passes`
+    Index weight_bytes = 0;          // read again by every tile of rows
+    const Entry* weights = nullptr;  // which the plan may fetch while the steps before multiply
+    bool waits_for_weights = false;  // so a thread that waits for its turn fetches `weights_of` its tile
+    int most_threads = INT_MAX;      // that would not slow each other down
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
     double tile_cycles = 0;  // what each further tile of rows adds to that
     int64_t multiply_adds = 0;
@@ -107,6 +118,17 @@ class Operator {
   Range columns_read(size_t n, Range columns) const {
     return traits_.splits_columns ? input_columns(n, columns) : Range{0, input(n).width()};
   }
+
+  virtual void list_weights(std::vector<const Entry*>& all) const {
+    if (traits_.weights) all.push_back(traits_.weights);
+  }
+
+  // Those that a tile reads first, in order.
+  virtual std::span<const std::byte> weights_of(const Tile& tile) const;
+
+  // What `run` reads of the operator itself. A network's tensors push that out of the cache, and a run would meet its
+  // misses one after another, so the plan reads it all at once beforehand.
+  virtual void list_state(Lines& lines) const;
 
   // Throws std::logic_error unless all that a tile reads and writes lies where the operator may reach.
   virtual void check(const Tile& tile) const;

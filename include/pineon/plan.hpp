@@ -80,6 +80,11 @@ struct RunFault : std::runtime_error {
   int64_t value, limit;
 };
 
+// By this process.
+uint64_t plans_made();
+
+struct PlacedWeights;
+
 class Plan {
  public:
   // Throws std::invalid_argument if an operand does not fit its buffer or its operator. It checks every tile too.
@@ -101,7 +106,8 @@ class Plan {
   };
   class Run;
 
-  void name_next_weights();
+  void place_weights();
+  void list_state();
   void add_stage(size_t number, std::shared_ptr<const Operator> pass, const class Tiling& tiling);
   void check(const Step& step, const TensorType& type, Operand& operand, bool written);
   void lay_out(Workspaces::Workspace& workspace) const;
@@ -110,6 +116,8 @@ class Plan {
   std::vector<Step> steps_;
   std::vector<Stage> stages_;
   std::vector<Span> spans_;
+  Lines state_;
+  std::vector<PlacedWeights> weights_;
   Storage storage_;
   std::vector<Buffer> needs_;  // of each argument
   std::vector<Index> alignments_;

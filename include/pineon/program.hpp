@@ -27,12 +27,20 @@ struct Schedule {
   double work_when_searched = 0;  // of the fit for which they were chosen
 };
 
-// A program at one set of sizes.
-struct Fit {
+// The steps at some sizes. Other sizes share them, if they differ only in slots that no step reads.
+struct Planned {
   std::unique_ptr<const Plan> plan;  // takes the inputs and then the outputs; null if `used` is past the limits
-  std::vector<TensorType> outputs;
   std::vector<std::shared_ptr<const Operator>> operators;  // for each recipe
   Schedule schedule;
+  std::vector<bool> slots_read;
+  Usage used;  // its memory is the arena's
+};
+
+// A program at one set of sizes.
+struct Fit {
+  std::shared_ptr<const Planned> planned;
+  const Plan* plan = nullptr;  // null if `used` is past the limits
+  std::vector<TensorType> outputs;
   std::vector<int64_t> slots;
   Usage used;
 };
@@ -76,9 +84,9 @@ class Program {
 
  private:
   void read_steps(DataReader& data);
-  std::shared_ptr<const Fit> make(std::vector<int64_t> slots, int threads, const Usage& limits);
+  std::shared_ptr<const Planned> plan_for(const Fit& fit, int threads, const Usage& limits);
   const Schedule* similar_schedule(double work) const;
-  void schedule(std::vector<pineon::Step>& steps, Fit& fit, int threads) const;
+  void schedule(std::vector<pineon::Step>& steps, Planned& planned, int threads) const;
 
   size_t inputs_;
   std::optional<Tape> tape_;
@@ -89,6 +97,7 @@ class Program {
   std::vector<Recipe> recipes_;
   std::vector<Step> steps_;
   Usage spent_;
+  std::optional<Size> tokens_;  // the limits on work hold for each. It is 1 but in a language model
   std::optional<Schedule> stored_schedule_;
   std::vector<std::pair<std::vector<int64_t>, std::shared_ptr<const Fit>>> recent_;  // the latest first
 };

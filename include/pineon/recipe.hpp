@@ -25,7 +25,8 @@ struct SizedType {
 // What a tape has worked out.
 class Sizes {
  public:
-  explicit Sizes(std::span<const int64_t> slots = {}) : slots_(slots) {}
+  // Each slot that is read is marked in `read`, if there is one.
+  explicit Sizes(std::span<const int64_t> slots = {}, std::vector<bool>* read = nullptr) : slots_(slots), read_(read) {}
 
   int64_t in_slot(int64_t slot) const;
   int64_t number(Size size) const { return size.is_slot ? in_slot(size.number) : size.number; }
@@ -42,6 +43,7 @@ class Sizes {
 
  private:
   std::span<const int64_t> slots_;
+  std::vector<bool>* read_;
 };
 
 class Recipe {

@@ -57,6 +57,7 @@ class Session {
     Name input, output;
     Value initial;
     bool grows;  // it is held with room to spare, so that a call that extends it leaves the rest in place
+    Index room;  // the bytes that it is given at once. Until they are written they take only addresses
   };
 
   class Call;

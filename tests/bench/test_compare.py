@@ -73,7 +73,7 @@ def test_saving_replaces_only_the_same_measurement(tmp_path):
 
 
 def test_selecting_workloads():
-    assert [len(workloads.select([word])) for word in ("layers", "float", "networks", "selfie")] == [6, 10, 16, 1]
+    assert [len(workloads.select([word])) for word in ("layers", "float", "networks", "selfie")] == [6, 10, 17, 1]
     with pytest.raises(ValueError, match="'selfi'"):
         workloads.select(["selfi"])
 

@@ -9,7 +9,7 @@ import pineon
 import pytest
 from pineon._native import Data
 from pineon.native.base import TensorType
-from support import control_onnx, corpus, references, voice, voice_files
+from support import control_onnx, corpus, decoders, gguf_files, references, voice, voice_files
 
 pytestmark = [pytest.mark.host, pytest.mark.slow]
 TOP = Path(__file__).resolve().parents[2]
@@ -58,6 +58,11 @@ def test_voice_models(gives_the_same_bits, name):
     case = next(case for case in voice.CASES if case.model == name)
     first, *others = case.feeds()
     assert gives_the_same_bits(voice_files.path(name), lambda _: [first | feed for feed in (first, *others)])
+
+
+def test_a_language_model(gives_the_same_bits):
+    calls = [{"tokens": np.int64([decoders.TOKENS[:count]])} for count in (70, 1, 1, 60, 1)]
+    assert gives_the_same_bits(bytes(gguf_files.decoder("qwen3", "Q4_0")), lambda _: calls)
 
 
 @pytest.mark.parametrize("name", control_onnx.MODELS)

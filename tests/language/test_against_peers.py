@@ -63,7 +63,7 @@ def in_transformers(file, config):
 def test_each_architecture_agrees_with_transformers(case):
     file = decoders.CASES[case]()
     ours = pineon.language.load(bytes(file)).logits(TOKENS)
-    np.testing.assert_allclose(ours, in_transformers(file, _CONFIGS.get(case, {})), atol=2e-4)
+    np.testing.assert_allclose(ours, in_transformers(file, _CONFIGS.get(case, {})), atol=0.01)  # by the float16 cache
 
 
 @pytest.mark.parametrize("case", decoders.CASES)
@@ -87,11 +87,15 @@ def test_each_encoding_is_as_close_to_exact_arithmetic_as_llama_cpp(encoding, tm
 
 
 @pytest.mark.parametrize("kind", ["q8_0", "q4_0", "q4_k_m"])
-def test_smollm2_answers_and_scores_as_llama_cpp_does(kind):
+def test_smollm2_answers_and_is_as_close_to_float_arithmetic_as_llama_cpp(kind, tmp_path):
     model = pineon.language.load(path := language_files.path(f"smollm2.{kind}.gguf"))
     assert "Paris" in model.chat(QUESTION, temperature=0, max_tokens=20).text
     tokens = model.encode(PROSE)
-    assert divergence(model.logits(tokens), language_files.their_logits(path, tokens, 49152)) < 0.01
+    language_files.quantize(path, "f32", floats := tmp_path / "floats.gguf")
+    exact = pineon.language.load(floats).logits(tokens)
+    floats.unlink()
+    theirs = divergence(exact, language_files.their_logits(path, tokens, 49152))
+    assert divergence(exact, model.logits(tokens)) < 1.1 * theirs < 0.01
 
 
 def test_smollm2s_greedy_text_is_that_of_transformers():

@@ -136,17 +136,10 @@ def test_the_context_ends_an_answer_and_refuses_a_prompt_at_once():
 
 
 def test_a_context_past_the_memory_is_refused_with_what_fits():
-    long, limits = FILE.but({"llama.context_length": 10**6}), pineon.Limits(memory=2_000_000)
-    with pytest.raises(pineon.LimitError, match=r"4,096 tokens takes 2,097,152.* room for a context of 3,159"):
+    long, limits = FILE.but({"llama.context_length": 10**6}), pineon.Limits(memory=1_200_000)
+    with pytest.raises(pineon.LimitError, match=r"4,096 tokens takes 1,048,576.* room for a context of 3,194"):
         load(long, limits=limits)
     assert load(long, limits=limits, context=3000).generate(TOKENS, **GREEDY).tokens == greedy(TOKENS)
-
-
-def test_a_long_prompt_is_not_one_run_for_the_limit_on_multiply_adds():
-    limits, prompt = pineon.Limits(multiply_adds=12 * 10**6), TOKENS * 3
-    with pytest.raises(pineon.LimitError):
-        pineon.load(bytes(FILE), limits=limits)(np.int64([prompt]))
-    assert load(limits=limits).generate(prompt, max_tokens=1, temperature=0).tokens == greedy(prompt, 1)
 
 
 def test_the_cache_has_the_vocabulary_too(tmp_path):

@@ -1,6 +1,7 @@
 """A fed-back cache grows in place, and the session answers as if it had been handed back each time."""
 
 import itertools
+import math
 
 import numpy as np
 import pineon
@@ -45,6 +46,38 @@ def test_a_cache_grows_in_place(as_node, batch, start):
         pasts, given = {x: expected[output] for output, x in feedback.items()}, {}
         places.append(addresses(session))
     assert sum(here != last for last, here in itertools.pairwise(places)) <= 3
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("rotates", [0, 1])
+def test_group_query_attention_extends_its_cache_in_place(rotates):
+    ort, rng = pytest.importorskip("onnxruntime"), np.random.default_rng(0)
+    from support.onnx_files import model_of, node
+
+    def feed(tokens, past):
+        new = {name: rng.standard_normal((1, tokens, n * 16), np.float32) for name, n in (("q", 4), ("k", 2), ("v", 2))}
+        return new | {"last": np.int32([past + tokens - 1]), "total": np.array(past + tokens, np.int32)}
+
+    pasts = {name: np.zeros((1, 2, 0, 16), np.float32) for name in ("keys", "values")}
+    waves = {name: rng.standard_normal((64, 8), np.float32) for name in ("cos", "sin")[: 2 * rotates]}
+    attention = node(
+        "GroupQueryAttention", [*"qkv", *pasts, "last", "total", *waves], ["y", "more keys", "more values"],
+        domain="com.microsoft", num_heads=4, kv_num_heads=2, do_rotary=rotates,
+    )  # fmt: skip
+    file = model_of([attention], feed(1, 0) | pasts, waves)
+    for x in (x for x in file.graph.input if x.name not in ("last", "total")):
+        x.type.tensor_type.shape.dim[2 if x.name in pasts else 1].dim_param = "past" if x.name in pasts else "new"
+    theirs, model = ort.InferenceSession(file.SerializeToString()), pineon.load(file.SerializeToString())
+    session, given, places = model.session(feedback={f"more {name}": name for name in pasts}), pasts, []
+    for tokens in [5, 2, *[1] * 40, 3]:
+        inputs = feed(tokens, pasts["keys"].shape[2])
+        y, *longer = theirs.run(None, inputs | pasts)
+        np.testing.assert_allclose(session.run(inputs | given)["y"], y, atol=1e-4)
+        pasts, given = dict(zip(pasts, longer, strict=True)), {}
+        places.append(addresses(session))
+    assert sum(here != last for last, here in itertools.pairwise(places)) <= 3
+    steps = session.profile(feed(1, pasts["keys"].shape[2]))
+    assert [step.op for step in steps if math.prod(step.shape) > 4 * 16] == ["Concat"] * 2  # onto themselves
 
 
 def test_a_cache_is_given_in_the_models_own_shape():

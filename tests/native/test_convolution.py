@@ -70,7 +70,7 @@ def test_depthwise_whose_output_shares_cache_sets_with_its_input(isa):
     check(layer, np.float32, 1e-4)
 
 
-@pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4", "strided"])
+@pytest.mark.parametrize("tile", ["1x2", "2x2", "2x4", "4x4", "strided"])
 def test_winograd(isa, tile):
     random, stride = np.random.default_rng(4), (2, 2) if tile == "strided" else (1, 1)
     for dtype, tolerance in float_types():
@@ -115,3 +115,28 @@ def test_matmul_broadcasts(isa, transpose_b):
         y = TensorType(expected.shape, a.dtype)
         (result,) = guard.run(layers.matmul(TensorType.of(a), TensorType.of(b), y, transpose_b=transpose_b), a, b)
         assert np.abs(result - expected).max() <= tolerance * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("function", layers.FUNCTIONS_IN_REGISTERS)
+def test_a_residual_of_fewer_channels_is_as_if_padded_with_zeros(isa, function):
+    random = np.random.default_rng(2)
+    for dtype, _ in float_types():
+        for _ in range(30):
+            width, depth, outputs = (int(n) for n in random.integers(1, (40, 20, 60)))
+            kept, order = int(random.integers(1, outputs + 1)), str(random.choice(["before", "after"]))
+            x, added = (random.standard_normal((1, 2, width, n)).astype(dtype) for n in (depth, outputs))
+            added[..., kept:] = 0
+            weights, slopes = (random.standard_normal(shape, np.float32) for shape in ((outputs, 1, 1, depth), outputs))
+            finish = layers.Epilogue(function, residual=order, slopes=slopes)
+            types = TensorType.of(x), TensorType.of(added)
+            (whole,) = guard.run(layers.conv2d(*types, weights, None, finish=finish), x, added)
+            short = layers.conv2d(*types, weights, None, finish=finish, residual_channels=kept)
+            np.testing.assert_array_equal(guard.run(short, x, added[..., :kept].copy())[0], whole)
+
+
+@pytest.mark.parametrize(("function", "groups"), [("silu", 1), ("none", 2), ("none", 8)])
+def test_other_layers_refuse_a_residual_of_fewer_channels(function, groups):
+    x, weights = TensorType((1, 2, 2, 8), np.dtype(np.float32)), np.ones((8, 1, 1, 8 // groups), np.float32)
+    finish = layers.Epilogue(function, residual="before")
+    with pytest.raises(ValueError, match="residual"):
+        layers.conv2d(x, x, weights, None, groups=groups, finish=finish, residual_channels=4)

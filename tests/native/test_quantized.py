@@ -57,6 +57,24 @@ def test_every_pair_of_addends(isa, dtype, ratio):
     assert_rounds(guard.run(operator, a, b)[0], exact, slack=0.13 if ratio > 100 else 0.02)
 
 
+@pytest.mark.parametrize("dtype", BYTES)
+def test_sums_are_the_documented_bytes(isa, dtype):
+    """NEON splits each multiplier into two bytes where the parts fit, so these lie on both sides of that."""
+    random, (least, most) = np.random.default_rng(0), full_range(dtype)
+    a, b = np.arange(least, most + 1).astype(dtype)[:, None], np.r_[least:most:17, most].astype(dtype)
+    for _ in range(200):
+        multipliers = 256 * random.choice([0, 1, 40, 64, 126, 127], 2) + random.choice(
+            [0, 1, 126, 127, 128, 129, 255], 2
+        )
+        multipliers = [max(1, int(each)) for each in multipliers]
+        zeros = [int(random.choice([least, most, random.integers(least, most)])) for _ in range(3)]
+        clamp = (least, most) if random.random() < 0.5 else (least + 9, most - 30)
+        grids = [Grid(each / 2**14, zero) for each, zero in zip([*multipliers, 2**14], zeros, strict=True)]
+        sums = sum((x.astype(int) - zero) * each for x, zero, each in zip((a, b), zeros, multipliers, strict=False))
+        operator = native.binary("add", *types(a, b), TensorType(sums.shape, a.dtype), grids, clamp)
+        np.testing.assert_array_equal(guard.run(operator, a, b)[0], np.clip(zeros[2] + (sums + 2**13 >> 14), *clamp))
+
+
 def test_operands_may_be_some_channels_of_wider_tensors(isa):
     random = np.random.default_rng(1)
     a, b = integers(random, (2, 1, 3, 70, 21), np.int8)

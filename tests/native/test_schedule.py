@@ -67,7 +67,7 @@ def test_inverted_block_at_every_band_height_and_thread_count(isa, stride):
     check_layers(layers, range(1, layers[-1].output_shape[1] + 1))
 
 
-@pytest.mark.parametrize("tile", ["2x2", "2x4", "4x4"])
+@pytest.mark.parametrize("tile", ["1x2", "2x2", "2x4", "4x4"])
 def test_winograd_tiles_are_anchored_at_each_image(tile):
     winograd = {"kernel": (3, 3), "stride": (1, 1), "outputs": 8, "algorithm": tile}
     recipes = [("pointwise", {"outputs": 8}), ("dense", {**winograd}), ("dense", {**winograd}), ("pointwise", {})]

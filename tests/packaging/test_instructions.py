@@ -69,3 +69,19 @@ def test_the_wider_kernels_are_reached_only_through_the_table(functions):
         and any(line.split()[0] in ("b", "bl") and WIDE_KERNEL.search(line) for line in lines)
     }
     assert not callers
+
+
+HOT_TILES = {
+    "float GEMM": r"neon\w*::.*tiles<[468], ",
+    "float depthwise": r"neon\w*::.*Slider<",
+    "8-bit GEMM": r"neon\w*::.*sweep<",
+}
+
+
+@pytest.mark.parametrize("kind", HOT_TILES)
+def test_the_hot_tiles_keep_their_sums_in_registers(functions, kind):
+    """GCC spills without a word. A few stores are a tile's constants, or the sums that go to a rare ending."""
+    tiles = {name: lines for name, lines in functions if re.search(HOT_TILES[kind], name)}
+    stores = {name: sum(bool(re.match(r"st[rp]\tq.*\[sp", line)) for line in lines) for name, lines in tiles.items()}
+    assert tiles
+    assert not {name: count for name, count in stores.items() if count > 12}

@@ -58,7 +58,7 @@ def test_8_bit_weights_come_back_bit_for_bit(isa, name, dtype, zero):
 
 @pytest.mark.parametrize(
     ("algorithm", "kernel", "stride"),
-    [*((tile, (3, 3), 1) for tile in ("2x2", "2x4", "4x4")), *(("signal", (1, n), 1) for n in (3, 5, 7, 11))],
+    [*((tile, (3, 3), 1) for tile in ("1x2", "2x2", "2x4", "4x4")), *(("signal", (1, n), 1) for n in (3, 5, 7, 11))],
 )
 def test_winograds_weights_come_back_to_rounding(isa, algorithm, kernel, stride):
     weights, f32 = normal((24, *kernel, 16)), np.dtype(np.float32)

@@ -1,12 +1,10 @@
 """Seeded decoders that cover what GGUF's keys can ask for, and their logits by a definition in float64."""
 
 import numpy as np
-from pineon.formats.files import ModelFile
 from pineon.formats.gguf.header import read_header
-from pineon.formats.gguf.tensors import floats
 from pineon.graph.limits import bounds_of
 
-from support.gguf_files import decoder
+from support.gguf_files import decoder, values_of
 
 TOKENS = np.random.default_rng(1).integers(0, 264, 70).tolist()
 
@@ -35,9 +33,8 @@ CASES = {
 
 
 def weights_of(data):
-    """`tests/formats/gguf/test_encodings.py` holds these to the `gguf` package's."""
-    file = ModelFile.of(data)
-    return {name: np.array(floats(file.main, x)) for name, x in read_header(file.data, bounds_of()).tensors.items()}
+    tensors = read_header(data, bounds_of()).tensors
+    return {name: values_of(x.encoding, x.shape, data[x.start : x.stop]) for name, x in tensors.items()}
 
 
 def logits(file, tokens):
@@ -60,15 +57,16 @@ def logits(file, tokens):
 
     x = tensors["token_embd.weight"][tokens].astype(float) * (keys["embedding_length"] ** 0.5 if is_gemma else 1)
     for n in range(keys["block_count"]):
-        slides = is_gemma and (n + 1) % keys.get("attention.sliding_window_pattern", 6)
+        slides = keys.get("attention.sliding_window") and (n + 1) % keys.get("attention.sliding_window_pattern", 6)
         rotation = (10_000, 1) if slides else (keys["rope.freq_base"], keys.get("rope.scaling.factor", 1))
         y = norm(f"blk.{n}.attn", x)
         q, k, v = (linear(f"blk.{n}.attn_{each}", y).reshape(len(x), -1, head) for each in "qkv")
         q, k = rotated(norm(f"blk.{n}.attn_q", q), *rotation), rotated(norm(f"blk.{n}.attn_k", k), *rotation)
+        k, v, sharing = k.astype(np.float16), v.astype(np.float16), q.shape[1] // k.shape[1]
         age = places[:, None] - places
         seen = (age >= 0) & (age < (keys["attention.sliding_window"] if slides else len(x)))
-        scores = np.exp(np.einsum("qhd,khd->hqk", q, k.repeat(2, 1)) / head**0.5) * seen
-        y = np.einsum("hqk,khd->qhd", scores / scores.sum(-1, keepdims=True), v.repeat(2, 1)).reshape(len(x), -1)
+        scores = np.exp(np.einsum("qhd,khd->hqk", q, k.repeat(sharing, 1)) / head**0.5) * seen
+        y = np.einsum("hqk,khd->qhd", scores / scores.sum(-1, keepdims=True), v.repeat(sharing, 1)).reshape(len(x), -1)
         x = x + norm(f"blk.{n}.post_attention", linear(f"blk.{n}.attn_output", y))
         gate, up = (linear(f"blk.{n}.ffn_{each}", norm(f"blk.{n}.ffn", x)) for each in ("gate", "up"))
         opening = 2 * np.sqrt(2 / np.pi) * (gate + 0.044715 * gate**3) if is_gemma else gate

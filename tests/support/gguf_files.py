@@ -44,7 +44,7 @@ class File:
 
     def __bytes__(self):
         alignment = self.keys.get("general.alignment", 32)
-        head, data = b"GGUF" + struct.pack("<IQQ", 3, len(self.tensors), len(self.keys)), b""
+        head, data = b"GGUF" + struct.pack("<IQQ", 3, len(self.tensors), len(self.keys)), bytearray()
         head += b"".join(_text(key) + _value(value) for key, value in self.keys.items())
         for name, (encoding, shape, stored) in self.tensors.items():
             head += _text(name) + struct.pack(
@@ -77,6 +77,42 @@ def noise(rng, encoding, shape, size=1.0):
     return encoding, shape, blocks.tobytes()
 
 
+def _fields(packed, bits, run):
+    """Each `run` of bytes holds that many values in its lowest bits, the next as many in the bits above, and so on."""
+    runs = packed.reshape(len(packed), -1, 1, run).astype(int)
+    return (runs >> np.arange(0, 8, bits)[:, None] & (1 << bits) - 1).reshape(len(packed), -1)
+
+
+def _block_values(encoding, blocks):
+    def half(offset):
+        return blocks[:, offset : offset + 2].copy().view(np.float16).astype(np.float32)
+
+    if encoding == "Q8_0":
+        return half(0) * blocks[:, 2:].view(np.int8)
+    if encoding == "Q6_K":
+        steps = _fields(blocks[:, :128], 4, 64) + 16 * _fields(blocks[:, 128:192], 2, 32) - 32
+        return half(208) * blocks[:, 192:208].view(np.int8).repeat(16, 1) * steps
+    has_fifth_bits = encoding[1] == "5"
+    if encoding.endswith("K"):
+        steps = _fields(blocks[:, -128:], 4, 32) + 16 * _fields(blocks[:, 16:48], 1, 32) * has_fifth_bits
+        first, low = blocks[:, 4:12].reshape(-1, 2, 4), _fields(blocks[:, 12:16], 4, 4).reshape(-1, 2, 4)
+        factors = np.concatenate([first & 63, low + 16 * (first >> 6)], 2).repeat(32, 2)
+        return half(0) * factors[:, 0] * steps - half(2) * factors[:, 1]
+    steps = _fields(blocks[:, -16:], 4, 16) + (16 * _fields(blocks[:, -20:-16], 1, 1) if has_fifth_bits else 0)
+    return half(0) * steps + half(2) if encoding.endswith("1") else half(0) * (steps - (16 if has_fifth_bits else 8))
+
+
+def values_of(encoding, shape, stored):
+    """`tests/formats/gguf/test_encodings.py` holds these to the `gguf` package's."""
+    if encoding in BLOCKS:
+        values = _block_values(encoding, np.frombuffer(stored, np.uint8).reshape(-1, BLOCKS[encoding][1]))
+    elif encoding == "BF16":
+        values = (np.frombuffer(stored, np.uint16).astype(np.uint32) << 16).view(np.float32)
+    else:
+        values = np.frombuffer(stored, np.float16 if encoding == "F16" else np.float32)
+    return values.astype(np.float32).reshape(shape)
+
+
 def vocabulary(pieces=(), wholes=()):
     """SentencePiece's kind, which needs no package. Earlier pieces have better scores."""
     tokens = [*CONTROLS, *(f"<0x{byte:02X}>" for byte in range(256)), *(x.replace(" ", "▁") for x in pieces), *wholes]
@@ -91,13 +127,14 @@ def vocabulary(pieces=(), wholes=()):
 
 
 def decoder(
-    architecture="llama", encoding="F32", *, layers=2, width=64, inner=96, head=16, tied=True, text=None, keys=None
-):
-    """With four heads, and two of keys. `keys` are the architecture's own, without its name."""
+    architecture="llama", encoding="F32", *, layers=2, width=64, inner=96, head=16, heads=(4, 2), tied=True, text=None,
+    keys=None,
+):  # fmt: skip
+    """`heads` counts those of queries and of keys. `keys` are the architecture's own, without its name."""
     text, rng = text or vocabulary([" ", "a", "b"]), np.random.default_rng(0)
     own = {
         "context_length": 256, "embedding_length": width, "block_count": layers, "feed_forward_length": inner,
-        "attention.head_count": 4, "attention.head_count_kv": 2, "attention.key_length": head,
+        "attention.head_count": heads[0], "attention.head_count_kv": heads[1], "attention.key_length": head,
         "attention.value_length": head, "attention.layer_norm_rms_epsilon": 1e-5, "rope.freq_base": 50_000.0,
     } | (keys or {})  # fmt: skip
     file = File(
@@ -114,13 +151,13 @@ def decoder(
         matrix(name, len(text["tokenizer.ggml.tokens"]), width)
     vector("output_norm.weight", width)
     for block in (f"blk.{n}" for n in range(layers)):
-        for name, heads in (("q", 4), ("k", 2), ("v", 2)):
-            matrix(f"{block}.attn_{name}", heads * head, width)
+        for name, count in zip("qkv", (*heads, heads[1]), strict=True):
+            matrix(f"{block}.attn_{name}", count * head, width)
             if architecture == "qwen2":
-                vector(f"{block}.attn_{name}.bias", heads * head, 0)
+                vector(f"{block}.attn_{name}.bias", count * head, 0)
             if architecture in ("qwen3", "gemma3") and name != "v":
                 vector(f"{block}.attn_{name}_norm.weight", head)
-        matrix(f"{block}.attn_output", width, 4 * head)
+        matrix(f"{block}.attn_output", width, heads[0] * head)
         matrix(f"{block}.ffn_gate", inner, width)
         matrix(f"{block}.ffn_up", inner, width)
         matrix(f"{block}.ffn_down", width, inner)

@@ -16,6 +16,7 @@ from pineon.native import (
     blocks,
     detection,
     fourier,
+    language,
     layers,
     movement,
     pooling,
@@ -28,6 +29,7 @@ from pineon.native.base import TensorType
 from pineon.native.elementwise import cast, elementwise
 from pineon.shapes.windows import Window
 
+from support import gguf_files
 from support.resizing import resize_operator
 
 F32, U8, I64 = map(np.dtype, ("float32", "uint8", "int64"))
@@ -117,6 +119,11 @@ def _gemm(variant, dtype, n):
         yield f"{name}, input channels", _convolutions(dtype, 5, n, 19, [window])
         yield f"{name}, output channels of a pixel", _convolutions(dtype, 1, 9, n + 24, [window], height=1)
         yield f"{name}, output channels", _convolutions(dtype, 5, 9, n, [window])
+    if dtype.kind == "f":
+        x, y = tensor(dtype, 1, 1, 11, 9), tensor(dtype, 1, 1, 11, 53)
+        finish = layers.Epilogue("prelu", residual="before", slopes=np.ones(53, F32))
+        weights = np.ones((53, 1, 1, 9), F32)
+        yield "residual channels", [layers.conv2d(x, y, weights, None, finish=finish, residual_channels=n)]
 
 
 @recipe("depthwise", tile=16)
@@ -144,10 +151,10 @@ def _winograd(variant, dtype, n):
 def _epilogue(variant, dtype, n):
     def layer(width, channels, residual):
         finish = layers.Epilogue(variant, residual=residual, slopes=np.ones(channels, F32), scale=2.0)
-        x, y = tensor(dtype, 1, 1, width, 2), tensor(dtype, 1, 1, width, channels)
-        return layers.conv2d(x, y, np.ones((channels, 1, 1, 2), F32), None, finish=finish)
+        x = tensor(dtype, 1, 1, width, channels)
+        return layers.conv2d(x, x, np.ones((channels, 1, 1, 1), F32), None, groups=channels, finish=finish)
 
-    yield "channels", [layer(3, n, "before")]
+    yield "channels", [layer(3, n + 1, "before")]
     yield "pixels", [layer(n, 5, "after")]
 
 
@@ -222,11 +229,51 @@ def _dynamic_gemm(variant, dtype, n):
 @recipe("narrow", tile=8)
 def _narrow(variant, dtype, n):
     for name, (rows, depth, outputs) in _linear_sizes(n):
-        weights = np.resize(
-            np.array([1, 9 if variant == "int4" else 99], variant.replace("int4", "int8")), (outputs, depth)
-        )
+        stored = {"int4": "int8", "bfloat16": "uint16"}.get(variant, variant)
+        weights = np.resize(np.array([1, 9 if variant == "int4" else 99], stored), (outputs, depth))
         x, y = tensor(F32, rows, 1, depth), tensor(F32, rows, 1, outputs)
         yield name, [products.narrow_linear(x, y, weights, np.ones((1, 1)), block=8 * (variant == "int4"))]
+
+
+def _block_product(encoding, rows, outputs, depth, gate=None):
+    if encoding in gguf_files.BLOCKS:
+        values, length, _ = gguf_files.BLOCKS[encoding]
+        blocks = language.Blocks(encoding, depth, np.ones((outputs, depth // values * length), np.uint8))
+    else:
+        bits, grids = int(encoding[4]), np.ones((outputs, depth // 32), np.uint8)
+        weights, zeros = np.ones((outputs, depth * bits // 8), np.uint8), grids if "zeros" in encoding else None
+        blocks = language.Blocks(f"uint{bits}", depth, weights, grids.astype(F32), zeros)
+    x, y, matrix = language.rounded_rows(rows, depth), tensor(F32, rows, outputs), language.block_matrix(blocks)
+    if gate:
+        return language.block_product([x], [language.rounded_rows(rows, outputs)], [matrix, matrix], gate=gate)
+    return language.block_product([x, tensor(F32, outputs), y], [y], [matrix], biased=[True], residual=True)
+
+
+@recipe("blocks", tile=8)
+def _blocks(variant, dtype, n):
+    yield "rows", [_block_product(variant, n, 9, 256)]
+    yield "outputs", [_block_product(variant, 5, 24 + n, 256)]
+
+
+@recipe("rounding", tile=4)
+def _rounding(variant, dtype, n):
+    for name, x in {"rows": tensor(F32, n, 32), "blocks": tensor(F32, 5, 32 * n)}.items():
+        yield name, [language.round_blocks(x)]
+        yield f"normed {name}", [language.round_blocks(x, 1e-5)]
+    yield "outputs", [_block_product("Q4_0", 2, 16 + n, 32)]
+    for gate in ("silu", "gelu_tanh"):
+        yield gate, [_block_product("Q4_0", n, 32, 32, gate)]
+
+
+@recipe("cache", tile=8)
+def _cache(variant, dtype, n):
+    for name, (tokens, features) in {"tokens": (n, 6), "features": (1, 2 * n), "many": (9, 2 * n)}.items():
+        x, cache = tensor(F32, tokens, features), language.cache_for(tokens + 1, 1, features)
+        inputs, gains = [x, x, x, tensor(np.int64, 1), cache], tensor(F32, features)
+        for neighbours in (False, True):
+            rotation = language.Rotation(1, neighbours, 1e-5)
+            yield f"extended {name} {neighbours}", [language.extend_cache([*inputs, x, gains], cache, rotation)]
+            yield f"{name} {neighbours}", [language.cached_attention([*inputs, gains], rotation, scale=0.1, window=0)]
 
 
 @recipe("attention", tile=16)

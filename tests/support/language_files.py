@@ -33,7 +33,7 @@ def sample(name):
 
 @functools.cache
 def _llama_cpp():
-    return ctypes.CDLL(path("calls.so"))
+    return ctypes.CDLL(path("llama_cpp_calls.so"))
 
 
 def their_logits(file, tokens, vocabulary):
@@ -56,7 +56,7 @@ def _run(*command):
         sys.exit(done.stdout + done.stderr)
 
 
-def _make(name, write):
+def make(name, write):
     """A run that is stopped leaves nothing that looks finished."""
     if not (FOLDER / name).exists():
         write(partial := FOLDER / f"{name}.partial")
@@ -88,18 +88,18 @@ def _build_calls(library):
     _run("g++", "-shared", "-fPIC", source, *options, "-o", library)
 
 
-def _quantize(kind, file):
-    _run(FOLDER / "programs/bin/llama-quantize", FOLDER / "smollm2.f16.gguf", file, kind)
+def quantize(source, kind, file):
+    _run(FOLDER / "programs/bin/llama-quantize", "--allow-requantize", FOLDER / source, file, kind)
 
 
 def fetch():
     FOLDER.mkdir(parents=True, exist_ok=True)
-    _make(_PACKAGE, _unpack_source)
-    _make("smollm2.f16.gguf", _convert_smollm2)
+    make(_PACKAGE, _unpack_source)
+    make("smollm2.f16.gguf", _convert_smollm2)
     if shutil.which("micromamba"):
-        _make("calls.so", _build_calls)
+        make("llama_cpp_calls.so", _build_calls)
         for kind in ("q8_0", "q4_0", "q4_k_m"):
-            _make(f"smollm2.{kind}.gguf", functools.partial(_quantize, kind))
+            make(f"smollm2.{kind}.gguf", functools.partial(quantize, "smollm2.f16.gguf", kind))
 
 
 if __name__ == "__main__" and "--all" in sys.argv:

@@ -23,6 +23,7 @@ int logits(const char* path, const llama_token* tokens, int count, float* result
   if (!model) return -1;
   llama_context_params options = llama_context_default_params();
   options.n_ctx = count, options.n_threads = options.n_threads_batch = 1;
+  options.n_ubatch = 16;  // a build with BLAS would take more rows in floats, which a Pi's does not
   llama_context* context = llama_init_from_model(model, options);
   llama_batch batch = llama_batch_init(count, 0, 1);
   batch.n_tokens = count;

@@ -132,7 +132,7 @@ class Stack:
     def dense(self, x):
         if x.type.shape[1] == 1:
             return self.layer(x, "dense", kernel=(1, self.number(3, 7)), stride=(1, self.pick([1, 1, 2])), outputs=16)
-        algorithm = self.pick([None, "direct", "2x2", "2x4", "4x4"])
+        algorithm = self.pick([None, "direct", "1x2", "2x2", "2x4", "4x4"])
         window = self.pick([{"kernel": (3, 3), "stride": (1, 1)}, {"kernel": (3, 3)}, {}])
         return self.layer(x, "dense", algorithm=algorithm, outputs=self.pick([4, 8]), **window)
 

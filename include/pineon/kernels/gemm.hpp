@@ -10,6 +10,14 @@ constexpr Index kPixelGroup = 8;
 // A pipelined kernel may load this many bytes past its last panel.
 constexpr Index kPanelOverread = 64;
 
+// The functions that are cheap enough to apply in registers. The residual comes first or after the scaling.
+struct GemmActivation {
+  enum class Function { none, relu, prelu, hard_swish };
+  Function function;
+  bool residual_first, is_scaled;
+  float scale, shift;
+};
+
 struct GemmCall {
   // `inputs[tap * tile_pixels + pixel]` points at `depth` elements, all that may be read there. Where a tap is padding
   // they hold zero, or the zero point. Entries past `pixels` repeat the last pixel's, to a multiple of kPixelGroup.
@@ -18,10 +26,15 @@ struct GemmCall {
   const std::byte* panels;  // one after another, each for `tile_channels` output channels
   // A pointer for each pixel, at `channels` elements; they too repeat the last pixel's.
   std::byte* const* outputs;
-  const std::byte* const* residuals;  // likewise, or null: added before the clamp, by float kernels only
+  const std::byte* const* residuals;  // likewise, or null: added before the clamp
   Index pixels, channels;
   const OutputRange* range;
   std::byte* scratch;
+
+  // These and the residuals are for float kernels only.
+  const GemmActivation* activation = nullptr;
+  const float* slopes = nullptr;        // for prelu, readable to the end of the last panel
+  Index channels_without_residual = 0;  // the last ones
 };
 
 struct GemmKernel {

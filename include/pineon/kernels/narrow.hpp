@@ -9,7 +9,7 @@ namespace pineon {
 constexpr Index kNarrowChannels = 8, kNarrowStep = 8, kNarrowRows = 4;
 
 // A panel is the bias and then blocks. A block of integers is each channel's scale, its zero point if they differ, and
-// words: one for each channel in turn, with that channel's next steps from the low bits up. float16 is one block of
+// words: one for each channel in turn, with that channel's next steps from the low bits up. Floats are one block of
 // the weights alone, in (depth, channel) order.
 struct NarrowLayout {
   Index blocks, block_depth, panel_bytes;

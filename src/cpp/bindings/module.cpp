@@ -136,6 +136,7 @@ void define(py::module_& m) {
   });
 
   define_data(m);
+  m.def("plans_made", plans_made);
 
   using Traits = Operator::Traits;
   py::class_<OperatorHandle>(m, "Operator", py::module_local(), py::dynamic_attr())

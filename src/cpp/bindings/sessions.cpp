@@ -49,7 +49,7 @@ py::list layers_of(const Fitted& fitted) {
     const auto& [name, op, padding] = program.label_of(n);
     const Program::Step& step = program.steps()[n];
     layers.append(py::make_tuple(from_text(name), from_text(op), padding ? py::cast(sizes(*padding)) : py::none(),
-                                 sizes(step.turns), OperatorHandle{fitted.fit->operators[step.recipe]}));
+                                 sizes(step.turns), OperatorHandle{fitted.fit->planned->operators[step.recipe]}));
   }
   return layers;
 }
@@ -142,7 +142,7 @@ class SessionHandle {
     hosted([&](Host& host) { call.run(host, &timings); });
     py::list programs;
     for (const Fitted& each : timings) {
-      const std::vector<Range>& covers = each.fit->schedule.covers;
+      const std::vector<Range>& covers = each.fit->planned->schedule.covers;
       py::list steps;
       for (size_t n = 0; n < each.seconds.size(); ++n)
         steps.append(py::make_tuple(covers[n].begin, covers[n].end, each.seconds[n]));
@@ -184,12 +184,8 @@ class SessionHandle {
 
   void set_state(const py::dict& arrays) {
     for (size_t n = 0; n < session_.cells().size(); ++n) {
-      const Session::Cell& cell = session_.cells()[n];
-      const py::str name = text(cell.input);
-      if (!arrays.contains(name)) {
-        session_.set_cell(n, cell.initial);
-        continue;
-      }
+      const py::str name = text(session_.cells()[n].input);
+      if (!arrays.contains(name)) continue;
       const py::array array = dense(arrays[name]);
       session_.set_cell(
           n, Value::copy_of({to_dtype(array.dtype()), {array.shape(), array.shape() + array.ndim()}}, array.data()));

@@ -1,8 +1,15 @@
 // Estimates of what DRAM costs, for choosing between algorithms and schedules.
 #pragma once
 #include "cpu/tuning.hpp"
+#include "pineon/tensor.hpp"
 
 namespace pineon {
+
+inline double bytes_of(const std::vector<TensorType>& types) {
+  double bytes = 0;
+  for (const TensorType& type : types) bytes += type.bytes();
+  return bytes;
+}
 
 // The share of accesses that go to DRAM when this many bytes are in use, by all the threads together.
 inline double cache_fill(double bytes) { return bytes / (cpu().shared_cache_bytes + cpu().own_l2_bytes); }

@@ -35,24 +35,4 @@ class Prefetcher {
   Index lines_ = 0, lines_a_step_ = 0;
 };
 
-// A thread's share of the weights of a later step, fetched at an even pace while it multiplies.
-class NextWeights {
- public:
-  NextWeights(const std::byte* first, Index bytes, float bytes_a_multiply_add)
-      : next_(first), end_(first + bytes), rate_(bytes_a_multiply_add) {}
-
-  // A long burst would make the thread wait, so what does not fit a short one is left.
-  void after(float multiply_adds) {
-    constexpr Index kShortest = 512, kLongest = 4096;
-    if (next_ == end_ || (due_ += rate_ * multiply_adds) < kShortest) return;
-    const Index bytes = std::min<Index>(Index(std::min<float>(due_, kLongest)) & -kCacheLine, end_ - next_);
-    Prefetcher(next_, bytes, 1).step();
-    next_ += bytes, due_ = 0;
-  }
-
- private:
-  const std::byte *next_, *end_;
-  float rate_, due_ = 0;
-};
-
 }  // namespace pineon

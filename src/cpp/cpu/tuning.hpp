@@ -1,6 +1,7 @@
 // The one table of what differs between cores, and the costs that they share. A kernel's own rate is in its row.
 #pragma once
 #include <array>
+#include <climits>
 
 #include "pineon/cpu.hpp"
 
@@ -20,6 +21,7 @@ struct Core {
   // Of the Pi that has this core. Linux's own figures for the caches come first, where it has any.
   Index l1_kib, own_l2_kib, shared_kib;
   double dram_cycles_per_byte;  // the clock over the one channel's rate for mixed reads and writes
+  int streaming_threads;        // that read DRAM fastest, by Arm's page on the roofline of decoding
 
   // Fitted. Each is a factor on a time.
   double ragged_band_cost;     // for a band that is no multiple of the rows that a kernel takes together
@@ -33,21 +35,25 @@ inline constexpr Core kCores[] = {
     {.name = "generic", .parts = {},
      .is_in_order = false, .float_pipes = 1, .has_two_way_l1 = false, .evicts_at_random = false,
      .l1_kib = 32, .own_l2_kib = 0, .shared_kib = 1024, .dram_cycles_per_byte = 0.27,
+     .streaming_threads = INT_MAX,
      .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15},
 
     {.name = "cortex-a53", .parts = {0xD03, 0xD04, 0xD05},  // and the A35 and A55
      .is_in_order = true, .float_pipes = 1, .has_two_way_l1 = false, .evicts_at_random = true,
      .l1_kib = 32, .own_l2_kib = 0, .shared_kib = 512, .dram_cycles_per_byte = 0.75,  // 1.4 GHz, 1.9 GB/s
+     .streaming_threads = INT_MAX,
      .ragged_band_cost = 1.7, .call_cost = 2, .winograd_spill_cost = 1.8},
 
     {.name = "cortex-a72", .parts = {0xD08, 0xD07},  // and the A57
      .is_in_order = false, .float_pipes = 1, .has_two_way_l1 = true, .evicts_at_random = true,
      .l1_kib = 32, .own_l2_kib = 0, .shared_kib = 1024, .dram_cycles_per_byte = 0.55,  // 1.8 GHz, 3.3 GB/s
+     .streaming_threads = INT_MAX,
      .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15},
 
     {.name = "cortex-a76", .parts = {0xD0B, 0xD0C, 0xD0D, 0xD41},  // and the Neoverse N1, A77 and A78
      .is_in_order = false, .float_pipes = 2, .has_two_way_l1 = false, .evicts_at_random = false,
      .l1_kib = 64, .own_l2_kib = 512, .shared_kib = 2048, .dram_cycles_per_byte = 0.27,  // 2.4 GHz, 9 GB/s
+     .streaming_threads = 2,
      .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15},
 };
 // clang-format on

@@ -10,6 +10,27 @@ std::map<std::string_view, OperatorFactory>& factories() {
 
 }  // namespace
 
+std::span<const std::byte> Operator::weights_of(const Tile& tile) const {
+  const double channel_bytes = double(traits_.weights->size()) / traits_.channels;
+  return {traits_.weights->data() + Index(tile.channels.begin * channel_bytes),
+          size_t(tile.channels.size() * channel_bytes)};
+}
+
+void Lines::add(const void* first, size_t bytes) {
+  for (auto *at = static_cast<const std::byte*>(first), *end = at + bytes; at < end;) {
+    addresses.push_back(at);
+    at += std::min<size_t>(end - at, kCacheLine - reinterpret_cast<uintptr_t>(at) % kCacheLine);
+  }
+}
+
+void Operator::list_state(Lines& lines) const {
+  lines.add(this, sizeof *this);
+  for (const std::vector<TensorType>* types : {&signature_.inputs, &signature_.outputs}) {
+    lines.add(*types);
+    if (!types->empty()) lines.add(types->front().shape);
+  }
+}
+
 void Operator::check(const Tile& tile) const {
   const Tile all = whole();
   require_fit(all.rows.contains(tile.rows) && all.channels.contains(tile.channels) &&

@@ -58,8 +58,6 @@ class Chain final : public Operator {
       for (Operand& operand : step.inputs) place(operand, false, outer_inputs);
       for (Operand& operand : step.outputs) place(operand, true, outer_outputs);
       step_scratch = std::max(step_scratch, step.scratch_bytes());
-      const Entry* weights = step.op->traits().weights;
-      if (weights && (!traits_.weights || weights->size() > traits_.weights->size())) traits_.weights = weights;
       for (const Kernel* kernel : step.op->traits().kernels) traits_.kernels.push_back(kernel);
     }
     views_offset_ = traits_.scratch_bytes;
@@ -83,6 +81,16 @@ class Chain final : public Operator {
     const auto [rows, strips] = part_of(tile);
     layout_.check_rows(rows);
     for (Index strip = strips.begin; strip < strips.end; ++strip) layout_.check_strip(strip);
+  }
+
+  void list_weights(std::vector<const Entry*>& all) const override {
+    for (const Step& step : steps_) step.op->list_weights(all);
+  }
+
+  void list_state(Lines& lines) const override {
+    lines.add(this, sizeof *this), lines.add(steps_), lines.add(places_), lines.add(first_places_);
+    lines.add(layout_.links), lines.add(layout_.rings);
+    for (const ChainLayout::Link& link : layout_.links) lines.add(link.feeds), link.step->op->list_state(lines);
   }
 
   Cut cut() const {

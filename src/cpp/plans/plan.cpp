@@ -1,18 +1,21 @@
 #include "pineon/plan.hpp"
 
 #include <limits>
-#include <ranges>
 #include <utility>
 
+#include "cpu/memory_cost.hpp"
+#include "cpu/next_weights.hpp"
 #include "plans/pool.hpp"
 #include "plans/stage.hpp"
 
 namespace pineon {
 namespace {
 
-std::atomic<uint64_t> plans_made{0};
+std::atomic<uint64_t> last_identity{0};
 
 }  // namespace
+
+uint64_t plans_made() { return last_identity; }
 
 void check_operands(const Step& step) {
   require(step.op != nullptr && step.turns >= 1, "a step has no operator, or no turn");
@@ -30,7 +33,7 @@ void check_operands(const Step& step) {
 }
 
 Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
-    : identity_(++plans_made),
+    : identity_(++last_identity),
       steps_(std::move(steps)),
       storage_(std::move(storage)),
       needs_(storage_.arguments),
@@ -51,21 +54,62 @@ Plan::Plan(std::vector<Step> steps, Storage storage, int threads)
     for (const auto& pass : passes) add_stage(number, pass, Tiling(*pass, threads));
     if (passes.empty()) add_stage(number, step.op, Tiling(op, threads));
   }
-  if (cpu().own_l2_bytes) name_next_weights();  // elsewhere they would push out as much as they bring
+  if (threads_ > 1) place_weights(), list_state();
   double tasks = 0;
   for (const Span& span : spans_)
     for (size_t n = span.begin; n < span.end; ++n) tasks += double(span.turns) * stages_[n].tasks();
   require(tasks < 0x1p31, "a plan has too many tasks");
 }
 
-void Plan::name_next_weights() {
-  constexpr Index kFewestBytes = 8192;
-  const Entry* next = nullptr;
-  for (Stage& stage : stages_ | std::views::reverse) {
-    const Entry* own = stage.pass->traits().weights;
-    if (!own) continue;
-    if (own->size() <= most_fetched_bytes()) stage.next_weights = next;  // or DRAM is busy with the rest of its own
-    next = own->size() >= kFewestBytes ? own : nullptr;
+void Plan::place_weights() {
+  int64_t place = 0;
+  std::vector<const Entry*> own;
+  std::vector<double> tensor_bytes;
+  for (Stage& stage : stages_) {
+    const Operator& op = *stage.pass;
+    own.clear(), op.list_weights(own);
+    for (const Entry* entry : own) {
+      weights_.push_back({entry->data(), entry->size(), std::min(threads_, op.traits().most_threads), place});
+      place += entry->size();
+    }
+    stage.fetches.begin = place;
+    tensor_bytes.push_back(bytes_of(op.signature().inputs) + bytes_of(op.signature().outputs));
+  }
+
+  // What is fetched must outlast the tensors and the weights of every step until its own. Cores that have a second
+  // cache of their own keep some of it there, whatever passes through the shared one.
+  constexpr size_t kFurthestSteps = 24;
+  const double room = (cpu().own_l2_bytes ? 0.5 : 0.3) * cpu().shared_cache_bytes;
+  const double least = cpu().own_l2_bytes ? cpu().shared_cache_bytes / 3 : 0;
+  for (size_t n = 0; n < stages_.size(); ++n) {
+    auto& [begin, end, rate] = stages_[n].fetches;
+    const int64_t own_bytes = begin - (n ? stages_[n - 1].fetches.begin : 0);
+    double tensors = 0;
+    end = begin;
+    for (size_t k = n + 1; k < std::min(stages_.size(), n + kFurthestSteps) && end == stages_[k - 1].fetches.begin;
+         ++k) {
+      tensors = std::max(tensors, tensor_bytes[k - 1]);
+      const double ahead = std::max(room - tensors - own_bytes, end == begin && own_bytes <= least ? least : 0);
+      end = std::clamp<int64_t>(begin + ahead, end, stages_[k].fetches.begin);
+    }
+    // Done a little before the stage is, but never at more than two thirds of DRAM's rate.
+    const Operator::Traits& traits = stages_[n].pass->traits();
+    const int threads = stages_[n].tiling.threads();
+    const double bytes = std::min((end - begin) / 0.7, traits.cycles / threads / (1.5 * tuning().dram_cycles_per_byte));
+    rate = bytes * threads / threads_ / (traits.multiply_adds + 1);
+  }
+}
+
+void Plan::list_state() {
+  std::vector<const std::byte*>& lines = state_.addresses;
+  const auto line_of = [](const std::byte* address) { return reinterpret_cast<uintptr_t>(address) / kCacheLine; };
+  for (Stage& stage : stages_) {
+    const Index first = lines.size();
+    state_.add(&stage, sizeof stage), state_.add(&steps_[stage.number], sizeof(Step));
+    stage.pass->list_state(state_);
+    std::ranges::sort(lines.begin() + first, lines.end());
+    lines.erase(std::ranges::unique(lines.begin() + first, lines.end(), {}, line_of).begin(), lines.end());
+    stage.state = {first, std::ssize(lines)};
   }
 }
 

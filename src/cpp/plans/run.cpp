@@ -1,8 +1,7 @@
 // One run of a plan, on the pool's threads.
 #include <chrono>
-#include <optional>
 
-#include "cpu/prefetcher.hpp"
+#include "cpu/next_weights.hpp"
 #include "cpu/tuning.hpp"
 #include "plans/pool.hpp"
 #include "plans/stage.hpp"
@@ -61,6 +60,7 @@ class Plan::Run final : public Job {
 
   void work(int thread) override {
     const bool is_alone = plan_.threads_ == 1 && !options_.seconds;
+    NextWeights next_weights(plan_.weights_, thread);
     uint32_t first_task = 0;
     for (const Span& span : plan_.spans_) {
       for (Index turn = 0; turn < span.turns; ++turn) {
@@ -68,7 +68,7 @@ class Plan::Run final : public Job {
           if (is_alone) {
             work_alone({stage, first_task, turn});
           } else if (thread < stage.tiling.threads()) {
-            take_part({stage, first_task, turn}, thread);
+            take_part({stage, first_task, turn}, thread, next_weights);
           }
           first_task += stage.tasks();
         }
@@ -108,47 +108,42 @@ class Plan::Run final : public Job {
     }
   }
 
-  void take_part(const Place& place, int thread) {
+  void take_part(const Place& place, int thread, NextWeights& next_weights) {
     using Clock = std::chrono::steady_clock;
     const bool caller = thread == 0;
     const int threads = place.stage.tiling.threads();
     const auto began = caller && options_.seconds ? Clock::now() : Clock::time_point();
-    if (!caller && place.stage.pass->traits().waits_for_weights) fetch_while_waiting(place, thread);
-    if (!caller) wait_for(place.first_task);
-    std::optional<NextWeights> next_weights = share_of_next_weights(place.stage, thread);
-    for (int n = 0; n < threads; ++n)
-      work_through(place, (thread + n) % threads, thread, next_weights ? &*next_weights : nullptr);
+    if (!caller) get_ready(place, thread), wait_for(place.first_task, next_weights);
+    const auto& fetches = place.stage.fetches;
+    next_weights.aim_at(fetches.begin, fetches.end, fetches.bytes_a_multiply_add);
+    for (int n = 0; n < threads; ++n) work_through(place, (thread + n) % threads, thread, &next_weights);
     if (!caller) return;
-    wait_for(place.end_task());
+    if (&place.stage != &plan_.stages_.back()) get_ready({*(&place.stage + 1), place.end_task(), place.turn}, thread);
+    wait_for(place.end_task(), next_weights);
     if (options_.seconds)
       (*options_.seconds)[place.stage.number] += std::chrono::duration<double>(Clock::now() - began).count();
   }
 
-  static std::optional<NextWeights> share_of_next_weights(const Stage& stage, int thread) {
-    if (!stage.next_weights) return {};
-    const Operator::Traits& own = stage.pass->traits();
-    const int threads = stage.tiling.threads();
-    const Index bytes = std::min(stage.next_weights->size(), most_fetched_bytes()) / threads;
-    // Done a little before the stage is, but never at more than two thirds of DRAM's rate.
-    const double cycles_a_byte =
-        std::max(0.7 * own.cycles / threads / bytes, 1.5 * threads * tuning().dram_cycles_per_byte);
-    return NextWeights(stage.next_weights->data() + thread * bytes + 1, bytes - 1,
-                       own.cycles / cycles_a_byte / (own.multiply_adds + 1));
+  void get_ready(const Place& place, int thread) const {
+    for (Index n = place.stage.state.begin; !place.turn && n < place.stage.state.end; ++n)
+      static_cast<void>(*reinterpret_cast<const volatile char*>(plan_.state_.addresses[n]));
+    if (thread && place.stage.pass->traits().waits_for_weights) fetch_while_waiting(place, thread);
   }
 
-  // DRAM would be idle at each barrier, and during the small steps that the caller does alone.
+  // A step that does little but read its weights gets their start, however full the cache is.
   void fetch_while_waiting(const Place& place, int thread) const {
     constexpr Index kMostBytes = 64 << 10, kStepBytes = 2048;
-    const Entry& weights = *place.stage.pass->traits().weights;
-    const Range channels = place.stage.tiling.tile(thread, 0).channels;
-    const double channel_bytes = double(weights.size()) / place.stage.pass->traits().channels;
-    const Index first = channels.begin * channel_bytes + 1;
-    const Index bytes = std::min<double>(kMostBytes, channels.size() * channel_bytes - 1);
-    Prefetcher ahead(weights.data() + first, std::max<Index>(bytes, 0), bytes / kStepBytes);
+    if (finished_.value.load(std::memory_order_relaxed) >= place.first_task) return;
+    const auto weights = place.stage.pass->weights_of(place.stage.tiling.tile(thread, 0));
+    if (std::ssize(weights) <= kCacheLine) return;
+    const Index bytes = std::min<Index>(kMostBytes, weights.size() - kCacheLine);
+    Prefetcher ahead(weights.data() + kCacheLine, bytes, bytes / kStepBytes);
     while (!ahead.done() && finished_.value.load(std::memory_order_relaxed) < place.first_task) ahead.step();
   }
 
-  void wait_for(uint32_t tasks) {
+  void wait_for(uint32_t tasks, NextWeights& next_weights) {
+    constexpr Index kStepBytes = 1024;
+    while (finished_.value.load(std::memory_order_relaxed) < tasks && next_weights.fetch(kStepBytes)) continue;
     finished_.wait([&](uint32_t finished) { return finished >= tasks; });
   }
 

@@ -33,12 +33,6 @@ void estimate_rings(ChainLayout& layout) {
   layout.hold_rings_for(middle, middle + layout.links.back().band_rows);
 }
 
-double bytes_of(const std::vector<TensorType>& types) {
-  double bytes = 0;
-  for (const TensorType& type : types) bytes += type.bytes();
-  return bytes;
-}
-
 // Where any line may be evicted, what passes through the cache pushes out some of what should stay, however little
 // that is, and fetching that again pushes out more. Gives the share of the resident bytes that is lost in each turn.
 double share_evicted(double resident, double passing_in_a_turn) {
@@ -60,7 +54,8 @@ double cycles_alone(const Operator& op, int threads) {
   const double read = bytes_of(op.signature().inputs), written = bytes_of(op.signature().outputs);
   const double traffic = (read + kWriteCost * written) *
                          miss_rate_between_steps(read + written + t.weight_bytes + threads * t.scratch_bytes);
-  return Tiling(op, threads).cycles() + traffic * tuning().dram_cycles_per_byte;
+  const auto passes = op.passes(threads);
+  return Tiling(passes.size() == 1 ? *passes[0] : op, threads).cycles() + traffic * tuning().dram_cycles_per_byte;
 }
 
 struct Estimate final : Operator {

@@ -12,12 +12,13 @@ struct Plan::Stage {
   Tiling tiling;
   size_t first_view;
   bool moves;  // with the turns of its loop
-  const Entry* next_weights = nullptr;
+  struct {
+    int64_t begin = 0, end = 0;  // among the plan's weights
+    float bytes_a_multiply_add = 0;
+  } fetches = {};
+  Range state = {};  // of the plan's lines
 
   uint32_t tasks() const { return tiling.threads() * tiling.pieces(); }
 };
-
-// Of the next step's weights.
-inline Index most_fetched_bytes() { return cpu().shared_cache_bytes / 3; }
 
 }  // namespace pineon

@@ -8,6 +8,7 @@ namespace {
 constexpr double kLeastPieceCycles = 12000;
 constexpr double kColumnsOverhead = 0.15;
 constexpr Index kNarrowestShare = 16;
+constexpr Index kShareGrain = 2, kPieceGrain = 8;  // columns: a GEMM is slow on a lone pixel, and quickest on eights
 constexpr double kAffordableOverhead = 0.01;
 constexpr int kPiecesForBalance = 4, kMostPieces = 1024;
 
@@ -59,6 +60,7 @@ struct Tiling::Estimates {
 };
 
 Tiling::Tiling(const Operator& op, int threads) : traits_(&op.traits()), whole_(op.whole()), cycles_(traits_->cycles) {
+  threads = std::min(threads, traits_->most_threads);
   const Estimates work(op, threads);
   choose_shares(work, threads);
   choose_pieces(work);
@@ -74,7 +76,8 @@ void Tiling::choose_shares(const Estimates& work, int threads) {
     const int most_columns = std::clamp<Index>(work.width / kNarrowestShare, 1, threads / rows);
     for (int columns = 1; columns <= most_columns; ++columns) {
       const int slices = std::min<Index>(threads / rows / columns, work.slice_grains);
-      const double pixel_share = largest_share(t.rows, t.row_grain, rows) * largest_share(work.width, 1, columns);
+      const double pixel_share =
+          largest_share(t.rows, t.row_grain, rows) * largest_share(work.width, kShareGrain, columns);
       const double slice_share = largest_share(work.slice_size, work.slice_grain, slices);
       const double edges = (rows > 1) * t.tile_cycles * (t.parts ? slice_share : 1) + (columns > 1) * column_edges;
       const double cycles = t.cycles * pixel_share * slice_share + edges + kBarrierCycles;
@@ -112,7 +115,8 @@ Tile Tiling::cut(int share, int piece) const {
     range = part(part(range, grain, place, shares_.*axis), grain, piece, pieces_.*axis);
   };
   narrow(tile.rows, traits_->row_grain, share / shares_.slices / shares_.columns, &Grid::rows);
-  narrow(tile.columns, 1, share / shares_.slices % shares_.columns, &Grid::columns);
+  tile.columns = part(tile.columns, kShareGrain, share / shares_.slices % shares_.columns, shares_.columns);
+  tile.columns = part(tile.columns, kPieceGrain, piece, pieces_.columns);
   if (traits_->parts) {
     narrow(tile.parts, 1, share % shares_.slices, &Grid::slices);
   } else {

@@ -7,6 +7,7 @@ namespace pineon {
 
 int64_t Sizes::in_slot(int64_t slot) const {
   require(uint64_t(slot) < slots_.size(), "a program names no slot");
+  if (read_) (*read_)[slot] = true;
   return slots_[slot];
 }
 

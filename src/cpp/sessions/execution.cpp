@@ -166,8 +166,9 @@ void Execution::place_output(const Variant::Output& output, const TensorType& ty
     value.block = start.block;
   } else {
     const Index length = type.shape[0], spare = type.bytes() / 2 + type.bytes() / std::max<Index>(length, 16) * 16;
+    const Index room = std::min<double>(place.room, model_.limits().usage.memory);
     value.block = nullptr;
-    value.block = std::make_shared<Bytes>(type.bytes() + std::min(spare, PTRDIFF_MAX / 4));
+    value.block = std::make_shared<Bytes>(std::max(type.bytes() + std::min(spare, PTRDIFF_MAX / 4), room));
   }
   value.type = type, value.data = value.block->data(), value.is_set = true;
 }
@@ -192,7 +193,7 @@ void Execution::run_program(Fitted& fitted, bool is_outermost) {
                              &workspaces_};
     if (!fit.plan->run(buffers, options)) throw Interrupted();
   } catch (const RunFault& fault) {
-    const Label& label = variant.program->label_of(fit.schedule.covers[fault.step].begin);
+    const Label& label = variant.program->label_of(fit.planned->schedule.covers[fault.step].begin);
     DataWriter details = error_details("fault", 5);
     details.text(label.name).text(label.op).text(fault.what()).integer(fault.value).integer(fault.limit);
     throw RunError(fault.what(), details.finish());

@@ -11,6 +11,7 @@ struct Frame {
     Value value;
     Value target;  // the caller's array for an output
     bool grows = false;
+    Index room = 0;
     bool may_grow_in_place = false;
   };
 

@@ -23,9 +23,9 @@ Session::Port read_port(DataReader& data, Model& model) {
 }
 
 Session::Cell read_cell(DataReader& data, Model& model) {
-  data.record(4);
+  data.record(5);
   return {model.name(data.text()), model.name(data.text()), data.takes_none() ? Value{} : Value::copy_of(data.array()),
-          data.integer() != 0};
+          data.integer() != 0, Index(data.integer(0, PTRDIFF_MAX / 4))};
 }
 
 void borrow(Value& value, DType dtype, std::span<const Index> shape, const void* data) {
@@ -124,7 +124,7 @@ Session::Call::Call(Session& session) : session_(session) {
     if (n < session.previous_.cells.size() && !output.value.is_set)
       output.value.block = std::move(session.previous_.cells[n].block);
     input.value = session.state_.cells[n];
-    output.grows = cell.grows, input.may_grow_in_place = cell.grows && !session.running_;
+    output.grows = cell.grows, output.room = cell.room, input.may_grow_in_place = cell.grows && !session.running_;
   }
   session.can_undo_ = false, session.previous_.window = nullptr;
   last_window_ = session.state_.window, calls_without_sliding_ = session.state_.calls_without_sliding;

@@ -33,6 +33,7 @@ class Cell(NamedTuple):
     output: str
     initial: Array | None
     grows: bool = False
+    room: int = 0  # bytes that it is given at once
 
 
 class Settings(NamedTuple):
@@ -78,7 +79,7 @@ class Compiled:
         own = self.description
         ports = [*map(port, own.inputs), *(port(spec, OPTIONAL) for spec in own.optional_inputs)]
         ports += [(name, UNUSED, np.dtype(bool), None) for name in own.unused_inputs]
-        cells = [Cell(each.before, each.after, each.initial, bool(each.grows)) for each in own.variables]
+        cells = [Cell(each.before, each.after, each.initial, each.room > 0, each.room) for each in own.variables]
         return Settings(root, ports, [spec.name for spec in own.outputs], cells, own.is_random)
 
     def session(self, settings: Settings, workspaces: Workspaces | None = None) -> _native.Session:
@@ -193,7 +194,7 @@ class Compiled:
         except RunError as error:
             raise self.worded(error) from None
         assert values is not None
-        return [Variable(x.key, x.before, x.after, values[x.initial], x.grows) for x in graph.variables]
+        return [Variable(x.key, x.before, x.after, values[x.initial], x.room) for x in graph.variables]
 
 
 def computes_in_halves(precision: str) -> bool:

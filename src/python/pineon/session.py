@@ -133,6 +133,7 @@ class Session:
         return {variable.key: state[variable.before] for variable in self._compiled.description.variables}
 
     def set_variables(self, values: Arrays) -> None:
+        """The others stay as they are."""
         own = self._compiled.description.variables
         self._native.set_state({variable.before: values[variable.key] for variable in own if variable.key in values})
 

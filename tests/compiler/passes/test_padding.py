@@ -44,3 +44,22 @@ def test_zeros_before_an_average_count_in_it(own, fused):
     net = ImageNetwork()
     x = net.Pad(net.image(3), [0, 0, 1, 1, 0, 0, 1, 1])
     assert ("Pad" not in net.check_image(net.AveragePool(x, kernel_shape=[3, 3], strides=[2, 2], **own))) == fused
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "value", "kernel", "ending", "fused"),
+    [
+        (0, 3, 0.0, 1, "Relu", True),
+        (0, 3, 0.0, 1, "HardSwish", True),
+        (0, 3, 0.0, 1, "Sigmoid", False),
+        (0, 3, 0.0, 3, "Relu", False),
+        (0, 3, 1.0, 1, "Relu", False),
+        (1, 2, 0.0, 1, "Relu", False),
+    ],
+)
+def test_a_shortcut_whose_channels_are_padded_is_added_as_it_is(before, after, value, kernel, ending, fused):
+    net = ImageNetwork()
+    x = net.image(10)
+    shortcut = net.Pad(x, [0, before, 0, 0, 0, after, 0, 0], value)
+    y = net.node(ending, net.Add(net.conv(x, 10, 13, kernel, pads=[kernel // 2] * 4), shortcut))
+    assert net.check_image(y) == ["Pad"] * (not fused) + ["Conv"]

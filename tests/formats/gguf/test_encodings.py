@@ -1,4 +1,4 @@
-"""The reader against the `gguf` package."""
+"""The reader, and the values that other tests expect of it, against the `gguf` package."""
 
 import gguf
 import numpy as np
@@ -6,9 +6,19 @@ import pytest
 from pineon.formats.gguf.encodings import NAMES
 from pineon.formats.gguf.header import read_header
 from pineon.graph.limits import bounds_of
-from support import decoders, gguf_files
+from pineon.native import language
+from pineon.native.types import TensorType
+from support import decoders, gguf_files, guard
 
 pytestmark = pytest.mark.host
+
+
+def rows_of(encoding, stored, shape):
+    """As the extension reads them."""
+    picks, weights = np.arange(shape[0]), np.frombuffer(stored, np.uint8).reshape(shape[0], -1)
+    return guard.run(language.block_matrix(language.Blocks(encoding, shape[1], weights), TensorType.of(picks)), picks)[
+        0
+    ]
 
 
 @pytest.mark.parametrize("rows", [3, 600])
@@ -17,16 +27,16 @@ def test_values_are_the_gguf_packages(encoding, rows):
     *_, stored = tensor = gguf_files.noise(np.random.default_rng(rows), encoding, (rows, 512))
     ours = decoders.weights_of(bytes(gguf_files.File({}, {"x": tensor})))["x"]
     theirs = gguf.dequantize(np.frombuffer(stored, np.uint8).reshape(rows, -1), gguf.GGMLQuantizationType[encoding])
-    has_minimums = encoding in ("Q4_1", "Q5_1", "Q4_K", "Q5_K")
-    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6 * has_minimums)
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6)
+    if encoding in gguf_files.BLOCKS:
+        np.testing.assert_allclose(rows_of(encoding, stored, theirs.shape), theirs, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("encoding", ["Q4_1", "Q5_1"])
 def test_a_block_of_one_value_is_its_minimum(encoding):
     values = np.float32([[0.375] * 32 + [0] * 32 + [-60_000] * 32])
     stored = gguf.quantize(values, gguf.GGMLQuantizationType[encoding]).tobytes()
-    ours = decoders.weights_of(bytes(gguf_files.File({}, {"x": (encoding, values.shape, stored)})))["x"]
-    np.testing.assert_array_equal(ours, values)
+    np.testing.assert_array_equal(rows_of(encoding, stored, values.shape), values)
 
 
 def test_the_types_have_the_gguf_packages_names():

@@ -20,7 +20,7 @@ import numpy as np
 
 from support.fuzzing.entries import attempt_entry
 from support.fuzzing.mutations import mutated, serialized
-from support.fuzzing.seeds import all_seeds, with_large_weights
+from support.fuzzing.seeds import all_seeds, decoders, with_large_weights
 from support.fuzzing.trial import attempt
 
 OUTCOMES = ("refused", "loaded", "ran", "raised", "slow", "died")
@@ -96,7 +96,9 @@ def main():
         return False
     trial = functools.partial(mutated_model, seeds, arguments.folder)
     if arguments.entries:
-        trial = functools.partial(mutated_entry, [*seeds, *with_large_weights() * 40], arguments.folder)
+        trial = functools.partial(
+            mutated_entry, [*seeds, *with_large_weights() * 40, *decoders() * 40], arguments.folder
+        )
     return mutate(trial, arguments.first, arguments.cases)
 
 

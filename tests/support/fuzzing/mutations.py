@@ -26,6 +26,8 @@ def mutated(seed, random):
 
 
 def serialized(model):
+    if isinstance(model, bytes):
+        return model
     if isinstance(model, onnx.ModelProto):
         return model.SerializeToString()
     builder = flatbuffers.Builder()

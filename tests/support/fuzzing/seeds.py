@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as tflite
 
-from support import control_onnx, corpus, large_weights, stateful_tflite
+from support import control_onnx, corpus, gguf_files, large_weights, stateful_tflite
 from support.random_networks import random_network
 
 LARGEST = 40_000  # bytes
@@ -29,6 +29,11 @@ def with_large_weights():
     tied, _ = large_weights.tied_table(100, 64)
     files = large_weights.images(shape=(1, 32, None, None)), large_weights.signal(), tied
     return [*map(onnx.load_from_string, files)]
+
+
+def decoders():
+    kinds = ("llama", "BF16"), ("qwen2", "Q4_1"), ("qwen3", "Q8_0"), ("gemma3", "Q5_0")
+    return [bytes(gguf_files.decoder(*kind, layers=1)) for kind in kinds]
 
 
 def conformance_cases():

@@ -19,7 +19,8 @@ def _run(model, free_size, random):
         shape = [free_size if size is None else size for size in spec.shape or ()]
         if math.prod(filter(None, shape)) > LIMITS.memory:
             return False
-        inputs[spec.name] = np.resize(random.integers(-3, 7, 97).astype(spec.dtype), shape)
+        least = 0 if model.format == "gguf" else -3  # or no call would get past its first token
+        inputs[spec.name] = np.resize(random.integers(least, 7, 97).astype(spec.dtype), shape)
     try:
         model.run(inputs)
     except pineon.Error:

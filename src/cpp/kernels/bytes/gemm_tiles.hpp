@@ -86,8 +86,8 @@ void start_sums(TileSums& sums, const Head& head, const int32_t* totals) {
 }
 
 template <int kParts, class T>
-[[gnu::flatten, gnu::noinline]] void finish_any(const TileSums& sums, const Head& head, Index count, ByteRange range,
-                                                std::byte* const* outputs, Index offset) {
+[[gnu::flatten, gnu::noinline]] void finish_any(const TileSums& sums, const Head& head, Index count,
+                                                const OutputBytes& range, std::byte* const* outputs, Index offset) {
   const Finisher<T, Finish::general> finisher(head, count, range);
   unrolled<kPixels>([&]<int p> { finisher.template store<kParts>(sums[p], outputs[p] + offset); });
 }
@@ -100,22 +100,37 @@ template <class Method, int kParts, class T, Finish kFinish>
   const Index offset = channels.begin * head.output_size();
   const std::byte* const* inputs = patches.runs();
   std::byte* const* outputs = call.outputs;
-  const ByteRange range = byte_range(*call.range);
+  const OutputBytes range(*call.range);
+  // Only one pipe can scale, so where possible that goes on beside the last step's products.
+  constexpr bool kScalesEarly = Method::kEndsPartByPart && kFinish != Finish::general;
+  const Index steps = size_t(length) / 16;
   NextPanel<48> next_panel(head.weights() + runs * length * kChannels, sizeof head + runs * length * kChannels);
   for (Index pixel = 0; pixel < pixels; pixel += kPixels) {
     TileSums sums;
     TileInputs x;
     start_sums<kParts, Method::kInOrder>(sums, head, totals + pixel);
     Method method(head, runs * length);
+    const Head* again = &head;
+    const auto finisher = [&] {
+      asm volatile("" : "+r"(again));  // so that its constants hold no registers during the steps
+      return Finisher<T, kFinish>(*again, channels.size(), range);
+    };
     const std::byte* const* run = inputs + pixel;
-    for (Index runs_left = runs;; run += kPatches) {
-      unrolled<kPixels>([&]<int p> { x[p] = reinterpret_cast<const int8_t*>(run[p]); });
-      Index steps = size_t(length) / 16;
-      do {
-        next_panel.advance();
-        method.template step<kParts, 16>(sums, x);
-      } while (--steps);
-      if (--runs_left == 0) break;
+    const auto begin_run = [&] { unrolled<kPixels>([&]<int p> { x[p] = reinterpret_cast<const int8_t*>(run[p]); }); };
+    begin_run();
+    for (Index left = runs * steps, run_ends = left - steps; left > kScalesEarly;) {
+      next_panel.advance();
+      method.template step<kParts, 16>(sums, x);
+      if (--left == run_ends && left) [[unlikely]]
+        run += kPatches, run_ends -= steps, begin_run();
+    }
+    if constexpr (kScalesEarly) {
+      next_panel.advance();
+      if (length & 8) method.template short_step_early<kParts>(sums, x);
+      const auto own = finisher();
+      method.template step<kParts, 16>(sums, x, [&]<int n> { own.template scale_part<n>(sums); });
+      own.template store_scaled<kParts>(sums, outputs + pixel, offset);
+      continue;
     }
     if (length & 8) method.template step<kParts, 8>(sums, x);
     if constexpr (kFinish == Finish::general) {
@@ -124,10 +139,7 @@ template <class Method, int kParts, class T, Finish kFinish>
           [&]<int n> { copies[n / kParts].part[n % kParts] = sums[n / kParts].part[n % kParts]; });
       finish_any<kParts, T>(copies, head, channels.size(), range, outputs + pixel, offset);
     } else {
-      const Head* again = &head;
-      asm volatile("" : "+r"(again));  // so that its constants hold no registers during the steps
-      const Finisher<T, kFinish> finisher(*again, channels.size(), range);
-      finisher.template store_together<kParts>(sums, outputs + pixel, offset);
+      finisher().template store_together<kParts>(sums, outputs + pixel, offset);
     }
   }
 }
@@ -149,7 +161,8 @@ template <class Method, class T>
     for (Index k = 16; k <= length; k += 16, x += 16) method.template step_one<16>(sums, x);
   }
   if (length & 8) method.template step_one<8>(sums, x);
-  const Finisher<T, Finish::general> finisher(head, channels.size(), byte_range(*call.range));
+  const OutputBytes range(*call.range);
+  const Finisher<T, Finish::general> finisher(head, channels.size(), range);
   finisher.template store<4>(sums, call.outputs[0] + channels.begin * head.output_size());
 }
 

@@ -163,12 +163,12 @@ class Narrower {
   int8x16_t unclamped(Halves steps) const {
     return saturate<T>({vqaddq_s16(steps.low, zero_), vqaddq_s16(steps.high, zero_)});
   }
-  int8x16_t operator()(Halves steps) const {
-    const int8x16_t v = unclamped(steps);
+  int8x16_t clamped(int8x16_t v) const {
     if constexpr (std::is_signed_v<T>) return vminq_s8(vmaxq_s8(v, low_), high_);
     const uint8x16_t raised = vmaxq_u8(vreinterpretq_u8_s8(v), vreinterpretq_u8_s8(low_));
     return vreinterpretq_s8_u8(vminq_u8(raised, vreinterpretq_u8_s8(high_)));
   }
+  int8x16_t operator()(Halves steps) const { return clamped(unclamped(steps)); }
   int8x16_t operator()(Sums steps) const { return (*this)(saturate(steps)); }
 
  private:

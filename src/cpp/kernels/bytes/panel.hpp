@@ -27,7 +27,7 @@ struct alignas(16) PanelHead {
   int8_t shift[kChannels], weight_zero[kChannels];
   bool raw;  // the output is the int32 sums themselves
   bool shifts, has_weight_zeros, weight_zeros_differ;
-  bool fits_16_bits;  // whatever the input, every sum does once it is scaled
+  bool fits_16_bits;  // whatever the input, every sum does once it is scaled and has the zero point
   bool wide;          // depthwise weights are int16
 
   template <class W = int8_t>
@@ -68,7 +68,7 @@ void pack_panel(const Filter& filter, Range channels, int input_offset, std::byt
     head.multiplier[lane] = channel.rescale.multiplier;
     head.shift[lane] = static_cast<int8_t>(channel.rescale.shift);
     head.weight_zero[lane] = static_cast<int8_t>(channel.zero);
-    head.fits_16_bits &= channel.largest_sum * channel.rescale.multiplier < 32767 * 0x1p31;
+    head.fits_16_bits &= channel.largest_sum * channel.rescale.multiplier < (INT16_MAX - UINT8_MAX) * 0x1p31;
     head.shifts |= channel.rescale.shift != 0;
     head.has_weight_zeros |= channel.zero != 0;
     head.weight_zeros_differ |= channel.zero != head.weight_zero[0];

@@ -19,11 +19,17 @@ inline Finish finish_of(const PanelHead<16>& head, Index count, ByteRange range)
   return range.high - range.low == 255 ? Finish::plain : Finish::clamped;
 }
 
+// What each call needs of its `OutputRange`.
+struct OutputBytes : ByteRange {
+  explicit OutputBytes(const OutputRange& range) : ByteRange(byte_range(range)), zeros(vdupq_n_s32(zero)) {}
+  int32x4_t zeros;
+};
+
 template <class T, Finish kFinish>
 class Finisher {
  public:
-  Finisher(const PanelHead<16>& head, Index count, ByteRange range)
-      : head_(head), count_(count), multipliers_(load_sums(head.multiplier)), narrow_(range) {}
+  Finisher(const PanelHead<16>& head, Index count, const OutputBytes& range)
+      : head_(head), count_(count), zeros_(range.zeros), multipliers_(load_sums(head.multiplier)), narrow_(range) {}
 
   // With kParts = 2, only the first 8 channels count.
   template <int kParts = 4>
@@ -40,7 +46,7 @@ class Finisher {
         unrolled<kParts>([&]<int n> { s.part[n] = vqshlq_s32(s.part[n], by.part[n]); });
       }
     }
-    unrolled<kParts>([&]<int n> { s.part[n] = vqrdmulhq_s32(s.part[n], multipliers_.part[n]); });
+    unrolled<kParts>([&]<int n> { s.part[n] = scaled<n>(s.part[n]); });
     if constexpr (kParts == 2) s.part[2] = s.part[0], s.part[3] = s.part[1];
     if constexpr (kFinish == Finish::general) return store_bytes(to, narrow_(s), count_);
     const Halves steps{low_halves(s, 0), low_halves(s, 2)};
@@ -53,8 +59,7 @@ class Finisher {
     Halves steps[kCount];
     int8x16_t bytes[kCount];
     unrolled<kCount + 2>([&]<int p> {
-      if constexpr (p < kCount)
-        unrolled<kParts>([&]<int n> { s[p].part[n] = here(vqrdmulhq_s32(s[p].part[n], multipliers_.part[n])); });
+      if constexpr (p < kCount) unrolled<kParts>([&]<int n> { s[p].part[n] = here(scaled<n>(s[p].part[n])); });
       if constexpr (p > 0 && p <= kCount)
         steps[p - 1] = {here(low_halves(s[p - 1], 0)), here(low_halves(s[p - 1], kParts - 2))};
       if constexpr (p > 1) bytes[p - 2] = here(narrowed(steps[p - 2]));
@@ -62,24 +67,57 @@ class Finisher {
     unrolled<kCount>([&]<int p> { store_bytes(to[p] + offset, bytes[p], 4 * kParts); });
   }
 
+  // The same in two halves: four channels of each pixel at a time, and then the rest.
+  template <int kPart, int kCount>
+  void scale_part(Sums (&s)[kCount]) const {
+    unrolled<kCount>([&]<int p> { s[p].part[kPart] = here(scaled<kPart>(s[p].part[kPart])); });
+  }
+  template <int kParts, int kCount>
+  void store_scaled(const Sums (&s)[kCount], std::byte* const* to, Index offset) const {
+    unrolled<kCount>([&]<int p> {
+      store_bytes(to[p] + offset, narrowed({low_halves(s[p], 0), low_halves(s[p], kParts - 2)}), 4 * kParts);
+    });
+  }
+
  private:
+  // From ARMv8.1 on the multiply can add the zero point, which is loaded each time to leave the vector pipes free.
+#if defined(__ARM_FEATURE_QRDMX)
+  static constexpr bool kScalingAddsZero = kFinish != Finish::general;
+#else
+  static constexpr bool kScalingAddsZero = false;
+#endif
+
+  template <int kPart>
+  int32x4_t scaled(int32x4_t sums) const {
+    if constexpr (kScalingAddsZero) {
+      int32x4_t y;
+      asm("ldr %q0, %1\n sqrdmlah %0.4s, %2.4s, %3.4s"
+          : "=&w"(y)
+          : "m"(zeros_), "w"(sums), "w"(multipliers_.part[kPart]));
+      return y;
+    }
+    return vqrdmulhq_s32(sums, multipliers_.part[kPart]);
+  }
+
   // Picking them takes either pipe, and half the instructions of saturating.
   static int16x8_t low_halves(const Sums& s, int n) {
     return vuzp1q_s16(vreinterpretq_s16_s32(s.part[n]), vreinterpretq_s16_s32(s.part[n + 1]));
   }
 
   int8x16_t narrowed(Halves steps) const {
-    return kFinish == Finish::plain ? narrow_.unclamped(steps) : narrow_(steps);
+    const int8x16_t bytes = kScalingAddsZero ? saturate<T>(steps) : narrow_.unclamped(steps);
+    return kFinish == Finish::plain ? bytes : narrow_.clamped(bytes);
   }
 
   const PanelHead<16>& head_;
   Index count_;
+  const int32x4_t& zeros_;
   Sums multipliers_;
   Narrower<T> narrow_;
 };
 
 template <class T, class Work>
-void with_finisher(const PanelHead<16>& head, Index count, ByteRange range, Work work) {
+void with_finisher(const PanelHead<16>& head, Index count, const OutputBytes& range, Work work) {
   if (count == 16 && finish_of(head, count, range) == Finish::plain) [[likely]] {
     work(Finisher<T, Finish::plain>(head, count, range));
   } else {

@@ -6,7 +6,8 @@
 #include "pineon/kernels/depthwise.hpp"
 
 #include "kernels/float/packing.hpp"
-#include "kernels/simd/scheduled.hpp"
+#include "kernels/simd/several.hpp"
+#include "pineon/cpu.hpp"
 
 namespace pineon::PINEON_TARGET {
 namespace {
@@ -50,7 +51,7 @@ PINEON_INLINE void any_window(const DepthwiseCall& call, Index row, Index x, Ind
   });
 }
 
-void run_any_from(const DepthwiseCall& call, Index first_channel) {
+void run_any(const DepthwiseCall& call) {
   constexpr int kPixels = 4;
   const DepthwiseShape& shape = *call.shape;
   const Index reach = (kPixels - 1) * shape.stride_x + (shape.kernel_width - 1) * shape.dilation_x;
@@ -58,7 +59,7 @@ void run_any_from(const DepthwiseCall& call, Index first_channel) {
     for (Index x = 0; x < call.output_width;) {
       const Index column = x * shape.stride_x - call.left;
       const bool inside = x + kPixels <= call.output_width && column >= 0 && column + reach < call.input_width;
-      for (Index channel = first_channel; channel < call.channels; channel += kLanes) {
+      for (Index channel = 0; channel < call.channels; channel += kLanes) {
         if (!inside) {
           any_window<1>(call, row, x, channel, call.channels - channel);
         } else if (channel + kLanes <= call.channels) {
@@ -72,10 +73,10 @@ void run_any_from(const DepthwiseCall& call, Index first_channel) {
   }
 }
 
-void run_any(const DepthwiseCall& call) { run_any_from(call, 0); }
+enum class Bounds { none, low, both };
 
 // `Ahead` is how many bytes beyond each load to fetch: the next line of channels, or a few narrow pixels on.
-template <int K, int Stride, int Rows, bool Clamped, int Ahead>
+template <int K, int Stride, int Rows, Bounds kBounds, int Ahead>
 class Slider {
  public:
   // Output columns `xs` of every whole vector of channels.
@@ -109,7 +110,9 @@ class Slider {
         out_stride_(call.output_pixel_stride) {}
 
   PINEON_INLINE void slide(Index outputs) {
+    constexpr int kPanelBytes = (1 + K * K) * sizeof(Vec);
     bias_ = load(panel_);
+    unroll<(kPanelBytes + 63) / 64>([&](auto line) PINEON_INLINE_LAMBDA { prefetch<kPanelBytes + 64 * line>(panel_); });
     if constexpr (kHoldsWeights)
       unroll<K * K>([&](auto n) PINEON_INLINE_LAMBDA { held_[n] = load(panel_ + (1 + n) * kLanes); });
     unroll<K - Stride>([&](auto column) PINEON_INLINE_LAMBDA { add_column<column>(); });
@@ -118,7 +121,8 @@ class Slider {
         if (!more) return;
         unroll<Stride>([&](auto n) PINEON_INLINE_LAMBDA { add_column<K - Stride + slot * Stride + n>(); });
         unroll<Rows>([&](auto r) PINEON_INLINE_LAMBDA {
-          store(out_[r], Clamped ? clamp(sums_[slot][r], low_, high_) : sums_[slot][r]);
+          const Vec raised = kBounds == Bounds::none ? sums_[slot][r] : max(sums_[slot][r], low_);
+          store(out_[r], kBounds == Bounds::both ? min(raised, high_) : raised);
           out_[r] = advance(out_[r], out_stride_);
         });
         more = --outputs > 0;
@@ -126,11 +130,16 @@ class Slider {
     }
   }
 
+  // Half precision is for cores with loads to spare, where a copy would take a multiply-add's place.
+  PINEON_INLINE Vec fresh_bias() const {
+    return kFloat == DType::f16 ? fresh(*reinterpret_cast<const Vec*>(panel_)) : bias_;
+  }
+
   // `Column` counts from the first output's window, and output x is summed in slot x % kOpen.
   template <int Column>
   PINEON_INLINE void add_column() {
     if constexpr (Column % Stride == 0)
-      unroll<Rows>([&](auto r) PINEON_INLINE_LAMBDA { sums_[Column / Stride % kOpen][r] = bias_; });
+      unroll<Rows>([&](auto r) PINEON_INLINE_LAMBDA { sums_[Column / Stride % kOpen][r] = fresh_bias(); });
     if (__builtin_expect(size_t(column_++) < size_t(width_), true)) {
       Vec x[kInputRows];
       PINEON_UNROLLED for (int r = 0; r < kInputRows; ++r) { x[r] = load(reinterpret_cast<const Float*>(in_[r])); }
@@ -143,7 +152,8 @@ class Slider {
           const int kx = Column - output * Stride;
           if (output < 0 || kx >= K) continue;
           const Vec w = kHoldsWeights ? held_[kx * K + ky] : load(panel_ + (1 + kx * K + ky) * kLanes);
-          PINEON_UNROLLED for (int r = 0; r < Rows; ++r) fma_here(sums_[output % kOpen][r], w, x[r * Stride + ky]);
+          PINEON_UNROLLED for (int r = 0; r < Rows; ++r) sums_[output % kOpen][r] =
+              fma_here(sums_[output % kOpen][r], w, x[r * Stride + ky]);
         }
       }
     }
@@ -159,29 +169,61 @@ class Slider {
 
 // Each cache line is visited once for each of its vectors, so the columns go in blocks whose lines stay in the
 // first-level cache. A pixel stride with a large power of two in it can use only some of that cache's sets.
+// A core's own second cache is near enough to serve as the first.
 Index columns_together(const DepthwiseCall& call, int input_rows) {
   const Index alignment = call.input_pixel_stride & -call.input_pixel_stride;
-  const Index lines = alignment <= 128 ? 144 : 40;
+  const Index lines = (alignment <= 128 ? 144 : 40) * (cpu().own_l2_bytes ? 8 : 1);
   return std::max<Index>(7, lines / (input_rows * call.shape->stride_x));
 }
 
 template <int K, int Stride, int Ahead>
 auto slider_for(const DepthwiseCall& call) {
-  if (call.rows == 1) return Slider<K, Stride, 1, true, Ahead>::run;
-  const bool clamped = call.range->low > -__builtin_inff() || call.range->high < __builtin_inff();
-  return clamped ? Slider<K, Stride, kRowsTogether, true, Ahead>::run
-                 : Slider<K, Stride, kRowsTogether, (K > 3), Ahead>::run;
+  if (call.rows == 1) return Slider<K, Stride, 1, Bounds::both, Ahead>::run;
+  if constexpr (K == 3 && kIsa != Isa::scalar) {
+    if (call.range->high == __builtin_inff())
+      return call.range->low == -__builtin_inff() ? Slider<K, Stride, kRowsTogether, Bounds::none, Ahead>::run
+                                                  : Slider<K, Stride, kRowsTogether, Bounds::low, Ahead>::run;
+  }
+  return Slider<K, Stride, kRowsTogether, Bounds::both, Ahead>::run;
 }
 
 template <int K, int Stride>
-void run_square(const DepthwiseCall& call) {
+void whole_vectors(const DepthwiseCall& call) {
   constexpr int kNextLine = 64, kFewPixels = K == 3 && kIsa != Isa::scalar ? 448 : kNextLine;
   const auto slide =
       call.input_pixel_stride <= 128 ? slider_for<K, Stride, kFewPixels>(call) : slider_for<K, Stride, kNextLine>(call);
   const Index blocks = ceil_div(call.output_width, columns_together(call, (call.rows - 1) * Stride + K));
   const Index block = ceil_div(call.output_width, blocks);
   for (Index x = 0; x < call.output_width; x += block) slide(call, {x, std::min(x + block, call.output_width)});
-  if (const Index rest = size_t(call.channels) % kLanes) run_any_from(call, call.channels - rest);
+}
+
+// Channels that do not fill a vector are made with some before them, which come out as they were.
+template <int K, int Stride>
+void last_vector(const DepthwiseCall& call) {
+  constexpr int kPanel = (1 + K * K) * kLanes;
+  const Index rest = size_t(call.channels) % kLanes, offset = (call.channels - kLanes) * sizeof(Float);
+  const Float* ragged = reinterpret_cast<const Float*>(call.panels) + size_t(call.channels) / kLanes * kPanel;
+  alignas(Vec) Float panel[kPanel];
+  for (int n = 0; n < kPanel; n += kLanes) {
+    Float both[2 * kLanes];
+    store(both, load(ragged - kPanel + n)), store(both + kLanes, load(ragged + n));
+    store(panel + n, load(both + rest));
+  }
+  const std::byte* inputs[(kRowsTogether - 1) * Stride + K];
+  std::byte* outputs[kRowsTogether];
+  for (Index r = 0; r < (call.rows - 1) * Stride + K; ++r) inputs[r] = call.inputs[r] + offset;
+  for (Index r = 0; r < call.rows; ++r) outputs[r] = call.outputs[r] + offset;
+  DepthwiseCall last = call;
+  last.inputs = inputs, last.outputs = outputs, last.channels = kLanes;
+  last.panels = reinterpret_cast<const std::byte*>(panel);
+  whole_vectors<K, Stride>(last);
+}
+
+template <int K, int Stride>
+void run_square(const DepthwiseCall& call) {
+  if (call.channels < kLanes) return run_any(call);
+  whole_vectors<K, Stride>(call);
+  if (size_t(call.channels) % kLanes) last_vector<K, Stride>(call);
 }
 
 template <int K, int Stride>

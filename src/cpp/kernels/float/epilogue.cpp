@@ -143,12 +143,6 @@ class Finish {
   bool before_, after_, affine_, clamped_;
 };
 
-PINEON_INLINE Vec load_slopes(const float* slopes) {
-  Wide wide;
-  unroll<kWideParts>([&](auto n) PINEON_INLINE_LAMBDA { wide.part[n] = load(slopes + 4 * n); });
-  return narrow(wide);
-}
-
 template <Function F>
 void run(const EpilogueCall& call) {
   const Finish<F> finish(call);
@@ -156,7 +150,7 @@ void run(const EpilogueCall& call) {
   const auto* residual = call.residual ? reinterpret_cast<const Float*>(call.residual) : values;
   const Index stride = call.value_stride, residual_stride = call.residual ? call.residual_stride : stride;
   Index pixels = call.pixels, channels = call.channels;
-  const auto slope = [&](Index c) { return F == Function::prelu ? load_slopes(call.slopes + c) : splat(0); };
+  const auto slope = [&](Index c) { return F == Function::prelu ? load_floats(call.slopes + c) : splat(0); };
 
   const Index dense = channels * sizeof(Float);
   if (F != Function::prelu && stride == dense && residual_stride == dense) {

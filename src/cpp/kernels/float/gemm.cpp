@@ -2,6 +2,7 @@
 // weights in (tap, depth) order. Every tile size adds in that order, so they all give the same bits.
 #include "pineon/kernels/gemm.hpp"
 
+#include "kernels/float/gemm_ending.hpp"
 #include "kernels/float/gemm_pipeline.hpp"
 #include "kernels/float/packing.hpp"
 #include "kernels/simd/across.hpp"
@@ -14,7 +15,7 @@ constexpr int kPixels = 8;
 #else
 constexpr int kPixels = 4;
 #endif
-constexpr int kChannels = 2 * kLanes, kCallPixels = 32;
+constexpr int kChannels = 2 * kLanes, kCallPixels = 64;
 
 Index panel_bytes(Index taps, Index depth) { return (1 + taps * depth) * kChannels * sizeof(Float); }
 
@@ -52,6 +53,8 @@ void unpack(const std::byte* panel, Index lane, Index, Range wanted, std::byte* 
 
 // Leaves `in` and `weights` after what it used.
 struct PlainSteps {
+  static constexpr bool kLoadsBias = kFloat == DType::f16;
+
   template <int Pixels, int Vectors>
   PINEON_INLINE static void run(Vec (&sums)[Pixels][Vectors], const Float* (&in)[Pixels], const Float*& weights,
                                 Index steps) {
@@ -81,79 +84,67 @@ PINEON_INLINE Vec load_first_lane(const Float* from) {
 #endif
 }
 
-// A clamp costs as much as a step of the depth, so a bound that is infinite is skipped.
-struct Clamp {
-  explicit Clamp(const OutputRange& range)
-      : range(&range), has_low(range.low > -__builtin_inff()), has_high(range.high < __builtin_inff()) {}
-  const OutputRange* range;
-  bool has_low, has_high;
-};
-
+// The first `count` of the depth, which are fewer than a vector. Where more follow, a whole one may be read.
 template <int Pixels, int Vectors>
-PINEON_INLINE void finish(Vec (&sums)[Pixels][Vectors], std::byte* const* outputs, const std::byte* const* residuals,
-                          const Clamp& clamp, Index channel, Index count) {
-  const auto each = [&](auto visit) PINEON_INLINE_LAMBDA {
-    PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) {
-      PINEON_UNROLLED for (int v = 0; v < Vectors; ++v) visit(sums[n][v], n, v);
-    }
-  };
-  const auto lanes = [&](int v) PINEON_INLINE_LAMBDA { return v + 1 < Vectors ? kLanes : count - v * kLanes; };
-  if (residuals)
-    each([&](Vec& sum, int n, int v) PINEON_INLINE_LAMBDA {
-      sum = add(sum, load_part(reinterpret_cast<const Float*>(residuals[n]) + channel + v * kLanes, lanes(v)));
-    });
-  Float* out[Pixels];
-  pin(outputs);
-  PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) out[n] = reinterpret_cast<Float*>(outputs[n]);
-  if (clamp.has_low)
-    each([bound = splat(clamp.range->low)](Vec& sum, int, int) PINEON_INLINE_LAMBDA { sum = max(sum, bound); });
-  if (clamp.has_high)
-    each([bound = splat(clamp.range->high)](Vec& sum, int, int) PINEON_INLINE_LAMBDA { sum = min(sum, bound); });
-  each([&](Vec& sum, int n, int v) PINEON_INLINE_LAMBDA { store_part(out[n] + channel + v * kLanes, sum, lanes(v)); });
-}
-
-// The panels for `channels`. Only a Ragged tile may have fewer channels than its vectors hold.
-template <int Pixels, int Vectors, bool Ragged, class Steps>
-PINEON_INLINE void tile(const GemmCall& call, const Clamp& clamp, Index pixel, Range channels) {
-  const Index taps = call.taps, steps = size_t(call.depth) / kLanes, rest = size_t(call.depth) % kLanes;
-  const Float* weights = reinterpret_cast<const Float*>(call.panels) + channels.begin * (1 + taps * call.depth);
-  for (Index channel = channels.begin; channel < channels.end; channel += kChannels) {
-    Vec sums[Pixels][Vectors];
+PINEON_INLINE void partial_step(Vec (&sums)[Pixels][Vectors], const Float* (&in)[Pixels], const Float*& weights,
+                                Index count, bool more_follow) {
+  Vec x[Pixels];
+  const auto add_lane = [&](auto k) PINEON_INLINE_LAMBDA {
     PINEON_UNROLLED for (int v = 0; v < Vectors; ++v) {
-      const Vec bias = load(weights + v * kLanes);
-      PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) sums[n][v] = bias;
+      const Vec w = load(weights + v * kLanes);
+      PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) sums[n][v] = fma_lane<k>(sums[n][v], w, x[n]);
     }
     weights += kChannels;
-    const std::byte* const* inputs = call.inputs + pixel;
-    for (Index tap = 0; tap < taps; ++tap, inputs += kCallPixels) {
-      const Float* in[Pixels];
-      PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) in[n] = reinterpret_cast<const Float*>(inputs[n]);
-      if (steps) Steps::run(sums, in, weights, steps);
-      for (Index k = 0; k < rest; ++k, weights += kChannels) {
-        Vec x[Pixels];
-        PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) x[n] = load_first_lane(in[n] + k);
-        PINEON_UNROLLED for (int v = 0; v < Vectors; ++v) {
-          const Vec w = load(weights + v * kLanes);
-          PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) sums[n][v] = fma_lane<0>(sums[n][v], w, x[n]);
-        }
-      }
-    }
-    finish(sums, call.outputs + pixel, call.residuals ? call.residuals + pixel : nullptr, clamp, channel,
-           Ragged ? channels.end - channel : Vectors * kLanes);
+  };
+  if (more_follow) {
+    PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) x[n] = load(in[n]), in[n] += count;
+    unroll<kLanes - 1>([&](auto k) PINEON_INLINE_LAMBDA {
+      if (k == 0 || k < count) add_lane(k);
+    });
+    return;
+  }
+  for (Index k = 0; k < count; ++k) {
+    PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) x[n] = load_first_lane(in[n] + k);
+    add_lane(std::integral_constant<int, 0>());
   }
 }
 
-template <int Pixels, int Vectors, bool Ragged, class Steps = PlainSteps>
-[[gnu::noinline]] void tiles(const GemmCall& call, Range pixels, Range channels) {
-  const Clamp clamp(*call.range);
-  for (Index pixel = pixels.begin; pixel < pixels.end; pixel += Pixels)
-    tile<Pixels, Vectors, Ragged, Steps>(call, clamp, pixel, channels);
+// Loading the bias for each pixel leaves the vector pipes free, and copying it would not.
+template <class Steps, int Pixels, int Vectors>
+PINEON_INLINE void start_sums(Vec (&sums)[Pixels][Vectors], const Float* bias) {
+  PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) {
+    if constexpr (Steps::kLoadsBias) pin(bias);
+    PINEON_UNROLLED for (int v = 0; v < Vectors; ++v) sums[n][v] = load(bias + v * kLanes);
+  }
+}
+
+// Of each panel for `channels`, the first `Vectors`.
+template <int Pixels, int Vectors, class Steps = PlainSteps>
+[[gnu::noinline]] void tiles(const GemmCall& call, const Ending& ending, Range pixels, Range channels) {
+  const Index taps = call.taps, steps = size_t(call.depth) / kLanes, rest = size_t(call.depth) % kLanes;
+  const Float* panels = reinterpret_cast<const Float*>(call.panels) + channels.begin * (1 + taps * call.depth);
+  for (Index pixel = pixels.begin; pixel < pixels.end; pixel += Pixels) {
+    const Float* weights = panels;
+    for (Index channel = channels.begin; channel < channels.end; channel += kChannels) {
+      Vec sums[Pixels][Vectors];
+      start_sums<Steps>(sums, weights);
+      weights += kChannels;
+      const std::byte* const* inputs = call.inputs + pixel;
+      for (Index tap = 0; tap < taps; ++tap, inputs += kCallPixels) {
+        const Float* in[Pixels];
+        PINEON_UNROLLED for (int n = 0; n < Pixels; ++n) in[n] = reinterpret_cast<const Float*>(inputs[n]);
+        if (rest) partial_step(sums, in, weights, rest, steps);
+        if (steps) Steps::run(sums, in, weights, steps);
+      }
+      ending.finish(sums, call.outputs + pixel, call.residuals ? call.residuals + pixel : nullptr, channel,
+                    call.slopes);
+    }
+  }
 }
 
 // One pixel has too few sums in a panel to keep the multipliers busy, so it takes two. Gives the channels that are
 // left.
-[[gnu::noinline]] Range panel_pairs(const GemmCall& call, Index pixel, Range channels) {
-  const Clamp clamp(*call.range);
+[[gnu::noinline]] Range panel_pairs(const GemmCall& call, const Ending& ending, Index pixel, Range channels) {
   const Index panel = (1 + call.taps * call.depth) * kChannels;
   for (; channels.size() >= 2 * kChannels; channels.begin += 2 * kChannels) {
     const Float* weights[2] = {reinterpret_cast<const Float*>(call.panels) + channels.begin / kChannels * panel};
@@ -175,8 +166,8 @@ template <int Pixels, int Vectors, bool Ragged, class Steps = PlainSteps>
       for (; k + kLanes <= call.depth; k += kLanes) steps.template operator()<kLanes>(load(in + k));
       for (; k < call.depth; ++k) steps.template operator()<1>(load_first_lane(in + k));
     }
-    finish(sums, call.outputs + pixel, call.residuals ? call.residuals + pixel : nullptr, clamp, channels.begin,
-           4 * kLanes);
+    ending.finish(sums, call.outputs + pixel, call.residuals ? call.residuals + pixel : nullptr, channels.begin,
+                  call.slopes);
   }
   return channels;
 }
@@ -187,35 +178,92 @@ using Pipeline = std::conditional_t<InOrder, InOrderPipeline<Ahead>, GemmPipelin
 #endif
 
 template <bool InOrder>
-void whole_panels(const GemmCall& call, Range channels) {
+void whole_panels(const GemmCall& call, const Ending& ending, Range channels) {
   Range pixels{0, call.pixels};
 #if defined(PINEON_SCHEDULED)
   constexpr Index kShortInputBytes = 1024, kShortTapBytes = 64, kLongestTail = InOrder ? 4 : 6;
   pixels.begin = size_t(call.pixels + 7 - kLongestTail) / 8 * 8;
   if (pixels.begin && call.depth * Index{sizeof(Float)} <= (call.taps > 1 ? kShortTapBytes : kShortInputBytes)) {
-    tiles<8, 2, false, Pipeline<InOrder, Lookahead::next_tile>>(call, {0, pixels.begin}, channels);
+    tiles<8, 2, Pipeline<InOrder, Lookahead::next_tile>>(call, ending, {0, pixels.begin}, channels);
   } else if (pixels.begin) {
-    tiles<8, 2, false, Pipeline<InOrder, Lookahead::same_pixels>>(call, {0, pixels.begin}, channels);
+    tiles<8, 2, Pipeline<InOrder, Lookahead::same_pixels>>(call, ending, {0, pixels.begin}, channels);
   }
-  if (pixels.size() > 4) return tiles<6, 2, false>(call, pixels, channels);
+  if (pixels.size() > 4) return tiles<6, 2>(call, ending, pixels, channels);
 #endif
-  if (pixels.size() > 2) return tiles<4, 2, false>(call, pixels, channels);
-  if (pixels.size() > 1) return tiles<2, 2, false>(call, pixels, channels);
-  if (pixels.size() > 0) tiles<1, 2, false>(call, pixels, panel_pairs(call, pixels.begin, channels));
+  if (pixels.size() > 2) return tiles<4, 2>(call, ending, pixels, channels);
+  if (pixels.size() > 1) return tiles<2, 2>(call, ending, pixels, channels);
+  if (pixels.size() > 0) tiles<1, 2>(call, ending, pixels, panel_pairs(call, ending, pixels.begin, channels));
+}
+
+// A panel's width for each pixel of a call, in place of pixels that have fewer channels.
+struct Staged {
+  explicit Staged(Index count) {
+    for (Index first = 0; first < count; first += kPixelGroup)
+      PINEON_UNROLLED for (Index n = 0; n < kPixelGroup; ++n) pixels[first + n] = bytes[first + n];
+  }
+
+  alignas(Vec) std::byte bytes[kCallPixels][2 * sizeof(Vec)];
+  std::byte* pixels[kCallPixels];
+};
+
+// Up to two vectors' bytes of each pixel, as two pieces that may overlap.
+PINEON_INLINE void copy_pixels(std::byte* const* to, Index to_offset, const std::byte* const* from, Index from_offset,
+                               Index pixels, Index bytes) {
+  const auto by_pieces = [&]<Index kPiece>() PINEON_INLINE_LAMBDA {
+    for (Index n = 0; n < pixels; ++n) {
+      const std::byte* source = from[n] + from_offset;
+      std::byte* target = to[n] + to_offset;
+      std::memcpy(target, source, kPiece), std::memcpy(target + bytes - kPiece, source + bytes - kPiece, kPiece);
+    }
+  };
+  if (bytes >= 16) return by_pieces.template operator()<16>();
+  if (bytes >= 8) return by_pieces.template operator()<8>();
+  if (bytes >= 4) return by_pieces.template operator()<4>();
+  by_pieces.template operator()<2>();
+}
+
+// One panel that its outputs or its residuals do not fill. `added` of its channels have a residual.
+template <bool InOrder>
+[[gnu::noinline]] void edge_panel(const GemmCall& call, const Ending& ending, Range channels, Index added) {
+  const Index pixels = round_up(call.pixels, kPixelGroup), offset = channels.begin * sizeof(Float);
+  const Index width = round_up(channels.size(), kLanes);
+  Staged staged(pixels);
+  GemmCall panel = call;
+  panel.panels += offset * (1 + call.taps * call.depth);
+  panel.outputs = staged.pixels, panel.residuals = added > 0 ? staged.pixels : nullptr;
+  if (panel.slopes) panel.slopes += channels.begin;
+  if (added > 0) {
+    std::memset(staged.bytes, 0, pixels * sizeof staged.bytes[0]);
+    copy_pixels(staged.pixels, 0, call.residuals, offset, call.pixels, added * sizeof(Float));
+  }
+  if (width == kChannels) {
+    whole_panels<InOrder>(panel, ending, {0, kChannels});
+  } else {
+    tiles<kPixels, 1>(panel, ending, {0, call.pixels}, {0, kLanes});
+  }
+  copy_pixels(call.outputs, offset, staged.pixels, 0, call.pixels, channels.size() * sizeof(Float));
+}
+
+// Channels that all have a residual, or all have none.
+template <bool InOrder>
+PINEON_INLINE void alike_channels(const GemmCall& call, const Ending& ending, Range channels) {
+  const Range rest{Index(size_t(channels.end) / kChannels * kChannels), channels.end};
+  if (channels.begin < rest.begin) whole_panels<InOrder>(call, ending, {channels.begin, rest.begin});
+  if (rest.size() == kLanes) return tiles<kPixels, 1>(call, ending, {0, call.pixels}, rest);
+  if (!rest.empty()) edge_panel<InOrder>(call, ending, rest, call.residuals ? rest.size() : 0);
 }
 
 template <bool InOrder>
 void run(const GemmCall& call) {
-  const Index whole = size_t(call.channels) / kChannels * kChannels;
-  if (whole) whole_panels<InOrder>(call, {0, whole});
-  const Range pixels{0, call.pixels}, rest{whole, call.channels};
-  if (rest.size() > kLanes) {
-    tiles<kPixels, 2, true>(call, pixels, rest);
-  } else if (rest.size() == kLanes) {
-    tiles<kPixels, 1, false>(call, pixels, rest);
-  } else if (!rest.empty()) {
-    tiles<kPixels, 1, true>(call, pixels, rest);
-  }
+  const Ending ending(call);
+  if (!call.channels_without_residual) return alike_channels<InOrder>(call, ending, {0, call.channels});
+  const Index added = call.channels - call.channels_without_residual;
+  const Range mixed{added - added % kChannels, std::min(round_up(added, kChannels), call.channels)};
+  if (mixed.begin) whole_panels<InOrder>(call, ending, {0, mixed.begin});
+  if (!mixed.empty()) edge_panel<InOrder>(call, ending, mixed, added - mixed.begin);
+  GemmCall plain = call;
+  plain.residuals = nullptr;
+  if (mixed.end < call.channels) alike_channels<InOrder>(plain, ending, {mixed.end, call.channels});
 }
 
 template <bool InOrder>

@@ -44,6 +44,8 @@ PINEON_INLINE void next_weights(const Float*& weights) {
 template <Lookahead Ahead>
 class GemmPipeline {
  public:
+  static constexpr bool kLoadsBias = true;
+
   PINEON_INLINE static void run(Vec (&sums)[8][2], const Float* (&in)[8], const Float*& weights, Index steps) {
     GemmPipeline p;
     load_here<0>(p.w_[0], weights);
@@ -96,6 +98,8 @@ class GemmPipeline {
 template <Lookahead Ahead>
 class InOrderPipeline {
  public:
+  static constexpr bool kLoadsBias = false;
+
   PINEON_INLINE static void run(Vec (&sums)[8][2], const Float* (&in)[8], const Float*& weights, Index steps) {
     InOrderPipeline p;
     load_here<0>(p.v_[kW], weights);

@@ -1,6 +1,7 @@
 // Winograd's F(2,3) and F(4,3), nested. F(4,3) interpolates at 0, +-3/4, +-3/2 and infinity: that halves the rounding
 // error of the usual +-1 and +-2, and every constant is still exact in fp16. At a stride of 2, the even
-// pixels meet two weights, by F(2,2), and the odd ones the third: five products for two outputs.
+// pixels meet two weights, by F(2,2), and the odd ones the third: five products for two outputs. Along an axis with one
+// output there is no transform, which keeps the weights smaller.
 #include "pineon/kernels/winograd.hpp"
 
 #include "kernels/simd/scheduled.hpp"
@@ -12,6 +13,14 @@ template <int Outputs, int Stride>
 struct Transform;
 
 constexpr int points(int outputs, int stride) { return (outputs - 1) * stride + 3; }
+
+template <>
+struct Transform<1, 1> {
+  static constexpr WinogradPoint kPoints[] = {{{1, 0, 0}, 0}, {{0, 1, 0}, 1}, {{0, 0, 1}, 0}};
+
+  PINEON_INLINE static void input(const Vec (&d)[3], Vec (&v)[3]) { v[0] = d[0], v[1] = d[1], v[2] = d[2]; }
+  PINEON_INLINE static void output(const Vec (&m)[3], Vec (&y)[1]) { y[0] = add(add(m[0], m[1]), m[2]); }
+};
 
 template <>
 struct Transform<2, 1> {
@@ -140,8 +149,10 @@ bool output(const WinogradOutputCall& call) {
 PINEON_INLINE void untransform(const WinogradPoint* points, const Vec (&u)[4], float noise, Vec (&g)[3]) {
   const Vec difference = sub(u[1], u[2]), floor = mul(max(max(abs(u[0]), abs(u[1])), abs(u[3])), splat(noise));
   g[0] = mul(u[0], splat(1 / points[0].weights[0]));
-  const float share = points[1].weights[1];  // at a stride of 2, position 2 is the middle weight itself
-  g[1] = share ? select(less(abs(difference), floor), splat(0), mul(difference, splat(0.5f / share))) : u[2];
+  const float share = points[1].weights[1];  // if it is 1 or 0, position 1 or 2 is the middle weight itself
+  g[1] = share == 1 ? u[1]
+         : share    ? select(less(abs(difference), floor), splat(0), mul(difference, splat(0.5f / share)))
+                    : u[2];
   g[2] = u[3];
 }
 
@@ -195,7 +206,7 @@ constexpr WinogradKernel row(const char* name) {
           direct};
 }
 
-constexpr WinogradKernel kRows[] = {row<4, 4, 1>("4x4"), row<2, 4, 1>("2x4"), row<2, 2, 1>("2x2"),
+constexpr WinogradKernel kRows[] = {row<4, 4, 1>("4x4"), row<2, 4, 1>("2x4"), row<2, 2, 1>("2x2"), row<1, 2, 1>("1x2"),
                                     row<2, 2, 2>("strided")};
 PINEON_KERNELS(kRows);
 

@@ -19,7 +19,7 @@ namespace {
 template <bool kIsInOrder>
 class Rotated {
  public:
-  static constexpr bool kInOrder = kIsInOrder;
+  static constexpr bool kInOrder = kIsInOrder, kEndsPartByPart = false;
 
   Rotated(const Head& head, Index length) : weights_(head.weights()), halvings_(weights_ + length * kChannels) {}
 
@@ -106,6 +106,12 @@ class Rotated {
     asm volatile("ldr %q0, [%1], 16" : "=w"(to), "+r"(from));
   }
 
+  // In assembly, or GCC loads a whole step's before it branches on the halvings, and spills the sums.
+  template <int kBytes>
+  void load_weights(int8x16_t& to) const {
+    asm volatile("ldr %q0, [%1, %2]" : "=w"(to) : "r"(weights_), "i"(kBytes));
+  }
+
   static void turn(int8x16_t (&turns)[2], const int8_t* next) {
     asm volatile("rev32 %0.8h, %1.8h\n prfm pldl1keep, [%2, 112]" : "=w"(turns[1]) : "w"(turns[0]), "r"(next));
   }
@@ -126,7 +132,7 @@ class Rotated {
 
   template <int kParts, int kDepth, int kTogether>
   void multiply(TileSums& sums) {
-    w_[0] = here(vld1q_s8(weights_)), w_[1] = here(vld1q_s8(weights_ + 16));
+    load_weights<0>(w_[0]), load_weights<16>(w_[1]);
     multiply<kParts, kDepth, kTogether>(sums, std::make_integer_sequence<int, 2 * kDepth * kParts>());
     weights_ += kDepth * kChannels;
   }
@@ -149,7 +155,7 @@ class Rotated {
       asm volatile("ldr %0, [%1, %2]" : "=r"(halves_[next % 2]) : "r"(weights_), "i"(bytes + 8));
       asm volatile("ldr %d0, [%1, %2]" : "=w"(w_[next % 4]) : "r"(weights_), "i"(bytes));
     } else if constexpr (n % 8 == 0 && next < vectors) {
-      w_[next % 4] = here(vld1q_s8(weights_ + bytes));
+      load_weights<bytes>(w_[next % 4]);
     }
     if constexpr (n % 8 == 0 && next > 2 && next <= vectors && kInOrder)
       asm volatile("ins %0.d[1], %1" : "+w"(w_[(next - 1) % 4]) : "r"(halves_[(next - 1) % 2]));

@@ -87,8 +87,50 @@ void binary(const void* const* in, void* y, Index count, const QuantizedMapParam
   }
 }
 
+// The same sum with each multiplier as two bytes, so that it never leaves 16 bits: of 256 * high + low, the low byte
+// cannot reach the result. Returns false, having done nothing, for the few parameters with which a part might not fit.
+template <class T>
+bool add_by_bytes(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
+  int32_t low[2], high[2], offset = (2 * p.range.zero + 1) << (kAddFractionBits - 1);
+  for (int n = 0; n < 2; ++n) {
+    const int32_t multiplier = p.rescales[n].multiplier;
+    low[n] = static_cast<int8_t>(multiplier), high[n] = (multiplier - low[n]) >> 8;
+    offset -= (p.zeros[n] - kSignFlip<T>)*multiplier;
+  }
+  constexpr int kLargestTogether = 253;
+  const auto fit = [](const int32_t* bytes) { return std::abs(bytes[0]) + std::abs(bytes[1]) <= kLargestTogether; };
+  if (!fit(low) || !fit(high) || std::max(high[0], high[1]) > INT8_MAX || std::abs(offset >> 8) > INT16_MAX)
+    return false;
+
+  const int8x16_t lows[2] = {same_bytes(low[0]), same_bytes(low[1])};
+  const int8x16_t highs[2] = {same_bytes(high[0]), same_bytes(high[1])};
+  const int16x8_t low_offset = vdupq_n_s16(offset & 255), high_offset = vdupq_n_s16(static_cast<int16_t>(offset >> 8));
+  const auto bytes = [=](int8x16_t a, int8x16_t b) {
+    a = veorq_s8(a, same_bytes(kSignFlip<T>)), b = veorq_s8(b, same_bytes(kSignFlip<T>));
+    const auto products = [&](const int8x16_t* by) {
+      return Halves{vmlal_s8(vmull_s8(vget_low_s8(a), vget_low_s8(by[0])), vget_low_s8(b), vget_low_s8(by[1])),
+                    PINEON_ONTO_UPPER(vmlal, s8, PINEON_ON_UPPER(vmull, s8, a, by[0]), b, by[1])};
+    };
+    const auto joined = [&](int16x8_t upper, int16x8_t lower) {
+      const int16x8_t sum = vqaddq_s16(vsraq_n_s16(upper, vaddq_s16(lower, low_offset), 8), high_offset);
+      return std::is_signed_v<T> ? vqshrn_n_s16(sum, kAddFractionBits - 8)
+                                 : vreinterpret_s8_u8(vqshrun_n_s16(sum, kAddFractionBits - 8));
+    };
+    const Halves lower = products(lows), upper = products(highs);
+    return vcombine_s8(joined(upper.low, lower.low), joined(upper.high, lower.high));
+  };
+  if (p.range.high - p.range.low == 255) {
+    for_bytes(bytes, in[0], in[1], y, count);
+  } else {
+    const Narrower<T> narrow(p.range);
+    for_bytes([=](int8x16_t a, int8x16_t b) { return narrow.clamped(bytes(a, b)); }, in[0], in[1], y, count);
+  }
+  return true;
+}
+
 template <class T>
 [[gnu::flatten]] void add(const void* const* in, void* y, Index count, const QuantizedMapParameters& p) {
+  if (add_by_bytes<T>(in, y, count, p)) return;
   const int16x8_t of_a = vdupq_n_s16(static_cast<int16_t>(p.rescales[0].multiplier));
   const int16x8_t of_b = vdupq_n_s16(static_cast<int16_t>(p.rescales[1].multiplier));
   binary<T>(in, y, count, p, [=](Halves a, Halves b) {

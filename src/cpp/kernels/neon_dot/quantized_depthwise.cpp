@@ -50,6 +50,18 @@ Index scratch_bytes(const DepthwiseShape& shape, Index) {
   return bands_of(shape) * columns_under(shape, kStripPixels) * sizeof(Column);
 }
 
+// Of four rows' bytes as they are in memory.
+template <class T>
+Column column_of(int8x16_t first, int8x16_t second, int8x16_t third, int8x16_t fourth) {
+  const auto pairs = [](int8x16_t a, int8x16_t b) {
+    a = veorq_s8(a, same_bytes(kSignFlip<T>)), b = veorq_s8(b, same_bytes(kSignFlip<T>));
+    return Halves{vreinterpretq_s16_s8(vzip1q_s8(a, b)), vreinterpretq_s16_s8(vzip2q_s8(a, b))};
+  };
+  const Halves a = pairs(first, second), b = pairs(third, fourth);
+  return {vreinterpretq_s8_s16(vzip1q_s16(a.low, b.low)), vreinterpretq_s8_s16(vzip2q_s16(a.low, b.low)),
+          vreinterpretq_s8_s16(vzip1q_s16(a.high, b.high)), vreinterpretq_s8_s16(vzip2q_s16(a.high, b.high))};
+}
+
 // Interleaves input columns `span` of the first `row_count` of four rows. The others meet weights of zero.
 template <class T>
 void interleave(const DepthwiseCall& call, const std::byte* const* rows, Index row_count, Range span, Index first,
@@ -62,15 +74,8 @@ void interleave(const DepthwiseCall& call, const std::byte* const* rows, Index r
   for (; x < std::min<Index>(0, span.end); ++x) *to++ = {zero, zero, zero, zero};
   const auto real = [&](Index channels) {
     for (; x < real_end; ++x) {
-      int8x16_t v[4];
-      unrolled<4>(
-          [&]<int n> { v[n] = veorq_s8(load_bytes(from[n] + x * stride, channels), same_bytes(kSignFlip<T>)); });
-      const auto pairs = [&](int n) {
-        return Halves{vreinterpretq_s16_s8(vzip1q_s8(v[n], v[n + 1])), vreinterpretq_s16_s8(vzip2q_s8(v[n], v[n + 1]))};
-      };
-      const Halves a = pairs(0), b = pairs(2);
-      *to++ = {vreinterpretq_s8_s16(vzip1q_s16(a.low, b.low)), vreinterpretq_s8_s16(vzip2q_s16(a.low, b.low)),
-               vreinterpretq_s8_s16(vzip1q_s16(a.high, b.high)), vreinterpretq_s8_s16(vzip2q_s16(a.high, b.high))};
+      const auto row = [&](int n) { return load_bytes(from[n] + x * stride, channels); };
+      *to++ = column_of<T>(row(0), row(1), row(2), row(3));
     }
   };
   count == 16 ? real(16) : count == 8 ? real(8) : real(count);
@@ -85,7 +90,7 @@ inline void add_column(Sums& sums, const Column& x, const Column& weights) {
 template <class T, class Work>
 void for_strips(const DepthwiseCall& call, Work work) {
   const DepthwiseShape& shape = *call.shape;
-  const ByteRange range = byte_range(*call.range);
+  const OutputBytes range(*call.range);
   for (Index begin = 0; begin < call.output_width; begin += kStripPixels) {
     const Range pixels = {begin, std::min(begin + kStripPixels, call.output_width)};
     const Index left = begin * shape.stride_x - call.left;
@@ -100,7 +105,7 @@ void for_strips(const DepthwiseCall& call, Work work) {
 
 // Registers: 16 weights, 4 multipliers, 4 sums.
 template <class T>
-[[gnu::flatten]] void three_by_three(const DepthwiseCall& call) {
+[[gnu::flatten, gnu::noinline]] void three_by_three(const DepthwiseCall& call) {
   auto* columns = reinterpret_cast<Column*>(call.scratch);
   const Index stride = call.shape->stride_x, step = call.output_pixel_stride;
   for_strips<T>(call, [&](const Head& head, const auto& finisher, Index first, Index count, Range pixels, Range span) {
@@ -128,6 +133,50 @@ template <class T>
     };
     head.has_weight_zeros ? rows.template operator()<true>() : rows.template operator()<false>();
   });
+}
+
+// At a stride of 2 only every other column is used twice, by neighbours, so the columns stay in registers.
+// Registers: 12 weights, 4 multipliers, 4 sums, and a column or two.
+template <class T>
+[[gnu::flatten]] void three_by_three_halving(const DepthwiseCall& call) {
+  const OutputBytes range(*call.range);
+  const Index stride = call.input_pixel_stride, step = call.output_pixel_stride, width = call.input_width;
+  const int8x16_t zero = same_bytes(call.range->input_zero ^ kSignFlip<T>);
+  const auto panel = [&](const Head& head, Index first, Index count) {
+    if (count < kChannels || head.has_weight_zeros || finish_of(head, count, range) != Finish::plain) {
+      const std::byte* inputs[3];
+      unrolled<3>([&]<int n> { inputs[n] = call.inputs[n] + first; });
+      std::byte* output = call.outputs[0] + first * head.output_size();
+      DepthwiseCall one = call;
+      one.inputs = inputs, one.outputs = &output, one.channels = count;
+      one.panels = reinterpret_cast<const std::byte*>(&head);
+      return three_by_three<T>(one);
+    }
+    const Finisher<T, Finish::plain> finisher(head, count, range);
+    Column weights[3];
+    unrolled<3>([&]<int kx> { weights[kx] = head.weights<Column>()[1 + kx]; });
+    const std::byte* const rows[3] = {call.inputs[0] + first, call.inputs[1] + first, call.inputs[2] + first};
+    Index x = -call.left, offset = x * stride;
+    const auto next_column = [&] {
+      const Index at = std::exchange(offset, offset + stride);
+      if (size_t(x++) >= size_t(width)) [[unlikely]]
+        return Column{zero, zero, zero, zero};
+      const int8x16_t last = load_bytes(rows[2] + at);
+      return column_of<T>(load_bytes(rows[0] + at), load_bytes(rows[1] + at), last, last);
+    };
+    Sums sums = load_sums(head.bias);
+    add_column(sums, next_column(), weights[0]);
+    std::byte* to = call.outputs[0] + first;
+    for (Index left = call.output_width; left > 0; --left, to += step) {
+      add_column(sums, next_column(), weights[1]);
+      const Column shared = next_column();
+      add_column(sums, shared, weights[2]);
+      finisher.store(sums, to);
+      sums = load_sums(head.bias);
+      add_column(sums, shared, weights[0]);
+    }
+  };
+  for_panels<kChannels>(call.panels, panel_bytes(*call.shape), call.channels, panel);
 }
 
 // Two pixels at a time, so that they share the loads of weights.
@@ -172,6 +221,10 @@ bool suits_three(const Filter& filter, const DepthwiseShape& shape) {
          (shape.stride_y == 1) == kTwoRows && suits_any(filter, shape);
 }
 
+bool suits_halving(const Filter& filter, const DepthwiseShape& shape) {
+  return shape.stride_x == 2 && suits_three<false>(filter, shape);
+}
+
 template <class T>
 constexpr DepthwiseKernel row(const char* variant, int rows, decltype(DepthwiseKernel::run) run,
                               decltype(DepthwiseKernel::suits) suits) {
@@ -190,8 +243,8 @@ constexpr DepthwiseKernel row(const char* variant, int rows, decltype(DepthwiseK
 constexpr DepthwiseKernel kRows[] = {
     row<int8_t>("3x3_dot", 2, three_by_three<int8_t>, suits_three<true>),
     row<uint8_t>("3x3_dot", 2, three_by_three<uint8_t>, suits_three<true>),
-    row<int8_t>("3x3_strided_dot", 1, three_by_three<int8_t>, suits_three<false>),
-    row<uint8_t>("3x3_strided_dot", 1, three_by_three<uint8_t>, suits_three<false>),
+    row<int8_t>("3x3_stride2_dot", 1, three_by_three_halving<int8_t>, suits_halving),
+    row<uint8_t>("3x3_stride2_dot", 1, three_by_three_halving<uint8_t>, suits_halving),
     row<int8_t>("any_dot", 1, any_size<int8_t>, suits_any),
     row<uint8_t>("any_dot", 1, any_size<uint8_t>, suits_any),
 };

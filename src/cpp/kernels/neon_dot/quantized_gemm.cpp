@@ -6,7 +6,7 @@ namespace {
 
 class Dot {
  public:
-  static constexpr bool kInOrder = false;
+  static constexpr bool kInOrder = false, kEndsPartByPart = true;
 
   Dot(const Head& head, Index) : weights_(head.weights()) {}
 
@@ -22,15 +22,31 @@ class Dot {
 
   template <int kParts, int kDepth>
   void step(TileSums& sums, TileInputs& x) {
+    step<kParts, kDepth>(sums, x, []<int> {});
+  }
+
+  // `done.operator()<n>()` is called once part n of every pixel has its products.
+  template <int kParts, int kDepth, class Done>
+  void step(TileSums& sums, TileInputs& x, Done done) {
     int8x16_t inputs[kPixels];
     unrolled<kPixels>([&]<int p> { inputs[p] = load_bytes(std::exchange(x[p], x[p] + kDepth), kDepth); });
-    unrolled<kDepth / 4>([&]<int kLane> {
-      unrolled<kParts>([&]<int n> {
+    unrolled<kParts>([&]<int n> {
+      unrolled<kDepth / 4>([&]<int kLane> {
         const int8x16_t w = vld1q_s8(weights_ + (4 * kLane + n) * 16);
-        unrolled<kPixels>([&]<int p> { sums[p].part[n] = vdotq_laneq_s32(sums[p].part[n], w, inputs[p], kLane); });
+        unrolled<kPixels>([&]<int p> { sums[p].part[n] = with_products<kLane>(sums[p].part[n], w, inputs[p]); });
       });
+      done.template operator()<n>();
     });
     weights_ += kDepth * kChannels;
+  }
+
+  // The 8 of the depth that follow the next step.
+  template <int kParts>
+  void short_step_early(TileSums& sums, const TileInputs& x) const {
+    Dot later = *this;
+    later.weights_ += 16 * kChannels;
+    TileInputs beyond = {x[0] + 16, x[1] + 16, x[2] + 16, x[3] + 16};
+    later.step<kParts, 8>(sums, beyond);
   }
 
   template <int kDepth>
@@ -43,6 +59,13 @@ class Dot {
   }
 
  private:
+  // In assembly, so that it stays in its place and its register.
+  template <int kLane>
+  static int32x4_t with_products(int32x4_t sums, int8x16_t w, int8x16_t x) {
+    asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sums) : "w"(w), "w"(x), "i"(kLane));
+    return sums;
+  }
+
   const int8_t* weights_;
 };
 

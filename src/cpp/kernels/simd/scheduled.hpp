@@ -36,7 +36,8 @@ PINEON_INLINE void keep_here([[maybe_unused]] Vec v) {
 #endif
 }
 
-PINEON_INLINE void fma_here(Vec& sum, Vec a, Vec b) {
+// By value, since GCC may leave in memory a whole object of which assembly is given a part.
+PINEON_INLINE Vec fma_here(Vec sum, Vec a, Vec b) {
 #if !defined(PINEON_SCHEDULED)
   sum = fma(sum, a, b);
 #elif defined(PINEON_TARGET_NEON_FP16)
@@ -44,6 +45,7 @@ PINEON_INLINE void fma_here(Vec& sum, Vec a, Vec b) {
 #else
   asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(b));
 #endif
+  return sum;
 }
 
 #if defined(PINEON_SCHEDULED)

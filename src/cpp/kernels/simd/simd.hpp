@@ -71,6 +71,12 @@ PINEON_INLINE Wide widen(Vec v) { return {{v}}; }
 PINEON_INLINE Vec narrow(Wide w) { return w.part[0]; }
 #endif
 
+PINEON_INLINE Vec load_floats(const float* from) {
+  Wide wide;
+  unroll<kWideParts>([&](auto n) PINEON_INLINE_LAMBDA { wide.part[n] = load(from + 4 * n); });
+  return narrow(wide);
+}
+
 template <class Function>
 PINEON_INLINE Vec through_float32(Vec v, Function function) {
   Wide w = widen(v);

@@ -3,6 +3,15 @@
 #include <cmath>
 
 namespace pineon {
+namespace {
+
+std::optional<GemmActivation::Function> in_registers(std::string_view function) {
+  constexpr std::string_view kNames[] = {"none", "relu", "prelu", "hard_swish"};
+  const auto found = std::ranges::find(kNames, function);
+  return found == std::end(kNames) ? std::nullopt : std::optional(GemmActivation::Function(found - kNames));
+}
+
+}  // namespace
 
 Epilogue::Epilogue(const Signature& signature, const Attributes& attributes, Kernel own)
     : element_bytes_(size_of(signature.outputs[0].dtype)), has_residual_(signature.inputs.size() > 1) {
@@ -24,23 +33,31 @@ Epilogue::Epilogue(const Signature& signature, const Attributes& attributes, Ker
   settings_.residual_first = residual == "before";
   settings_.scale = attributes.real("scale", 1);
   settings_.shift = attributes.real("shift", 0);
-  const bool only_clamps = function == "none" && settings_.scale == 1 && settings_.shift == 0;
-  const bool clamps = settings_.low > -INFINITY || settings_.high < INFINITY;
-  const Kernel needed = has_residual_ ? Kernel::adds_and_clamps : clamps ? Kernel::clamps : Kernel::does_nothing;
-  if (only_clamps && own >= needed) {
-    kernel_adds_residual_ = has_residual_;
-    return;
-  }
-  kernel_ = &choose_variant<EpilogueKernel>(output.dtype, function);
-  range_.low = -INFINITY, range_.high = INFINITY;
   if (function == "prelu") {
+    constexpr Index kWidestPanel = 16;
     const auto* slopes = static_cast<const float*>(attributes.elements("slopes", DType::f32, output.channels()));
     slopes_.assign(slopes, slopes + output.channels());
-    slopes_.resize(slopes_.size() + 8);
+    slopes_.resize(slopes_.size() + kWidestPanel);
   }
+  const bool is_scaled = settings_.scale != 1 || settings_.shift != 0, only_clamps = function == "none" && !is_scaled;
+  if (const auto cheap = in_registers(function); cheap && own == Kernel::is_gemm && !only_clamps)
+    activation_ = {*cheap, settings_.residual_first, is_scaled, settings_.scale, settings_.shift};
+  const bool clamps = settings_.low > -INFINITY || settings_.high < INFINITY;
+  const Kernel needed = has_residual_ ? Kernel::adds_and_clamps : clamps ? Kernel::clamps : Kernel::does_nothing;
+  if (activation_ || (only_clamps && own >= needed)) {
+    kernel_adds_residual_ = has_residual_;
+  } else {
+    kernel_ = &choose_variant<EpilogueKernel>(output.dtype, function);
+    range_.low = -INFINITY, range_.high = INFINITY;
+  }
+  require(!has_residual_ || signature.inputs[1].channels() == output.channels() ||
+              (own == Kernel::is_gemm && kernel_adds_residual_),
+          "this layer's residual must have all its channels");
 }
 
 void Epilogue::add_to(Operator::Traits& traits, const TensorType& output) const {
+  constexpr double kActivationCyclesPerByte = 0.15;
+  if (activation_) traits.cycles += kActivationCyclesPerByte * output.bytes();
   if (!kernel_) return;
   traits.kernels.push_back(&kernel_->id);
   traits.cycles += double(kernel_->cycles_per_element) * output.elements();
@@ -55,7 +72,7 @@ Epilogue::Batch::Batch(const Epilogue& epilogue, const Call& call, Range channel
                epilogue.has_residual_ ? call.inputs[1].pixel_stride : 0,
                0,
                channels.size(),
-               epilogue.slopes_.empty() ? nullptr : epilogue.slopes_.data() + channels.begin,
+               epilogue.slopes(channels.begin),
                &epilogue.settings_},
       channel_offset_(channels.begin * epilogue.element_bytes_) {}
 

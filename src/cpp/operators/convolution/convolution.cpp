@@ -19,6 +19,12 @@ double multiply_adds_of(double pixels, const ConvolutionShape& shape) {
   return pixels * shape.batch * shape.y.kernel * shape.x.kernel * shape.group_inputs() * shape.output_channels;
 }
 
+// With fewer channels than the output, it is as if padded with zeros.
+bool suits_as_residual(const TensorType& residual, const TensorType& output, Index groups) {
+  return residual.rank() == 4 && std::equal(output.shape.begin(), output.shape.end() - 1, residual.shape.begin()) &&
+         residual.channels() <= output.channels() && residual.channels() >= (groups > 1 ? output.channels() : 1);
+}
+
 std::unique_ptr<Operator> make_convolution(Signature signature, const Attributes& attributes) {
   const ConvolutionShape shape(signature, attributes, false);
   if (auto depthwise = try_depthwise(signature, shape, attributes)) return depthwise;
@@ -70,7 +76,7 @@ ConvolutionShape::ConvolutionShape(const Signature& signature, const Attributes&
   require(is_float() ? weights_dtype == DType::f32 : size_of(weights_dtype) == 1, "the weights have the wrong dtype");
   require(out.dtype == dtype || (!is_float() && out.dtype == DType::i32), "a convolution's output has the wrong dtype");
   if (signature.inputs.size() == 2)
-    require(is_float() && signature.inputs[1].dtype == dtype && signature.inputs[1].shape == out.shape,
+    require(is_float() && signature.inputs[1].dtype == dtype && suits_as_residual(signature.inputs[1], out, groups),
             "a residual must be like the output");
 }
 
@@ -79,7 +85,7 @@ std::optional<ConvolutionShape> ConvolutionShape::resized(const Signature& signa
   const TensorType &in = signature.inputs.at(0), &out = signature.outputs.at(0);
   require(in.rank() == 4 && out.rank() == 4 && in.shape[0] == out.shape[0] && out.elements() > 0 &&
               in.channels() == input_channels && out.channels() == output_channels &&
-              (signature.inputs.size() == 1 || signature.inputs[1].shape == out.shape),
+              (signature.inputs.size() == 1 || suits_as_residual(signature.inputs[1], out, groups)),
           "only a convolution's batch, height and width can change");
   ConvolutionShape shape = *this;
   const std::vector<Index> before = attributes.integers("before", 2);
@@ -94,6 +100,9 @@ std::optional<ConvolutionShape> ConvolutionShape::resized(const Signature& signa
 }
 
 std::unique_ptr<Operator> Convolution::resized(const Signature& signature, const Attributes& attributes) const {
+  require(signature.inputs.size() == this->signature().inputs.size() &&
+              signature.inputs.back().channels() == this->signature().inputs.back().channels(),
+          "a convolution's residual cannot change its channels");
   const std::optional<ConvolutionShape> shape = shape_.resized(signature, attributes);
   return shape ? with_shape(signature, *shape) : nullptr;
 }

@@ -75,6 +75,11 @@ class Depthwise final : public Convolution {
     }
   }
 
+  void list_state(Lines& lines) const override {
+    Operator::list_state(lines);
+    lines.add(this, sizeof *this), lines.add(kernel_, sizeof *kernel_), lines.add(packed_.get(), sizeof *packed_);
+  }
+
  private:
   void pack(const Attributes& attributes) {
     const Index width = kernel_->tile_channels, panels = ceil_div(shape_.output_channels, width);
@@ -112,6 +117,7 @@ class Depthwise final : public Convolution {
     traits_.rows_together = rows_together_ > 1 ? rows_together_ * row_step_ : 1;
     traits_.channel_grain = round_up(kCacheLine / size_of(shape_.dtype), kernel_->tile_channels);
     traits_.weight_bytes = packed_->size();
+    traits_.weights = packed_.get();
     traits_.cycles = traits_.multiply_adds / kernel_->multiply_adds_per_cycle;
     traits_.tile_cycles = 150;
     epilogue_.add_to(traits_, output());

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "cpu/memory_cost.hpp"
-#include "cpu/prefetcher.hpp"
+#include "cpu/next_weights.hpp"
 #include "operators/common/epilogue.hpp"
 #include "operators/common/matrix.hpp"
 #include "operators/common/pixel_pointers.hpp"
@@ -22,7 +22,7 @@ class GemmConvolution final : public Convolution {
  public:
   GemmConvolution(const Signature& signature, const ConvolutionShape& shape, const Attributes& attributes)
       : Convolution(signature, shape),
-        epilogue_(signature, attributes, Epilogue::Kernel::adds_and_clamps),
+        epilogue_(signature, attributes, Epilogue::Kernel::is_gemm),
         rows_(shape.y, shape.transposed),
         columns_(shape.x, shape.transposed),
         element_bytes_(size_of(shape.dtype)),
@@ -99,6 +99,25 @@ class GemmConvolution final : public Convolution {
                    streams_weights_ && channels.end < tile.channels.end, finished);
       channel = channels.end;
     }
+  }
+
+  // Where each pixel stands alone, threads can have equal shares however few the rows are.
+  std::vector<std::shared_ptr<const Operator>> passes(int threads) const override {
+    if (threads == 1 || !pointwise_ || shape_.transposed || output().rows() == 1 || output().width() == 1) return {};
+    Signature one_row = signature();
+    for (std::vector<TensorType>* types : {&one_row.inputs, &one_row.outputs})
+      for (TensorType& type : *types) type.shape = {1, 1, output_pixels(), type.channels()};
+    ConvolutionShape shape = shape_;
+    shape.batch = shape.y.input = shape.y.output = 1, shape.x.input = shape.x.output = output_pixels();
+    return {std::make_shared<GemmConvolution>(*this, one_row, shape)};
+  }
+
+  void list_state(Lines& lines) const override {
+    Operator::list_state(lines);
+    lines.add(this, sizeof *this), lines.add(kernel_, sizeof *kernel_), lines.add(packed_.get(), sizeof *packed_);
+    for (const auto& phase : phase_offsets_) lines.add(&phase, sizeof phase);
+    for (const Phases* phases : {&rows_, &columns_})
+      for (const auto& phase : phases->reached) lines.add(&phase, sizeof phase), lines.add(phase.second);
   }
 
  private:
@@ -222,6 +241,7 @@ class GemmConvolution final : public Convolution {
     call_pixels_ = kernel_->groups_stand_alone && calls_are_long ? kPixelGroup : kernel_->tile_pixels;
     // A tile writes a piece of many lines, so they are read first, unless one line after another is filled.
     fetches_outputs_ = !shape_.transposed && output().pixel_bytes() > kCacheLine && output().bytes() > cache_share();
+    fetches_residuals_ = !shape_.transposed && output().bytes() > cache_share() / 4;
     // If few pixels pass the weights, DRAM is the limit: each chunk is then fetched while the one before it is in use.
     const Index groups = ceil_div(output_pixels(), kPixelGroup);
     streams_weights_ = !shape_.transposed && groups > 2 && groups <= 32 && packed_->size() > cache_share() / 2 &&
@@ -283,6 +303,7 @@ class GemmConvolution final : public Convolution {
     traits_.weight_bytes = packed_->size();
     traits_.weights = packed_.get();
     traits_.waits_for_weights = !shape_.transposed && output_pixels() <= kMostPixelsThatWait;
+    if (output_pixels() == 1 && packed_->size() > cache_share(1) / 2) traits_.most_threads = tuning().streaming_threads;
 
     const double padding = double(round_up(group, ceil_div(panel, 2))) / std::max<Index>(1, group);
     const double pixel_cycles = (3.0 + taps_) * (0.5 + 0.5 * shape_.groups) + 0.4 * output().pixel_bytes();
@@ -318,7 +339,9 @@ class GemmConvolution final : public Convolution {
           groups_(ceil_div(channels.size(), shape_.group_outputs())),
           finished_(finished),
           fetches_outputs_(op.fetches_outputs_ && !call.outputs[0].ring_rows &&
-                           channels.size() == shape_.output_channels) {
+                           channels.size() == shape_.output_channels),
+          fetches_residuals_(residuals_ && !call.inputs[1].ring_rows && channels.size() == shape_.output_channels &&
+                             op.fetches_residuals_ && call.inputs[1].pixel_stride <= 2 * op.output().pixel_bytes()) {
       const Index taps = row_taps_.size() * column_taps_.size();
       const Index panel =
           group * op.panels_in_group() + (channels.begin - group * shape_.group_outputs()) / op.kernel_->tile_channels;
@@ -332,7 +355,10 @@ class GemmConvolution final : public Convolution {
                0,
                std::min(channels.size(), shape_.group_outputs()),
                &op.epilogue_.kernel_range(),
-               op.kernel_scratch_.in(call)};
+               op.kernel_scratch_.in(call),
+               op.epilogue_.activation(),
+               op.epilogue_.slopes(channels.begin),
+               residuals_ ? std::clamp<Index>(channels.end - op.input(1).channels(), 0, channels.size()) : 0};
     }
 
     void fetch_next_chunk_during(Range rows) {
@@ -402,10 +428,14 @@ class GemmConvolution final : public Convolution {
         point(outputs_ + gemm_.pixels, out + first * out_stride, out_stride, count);
         if (residuals_) point(residuals_ + gemm_.pixels, residual + first * residual_stride, residual_stride, count);
         segments_[segment_count_++] = {row, px_ + first * step, count};
-        const bool full = (gemm_.pixels += count) == op_.call_pixels_;
-        if (full) multiply();
-        if (const Index next = first + count; full && fetches_outputs_ && next < end)
-          Prefetcher(out + next * out_stride, std::min(end - next, op_.call_pixels_) * out_stride, 1).step();
+        if ((gemm_.pixels += count) != op_.call_pixels_) continue;
+        multiply();
+        const Index next = first + count, ahead = std::min(end - next, op_.call_pixels_);
+        const auto fetch = [&](const std::byte* pixels, Index stride) {
+          if (ahead > 0) Prefetcher(pixels + next * stride, ahead * stride, 1).step();
+        };
+        if (fetches_outputs_) fetch(out, out_stride);
+        if (fetches_residuals_) fetch(residual, residual_stride);
       }
     }
 
@@ -432,12 +462,13 @@ class GemmConvolution final : public Convolution {
     }
 
     const std::byte* copy_window_row(Index slot, const std::byte* row, Index column) {
-      const Index bytes = shape_.input_channels * op_.element_bytes_;
+      const Index bytes = shape_.input_channels * op_.element_bytes_, stride = call_.inputs[0].pixel_stride;
       std::byte* patch = op_.patches_.in(call_) + slot * op_.zeros_.size();
-      for (Index k = 0; k < shape_.x.kernel; ++k, ++column) {
-        const bool inside = column >= 0 && column < shape_.x.input;
-        std::memcpy(patch + k * bytes, inside ? row + column * call_.inputs[0].pixel_stride : op_.zeros_.data(), bytes);
-      }
+      std::memcpy(patch, op_.zeros_.data(), op_.zeros_.size());
+      const Range inside{std::max<Index>(0, -column), std::min(shape_.x.kernel, shape_.x.input - column)};
+      const Index together = stride == bytes ? inside.size() : 1;
+      for (Index k = inside.begin; k < inside.end; k += together)
+        std::memcpy(patch + k * bytes, row + (column + k) * stride, together * bytes);
       return patch;
     }
 
@@ -470,6 +501,7 @@ class GemmConvolution final : public Convolution {
         advance_pointers(outputs_, pixels, output_bytes);
         if (residuals_) advance_pointers(residuals_, pixels, output_bytes);
         gemm.panels += weight_bytes;
+        if (gemm.slopes) gemm.slopes += gemm.channels;
         op_.kernel_->run(gemm);
       }
     }
@@ -491,7 +523,7 @@ class GemmConvolution final : public Convolution {
     Prefetcher next_chunk_;
     const Index groups_;
     Epilogue::Batch* const finished_;
-    const bool fetches_outputs_;
+    const bool fetches_outputs_, fetches_residuals_;
   };
 
   const Epilogue epilogue_;
@@ -504,7 +536,7 @@ class GemmConvolution final : public Convolution {
   const GemmKernel* kernel_;
   std::map<Phase, Index> phase_offsets_;
   Index taps_, chunk_, band_rows_, band_columns_, call_pixels_;
-  bool streams_weights_, fetches_outputs_;
+  bool streams_weights_, fetches_outputs_, fetches_residuals_;
   Scratch<const std::byte*> inputs_, residuals_, input_rows_;
   Scratch<std::byte*> outputs_;
   Scratch<Segment> segments_;

@@ -1,7 +1,7 @@
 // 3x3 convolution by Winograd's method, a block of tiles at a time, so that the transformed data stays in cache.
 #include <bit>
 
-#include "cpu/prefetcher.hpp"
+#include "cpu/next_weights.hpp"
 #include "operators/common/scratch.hpp"
 #include "operators/convolution/winograd_layer.hpp"
 
@@ -75,9 +75,20 @@ class Winograd final : public Convolution {
         layer_.transform_input(call, corners[n],
                                {inputs_.in(call) + n * input().pixel_bytes(), input_position_stride_});
       }
+      // The transforms hop from pixel to pixel, and would wait for DRAM at each. So this block's outputs and the next
+      // one's inputs are fetched among the products.
+      Index fetched = 0, turns = 0;
+      const Index all_turns = b_.positions * ceil_div(shape_.output_channels, b_.chunk);
+      const auto fetch = [&] {
+        for (++turns; fetched < tiles && fetched * all_turns < turns * tiles; ++fetched) {
+          layer_.fetch_outputs(call, corners[fetched]);
+          if (const Index n = next + tiles + fetched; n < end)
+            layer_.fetch_inputs(call, layer_.corner_of(top + n / across, left + n % across));
+        }
+      };
       for (Index channel = 0; channel < shape_.output_channels; channel += b_.chunk) {
         const Range channels{channel, std::min(channel + b_.chunk, shape_.output_channels)};
-        multiply(call, tiles, channels.size(), layer_.panels(0, channel));
+        multiply(call, tiles, channels.size(), layer_.panels(0, channel), fetch);
         Epilogue::Batch finished(layer_.epilogue, call, channels);
         for (Index n = 0; n < tiles; ++n)
           layer_.transform_output(call, corners[n],
@@ -95,7 +106,8 @@ class Winograd final : public Convolution {
  private:
   static constexpr Index kParts = 12;
 
-  void multiply(const Call& call, Index tiles, Index channels, const std::byte* panels) const {
+  template <class Between>
+  void multiply(const Call& call, Index tiles, Index channels, const std::byte* panels, Between between) const {
     const std::byte* from[kLargestWinogradBlock];
     std::byte* to[kLargestWinogradBlock];
     for (Index n = 0; n < round_up(tiles, kPixelGroup); ++n) {
@@ -107,6 +119,7 @@ class Winograd final : public Convolution {
     GemmCall gemm{from, 1, shape_.input_channels, panels, to, nullptr, tiles, channels, &kUnclamped, nullptr};
     for (Index position = 0; position < b_.positions; ++position) {
       gemm.panels = panels + b_.matrix_of[position] * panel_step;
+      between();
       b_.gemm->run(gemm);
       if (call.next_weights) call.next_weights->after(tiles * channels * shape_.input_channels);
       for (Index first = 0; first < tiles && position + 1 < b_.positions; first += kPixelGroup) {

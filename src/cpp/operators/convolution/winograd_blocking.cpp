@@ -97,7 +97,7 @@ WinogradBlocking::WinogradBlocking(const ConvolutionShape& shape, const Winograd
   weight_bytes = matrices * ceil_div(shape.output_channels, gemm.tile_channels) * panel_bytes;
   const Index inputs = shape.input_channels, outputs = round_up(shape.output_channels, gemm.tile_channels);
   chunk = std::min(outputs, round_up(std::max(2 * kCacheLine / element, inputs / 4), gemm.tile_channels));
-  const double transform_cost = transform.stride == 2       ? 3.5
+  const double transform_cost = transform.stride == 2 || transform.tile_height == 1 ? 3.5
                                 : transform.tile_width == 4 ? 6.0
                                                             : 4.5;  // for each value, as multiply-adds
   const double all_positions = double(tiles) * positions, rate = gemm.rate();

@@ -1,5 +1,6 @@
 #include "operators/convolution/winograd_layer.hpp"
 
+#include "cpu/prefetcher.hpp"
 #include "operators/convolution/unmixing.hpp"
 
 namespace pineon {
@@ -37,6 +38,16 @@ std::vector<double> unmixing_of(const WinogradPoint* points, Index count) {
   for (const WinogradPoint& point : std::span(points, count))
     mixes.insert(mixes.end(), point.weights, point.weights + 3);
   return unmixing(mixes, 3);
+}
+
+// The part of a rectangle that lies in an image, less its first pixel if that is a row's.
+void fetch_pixels(const View& view, Index image, Index height, Index width, Index pixel_bytes, Range rows,
+                  Range columns) {
+  const Range inside{std::max<Index>(columns.begin, 1), std::min(columns.end, width)};
+  if (view.ring_rows || inside.empty() || view.pixel_stride > 2 * pixel_bytes) return;
+  const Index bytes = (inside.size() - 1) * view.pixel_stride + pixel_bytes;
+  for (Index y = std::max<Index>(rows.begin, 0); y < std::min(rows.end, height); ++y)
+    Prefetcher(view.pixel(image * height + y, inside.begin), bytes, 1).step();
 }
 
 }  // namespace
@@ -98,6 +109,23 @@ void WinogradLayer::unpack(Index channel, float* weights) const {
     const std::byte* row = inside ? call.inputs[0].row(corner.image * shape.y.input + y) : nullptr;
     for (Index x = left; x < right; ++x) *pixel++ = size_t(x) < size_t(inside) ? row + x * stride : zeros_.data();
   }
+}
+
+// Its first columns came with the tile before.
+void WinogradLayer::fetch_inputs(const Call& call, const Corner& corner) const {
+  const Index top = corner.y * shape.y.stride - shape.y.before, left = corner.x * shape.x.stride - shape.x.before;
+  const Index right = left + blocking.transform->points_across;
+  fetch_pixels(call.inputs[0], corner.image, shape.y.input, shape.x.input, shape.input_channels * blocking.element,
+               {top, top + blocking.transform->points_down}, {corner.x ? right - width * shape.x.stride : left, right});
+}
+
+void WinogradLayer::fetch_outputs(const Call& call, const Corner& corner) const {
+  const auto fetch = [&](const View& view) {
+    fetch_pixels(view, corner.image, shape.y.output, shape.x.output, shape.output_channels * blocking.element,
+                 {corner.y, corner.y + height}, {corner.x, corner.x + width});
+  };
+  fetch(call.outputs[0]);
+  if (epilogue.has_residual()) fetch(call.inputs[1]);
 }
 
 void WinogradLayer::transform_input(const Call& call, const Corner& corner, Transformed to) const {

@@ -37,6 +37,10 @@ class WinogradLayer {
   // One output channel's weights, to rounding.
   void unpack(Index channel, float* weights) const;
 
+  // From whole tensors: rings are in cache already.
+  void fetch_inputs(const Call& call, const Corner& corner) const;
+  void fetch_outputs(const Call& call, const Corner& corner) const;
+
   void transform_input(const Call& call, const Corner& corner, Transformed to) const;
 
   // Writes the pixels that are `wanted`. The others go to `discarded`, which has room for the channels.

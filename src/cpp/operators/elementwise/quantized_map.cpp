@@ -24,6 +24,8 @@ class Gatherer {
 
   void repeat_pixels() { pixel_step_ = 0; }
 
+  bool is_dense(Index channels) const { return channel_step_ && pixel_step_ == channels * size_; }
+
   const void* fetch(const std::byte* row, Index x, Index pixels, Range channels) {
     const std::byte* from = row + x * pixel_step_ + channels.begin * channel_step_;
     const Index bytes = channels.size() * size_, total = pixels * bytes;
@@ -117,6 +119,8 @@ class QuantizedMap final : public Operator {
     const Index size = size_of(output().dtype), bytes = channels.size() * size;
     Index step = kPiece / channels.size();
     if (step >= 16) step -= step % 16;  // whole vectors
+    const auto is_dense = [&](const Gatherer& each) { return each.is_dense(channels.size()); };
+    if (y.pixel_stride == bytes && std::all_of(gatherers, gatherers + inputs_, is_dense)) step = pixels.size();
     for (Index x = pixels.begin; x < pixels.end; x += step) {
       const Index count = std::min(step, pixels.end - x);
       const void* runs[kMostInputs];

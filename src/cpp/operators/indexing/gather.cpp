@@ -47,9 +47,10 @@ class GatherPacked final : public Operator {
   GatherPacked(Signature signature, const Attributes& attributes)
       : Operator(std::move(signature)),
         layer_(attributes.op("layer")),
-        packer_(dynamic_cast<const Packer*>(layer_.get())) {
+        packer_(dynamic_cast<const Packer*>(layer_.get())),
+        array_(attributes.text("array")) {
     require(packer_ && packer_->recall() == Packer::Recall::exact, "gather_packed: the layer cannot give rows back");
-    const TensorType table = packer_->unpacked_type("weights");
+    const TensorType table = packer_->unpacked_type(array_);
     require(this->signature().inputs.size() == 1 && this->signature().outputs.size() == 1 &&
                 (input().dtype == DType::i32 || input().dtype == DType::i64) && output().dtype == table.dtype &&
                 output().elements() == exact_product(input().elements(), table.channels()),
@@ -63,13 +64,14 @@ class GatherPacked final : public Operator {
     for (Index n = tile.rows.begin; n < tile.rows.end; ++n) {
       const Index row = read_index(call.inputs[0].data(), input().dtype, n, table_rows_, *call.fault);
       if (row < 0) return;
-      packer_->unpack("weights", row, call.outputs[0].data() + n * row_bytes_);
+      packer_->unpack(array_, row, call.outputs[0].data() + n * row_bytes_);
     }
   }
 
  private:
   const std::shared_ptr<const Operator> layer_;
   const Packer* const packer_;
+  const std::string array_;
   Index table_rows_, row_bytes_;
 };
 

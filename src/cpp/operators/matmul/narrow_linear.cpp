@@ -12,7 +12,8 @@ namespace pineon {
 namespace {
 
 // Integers are held less their "least". With "paired", they come two to a byte, the low half first, in whole blocks.
-// A "zero" that all the blocks share takes the place of "zeros". Halves may come as float32.
+// A "zero" that all the blocks share takes the place of "zeros". Halves may come as float32, and
+// bfloat16 comes as uint16. Either can give a row's "values" in float32.
 class NarrowLinear final : public Linear {
  public:
   NarrowLinear(const Signature& types, const Attributes& attributes)
@@ -23,11 +24,12 @@ class NarrowLinear final : public Linear {
         is_paired_(attributes.integer("paired", 0)) {
     const Index channels = output().channels(), block = attributes.integer("block"), depth = input().channels();
     const bool is_half = kernel_.bits == 16;
-    require(
-        input().dtype == DType::f32 && depth > 0 && gemm_.tile_channels == kNarrowChannels &&
-            (is_half ? weights_.dtype == DType::f16 || weights_.dtype == DType::f32 : size_of(weights_.dtype) == 1) &&
-            (block == depth || (!is_half && block > 0 && block < depth && block % kNarrowStep == 0)),
-        "narrow_linear: the types do not fit");
+    const bool has_its_dtype = !is_half        ? size_of(weights_.dtype) == 1
+                               : is_bfloat16() ? weights_.dtype == DType::u16
+                                               : weights_.dtype == DType::f16 || weights_.dtype == DType::f32;
+    require(input().dtype == DType::f32 && depth > 0 && gemm_.tile_channels == kNarrowChannels && has_its_dtype &&
+                (block == depth || (!is_half && block > 0 && block < depth && block % kNarrowStep == 0)),
+            "narrow_linear: the types do not fit");
     layout_ = {ceil_div(depth, block), round_up(block, kNarrowStep), 0, !is_half && !attributes.has("zero"),
                float(attributes.real("zero", 0)) - least_};
     require(weights_.shape == std::vector{channels, is_paired_ ? padded_depth() / 2 : depth} &&
@@ -57,8 +59,9 @@ class NarrowLinear final : public Linear {
   }
 
   TensorType unpacked_type(std::string_view array) const override {
-    require(array == "weights" || (array == "scales" && kernel_.bits < 16), "this layer cannot give that back");
-    return array == "weights" ? weights_ : TensorType{DType::f32, {output().channels(), layout_.blocks}};
+    if (array == "weights") return weights_;
+    require(array == (kernel_.bits < 16 ? "scales" : "values"), "this layer cannot give that back");
+    return {DType::f32, {output().channels(), kernel_.bits < 16 ? layout_.blocks : input().channels()}};
   }
 
   void unpack(std::string_view array, Index channel, std::byte* row) const override {
@@ -67,9 +70,12 @@ class NarrowLinear final : public Linear {
     if (array == "scales") {
       for (Index block = 0; block < layout_.blocks; ++block)
         std::memcpy(row + 4 * block, panel + scale_at(block, lane), 4);
-    } else if (weights_.dtype == DType::f32) {
-      for (Index k = 0; k < input().channels(); ++k)
-        reinterpret_cast<float*>(row)[k] = value_of_half(*reinterpret_cast<const uint16_t*>(panel + half_at(k, lane)));
+    } else if (weights_.dtype == DType::f32 || array == "values") {
+      const bool is_high_half = is_bfloat16();
+      for (Index k = 0; k < input().channels(); ++k) {
+        const uint32_t bits = *reinterpret_cast<const uint16_t*>(panel + half_at(k, lane));
+        reinterpret_cast<float*>(row)[k] = is_high_half ? std::bit_cast<float>(bits << 16) : value_of_half(bits);
+      }
     } else if (kernel_.bits == 16) {
       for (Index k = 0; k < input().channels(); ++k) std::memcpy(row + 2 * k, panel + half_at(k, lane), 2);
     } else {
@@ -92,6 +98,7 @@ class NarrowLinear final : public Linear {
   }
 
  private:
+  bool is_bfloat16() const { return std::string_view(kernel_.id.variant) == "bfloat16"; }
   Index padded_depth() const { return layout_.blocks * layout_.block_depth; }
 
   // Offsets within a panel, whose lines have a word for each channel.

@@ -21,6 +21,7 @@ class Variables:
 
     def hand_to(self, session: Session) -> None:
         self._values, self.holder = self.values(), None
+        session.reset()
         session.set_variables(self._values)
         self.holder = session
 

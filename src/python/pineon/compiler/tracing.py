@@ -20,6 +20,7 @@ from pineon.errors import Error, ModelError, ShapeError, UnsupportedError
 from pineon.graph.budget import Budget
 from pineon.graph.nodes import CONTROLS, Node, Subgraph, own_inputs, subgraphs_of
 from pineon.graph.problems import MALFORMED, Problems, blamed, quoted
+from pineon.graph.specs import held_name
 from pineon.native.base import Array
 from pineon.records import NamedTuple
 from pineon.shapes.dims import any_free, settled
@@ -248,6 +249,10 @@ class _Tracer:
                 # The weights move on in 8 bits.
                 weights.append(Node(source.op, source.inputs, [name], source.attributes, source.name))
                 constants.update({part: self.g.constants[part] for part in source.inputs if part})
+            elif (turn := self.g.producer(self.names[x], "Transpose")) and turn.inputs[0] == held_name(name):
+                # A cache moves on as it is held, so that it can still grow in place.
+                weights.append(Node(turn.op, turn.inputs, [name], turn.attributes, turn.name))
+                inputs[turn.inputs[0]] = Port(_pattern(self.g.shape(turn.inputs[0])))
             elif x.known:
                 constants[name] = self.builder.weight(x)
             elif x.sizes is not None and are_whole(x.sizes.flat):

@@ -109,9 +109,8 @@ class Trace:
         appends = appended_inputs(g, self._results, self._work.inputs)
         steps, arguments, types, trims, labels = lower(g, {name: x.type for name, x in inputs.tensors.items()})
         names = [*self._results, *(f"\0length of {self._results[trim.output]}" for trim in trims)]
-        program = assemble(
-            steps, arguments, types, labels, (budget.memory, budget.multiply_adds, budget.cycles), inputs.tape
-        )
+        spent = budget.memory, budget.multiply_adds, budget.cycles
+        program = assemble(steps, arguments, types, labels, spent, inputs.tape, budget.tokens)
         outputs, controls = [(name, appends.get(name, "")) for name in names], [*map(_control, self._calls)]
         return Data(
             Variant(self.note, inputs.ports, outputs, trims, self._work.carries, controls, bool(self._rest), program)

@@ -125,6 +125,10 @@ class Builder:
         """Checks a size against the limits. Call it before building a large array with NumPy."""
         self._budget.check(type)
 
+    def limit_work_for_each(self, tokens: int) -> None:
+        """A prompt is as much work as its tokens one by one, so the limits on work then hold for each of them."""
+        self._budget.tokens = tokens
+
     def emit(self, make: Callable[[], Operator], inputs: Sequence[Tensor], output: TensorType) -> Tensor:
         """Adds one native operator, whose inputs and output have exactly these types.
 

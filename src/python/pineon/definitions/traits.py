@@ -44,6 +44,7 @@ class Traits(NamedTuple):
     # What `load` can report before any size is known.
     choices: Mapping[str, Collection[object]] = {}  # the supported values of some attributes
     lacks: Callable[[Node, Constants], str] | None = None  # says what else is unsupported in a node, or gives ""
+    may_skip_inputs: bool = False  # even among any number of them
     takes_doubles: bool = True
     changes_dtype: bool = False  # its first output need not have its first input's
 
@@ -57,6 +58,7 @@ class Traits(NamedTuple):
     either_layout: bool = False  # it is as quick in NCHW, so no Transpose is added for its sake
     filters: Literal["plain", "transposed", ""] = ""  # its second input is a convolution's, in the node's layout
     extends: Mapping[int, int] = {}  # for an output, the input that it lengthens along axis 2: a key-value cache
+    overwrites: int | None = None  # the input whose place its output may take, if that is a cache with room to spare
 
     # What becomes of values, and whether float16 can hold them.
     keeps: Keeps = "nothing"

@@ -48,6 +48,7 @@ class Writer:
         self.limits = limits
         self.graph = Graph(format=format)
         self.constants = self.graph.constants
+        self.nibble_constants: set[str] = set()  # whose bytes each stand for a 4-bit integer of the file
         self.taken: set[str] = set()
         self.origin = ""
         self._serial = 0

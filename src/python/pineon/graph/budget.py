@@ -23,6 +23,7 @@ class Budget:
         self.memory = 0
         self.multiply_adds = 0
         self.cycles = 0.0
+        self.tokens = 1  # among which a run's work is shared out before it is held to the limits
 
     def check(self, tensor: TensorType) -> None:
         """Free sizes are slow to multiply, and most tensors have the shape of an earlier one."""

@@ -70,7 +70,8 @@ class Variable(NamedTuple):
     before: str
     after: str
     initial: str
-    grows: bool = False  # each call appends to its first axis
+    is_free: bool = False  # it is a vector, whose length may change
+    room: int = 0  # bytes that are set aside for it to grow into, in place
 
 
 def subgraphs_of(node: Node) -> dict[str, Subgraph]:

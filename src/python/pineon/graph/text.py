@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from pineon.native.types import Array
 from pineon.records import NamedTuple
 
@@ -34,6 +36,12 @@ class TextDescription(NamedTuple):
     template_for_tools: str
     sampling: Sequence[tuple[str, Any]]  # the file's defaults
     weight_bytes: int
+    token_bytes: int  # of keys and values
+
+
+def counters(tokens: int) -> dict[str, Array]:
+    """The variables of a language model that holds so many tokens. Setting them to fewer cuts its caches back."""
+    return {"count": np.array([tokens], np.int64), "tally": np.zeros(tokens + 1, np.uint8)}
 
 
 def trained_context(metadata: Mapping[str, str]) -> int:

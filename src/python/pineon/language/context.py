@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from pineon.errors import ArgumentError
+from pineon.graph.text import counters
 from pineon.native.types import INT64, Array
 from pineon.session import Session
 
 Progress = Callable[[int, int], object]
-# It bounds the arena, the wait for progress, and one run's multiply-adds, and still uses each weight many times.
-_TOKENS_AT_ONCE = 64
+# It bounds the arena and the wait for progress, and is enough to hide each call's logits.
+_TOKENS_AT_ONCE = 128
 
 
 def too_long(caller: str, size: str, context: int) -> ArgumentError:
@@ -57,4 +58,4 @@ class Context:
         if self._may_hold_more or count < len(self._tokens):
             self._may_hold_more = True
             del self._tokens[count:]
-            self._session.set_variables({key: cache[:count] for key, cache in self._session.variables().items()})
+            self._session.set_variables(counters(count))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -89,7 +88,7 @@ class _Shared:
 
     def new_context(self, length: int) -> Context:
         session, weights, most = self.model.session(), self.description.weight_bytes, self.source.bounds.memory
-        each = sum(math.prod(cache.shape[1:]) * cache.itemsize for cache in session.variables().values())
+        each = self.description.token_bytes
         if weights + length * each > most:
             raise LimitError(
                 f"the weights take {weights:,} bytes and a context of {length:,} tokens takes {length * each:,}, and "

@@ -61,7 +61,7 @@ class Renderer:
     """A worker is taken out while it answers. So threads share none, and none is kept with half an answer."""
 
     def __init__(self) -> None:
-        self._idle: list[_Worker] = []
+        self._idle = [_Worker()]
 
     def render(self, source: str, variables: Mapping[str, Any], longest: int) -> str | int:
         """The text, or only its length if that is over `longest`."""

@@ -25,6 +25,7 @@ class ChatTemplate:
         if not description.template:
             raise ModelError("this model's file has no chat template; `generate` continues a text without one")
         self._description, self._tokenizer, self._renderer = description, tokenizer, Renderer()
+        tokenizer.prepare()  # while the renderer's process starts
         controls = tokenizer.controls.numbers
         firsts = sorted({token[0] for token in controls})
         if len(firsts) > len(_SURROGATES):

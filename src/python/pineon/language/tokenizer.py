@@ -64,6 +64,10 @@ class Tokenizer:
         self._wholes = Finder(self._numbers(WHOLE))
         self.longest = min(max(map(len, tokens)), _LONGEST)
 
+    def prepare(self) -> None:
+        """Builds now what the first text would."""
+        self._merger  # noqa: B018
+
     def encode(self, text: str) -> list[int]:
         """It gives no control token, whatever the text."""
         check_unicode(text)

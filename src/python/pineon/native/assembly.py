@@ -27,6 +27,7 @@ class Program(NamedTuple):
     labels: Sequence[Label]
     steps: Sequence[Any]
     spent: tuple[float, float, float]  # of the limits, by the compiler: memory, multiply-adds and cycles
+    tokens: int  # the limits on a run's work hold for each
     tape: Any  # a function, so that it is written last: writing the sizes down adds to it
 
 
@@ -74,6 +75,7 @@ def assemble(
     labels: Sequence[Label],
     spent: tuple[float, float, float],
     tape: Tape,
+    tokens: int = 1,
 ) -> Program:
     used = dict.fromkeys(operand.buffer for step in steps for operand in (*step.inputs, *step.outputs))
     constants = [storage for storage in used if storage.array is not None]
@@ -88,4 +90,4 @@ def assemble(
         for (node, loop, turns), operator, inputs, results in steps
     ]
     arrays, sizes = [storage.array for storage in constants], [storage.size for storage in temporaries]
-    return Program(outputs, arrays, sizes, labels, written, spent, lambda: (tape.instructions, tape.guards()))
+    return Program(outputs, arrays, sizes, labels, written, spent, tokens, lambda: (tape.instructions, tape.guards()))

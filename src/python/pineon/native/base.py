@@ -47,6 +47,13 @@ def made(recipe: Recipe) -> Operator:
     return operator
 
 
+def borrowing(recipe: Recipe, **layers: Operator) -> Operator:
+    """An operator that works on other layers' packed weights. Their sizes must be fixed."""
+    operator = Operator(*recipe.given(**layers))
+    operator.recipe = recipe.given(**{name: layer.recipe for name, layer in layers.items()})
+    return operator
+
+
 def make_layer(recipe: Recipe, arrays: Mapping[str, Array | None], packings: Packings) -> Operator:
     """An operator that packs some arrays, its "weights" among them. They are read only if no packing so far suits."""
     weights, operator = arrays["weights"], None

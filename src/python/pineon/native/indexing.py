@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from pineon.native.base import Operator, Recipe, make
+from pineon.native.base import Operator, Recipe, borrowing, make
 from pineon.native.types import INT64, TensorType
 from pineon.records import NamedTuple
 
@@ -54,11 +54,9 @@ def gather(data: TensorType, indices: TensorType, y: TensorType, picks: Picks) -
     return make("gather", [data, indices], [y], **picks._asdict())
 
 
-def gather_packed(layer: Operator, indices: TensorType, y: TensorType) -> Operator:
-    """Rows of the (outputs, depth) weights that a layer has packed."""
-    operator = Operator("gather_packed", [indices], [y], {"layer": layer})
-    operator.recipe = Recipe("gather_packed", [indices], [y], {"layer": layer.recipe})
-    return operator
+def gather_packed(layer: Operator, indices: TensorType, y: TensorType, array: str = "weights") -> Operator:
+    """Rows of the (outputs, depth) weights that a layer has packed, or of another array that it can give back."""
+    return borrowing(Recipe("gather_packed", [indices], [y], {"array": array}), layer=layer)
 
 
 def scatter(data: TensorType, indices: TensorType, updates: TensorType, picks: Picks, reduction: str) -> Operator:

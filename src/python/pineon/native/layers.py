@@ -35,6 +35,9 @@ class Epilogue(NamedTuple):
     shift: float = 0.0
 
 
+FUNCTIONS_IN_REGISTERS = "none", "relu", "prelu", "hard_swish"  # of a GEMM tile
+
+
 class Requantization(NamedTuple):
     """What makes a layer 8-bit. The input and the output share one dtype, and `low` and `high` are output values."""
 
@@ -98,6 +101,7 @@ def conv2d(
     maker: LayerMaker | None = None,
     algorithm: str | None = None,
     input_slope: float | None = None,
+    residual_channels: int | None = None,
 ) -> Operator:
     """Any convolution: dense, grouped, depthwise, transposed, or a fully connected layer as a 1x1.
 
@@ -106,6 +110,7 @@ def conv2d(
     `algorithm` overrides the cost estimate, for tests and tuning: "direct", or Winograd's "4x4" or "4x4 in passes".
     A float 1x1's weights may be (O, C). They are then packed from where they lie, by rows or by columns.
     `input_slope`, in (0, 1], puts a leaky ReLU first. It takes the algorithm "signal", as long 1-D layers do anyway.
+    A dense 1x1 with one of the `FUNCTIONS_IN_REGISTERS` may have fewer `residual_channels`, as if padded with zeros.
     """
     finish = finish or Epilogue()
     has_residual = isinstance(finish, Epilogue) and finish.residual != "none"
@@ -123,7 +128,8 @@ def conv2d(
         "algorithm": algorithm, "input_slope": input_slope, **ending,
     }  # fmt: skip
     name = "conv_transpose2d" if transposed else "signal_winograd" if algorithm == "signal" else "conv2d"
-    recipe = Recipe(name, [x, y] if has_residual else [x], [y], attributes)
+    residual = TensorType((*y.shape[:-1], residual_channels), y.dtype) if residual_channels else y
+    recipe = Recipe(name, [x, residual] if has_residual else [x], [y], attributes)
     return (maker or with_packings())(recipe, arrays, (transposed, stride, dilation, groups, ending.get("input_zero")))
 
 

@@ -114,15 +114,16 @@ def narrow_linear(
 ) -> Operator:
     """float32 (rows, 1, depth) by float16 or 8-bit (outputs, depth). Integers that span 16 values are held in 4 bits.
 
-    Weights that float16 holds exactly may come in float32.
+    Weights that float16 holds exactly may come in float32. uint16 stands for bfloat16.
     Scales and zeros broadcast to (outputs, blocks), for blocks of `block` weights, or else for one.
     `paired` weights come in 4 bits: two to a byte with the low half first, in whole blocks.
     """
     outputs, depth = len(weights), int(x.shape[-1])
     block = min(block or depth, depth)
     arrays: dict[str, Array | None] = {"weights": weights, "bias": _floats(bias, outputs), "scales": None}
-    if weights.dtype.kind == "f":
-        return _linear("narrow_linear", x, y, arrays, finish, maker, held_as="float16", block=block)
+    if weights.dtype.itemsize > 1:
+        floats = "float16" if weights.dtype.kind == "f" else "bfloat16"
+        return _linear("narrow_linear", x, y, arrays, finish, maker, held_as=floats, block=block)
     (least, most), grids = (0, 15) if paired else fact(_extremes, weights), (outputs, -(-depth // block))
     lowest, highest = (0, 0) if zeros is None else fact(_extremes, zeros)
     zero = float(lowest) if lowest == highest else None

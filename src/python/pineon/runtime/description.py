@@ -20,7 +20,7 @@ class Variable(NamedTuple):
     before: str
     after: str
     initial: Array
-    grows: int
+    room: int
 
 
 class Description(NamedTuple):

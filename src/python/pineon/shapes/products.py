@@ -14,6 +14,8 @@ def broadcast(op: str, *shapes: Shape) -> Shape:
     result = [1] * rank
     for sizes in shapes:
         for axis, size in enumerate(sizes, rank - len(sizes)):
+            if size is result[axis] or (type(size) is int and size == 1):  # so that a free size needs no guard
+                continue
             if result[axis] == 1:
                 result[axis] = size
             elif size not in (1, result[axis]):

@@ -17,6 +17,7 @@ from pineon.weights.weight import LARGE, Nameless, Weight, name_of, place_of
 _LEAST_CONSUMED = 1 << 21  # bytes; holding a smaller weight twice for a moment does not matter
 _LEAST_REUSED = 1 << 18
 _EXACT = 2  # an operator's `recall`
+_GIVE_SCALES_BACK = "narrow_linear", "block_matrix"
 
 
 def _region_of(array: Any) -> Region | None:
@@ -62,7 +63,7 @@ class Store:
         # Another size may do without Winograd's method, and a small layer keeps the very bits for that.
         is_kept = not is_large and "winograd" in operator.packed.format and recipe.attributes["typical_sizes"]
         if len(packings.entries) > count and (recall := operator.recall) and not is_kept:
-            for name in ("weights", "scales") if recipe.name == "narrow_linear" else ("weights",):
+            for name in ("weights", "scales") if recipe.name in _GIVE_SCALES_BACK else ("weights",):
                 self._replace(arrays[name], Form(operator.packed, recall == _EXACT, name, traced, operator))
         return operator
 

@@ -9,13 +9,14 @@ from pineon.compiler.passes.dilation import restore_dilation
 from pineon.compiler.passes.epilogue import fuse_clamps, fuse_epilogues, fuse_leaky_inputs
 from pineon.compiler.passes.layout import move_channels_last
 from pineon.compiler.passes.means import take_means_early
-from pineon.compiler.passes.padding import fuse_padding
+from pineon.compiler.passes.padding import fuse_padding, shorten_residuals
 from pineon.compiler.passes.phases import join_phases
 from pineon.compiler.passes.planes import write_planes_early
 from pineon.compiler.passes.products import keep_weights_narrow, share_quantized_rows
 from pineon.compiler.passes.rows import compute_wanted_rows
 from pineon.compiler.passes.scaling import fold_input_scaling
 from pineon.compiler.passes.shuffle import fold_channel_shuffles
+from pineon.compiler.passes.siblings import join_siblings
 from pineon.compiler.passes.upsampling import convolve_before_upsampling
 from pineon.compiler.passes.views import drop_idle_transposes, simplify_views, unflatten_softmax
 from pineon.compiler.rewriting import Editor
@@ -47,6 +48,8 @@ def optimize(g: Editor, half: bool) -> None:
     join_phases(g)
     fuse_leaky_inputs(g)
     compute_wanted_rows(g)
+    join_siblings(g, half=half)
+    shorten_residuals(g)
     if half:
         from pineon.compiler.passes.precision import use_half_precision
 

@@ -1,12 +1,15 @@
-"""Folds a Pad of zeros around an image into the padding of the convolutions and average pools that read it."""
+"""Folds a Pad of zeros into what reads it: the windows of a convolution or a pool, or a layer that adds it."""
 
 from __future__ import annotations
 
-from pineon.compiler.rewriting import Editor, Fusions, Node, attribute, having, op, tensor, traits
+from pineon.compiler.rewriting import ABSENT, RESIDUAL, Editor, Fusions, Node, attribute, having, op, tensor, traits
+from pineon.compiler.rewriting.layers import is_pointwise
 from pineon.compiler.rewriting.transposes import order_of, permuted
 from pineon.compiler.rewriting.windows import Padding, is_padded, pad_widths, resolved_padding, set_padding
+from pineon.native.layers import FUNCTIONS_IN_REGISTERS
+from pineon.shapes.dims import any_free
 
-fuse_padding = Fusions()
+fuse_padding, shorten_residuals = Fusions(), Fusions()
 
 _PAD = op("Pad", tensor("x"), ..., mode="constant").named("pad").shared()
 _MOVED_PAD = op("Transpose", _PAD, ...).named("transpose").shared()  # before an input's channels were moved last
@@ -28,6 +31,18 @@ def _take_pad(g: Editor, layer: Node, x: str, pad: Node, transpose: Node | None 
         layer.attributes["count_include_pad"] = 1
     set_padding(layer, padding)
     g.set_input(layer, 0, g.add("Transpose", [x], transpose.attributes, transpose) if transpose else x)
+
+
+@shorten_residuals.on(op("Conv", tensor(), tensor(), tensor() | ABSENT, _PAD, ...))
+def _take_channel_pad(g: Editor, layer: Node, x: str, pad: Node) -> None:
+    """A block that widens its channels may pad its shortcut's."""
+    if (widths := pad_widths(g, pad)) is None or any_free(widths[-1]) or not _fills_as_padding_does(g, pad, layer):
+        return
+    *others, (before, after) = widths
+    if any(map(any, others)) or before or after < 0 or not g.types[x].size or not is_pointwise(g, layer):
+        return
+    if layer.attributes["epilogue"].function in FUNCTIONS_IN_REGISTERS:
+        g.set_input(layer, RESIDUAL, x)
 
 
 def _can_count_padding(g: Editor, pool: Node, padding: Padding) -> bool:

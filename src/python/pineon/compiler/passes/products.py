@@ -37,7 +37,12 @@ def _narrow(g: Editor, layer: Node, x: str, source: Node) -> None:
     g.replace(layer, "NarrowMatMul", inputs, {"block": block if scales.size > 1 else 0})
 
 
+def _are_alike(a: Node, b: Node) -> bool:
+    return (a.op, a.inputs, a.attributes) == (b.op, b.inputs, b.attributes)
+
+
 @share_quantized_rows.on(op("QuantizeRows", tensor("x"), ...))
+@share_quantized_rows.on(op("RoundBlocks", tensor("x"), ABSENT, ...))
 def _share(g: Editor, node: Node, x: str) -> None:
-    first = next(other for other in g.readers(x) if (other.op, other.attributes) == (node.op, node.attributes))
+    first = next(other for other in g.readers(x) if _are_alike(other, node))
     g.forward(node.outputs[0], first.outputs[0])

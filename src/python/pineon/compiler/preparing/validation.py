@@ -28,10 +28,9 @@ def _port(spec: TensorSpec) -> Port:
     return Port(tuple(Free(names.get(axis)) if n is None else n for axis, n in enumerate(spec.shape)))
 
 
-def _variable_port(variable: Variable, graph: Graph) -> Port:
-    if variable.grows:  # all of them in step
-        return Port((Free("\0length"), *graph.constants[variable.initial].shape[1:]))
-    return Port(is_steady=True)
+def _variable_port(variable: Variable) -> Port:
+    """All the caches grow in step."""
+    return Port((Free("\0cache" if variable.room else None),)) if variable.is_free else Port(is_steady=True)
 
 
 def _hidden_ports(graph: Graph) -> dict[str, Port]:
@@ -43,7 +42,7 @@ def checked_work(graph: Graph, limits: Bounds) -> Work:
     for spec in graph.inputs:
         Budget(limits).check(TensorType(tuple(1 if n is None else n for n in spec.shape or ()), spec.dtype))
     ports = {spec.name: _port(spec) for spec in graph.inputs} | _hidden_ports(graph)
-    ports |= {variable.before: _variable_port(variable, graph) for variable in graph.variables}
+    ports |= {variable.before: _variable_port(variable) for variable in graph.variables}
     names = [
         *dict.fromkeys([*(spec.name for spec in graph.outputs), *(variable.after for variable in graph.variables)])
     ]
@@ -166,7 +165,7 @@ def _lacks(node: Node) -> list[str]:
     least = definition.required_inputs
     if len(node.inputs) < least or not all(node.inputs[:least]):
         raise ModelError(f"{described(node)} lacks one of its first {least} inputs")
-    if definition.most_inputs > _MOST_NAMED_INPUTS and not all(node.inputs):
+    if definition.most_inputs > _MOST_NAMED_INPUTS and not all(node.inputs) and not definition.traits.may_skip_inputs:
         raise ModelError(f"{described(node)} has an absent input")
     if len(node.inputs) > definition.most_inputs:
         raise ModelError(f"{described(node)} has {len(node.inputs)} inputs, and takes at most {definition.most_inputs}")

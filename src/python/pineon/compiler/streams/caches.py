@@ -75,4 +75,6 @@ def appended_inputs(g: Editor, results: Sequence[str], inputs: Container[str]) -
             outer = g.shape(concat.outputs[0])[: concat.attributes["axis"]]
             if always_equal(outer, [1] * len(outer)):
                 appends[result] = first
+        elif (node := g.producer(name)) and (taken := traits(node).overwrites) and node.inputs[taken] in inputs:
+            appends[result] = node.inputs[taken]
     return appends

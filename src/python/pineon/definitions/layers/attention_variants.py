@@ -10,7 +10,7 @@ import numpy as np
 from pineon.definitions._arguments import positions
 from pineon.definitions._windows import converted
 from pineon.definitions.builder import Builder, Tensor, TensorType, define
-from pineon.definitions.layers.attention import by_head, by_token
+from pineon.definitions.layers.attention import attention, by_head, by_token
 from pineon.errors import ShapeError
 from pineon.native.types import INT64
 
@@ -71,7 +71,7 @@ def multi_head_attention(
     added = mask and _padding_bias(b, mask, q, k.shape[2], mask_filter_value)
     added = b.apply("Add", added, attention_bias) if added and attention_bias else added or attention_bias
     is_causal = int(bool(unidirectional) and q.shape[2] > 1)
-    y = b.apply("Attention", q, k, v, added, is_causal=is_causal, own_key=k.shape[2] - new, scale=scale or None)
+    y, *_ = attention(b, q, k, v, added, is_causal=is_causal, own_key=k.shape[2] - new, scale=scale or None)
     return [by_token(b, y), k, v]
 
 
@@ -134,7 +134,19 @@ def _own_places(b: Builder, places: Tensor, sequence: int, tokens: int, is_first
     return b.reshape(b.slice(flat, 0, sequence * tokens, (sequence + 1) * tokens), (1, tokens))
 
 
-@define("GroupQueryAttention", inline=True)
+def _first_tokens(b: Builder, cache: Tensor, count: int) -> Tensor:
+    """The comparison is a guard, so a cache that is used whole is not copied."""
+    return cache if cache.rank == 4 and cache.shape[2] == count else b.slice(cache, 2, 0, count)
+
+
+def _with_room(b: Builder, cache: Tensor, tokens: int) -> Tensor:
+    batch, heads, held, features = cache.shape
+    if held == tokens:
+        return cache
+    return b.concat([cache, b.filled(TensorType((batch, heads, tokens - held, features), cache.dtype), 0)], 2)
+
+
+@define("GroupQueryAttention", inline=True, extends={1: 5, 2: 6})
 def group_query_attention(
     b: Builder,
     q: Tensor,
@@ -177,17 +189,15 @@ def group_query_attention(
                 for x in (queries, keys)
             )
         keys, values = (
-            b.concat([b.slice(b.slice(past, 0, n, n + 1), 2, 0, old), x], 2) if past else x
+            b.concat([_first_tokens(b, b.slice(past, 0, n, n + 1), old), x], 2) if past else x
             for past, x in ((past_key, keys), (past_value, values))
         )
         bias = attention_bias
         if bias is not None:
             bias = b.slice(b.slice(bias, 0, n, n + 1) if bias.shape[0] > 1 else bias, -1, 0, keys.shape[2])
-        y = b.apply(
-            "Attention", queries, keys, values, bias, is_causal=1, own_key=old, scale=scale or None, softcap=softcap,
+        y, *_ = attention(
+            b, queries, keys, values, bias, is_causal=1, own_key=old, scale=scale or None, softcap=softcap,
             left_window_size=local_window_size - 1 if local_window_size > 0 else -1,
         )  # fmt: skip
-        spare = (TensorType((1, kv_num_heads, room - x.shape[2], x.shape[3]), x.dtype) for x in (keys, values))
-        present = [b.concat([x, b.filled(zeros, 0)], 2) for x, zeros in zip((keys, values), spare, strict=True)]
-        results.append([by_token(b, y), *present])
+        results.append([by_token(b, y), _with_room(b, keys, room), _with_room(b, values, room)])
     return [b.concat(parts, 0) for parts in zip(*results, strict=True)]

@@ -63,6 +63,7 @@ class Geometry(NamedTuple):
     window: Window
     transposed: bool
     input_slope: float | None = None
+    residual_channels: int | None = None
 
     def operator(
         self,
@@ -89,6 +90,7 @@ class Geometry(NamedTuple):
             transposed=self.transposed,
             maker=store.layer,
             input_slope=self.input_slope,
+            residual_channels=self.residual_channels,
         )
 
     def spread(self, b: Builder, x: Tensor) -> tuple[Tensor, Geometry]:
@@ -267,6 +269,7 @@ def _lower(
             product = (_scattering if sizes.transposed else _gathering)(b, image, converted(b, w, image.dtype), sizes)
             return finish_apart(b, product, bias, epilogue, added)
         image, layer = sizes.spread(b, image)
+        layer = layer._replace(residual_channels=None if added is None else added.shape[-1])
         y = TensorType(sizes.result.nhwc, image.dtype)
 
         def make(bias: Tensor | None, finish: native.Epilogue | None) -> Operator:

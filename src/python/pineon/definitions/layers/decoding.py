@@ -1,36 +1,60 @@
-"""A decoder's steps on new tokens, given a cache of (tokens, heads, features). Only the GGUF reader writes these."""
+"""A decoder's steps on new tokens, given the keys and values of the earlier ones. Only the GGUF reader writes these.
+
+The count of earlier tokens is held twice. Steps read it from a tensor, so that it changes no plan. Sizes follow from a
+*tally*, which is one longer than the count, and whose elements are never touched.
+"""
 
 from __future__ import annotations
 
+from typing import Any
+
 from pineon.definitions._arguments import positions
 from pineon.definitions._windows import converted
-from pineon.definitions.builder import Builder, Tensor, define
-from pineon.definitions.layers.attention import attention, by_token
+from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import ShapeError
+from pineon.native import language as native
 from pineon.native.types import FLOAT32
 
 
 @define("NewTokens")
-def new_tokens(b: Builder, tokens: Tensor, cache: Tensor, *, context: int, vocabulary: int) -> list[Tensor]:
-    """The tokens as a table's indices, and their positions as float32 (tokens, 1, 1)."""
-    old, new = cache.shape[0], tokens.size
+def new_tokens(
+    b: Builder, tokens: Tensor, count: Tensor, tally: Tensor, *, context: int, vocabulary: int
+) -> list[Tensor]:
+    """The tokens as a table's indices, their positions as a column of float32, and the new count and tally."""
+    old, new = tally.size - 1, tokens.size
     if not new:
         raise ShapeError("there are no tokens")
     if old + new > context:
         raise ShapeError(f"{new} tokens after {old} do not fit the model's context of {context}")
-    flat, places = b.reshape(tokens, (new,)), b.apply("Add", positions(b, new), b.sizes([old]))
-    # Gather would count a negative token from the end. This puts it out of range.
+    b.limit_work_for_each(new)
+    flat, places = b.reshape(tokens, (new,)), b.apply("Add", positions(b, new), count)
+    # A table would count a negative token from the end. This puts it out of range.
     indices = b.apply("Where", b.apply("Less", flat, b.sizes([0])), b.sizes([vocabulary]), flat)
-    return [indices, b.reshape(converted(b, places, FLOAT32), (new, 1, 1))]
+    column, longer = b.reshape(converted(b, places, FLOAT32), (new, 1)), TensorType((tally.size + new,), tally.dtype)
+    return [indices, column, b.apply("Add", count, b.sizes([new])), Tensor(longer)]
 
 
-@define("CachedAttention", inline=True)
-def cached_attention(
-    b: Builder, q: Tensor, k: Tensor, v: Tensor, old_keys: Tensor, old_values: Tensor, *, scale: float, window: int
-) -> list[Tensor]:
-    """Gives (tokens, all heads' features) and the longer caches. A `window` counts the query's key; 0 is none."""
-    keys, values = b.concat([old_keys, k], 0), b.concat([old_values, v], 0)
-    q, k, v = (b.apply("Transpose", b.reshape(x, (1, *x.shape)), perm=(0, 2, 1, 3)) for x in (q, keys, values))
-    y, *_ = attention(b, q, k, v, is_causal=1, own_key=old_keys.shape[0], scale=scale, left_window_size=window - 1)
-    y = by_token(b, y)
-    return [b.reshape(y, y.shape[1:]), keys, values]
+@define("ExtendCache", changes_dtype=True, overwrites=4, further=native.Rotation)
+def extend_cache(
+    b: Builder,
+    k: Tensor,
+    cosines: Tensor,
+    sines: Tensor,
+    count: Tensor,
+    cache: Tensor,
+    v: Tensor,
+    tally: Tensor,
+    gains: Tensor | None = None,
+    **rotation: Any,
+) -> Tensor:
+    """The `count` and the `tally` are from before these tokens."""
+    inputs, own = [x for x in (k, cosines, sines, count, cache, v, gains) if x], native.Rotation(**rotation)
+    y = native.cache_for(tally.size - 1 + k.shape[0], own.cached_heads, cosines.shape[1])
+    return b.emit(lambda: native.extend_cache([x.type for x in inputs], y, own), inputs, y)
+
+
+@define("CachedAttention", further=native.Rotation)
+def cached_attention(b: Builder, q: Tensor, *more: Tensor, scale: float, window: int, **rotation: Any) -> Tensor:
+    """Its inputs are those of `native.cached_attention`. A `window` counts the query's key; 0 is none."""
+    types, own = [x.type for x in (q, *more)], native.Rotation(**rotation)
+    return b.emit(lambda: native.cached_attention(types, own, scale=scale, window=window), [q, *more], q.type)

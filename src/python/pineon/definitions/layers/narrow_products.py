@@ -9,7 +9,6 @@ import math
 
 from pineon import shapes
 from pineon.definitions._epilogue import check_operands
-from pineon.definitions._windows import converted
 from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import DTypeError
 from pineon.native import products as native
@@ -89,20 +88,14 @@ def block_product(
     return b.apply("NarrowMatMul", x, w, None, None, scales, zeros, block=block, paired=paired)
 
 
-@define("BlockGather", changes_dtype=True)
-def block_gather(b: Builder, w: Tensor, scales: Tensor, zeros: Tensor, indices: Tensor) -> Tensor:
-    """Rows of the weights of a BlockProduct, in float32. They come from its packing, so a tied table is held once."""
-    (count,), (rows, depth), blocks = indices.shape, w.shape, scales.shape[1]
-    steps = TensorType((count, blocks, depth // blocks), w.dtype)
+@define("NarrowGather", changes_dtype=True)
+def narrow_gather(b: Builder, w: Tensor, indices: Tensor) -> Tensor:
+    """Rows of a NarrowMatMul's 16-bit floats, in float32. They come from its packing, so a tied table is held once."""
+    (rows, depth), picked = w.shape, TensorType((*indices.shape, w.shape[1]), FLOAT32)
 
     def make() -> Operator:
         x, y = TensorType((1, 1, depth), FLOAT32), TensorType((1, 1, rows), FLOAT32)
-        arrays = b.weight(w), b.weight(scales), b.weight(zeros)
-        layer = native.narrow_linear(x, y, *arrays, block=depth // blocks, maker=b.store.layer)
-        return gather_packed(layer, indices.type, steps)
+        layer = native.narrow_linear(x, y, b.weight(w), maker=b.store.layer)
+        return gather_packed(layer, indices.type, picked, "values")
 
-    def of_rows(grids: Tensor) -> Tensor:
-        return grids if grids.size == 1 else b.reshape(b.apply("Gather", grids, indices), (count, blocks, 1))
-
-    centred = b.apply("Sub", converted(b, b.emit(make, [indices], steps), FLOAT32), of_rows(zeros))
-    return b.reshape(b.apply("Mul", centred, of_rows(scales)), (count, depth))
+    return b.emit(make, [indices], picked)

@@ -9,6 +9,7 @@ import numpy as np
 
 from pineon.errors import ModelError
 from pineon.formats.gguf.keys import Keys, spelled
+from pineon.native.language import PAGE_TOKENS, cache_for
 from pineon.records import NamedTuple
 
 _ANY: Any = object()
@@ -81,6 +82,11 @@ class Decoder(NamedTuple):
     def attention_scale(self) -> float:
         is_by_width = len(self.layers) == self.architecture.layers_scaled_by_width
         return float((self.width / self.heads if is_by_width else self.head) ** -0.5)
+
+    @property
+    def token_bytes(self) -> int:
+        """Of all the layers' keys and values."""
+        return len(self.layers) * cache_for(1, self.kv_heads, self.head).nbytes // PAGE_TOKENS
 
     def matrices(self, vocabulary: int) -> dict[str, tuple[int, int]]:
         """The outputs and the depth of each. Any may have a bias, and a file with no `output` ties it to its table."""

@@ -42,6 +42,10 @@ class Header(NamedTuple):
     keys: Keys
     tensors: dict[str, Tensor]
 
+    def tensor_bytes(self) -> int:
+        """Packing keeps each as narrow as it is here."""
+        return sum(tensor.stop - tensor.start for tensor in self.tensors.values())
+
 
 class _Cursor:
     def __init__(self, data: bytes) -> None:

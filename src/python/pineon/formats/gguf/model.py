@@ -12,8 +12,8 @@ from pineon.formats.gguf import encodings
 from pineon.formats.gguf.architectures import ARCHITECTURES, Decoder, decoder_of, ignored_keys
 from pineon.formats.gguf.header import Header, Tensor, read_header
 from pineon.formats.gguf.keys import Texts, spelled
-from pineon.formats.gguf.network import ROTATION_FACTORS, TABLE, Network
-from pineon.formats.gguf.tensors import held_bytes
+from pineon.formats.gguf.matrices import TABLE
+from pineon.formats.gguf.network import ROTATION_FACTORS, Network
 from pineon.formats.writer import Writer, importing, no_such_tensor
 from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph
@@ -22,6 +22,7 @@ from pineon.graph.specs import TensorSpec
 from pineon.native.types import FLOAT32, INT64
 from pineon.store.region import Region
 
+_TABLE = f"{TABLE}.weight"
 _TOKENS = TensorSpec("tokens", (1, None), INT64, dim_names=(None, "tokens"))
 _ROWS = {"logits": 1, "all_logits": None}  # of each output that may be asked for
 _TENSORS_NAMED = 3
@@ -44,18 +45,19 @@ def read(file: Region, limits: Bounds, outputs: Sequence[str] | None = None) -> 
     if w.graph.unsupported:
         return w.finish([_TOKENS], [])
     _check_shapes(tensors, needed, optional)
-    w.allocate(sum(map(held_bytes, tensors.values())))
+    w.allocate(header.tensor_bytes())
     with importing():
         specs = _write_outputs(w, Network(w, decoder, file, tensors), outputs or ["logits"], vocabulary)
     return w.finish([_TOKENS], specs)
 
 
 def _write_outputs(w: Writer, network: Network, names: Sequence[str], vocabulary: int) -> list[TensorSpec]:
-    states, specs = network.states(_TOKENS.name), []
+    only_last = "all_logits" not in names
+    states, specs = network.states(_TOKENS.name, only_last=only_last), []
     for name in dict.fromkeys(names):
         if name not in _ROWS:
             raise no_such_tensor(str(name), _ROWS)
-        rows = w.apply("Gather", states, w.ints(-1)) if _ROWS[name] else states
+        rows = network.last_row(states) if _ROWS[name] and not only_last else states
         w.name_result(network.logits(rows), name)
         specs.append(TensorSpec(name, (_ROWS[name], vocabulary), FLOAT32))
     return specs
@@ -74,9 +76,9 @@ def _wrong_kind(header: Header) -> Iterator[str]:
 
 
 def _vocabulary_size(tensors: Mapping[str, Tensor]) -> int:
-    if TABLE not in tensors or len(tensors[TABLE].shape) != 2 or not tensors[TABLE].size:
-        raise ModelError(f"the GGUF file lacks the matrix {quoted(TABLE)}")
-    return tensors[TABLE].shape[0]
+    if _TABLE not in tensors or len(tensors[_TABLE].shape) != 2 or not tensors[_TABLE].size:
+        raise ModelError(f"the GGUF file lacks the matrix {quoted(_TABLE)}")
+    return tensors[_TABLE].shape[0]
 
 
 def _shapes(decoder: Decoder, vocabulary: int) -> tuple[Shapes, Shapes]:
@@ -84,7 +86,7 @@ def _shapes(decoder: Decoder, vocabulary: int) -> tuple[Shapes, Shapes]:
     matrices = decoder.matrices(vocabulary)
     needed: dict[str, tuple[int, ...]] = {f"{name}.weight": shape for name, shape in matrices.items()}
     needed |= {f"{name}.weight": (size,) for name, size in decoder.norms().items()}
-    needed[TABLE] = vocabulary, decoder.width
+    needed[_TABLE] = vocabulary, decoder.width
     optional: dict[str, tuple[int, ...]] = {f"{name}.bias": shape[:1] for name, shape in matrices.items()}
     optional |= {"output.weight": needed.pop("output.weight"), ROTATION_FACTORS: (decoder.head // 2,)}
     return needed, optional
@@ -95,6 +97,8 @@ def _unsupported_tensors(tensors: Mapping[str, Tensor], known: set[str]) -> Iter
     for name, tensor in tensors.items():
         if not encodings.is_supported(tensor.encoding):
             names[f"tensors of the type {tensor.encoding}"].append(name)
+        elif tensor.encoding in encodings.BLOCKS and len(tensor.shape) == 1:
+            names[f"vectors of the type {tensor.encoding}"].append(name)
         if name not in known:
             names["tensors that are no part of its architecture"].append(name)
     for problem, own in names.items():

@@ -2,127 +2,112 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from pineon.formats.gguf.architectures import Decoder, Reach
-from pineon.formats.gguf.encodings import BLOCKS
 from pineon.formats.gguf.header import Tensor
-from pineon.formats.gguf.tensors import floats, steps_and_grids
+from pineon.formats.gguf.matrices import TABLE, Matrices
 from pineon.formats.writer import Writer
 from pineon.graph.nodes import Variable
-from pineon.native.types import FLOAT32, INT64
+from pineon.graph.text import counters
+from pineon.native.language import cache_for
+from pineon.native.types import FLOAT16, FLOAT32, Array
 from pineon.store.region import Region
 
-TABLE, ROTATION_FACTORS = "token_embd.weight", "rope_freqs.weight"
+ROTATION_FACTORS = "rope_freqs.weight"
+_USUAL_CONTEXT = 4096  # up to which a cache never moves
 
 
 class Network:
-    """Inside, tensors are (tokens, features), or (tokens, heads, features)."""
+    """Inside, tensors are (tokens, features)."""
 
-    def __init__(self, w: Writer, decoder: Decoder, file: Region, tensors: dict[str, Tensor]) -> None:
-        self._w, self._decoder, self._file, self._tensors = w, decoder, file, tensors
-        self._architecture = decoder.architecture
-        self._constants: dict[str, list[str]] = {}
-        self._waves: dict[Reach, tuple[str, str]] = {}
+    def __init__(self, w: Writer, decoder: Decoder, file: Region, tensors: Mapping[str, Tensor]) -> None:
+        self._w, self._decoder, self._tensors = w, decoder, tensors
+        self._architecture, self._matrices = decoder.architecture, Matrices(w, file, tensors, decoder.epsilon)
+        self._waves: dict[tuple[float, float], tuple[str, str]] = {}
         self._positions = w.fresh("positions")
+        (count, none), (tally, one) = counters(0).items()
+        self._count, self._tally = self._variable(count, none), self._variable(tally, one, is_free=True)
 
-    def states(self, tokens: str) -> str:
-        """What the last layer makes of each token."""
-        w, decoder = self._w, self._decoder
-        caches = [[self._cache(f"blk.{n}.{kind}") for kind in ("keys", "values")] for n in range(len(decoder.layers))]
-        w.origin = "tokens"
-        indices, sizes = w.fresh(), {"context": decoder.context, "vocabulary": self._tensors[TABLE].shape[0]}
-        w.add("NewTokens", (tokens, caches[0][0].before), (indices, self._positions), **sizes)
-        x = self._embedded(indices)
-        for n, (reach, (keys, values)) in enumerate(zip(decoder.layers, caches, strict=True)):
-            attended = self._attention(f"blk.{n}", self._norm(f"blk.{n}.attn_norm", x), reach, keys, values)
-            x = self._added(x, attended, f"blk.{n}.post_attention_norm")
-            gated = self._gated_product(f"blk.{n}", self._norm(f"blk.{n}.ffn_norm", x))
-            x = self._added(x, gated, f"blk.{n}.post_ffw_norm")
+    def states(self, tokens: str, *, only_last: bool) -> str:
+        """What the last layer makes of each token, or of the last one alone."""
+        w, decoder, count, tally = self._w, self._decoder, self._count, self._tally
+        w.origin, indices = "tokens", w.fresh()
+        w.add(
+            "NewTokens", (tokens, count.before, tally.before), (indices, self._positions, count.after, tally.after),
+            context=decoder.context, vocabulary=self._tensors[f"{TABLE}.weight"].shape[0],
+        )  # fmt: skip
+        x = self._matrices.embedded(indices)
+        x = w.apply("Mul", x, w.real(decoder.width**0.5)) if self._architecture.scales_embeddings else x
+        for n, reach in enumerate(decoder.layers):
+            x = self._layer(f"blk.{n}", x, reach, only_last and n == len(decoder.layers) - 1)
         return x
+
+    def last_row(self, x: str) -> str:
+        return self._w.apply("Gather", x, self._w.ints(-1))
 
     def logits(self, states: str) -> str:
         w, cap = self._w, self._decoder.logit_cap
-        y = self._product("output", self._norm("output_norm", states))
+        (y,) = self._matrices.products(states, ["output"], "output_norm")
         return w.apply("Mul", w.apply("Tanh", w.apply("Div", y, w.real(cap))), w.real(cap)) if cap else y
 
-    def _cache(self, name: str) -> Variable:
-        empty = self._w.constant(np.empty((0, self._decoder.kv_heads, self._decoder.head), FLOAT32))
-        self._w.graph.variables.append(cache := Variable(name, name, self._w.fresh(name), empty, grows=True))
-        return cache
+    def _variable(self, name: str, initial: Array, *, is_free: bool = False, room: int = 0) -> Variable:
+        w = self._w
+        w.graph.variables.append(variable := Variable(name, name, w.fresh(name), w.constant(initial), is_free, room))
+        return variable
 
-    def _embedded(self, tokens: str) -> str:
-        w, table = self._w, self._tensors[TABLE]
-        x = w.apply("BlockGather" if table.encoding in BLOCKS else "Gather", *self._matrix(TABLE), tokens)
-        return w.apply("Mul", x, w.real(self._decoder.width**0.5)) if self._architecture.scales_embeddings else x
+    def _layer(self, layer: str, x: str, reach: Reach, only_last: bool) -> str:
+        """A product adds the residual itself, unless its result is normed first."""
+        matrices, norms_results = self._matrices, self._architecture.norms_results
 
-    def _attention(self, layer: str, x: str, reach: Reach, keys: Variable, values: Variable) -> str:
-        w, decoder = self._w, self._decoder
-        q, k, v = (
-            w.apply("Reshape", self._product(f"{layer}.attn_{kind}", x), w.ints(0, -1, decoder.head)) for kind in "qkv"
-        )
-        if self._architecture.norms_heads:
-            q, k = self._norm(f"{layer}.attn_q_norm", q), self._norm(f"{layer}.attn_k_norm", k)
+        def added(y: str, norm: str) -> str:
+            return self._w.apply("Add", matrices.normed(y, f"{layer}.{norm}"), x) if norms_results else y
+
+        attended = self._attention(layer, x, reach)
+        if only_last:
+            x, attended = self.last_row(x), self.last_row(attended)
+        (y,) = matrices.products(attended, [f"{layer}.attn_output"], residual="" if norms_results else x)
+        x = added(y, "post_attention_norm")
+        by_gelu = self._architecture.gates_by_gelu
+        y = matrices.gated(x, layer, f"{layer}.ffn_norm", "" if norms_results else x, by_gelu=by_gelu)
+        return added(y, "post_ffw_norm")
+
+    def _attention(self, layer: str, x: str, reach: Reach) -> str:
+        w, decoder, matrices = self._w, self._decoder, self._matrices
+        q, k, v = matrices.products(x, [f"{layer}.attn_{kind}" for kind in "qkv"], f"{layer}.attn_norm")
+        query_gains, key_gains = (matrices.vector(f"{layer}.attn_{kind}_norm.weight") for kind in "qk")
+        room = cache_for(min(decoder.context, _USUAL_CONTEXT), decoder.kv_heads, decoder.head).nbytes
+        # It starts with one element, since a size of 0 would be compiled apart.
+        cache = self._variable(f"{layer}.cache", np.zeros(1, FLOAT16), is_free=True, room=room)
+        rotation = {
+            "cached_heads": decoder.kv_heads,
+            "twins_are_neighbours": self._architecture.rotates_neighbours,
+            "epsilon": decoder.epsilon if self._architecture.norms_heads else None,
+        }
+        places = *self._cosines_and_sines(reach), self._count.before
         w.origin = f"{layer}.attention"
-        inputs, y = (self._rotated(q, reach), self._rotated(k, reach), v, keys.before, values.before), w.fresh()
-        w.add(
-            "CachedAttention", inputs, (y, keys.after, values.after), scale=decoder.attention_scale, window=reach.window
-        )
-        return self._product(f"{layer}.attn_output", y)
+        w.add("ExtendCache", (k, *places, cache.before, v, self._tally.before, key_gains), [cache.after], **rotation)
+        reaching = {"scale": decoder.attention_scale, "window": reach.window}
+        return w.apply("CachedAttention", q, *places, cache.after, query_gains, **reaching, **rotation)
 
-    def _rotated(self, x: str, reach: Reach) -> str:
-        """Each feature times a cosine, plus its twin times a sine."""
-        w, features = self._w, np.arange(self._decoder.head)
-        twins = features ^ 1 if self._architecture.rotates_neighbours else np.roll(features, len(features) // 2)
-        if reach not in self._waves:
-            pairs = features // 2 if self._architecture.rotates_neighbours else np.minimum(features, twins)
+    def _cosines_and_sines(self, reach: Reach) -> tuple[str, str]:
+        """A feature is rotated by taking it times its cosine, plus its twin times its sine."""
+        w, features, key = self._w, np.arange(self._decoder.head), (reach.rotation_base, reach.stretch)
+        if key not in self._waves:
+            neighbours = self._architecture.rotates_neighbours
+            twins = features ^ 1 if neighbours else np.roll(features, len(features) // 2)
+            pairs = features // 2 if neighbours else np.minimum(features, twins)
             speeds = self._rotation_speeds(reach)[pairs] * np.sign(features - twins)
+            w.origin = "rotation"
             angles = w.apply("Mul", self._positions, w.constant(speeds, FLOAT32))
-            self._waves[reach] = w.apply("Cos", angles), w.apply("Sin", angles)
-        cosines, sines = self._waves[reach]
-        swapped = w.apply("Gather", x, w.constant(twins, INT64), axis=2)
-        return w.apply("Add", w.apply("Mul", x, cosines), w.apply("Mul", swapped, sines))
+            self._waves[key] = w.apply("Cos", angles), w.apply("Sin", angles)
+        return self._waves[key]
 
     def _rotation_speeds(self, reach: Reach) -> np.ndarray[tuple[int, ...], np.dtype[np.float64]]:
         """Each pair's, in radians for a position."""
         speeds = reach.rotation_base ** -np.linspace(0, 1, self._decoder.head // 2, endpoint=False) / reach.stretch
-        if factors := self._tensors.get(ROTATION_FACTORS):
-            speeds /= np.asarray(floats(self._file, factors))
+        if ROTATION_FACTORS in self._tensors:
+            speeds /= np.asarray(self._matrices.floats(ROTATION_FACTORS))
         return speeds
-
-    def _gated_product(self, layer: str, x: str) -> str:
-        w, gate = self._w, self._product(f"{layer}.ffn_gate", x)
-        if self._architecture.gates_by_gelu:
-            gate = w.apply("Gelu", gate, approximate="tanh")
-        else:
-            gate = w.apply("Mul", gate, w.apply("Sigmoid", gate))
-        return self._product(f"{layer}.ffn_down", w.apply("Mul", gate, self._product(f"{layer}.ffn_up", x)))
-
-    def _added(self, x: str, result: str, norm: str) -> str:
-        return self._w.apply("Add", self._norm(norm, result) if self._architecture.norms_results else result, x)
-
-    def _norm(self, name: str, x: str) -> str:
-        self._w.origin = name
-        return self._w.apply("RMSNormalization", x, self._floats(f"{name}.weight"), epsilon=self._decoder.epsilon)
-
-    def _product(self, name: str, x: str) -> str:
-        w, matrix = self._w, f"{name}.weight" if f"{name}.weight" in self._tensors else TABLE
-        w.origin, tensor = name, self._tensors[matrix]
-        if blocks := BLOCKS.get(tensor.encoding):
-            y = w.apply(
-                "BlockProduct", x, *self._matrix(matrix), depth=tensor.shape[1], block=blocks.group, paired=False
-            )
-        else:
-            y = w.apply("Gemm", x, *self._matrix(matrix), transB=1)
-        return w.apply("Add", y, self._floats(f"{name}.bias")) if f"{name}.bias" in self._tensors else y
-
-    def _matrix(self, name: str) -> list[str]:
-        """Its floats; or its steps, scales and zero points."""
-        if name not in self._constants:
-            tensor = self._tensors[name]
-            parts = steps_and_grids(self._file, tensor) if tensor.encoding in BLOCKS else [floats(self._file, tensor)]
-            self._constants[name] = [*map(self._w.constant, parts)]
-        return self._constants[name]
-
-    def _floats(self, name: str) -> str:
-        return self._w.constant(floats(self._file, self._tensors[name]))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pineon.errors import ModelError
+from pineon.formats.gguf.architectures import decoder_of
 from pineon.formats.gguf.header import read_header
 from pineon.formats.gguf.keys import Keys, spelled
-from pineon.formats.gguf.tensors import held_bytes
 from pineon.graph.limits import Bounds
 from pineon.graph.problems import Problems, quoted
 from pineon.graph.text import NORMAL, TextDescription, Vocabulary
@@ -34,14 +34,16 @@ _PREFIX = "tokenizer.ggml."
 
 
 def read_text_description(data: bytes, limits: Bounds) -> TextDescription:
-    keys, tensors = read_header(data, limits)
+    header = read_header(data, limits)
+    keys = header.keys
     problems = Problems()
     _check_tokenizer(keys, problems)
     sampling = _sampling(keys, problems)
     if problems:
         raise problems.error()
     templates = keys.text("tokenizer.chat_template", ""), keys.text("tokenizer.chat_template.tool_use", "")
-    return TextDescription(vocabulary_of(keys), *templates, sampling, sum(map(held_bytes, tensors.values())))
+    decoder = decoder_of(keys, keys.text("general.architecture"), most_layers=len(header.tensors))
+    return TextDescription(vocabulary_of(keys), *templates, sampling, header.tensor_bytes(), decoder.token_bytes)
 
 
 def vocabulary_of(keys: Keys) -> Vocabulary:

@@ -5,12 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.errors import ModelError
-from pineon.formats.onnx.rules import Rules
+from pineon.formats.onnx.rules import Rules, stored
 from pineon.formats.writer import Refusal, Writer
 from pineon.graph.nodes import Node
 from pineon.graph.problems import quoted
-from pineon.native.types import Array
-from pineon.weights.weight import nibbles
 
 RULES = Rules()
 
@@ -100,17 +98,11 @@ def _skip_norm(w: Writer, node: Node, opset: int) -> None:
         w.add("Identity", (total,), node.outputs[3:4])
 
 
-def _stored(w: Writer, node: Node, position: int) -> Array:
-    if node.input(position) not in w.constants:
-        raise Refusal("weights that are not constant")
-    return w.constants[node.input(position)]
-
-
 @RULES.add("com.microsoft.DynamicQuantizeLSTM")
 def _quantized_lstm(w: Writer, node: Node, opset: int) -> Node:
     def weights(position: int, parameters: int) -> str:
         """They are stored as (directions, inputs, gates), with a scale for each direction, or for each gate too."""
-        steps, scale, zero = (_stored(w, node, n) for n in (position, parameters, parameters + 1))
+        steps, scale, zero = (stored(w, node, n) for n in (position, parameters, parameters + 1))
         if steps.ndim != 3 or scale.shape != zero.shape or scale.shape not in (steps.shape[:1], steps.shape[::2]):
             raise ModelError(f"weights of shape {steps.shape} have scales {scale.shape} and zero points {zero.shape}")
         w.allocate(8 * steps.size)
@@ -119,45 +111,3 @@ def _quantized_lstm(w: Writer, node: Node, opset: int) -> Node:
 
     inputs = [node.input(0), weights(1, 8), weights(2, 10), *node.inputs[3:8]]
     return Node("LSTM", inputs, node.outputs, node.attributes | {"rounds_inputs": 1}, node.name)
-
-
-def _unpacked(packed: Array, bits: int, rows: int) -> Array:
-    if bits != 2:
-        return (packed if bits == 8 else nibbles(packed.reshape(-1), 2 * packed.size)).reshape(rows, -1)
-    shifts = np.arange(0, 8, bits, dtype=np.uint8)
-    unpacked: Array = (packed.reshape(rows, -1, 1) >> shifts & np.uint8(2**bits - 1)).reshape(rows, -1)
-    return unpacked
-
-
-def _stored_zeros(zeros: Array, bits: int, rows: int, blocks: int) -> Array:
-    are_packed = zeros.dtype == np.uint8
-    if zeros.size != rows * (-(-blocks * bits // 8) if are_packed else blocks):
-        raise ModelError(f"zero points of shape {zeros.shape} do not fit {rows} rows of {blocks} blocks")
-    return _unpacked(zeros, bits, rows)[:, :blocks] if are_packed else zeros.reshape(rows, blocks)
-
-
-@RULES.add("com.microsoft.MatMulNBits")
-def _matmul_n_bits(w: Writer, node: Node, opset: int) -> str:
-    depth, outputs, block = (node.attributes.get(name, 0) for name in ("K", "N", "block_size"))
-    bits, packed, scales = node.attributes.get("bits", 4), _stored(w, node, 1), _stored(w, node, 2)
-    if bits not in (2, 4, 8) or node.input(4):
-        raise Refusal("g_idx" if node.input(4) else f"bits={bits}")
-    blocks = -(-depth // block) if min(depth, outputs, block) > 0 else 0
-    fit = (packed.size * 8, scales.size) == (outputs * blocks * block * bits, outputs * blocks)
-    if not (blocks and fit and packed.dtype == np.uint8):
-        raise ModelError(
-            f"weights {packed.shape} and scales {scales.shape} do not fit K={depth}, N={outputs} and blocks of {block}"
-        )
-    zeros = _stored_zeros(_stored(w, node, 3), bits, outputs, blocks) if node.input(3) else None
-    if block % 8:
-        raise Refusal(f"block_size={block}")
-    zeros = np.full((1, 1), 2 ** (bits - 1), np.float32) if zeros is None else zeros
-    paired = bits == 4 and block <= depth
-    if paired:
-        steps = packed.reshape(outputs, -1)
-    else:
-        w.allocate(outputs * blocks * block)
-        steps = _unpacked(packed, bits, outputs)[:, :depth]
-    constants = map(w.constant, (steps, scales.reshape(outputs, blocks), zeros))
-    y = w.apply("BlockProduct", node.input(0), *constants, depth=depth, block=block, paired=paired)
-    return w.apply("Add", y, node.input(5)) if node.input(5) else y

@@ -9,11 +9,11 @@ from typing import Any
 
 from pineon.errors import ModelError, UnsupportedError
 from pineon.formats.files import ModelFile
-from pineon.formats.onnx import contrib, control, quantized, randomness, schemas, transformers, upgrades
+from pineon.formats.onnx import blocks, contrib, control, quantized, randomness, schemas, transformers, upgrades
 from pineon.formats.onnx.nodes import Attribute, Body, FileNode, NodeReader, qualified
 from pineon.formats.onnx.protobuf import Message
 from pineon.formats.onnx.sequences import Sequences
-from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of
+from pineon.formats.onnx.tensors import NAME, TensorReader, dtype_of, has_nibbles
 from pineon.formats.writer import LONGEST_OPERATOR, Refusal, Writer, importing, no_such_tensor
 from pineon.graph.limits import Bounds
 from pineon.graph.nodes import Graph, Node
@@ -22,9 +22,10 @@ from pineon.graph.specs import TensorSpec
 from pineon.native.types import FLOAT32
 from pineon.records import NamedTuple
 
-RULES = upgrades.RULES | quantized.RULES | contrib.RULES | transformers.RULES | randomness.RULES
+RULES = upgrades.RULES | quantized.RULES | contrib.RULES | blocks.RULES | transformers.RULES | randomness.RULES
 
 # The fields of ModelProto, and of GraphProto.
+_READ_NIBBLES = "DequantizeLinear", "GatherBlockQuantized"
 _IR_VERSION, _GRAPH, _OPSETS, _PROPERTIES, _FUNCTIONS = 1, 7, 8, 14, 25
 _NODES, _INITIALIZERS, _INPUTS, _OUTPUTS, _VALUES, _SPARSE_INITIALIZERS = 1, 5, 11, 12, 13, 15
 
@@ -158,7 +159,7 @@ class _Importer(Writer):
 
     def _load(self, initializers: dict[str, tuple[Message, bool]], names: Mapping[str, str], body: Body) -> None:
         # Bytes can stand for 4-bit integers only where nothing is computed in them.
-        others = {name for node in body.nodes if not node.op.endswith("DequantizeLinear") for name in node.inputs}
+        others = {name for node in body.nodes if not node.op.endswith(_READ_NIBBLES) for name in node.inputs}
         for name, (tensor, sparse) in initializers.items():
             try:
                 array = self._tensors.sparse(tensor) if sparse else self._tensors.dense(tensor, name not in others)
@@ -167,6 +168,8 @@ class _Importer(Writer):
                 self.add(f"a constant with {refusal}", (), (names.get(name, name),))
             else:
                 self.constants[names.get(name, name)] = array
+                if not sparse and has_nibbles(tensor):
+                    self.nibble_constants.add(names.get(name, name))
 
     def _inlined_size(self, body: Body, depth: int) -> int:
         """Counted before any is inlined, because a few functions that call each other can stand for billions."""

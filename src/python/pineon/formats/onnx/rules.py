@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pineon.formats.writer import Writer
+from pineon.formats.writer import Refusal, Writer
 from pineon.graph.nodes import Node
+from pineon.native.types import Array
 
 # A rule gets a node that fits its schema, and the opset. It gives that node, changed as need be; or the tensor that
 # stands for the node's first output; or None if it has seen to the outputs itself.
@@ -19,3 +20,9 @@ class Rules(dict[str, Rule]):
             return rule
 
         return register
+
+
+def stored(w: Writer, node: Node, position: int) -> Array:
+    if node.input(position) not in w.constants:
+        raise Refusal("weights that are not constant")
+    return w.constants[node.input(position)]

@@ -199,6 +199,7 @@ _ROWS = (
         "activation:s activation_alpha:f activation_beta:f activation_gamma:f alpha:f beta:f transA:i transB:i",
     ),
     ("com.microsoft.FusedMatMul", 2, 2, "alpha:f transA:i transB:i transBatchA:i transBatchB:i"),
+    ("com.microsoft.GatherBlockQuantized", 3, 4, "bits:i block_size:i gather_axis:i quantize_axis:i"),
     ("com.microsoft.Gelu", 1, 1, ""),
     ("com.microsoft.MatMulIntegerToFloat", 4, 7, ""),
     ("com.microsoft.MatMulNBits", 3, 6, "K:i N:i accuracy_level:i bits:i block_size:i"),

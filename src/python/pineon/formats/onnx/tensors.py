@@ -36,6 +36,10 @@ def dtype_of(code: int) -> np.dtype[Any]:
     raise ModelError(f"{code} is not an ONNX data type")
 
 
+def has_nibbles(tensor: Message) -> bool:
+    return tensor.integer(_TYPE) in _NIBBLES
+
+
 class TensorReader:
     def __init__(self, writer: Writer, file: ModelFile) -> None:
         self.writer = writer
