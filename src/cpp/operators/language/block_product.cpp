@@ -114,8 +114,9 @@ class BlockProduct final : public Operator {
     traits_.channel_grain = gate_ ? kBlockDepth : kLineChannels;
     traits_.multiply_adds = std::min(multiply_adds, 0x1p62);
     traits_.cycles += kCyclesPerStreamedByte * traits_.weight_bytes;
-    traits_.waits_for_weights = true;
     if (rows_ == 1) traits_.most_threads = tuning().streaming_threads;
+    // Where few threads fill the channel, one that fetches early only slows the one that it waits for.
+    traits_.waits_for_weights = traits_.most_threads == INT_MAX;
   }
 
   static Range channels_of(const Part& part, const Tile& tile) {
