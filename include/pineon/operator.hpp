@@ -84,6 +84,7 @@ class Operator {
     Index columns_together = 1;  // it computes whole groups of this many, counted from 0
     Index scratch_bytes = 0;
     Index scratch_input_rows = 0;    // after those bytes: room for rows of the first input, at its real pixel stride
+    Index spare_scratch_bytes = 0;   // of those bytes: what seldom or, in a chain, never takes room in the cache
     Index shared_bytes = 0;          // for one of `passes`
     Index weight_bytes = 0;          // read again by every tile of rows
     const Entry* weights = nullptr;  // which the plan may fetch while the steps before multiply

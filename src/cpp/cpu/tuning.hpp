@@ -27,6 +27,7 @@ struct Core {
   double ragged_band_cost;     // for a band that is no multiple of the rows that a kernel takes together
   double call_cost;            // for the scalar code around each band
   double winograd_spill_cost;  // for transformed tiles that leave the cache, whose misses cannot be foreseen
+  double dram_wait_cost;       // for DRAM's time, of which a core that keeps many misses going hides a part
 };
 
 // The first row stands for any core that is in no other.
@@ -36,25 +37,25 @@ inline constexpr Core kCores[] = {
      .is_in_order = false, .float_pipes = 1, .has_two_way_l1 = false, .evicts_at_random = false,
      .l1_kib = 32, .own_l2_kib = 0, .shared_kib = 1024, .dram_cycles_per_byte = 0.27,
      .streaming_threads = INT_MAX,
-     .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15},
+     .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15, .dram_wait_cost = 1},
 
     {.name = "cortex-a53", .parts = {0xD03, 0xD04, 0xD05},  // and the A35 and A55
      .is_in_order = true, .float_pipes = 1, .has_two_way_l1 = false, .evicts_at_random = true,
      .l1_kib = 32, .own_l2_kib = 0, .shared_kib = 512, .dram_cycles_per_byte = 0.75,  // 1.4 GHz, 1.9 GB/s
      .streaming_threads = INT_MAX,
-     .ragged_band_cost = 1.7, .call_cost = 2, .winograd_spill_cost = 1.8},
+     .ragged_band_cost = 1.7, .call_cost = 2, .winograd_spill_cost = 1.8, .dram_wait_cost = 1},
 
     {.name = "cortex-a72", .parts = {0xD08, 0xD07},  // and the A57
      .is_in_order = false, .float_pipes = 1, .has_two_way_l1 = true, .evicts_at_random = true,
      .l1_kib = 32, .own_l2_kib = 0, .shared_kib = 1024, .dram_cycles_per_byte = 0.55,  // 1.8 GHz, 3.3 GB/s
      .streaming_threads = INT_MAX,
-     .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15},
+     .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15, .dram_wait_cost = 1},
 
     {.name = "cortex-a76", .parts = {0xD0B, 0xD0C, 0xD0D, 0xD41},  // and the Neoverse N1, A77 and A78
      .is_in_order = false, .float_pipes = 2, .has_two_way_l1 = false, .evicts_at_random = false,
      .l1_kib = 64, .own_l2_kib = 512, .shared_kib = 2048, .dram_cycles_per_byte = 0.27,  // 2.4 GHz, 9 GB/s
      .streaming_threads = 2,
-     .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15},
+     .ragged_band_cost = 1.33, .call_cost = 1, .winograd_spill_cost = 1.15, .dram_wait_cost = 0.6},
 };
 // clang-format on
 

@@ -48,14 +48,20 @@ double window_bytes(const Operator& op) {
   return kept > 0 && kept < rows - 1 ? double(op.input().bytes()) / rows * kept : 0;
 }
 
+double busy_scratch_bytes(const Operator::Traits& t) { return t.scratch_bytes - t.spare_scratch_bytes; }
+
+double cycles_waiting(double dram_bytes) {
+  return dram_bytes * tuning().dram_cycles_per_byte * tuning().dram_wait_cost;
+}
+
 double cycles_alone(const Operator& op, int threads) {
   const Operator::Traits& t = op.traits();
   if (t.rows < 1 || t.channels < 1) return 0;
   const double read = bytes_of(op.signature().inputs), written = bytes_of(op.signature().outputs);
   const double traffic = (read + kWriteCost * written) *
-                         miss_rate_between_steps(read + written + t.weight_bytes + threads * t.scratch_bytes);
+                         miss_rate_between_steps(read + written + t.weight_bytes + threads * busy_scratch_bytes(t));
   const auto passes = op.passes(threads);
-  return Tiling(passes.size() == 1 ? *passes[0] : op, threads).cycles() + traffic * tuning().dram_cycles_per_byte;
+  return Tiling(passes.size() == 1 ? *passes[0] : op, threads).cycles() + cycles_waiting(traffic);
 }
 
 struct Estimate final : Operator {
@@ -74,7 +80,7 @@ struct Movement {
       if (!inputs.empty() && !layout.ring_of(inputs[0])) windows += window_bytes(op) / layout.strips / layout.slabs();
       if (layout.slab_channels && !op.traits().channelwise) read_by_slabs += op.input().bytes();
       if (&link != &layout.links.back()) through_rings += kWriteCost * op.output().bytes();
-      step_scratch = std::max<double>(step_scratch, op.traits().scratch_bytes);
+      step_scratch = std::max<double>(step_scratch, busy_scratch_bytes(op.traits()));
       const Index bands = layout.strips * ceil_div(op.traits().rows, link.band_rows);
       weights_again += double(op.traits().weight_bytes) * (bands - 1);
     }
@@ -90,17 +96,21 @@ struct Movement {
 double traffic_of(const ChainLayout& layout, int threads, double weights) {
   const Movement moved(layout);
   const double rings = layout.held_bytes(), held = threads * (rings + moved.step_scratch);
-  const double resident = held + moved.read_by_slabs + std::min(weights, weights * threads / layout.slabs());
-  const double again = moved.through_rings + moved.weights_again + moved.read_by_slabs * (layout.slabs() - 1);
+  const double resident = held + std::min(weights, weights * threads / layout.slabs());
+  const double again = moved.through_rings + moved.weights_again, by_slabs = moved.read_by_slabs;
   const double first_misses = miss_rate_between_steps(moved.read + moved.written + held + weights);
   const double once = (moved.read + kWriteCost * moved.written) * first_misses;
-  if (!tuning().evicts_at_random) return once + again * miss_rate(0.9 * resident);
+  if (!tuning().evicts_at_random)
+    return once + (again + by_slabs * (layout.slabs() - 1)) * miss_rate(0.9 * (resident + by_slabs));
 
   const double turns = std::max(1.0, moved.through_rings / (1 + kWriteCost) / (threads * rings));
-  const double all_resident = resident + threads * moved.windows;
-  const double lost = share_evicted(all_resident, (moved.read + moved.written) * first_misses / turns);
-  constexpr double kFitted = 0.7;
-  return once + kFitted * lost * (turns * (all_resident + held) + lost * again);
+  const double kept = resident + threads * moved.windows, passing = (moved.read + moved.written) * first_misses;
+  // The slabs' input has longer turns than the rings, and about two threads are near enough in step to share one.
+  const double visits = std::max(1.0, layout.slabs() / 2.0);
+  const double read_again = (visits - 1) * by_slabs * share_evicted(kept + by_slabs, passing / visits);
+  const double lost = share_evicted(kept, (passing + read_again) / turns);
+  constexpr double kFitted = 0.5;
+  return once + kFitted * (read_again + lost * (turns * (kept + held) + lost * again));
 }
 
 // Infinite if the arithmetic alone takes `to_beat`, which saves working out the rings.
@@ -109,8 +119,7 @@ double cycles_joined(ChainLayout& layout, int threads, double to_beat) {
   const Tiling tiling(chain, threads);
   if (tiling.cycles() >= to_beat) return INFINITY;
   estimate_rings(layout);
-  return tiling.cycles() +
-         traffic_of(layout, tiling.threads(), chain.traits().weight_bytes) * tuning().dram_cycles_per_byte;
+  return tiling.cycles() + cycles_waiting(traffic_of(layout, tiling.threads(), chain.traits().weight_bytes));
 }
 
 // Whole rows, slabs of channels, and ever narrower strips for as long as the rings crowd the cache.

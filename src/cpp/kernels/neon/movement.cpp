@@ -54,11 +54,13 @@ template <Index kStep, class Body>
   body(last);
 }
 
+constexpr Index kLookAheadBytes = 256;
+
 // A transpose reads more rows at once than the hardware's prefetcher follows: two, on the Cortex-A53.
 template <class L>
 [[gnu::always_inline]] inline auto load_looking_ahead(const std::byte* row) {
   asm("" : "+r"(row));  // one address for both instructions, where the compiler would keep two
-  __builtin_prefetch(row + 256);
+  __builtin_prefetch(row + kLookAheadBytes);
   return L::load(row);
 }
 
@@ -111,8 +113,10 @@ template <class L, int kWays>
 void weave(SourceRows x, std::byte* y, Index columns) {
   cover<L::kCount>(columns, [=](Index c) {
     typename L::Vector planes[kWays];
+    const bool goes_on = (columns - c) * L::kBytes > kLookAheadBytes;  // past a strip's end lie another thread's
 #pragma GCC unroll 4
-    for (int r = 0; r < kWays; ++r) planes[r] = load_looking_ahead<L>(x[r] + c * L::kBytes);
+    for (int r = 0; r < kWays; ++r)
+      planes[r] = goes_on ? load_looking_ahead<L>(x[r] + c * L::kBytes) : L::load(x[r] + c * L::kBytes);
     L::template store_woven<kWays>(y + c * kWays * L::kBytes, planes);
   });
 }
@@ -172,7 +176,7 @@ void every_other(SourceRows a, SourceRows b, TargetRows y, Index rows, Index cou
   for (Index r = 0; r < rows; ++r) {
     for (Index i = 0; i < last; i += L::kCount) {
       const std::byte* from = a[r] + 2 * i * kBytes;
-      L::store(y[r] + i * kBytes, L::unzip(L::load(from), L::load(from + 16)).val[0]);
+      L::store(y[r] + i * kBytes, L::unzip(load_looking_ahead<L>(from), L::load(from + 16)).val[0]);
     }
     // The element after the last wanted one may not exist, so the last load starts one early.
     const std::byte* from = a[r] + 2 * last * kBytes;

@@ -254,6 +254,7 @@ void depthwise(const DepthwiseCall& call) {
       if (stride <= 2 * channels) fetch_inputs(call, piece);
       for_panels<kChannels>(call.panels, panel_bytes, channels, [&](const Head& head, Index first, Index count) {
         piece.first_channel = first, piece.channels = count;
+        if (row + x == 0) fetch(reinterpret_cast<const std::byte*>(&head), 3 * panel_bytes);  // and the next two
         if constexpr (kHeight == 3) {
           if (!head.wide)
             return (is_plain(head, count, range) ? slide<T, kStride, true> : slide<T, kStride, false>)(call, head,

@@ -75,6 +75,8 @@ class Rotated {
     }
     constexpr auto vectors = std::make_integer_sequence<int, kDepth>();
     *halvings_++ < 2 ? multiply_lone<true>(sums, turns, vectors) : multiply_lone<false>(sums, turns, vectors);
+    if constexpr (kInOrder && kDepth == 16)  // whose own prefetcher does not run far enough ahead of DRAM
+      asm volatile(".irp n, 0, 1, 2, 3\n prfm pldl1keep, [%0, 768 + 64 * \\n]\n .endr" : : "r"(weights_));
     weights_ += kDepth * kChannels;
   }
 

@@ -110,7 +110,8 @@ class Depthwise final : public Convolution {
     fetches_ = input().bytes() > cpu().l1_bytes / 8;
     stages_rows_ = fits && miss_rate_between_steps(input().bytes() + output().bytes()) > 0.2;
     may_clash_ = fits && fetches_ && tuning().has_two_way_l1 && output().pixel_bytes() % kClashBytes == 0;
-    staged_rows_ = {traits_, stages_rows_ || may_clash_ ? staged_bytes + kClashBytes : 0};
+    traits_.spare_scratch_bytes = stages_rows_ || may_clash_ ? staged_bytes + kClashBytes : 0;
+    staged_rows_ = {traits_, traits_.spare_scratch_bytes};
 
     traits_.kernels = {&kernel_->id};
     traits_.channelwise = traits_.splits_columns = true;

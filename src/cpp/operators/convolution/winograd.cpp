@@ -22,6 +22,7 @@ class Winograd final : public Convolution {
     products_ = {traits_, b_.positions * product_position_stride_};
     discarded_ = {traits_, b_.chunk * b_.element};
     corners_ = {traits_, largest_block_};
+    strip_tiles_ = ceil_div(cpu().l1_bytes / 4, layer_.width * shape_.x.stride * input().pixel_bytes());
     traits_.kernels = {&b_.transform->id, &b_.gemm->id};
     traits_.parts = kParts;  // of the list of tiles, since there are too few rows of them to be fair
     traits_.row_grain = height_;
@@ -64,26 +65,31 @@ class Winograd final : public Convolution {
     const Range columns = tile.columns;
     const Index top = tile_row(tile.rows.begin), left = columns.begin / layer_.width;
     const Index across = ceil_div(columns.end, layer_.width) - left;
-    const int64_t count = (tile_row(tile.rows.end - 1) + 1 - top) * across;
+    const Index down = tile_row(tile.rows.end - 1) + 1 - top;
+    const int64_t count = int64_t{down} * across;
+    const Index strip = call.inputs[0].ring_rows ? across : std::min(across, strip_tiles_);
+    const auto corner_of = [&](Index n) {
+      const Index first = n / (down * strip) * strip, width = std::min(strip, across - first), own = n - first * down;
+      return layer_.corner_of(top + own / width, left + first + own % width);
+    };
     const bool alone = tile.rows.size() == traits_.rows && tile.parts.size() == kParts;
     const Index end = (count * tile.parts.end + kParts - 1) / kParts;
     for (Index next = (count * tile.parts.begin + kParts - 1) / kParts, tiles; next < end; next += tiles) {
       tiles = std::min(alone ? b_.block_alone : b_.block_shared, end - next);
       WinogradLayer::Corner* corners = corners_.in(call);
       for (Index n = 0; n < tiles; ++n) {
-        corners[n] = layer_.corner_of(top + (next + n) / across, left + (next + n) % across);
+        corners[n] = corner_of(next + n);
         layer_.transform_input(call, corners[n],
                                {inputs_.in(call) + n * input().pixel_bytes(), input_position_stride_});
       }
       // The transforms hop from pixel to pixel, and would wait for DRAM at each. So this block's outputs and the next
-      // one's inputs are fetched among the products.
-      Index fetched = 0, turns = 0;
+      // one's inputs are fetched among the products, unless they would crowd a cache that the threads share.
+      Index fetched = cpu().own_l2_bytes ? 0 : tiles, turns = 0;
       const Index all_turns = b_.positions * ceil_div(shape_.output_channels, b_.chunk);
       const auto fetch = [&] {
         for (++turns; fetched < tiles && fetched * all_turns < turns * tiles; ++fetched) {
           layer_.fetch_outputs(call, corners[fetched]);
-          if (const Index n = next + tiles + fetched; n < end)
-            layer_.fetch_inputs(call, layer_.corner_of(top + n / across, left + n % across));
+          if (const Index n = next + tiles + fetched; n < end) layer_.fetch_inputs(call, corner_of(n));
         }
       };
       for (Index channel = 0; channel < shape_.output_channels; channel += b_.chunk) {
@@ -132,6 +138,7 @@ class Winograd final : public Convolution {
   const WinogradLayer layer_;
   const WinogradBlocking& b_;
   const Index height_, largest_block_, input_position_stride_, product_position_stride_;
+  Index strip_tiles_;  // tiles go down a strip so wide, while the two rows that they share are in cache
   Scratch<std::byte> inputs_, products_, discarded_;
   Scratch<WinogradLayer::Corner> corners_;
 };

@@ -37,7 +37,7 @@ class Map : public Operator {
     traits_.channel_grain = traits_.banded ? kImageGrain : channels_.size >= kLongLine ? kLineGrain : 0;
     traits_.channelwise =
         std::ranges::all_of(channels_.moves.begin(), channels_.moves.begin() + inputs_, std::identity());
-    traits_.scratch_bytes = Mapping::scratch_bytes();
+    traits_.scratch_bytes = traits_.spare_scratch_bytes = Mapping::scratch_bytes();
     traits_.cycles = mapping_.cycles_per_element() * y.elements();
     traits_.kernels = mapping_.kernels();
   }

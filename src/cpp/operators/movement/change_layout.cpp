@@ -28,7 +28,7 @@ class ChangeLayout final : public Operator {
     traits_.splits_columns = kToPixels;
     traits_.writes_whole_output = !kToPixels;
     traits_.cycles = 1.5 * move_cycles(pixels.bytes(), 0);
-    if (channels_ > 4) traits_.scratch_bytes = transpose_stage_bytes(pixels.bytes());
+    if (channels_ > 4) traits_.scratch_bytes = traits_.spare_scratch_bytes = transpose_stage_bytes(pixels.bytes());
     traits_.kernels = {&kernel_->id};
   }
 
