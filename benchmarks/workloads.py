@@ -85,6 +85,7 @@ _ALL = [
     Workload("vww_int8", "further", (), "vww_96_int8.tflite", in_8_bits=True),
     Workload("i420_letterbox", "frames"),
     Workload("i420_border_kept", "frames"),
+    Workload("i420_turned_crop", "frames"),
     Workload("rgbx_to_224", "frames"),
     Workload("resize_1080_to_360", "frames"),
     Workload("resize_1080_to_234", "frames"),

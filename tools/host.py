@@ -6,14 +6,17 @@ import os
 from pathlib import Path
 
 from tools import provision, wheels
-from tools.shell import TOP, Failure, Word, run
+from tools.shell import CACHE, TOP, Failure, Word, run
 
 BIN = TOP / ".venv/bin"
+MEDIAPIPE = CACHE / "mediapipe"  # an oracle that needs an older NumPy
 
 
 def install_tools(everything: bool) -> str:
     more = "language", "whisper", "whisper-no-deps", "more-packages", "more-packages-no-deps"
     provision.venv(BIN.parent, "pytest", "test", "test-no-deps", "formats", "packages", *more * everything)
+    if everything:
+        provision.venv(MEDIAPIPE, "mediapipe", "mediapipe-no-deps")
     try:
         provision.venv(BIN.parent, "torch", "yolo", "yolo-no-deps")
     except Failure:

@@ -63,7 +63,8 @@ class Picamera2:
 
     create_still_configuration = create_preview_configuration
 
-    def create_video_configuration(self, main, lores=None):
+    def create_video_configuration(self, main, lores=None, controls=None):
+        self.controls = controls
         width, height = main["size"]
         return self.create_preview_configuration(main, lores, SMPTE170M if width < 1280 or height < 720 else REC709)
 

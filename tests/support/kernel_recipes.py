@@ -384,12 +384,12 @@ def _bilinear_passes(variant, dtype, n):
     yield "channels", [_resized(dtype, 3, 4, n + 7, "bilinear")]
 
 
-def _preparing(frame_shape, width, **options):
+def _preparing(frame_shape, width, operator="prepare", **options):
     """The operator behind a call of `prepare`."""
-    made, real = [], preparation.native.prepare
-    preparation._plan.cache_clear()
-    preparation._preparer.cache_clear()
-    with mock.patch.object(preparation.native, "prepare", lambda *a, **k: made.append(real(*a, **k)) or made[0]):
+    made, real = [], getattr(preparation.native, operator)
+    for kept in (preparation._plan, preparation._warp, preparation._preparer):
+        kept.cache_clear()
+    with mock.patch.object(preparation.native, operator, lambda *a, **k: made.append(real(*a, **k)) or made[0]):
         preparation.prepare(np.zeros(frame_shape, U8), (3, width), threads=1, **options)
     return made
 
@@ -407,6 +407,12 @@ def _convert_pixels(variant, dtype, n):
         "pixels",
         _preparing((2, 5, 3), n, dtype=dtype, **{"layout": "NCHW"} if variant == "split" else {"to": "GRAY"}),
     )
+
+
+@recipe("warp", tile=8)
+def _warp(variant, dtype, n):
+    for format, shape in {"I420": (6, 4), "YUYV": (2, 4, 2), "RGB": (3, 2, 3), "GRAY": (1, 1)}.items():
+        yield f"{format} pixels", _preparing(shape, n, "warp", format=format, roi=((0, 0), (2, 0), (2, 2), (0, 2)))
 
 
 @recipe("sample_yuv", tile=8)

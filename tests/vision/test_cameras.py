@@ -3,8 +3,8 @@ import threading
 
 import numpy as np
 import pytest
-from pineon.vision import Frame, StreamError, picamera, sources
-from pineon.vision.sources import frames_of
+from pineon.vision import Frame, StreamError, sources
+from pineon.vision.sources import frames_of, picamera
 from support.cameras import Picamera2
 
 SCENE = np.full((4, 8, 3), (200, 30, 40))
@@ -109,7 +109,7 @@ def test_a_shared_camera_runs_until_its_last_stream_ends():
 def test_a_device_is_opened_again_only_once_its_slow_capture_has_ended(monkeypatch):
     events, capture_ends = [], threading.Event()
 
-    def slow_device(_path, _is_device):
+    def slow_device(_origin, _is_live):
         events.append("opened")
         try:
             yield Frame(SCENE)
@@ -119,7 +119,7 @@ def test_a_device_is_opened_again_only_once_its_slow_capture_has_ended(monkeypat
             events.append("closed")
 
     monkeypatch.setattr(sources, "_CLOSING_SECONDS", 0.01)
-    monkeypatch.setattr("pineon.vision.video.decoded", slow_device)
+    monkeypatch.setattr("pineon.vision.sources.video.decoded", slow_device)
     with contextlib.closing(frames_of("/dev/null")) as first:
         next(first)
     threading.Timer(0.1, capture_ends.set).start()

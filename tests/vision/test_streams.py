@@ -85,7 +85,7 @@ def test_unreadable_sources(classes, tmp_path):
     with pytest.raises(FileNotFoundError):
         classes.stream(tmp_path / "absent.mp4")
     with pytest.raises(pineon.ArgumentError, match="source"):
-        classes.stream([])
+        classes.stream(2.5)
 
 
 def test_an_old_pyav_is_named(classes, tmp_path, monkeypatch):

@@ -39,6 +39,36 @@ struct YuvKernel {
               uint8_t* out);
 };
 
+struct WarpSource {
+  struct Grid {
+    uint32_t row_stride, step;  // in bytes
+    int32_t row_shift;
+  };
+  const uint8_t* components[3];  // the first sample of each of Y, U and V, or of each channel
+  Grid grids[2];                 // of the first, and of U and V
+  int32_t height, width;
+  YuvMatrix matrix;
+  bool is_yuv, bgr;  // the second swaps the first and the last of YUV's colours, and of the fill
+  uint8_t fill[3];
+};
+
+// Pixel n lies at `start + n * step` in the frame, whose first two values are then divided by the third.
+struct WarpLine {
+  float start[3], step[3];
+  float begin, end;  // of the pixels that may show the frame
+  Index pixels;
+};
+
+// Bilinear sampling to a 256th of a pixel, into pixels of three bytes. It writes whole groups of them. A pixel whose
+// middle is outside the frame is fill, and fill is blended into no other. No numbers make it read outside the frame.
+struct WarpKernel {
+  static constexpr char kFamily[] = "warp";
+  static constexpr Index kGroup = 8, kLongestSide = 1 << 22;
+  static constexpr int16_t kLeastTilt = -32767;  // one less could overflow the second step's product
+  Kernel id;
+  void (*run)(const WarpSource& source, const WarpLine& line, uint8_t* out);
+};
+
 // From pixels of three bytes: variant "split" makes three planes of `pixels` bytes, and "grey" one of RGB's luma.
 struct PixelsKernel {
   static constexpr char kFamily[] = "convert_pixels";

@@ -37,3 +37,18 @@ def escaped(text: str) -> str:
 
 
 _CONTROLS = (0, 0x1F), (0x7F, 0x9F), (0x2028, 0x202E), (0x2066, 0x2069), (0xD800, 0xDFFF)
+
+
+def without_secrets(url: str) -> str:
+    """Cameras take passwords before the host, in the query, and as `name=value` in the path.
+
+    One before the host may hold any character unescaped, so all up to the last `@` goes.
+    """
+    import re
+
+    scheme, _, rest = url.partition("://")
+    if "@" in rest and re.match(r"[^/?#]*[:@]", rest):
+        before, _, rest = rest.rpartition("@")
+        if re.search(r"[/?].*=", before):  # that `@` may be inside a value
+            rest = "..."
+    return f"{scheme}://" + re.sub(r"[?#;=].*", "...", rest, flags=re.DOTALL)

@@ -53,14 +53,16 @@ struct Colour {
   int channel[3];
 };
 
-Colour colour_at(const YuvSampling& job, const YuvRow& row, Index n, Index tap) {
-  const YuvMatrix& m = job.matrix;
-  const int32_t chroma = offset_of(job.chroma, n, tap);
-  const int luma = std::max(row.y[offset_of(job.luma, n, tap)], m.black) * m.luma / 2;
-  const int u = row.u[chroma], v = row.v[chroma];
+Colour colour_of(const YuvMatrix& m, uint8_t y, int u, int v) {
+  const int luma = std::max(y, m.black) * m.luma / 2;
   const auto level = [](int sixty_fourths) { return std::clamp((sixty_fourths + 32) >> 6, 0, 255); };
   return {{level(luma + m.red_bias() + m.red_v * v), level(luma + m.green_bias() - m.green_u * u - m.green_v * v),
            level(luma + m.blue_bias() + m.blue_u * u)}};
+}
+
+Colour colour_at(const YuvSampling& job, const YuvRow& row, Index n, Index tap) {
+  const int32_t chroma = offset_of(job.chroma, n, tap);
+  return colour_of(job.matrix, row.y[offset_of(job.luma, n, tap)], row.u[chroma], row.v[chroma]);
 }
 
 void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom, Shares shares, const Upcoming&,
@@ -73,6 +75,46 @@ void sample_yuv(const YuvSampling& job, const YuvRow& top, const YuvRow& bottom,
           second_step(first_step(above[0].channel[c], below[0].channel[c], shares),
                       first_step(above[1].channel[c], below[1].channel[c], shares), job.tilts[n]);
     }
+  }
+}
+
+Colour colour_at(const WarpSource& source, uint32_t y, uint32_t x) {
+  const WarpSource::Grid &own = source.grids[0], &chroma = source.grids[1];
+  const uint32_t first = y * own.row_stride + x * own.step;
+  const uint32_t others = source.is_yuv ? (y >> chroma.row_shift) * chroma.row_stride + x / 2 * chroma.step : first;
+  const uint8_t a = source.components[0][first], b = source.components[1][others], c = source.components[2][others];
+  return source.is_yuv ? colour_of(source.matrix, a, b, c) : Colour{{a, b, c}};
+}
+
+// Of a place that is given in 256ths of a pixel, and lies inside the frame.
+struct Neighbours {
+  Neighbours(float at, int size) {
+    const int held = std::clamp(static_cast<int>(at - 127.5f), 0, 256 * (size - 1));
+    first = held / 256, second = std::min(first + 1, size - 1), share = held % 256;
+  }
+  int first, second, share;
+};
+
+Colour colour_between(const WarpSource& source, Neighbours y, Neighbours x) {
+  const Colour above[] = {colour_at(source, y.first, x.first), colour_at(source, y.first, x.second)};
+  const Colour below[] = {colour_at(source, y.second, x.first), colour_at(source, y.second, x.second)};
+  Colour colour;
+  for (int c = 0; c < 3; ++c) {
+    const auto side = [&](int n) { return above[n].channel[c] * (256 - y.share) + below[n].channel[c] * y.share; };
+    colour.channel[c] = second_step(side(0), side(1), std::max<int>((x.share - 128) * 256, WarpKernel::kLeastTilt));
+  }
+  return colour;
+}
+
+void warp(const WarpSource& source, const WarpLine& line, uint8_t* out) {
+  for (Index n = 0; n < line.pixels; ++n, out += 3) {
+    const auto along = [&](int axis) { return line.start[axis] + float(n) * line.step[axis]; };
+    const float scale = 256 / along(2), x = along(0) * scale, y = along(1) * scale;
+    const bool is_inside = x >= 0 && x < 256.f * source.width && y >= 0 && y < 256.f * source.height;
+    const Colour colour = is_inside && n >= line.begin && n < line.end
+                              ? colour_between(source, {y, source.height}, {x, source.width})
+                              : Colour{{source.fill[0], source.fill[1], source.fill[2]}};
+    for (int c = 0; c < 3; ++c) out[source.bgr ? 2 - c : c] = colour.channel[c];
   }
 }
 
@@ -94,6 +136,7 @@ constexpr BilinearPassesKernel kPasses[] = {
     {{BilinearPassesKernel::kFamily, "1", Isa::scalar, DType::i8}, across<128>, across_lanes<128>, down<128>},
 };
 constexpr YuvKernel kYuv[] = {{{YuvKernel::kFamily, "1", Isa::scalar, DType::u8}, sample_yuv}};
+constexpr WarpKernel kWarps[] = {{{WarpKernel::kFamily, "1", Isa::scalar, DType::u8}, warp}};
 constexpr PixelsKernel kPixels[] = {
     {{PixelsKernel::kFamily, "split", Isa::scalar, DType::u8}, split},
     {{PixelsKernel::kFamily, "grey", Isa::scalar, DType::u8}, grey},
@@ -101,6 +144,7 @@ constexpr PixelsKernel kPixels[] = {
 PINEON_KERNELS(kLanesRows);
 PINEON_KERNELS(kPasses);
 PINEON_KERNELS(kYuv);
+PINEON_KERNELS(kWarps);
 PINEON_KERNELS(kPixels);
 
 }  // namespace

@@ -21,6 +21,8 @@ _EXAMPLES = {
         "pineon run yolo.onnx holiday/ --labels coco.names -o boxed/",
         "pineon run yolo.onnx clip.mp4 -o boxed.mp4",
         "pineon run yolo.onnx /dev/video0 --json",
+        "pineon run yolo.onnx rtsp://camera.local/live --labels coco --classes person,car",
+        "rpicam-vid -t 0 -o - | pineon run yolo.onnx - --live",
         "pineon run model.onnx input.npy -o outputs.npz",
     ],
     "chat": [
@@ -94,13 +96,21 @@ def _size(text: str) -> tuple[int, int]:
     return sizes[0], sizes[-1]
 
 
+def _classes(text: str) -> list[str | int]:
+    words = [word.strip() for word in text.split(",")]
+    return [int(word) if re.fullmatch("[0-9]{1,9}", word) else word for word in words]
+
+
 def _examples(lines: list[str]) -> str:
     return "\n  ".join(["examples:", *lines]) + f"\n\n{_EXIT_CODES}"
 
 
 def _add_run(run: argparse.ArgumentParser) -> None:
     run.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="photos, .npy or .npz files, folders of them, videos or cameras"
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="photos, .npy or .npz files, folders of them; videos, URLs, devices, picamera, or - for a pipe",
     )
     run.add_argument(
         "-o",
@@ -109,6 +119,15 @@ def _add_run(run: argparse.ArgumentParser) -> None:
         help="a picture, a video, a .npy or .npz for the raw outputs, or a folder for several",
     )
     run.add_argument("--kernels", action="store_true", help="list the kernels that ran")
+    cameras = run.add_argument_group("videos and cameras")
+    cameras.add_argument(
+        "--live",
+        action=argparse.BooleanOptionalAction,
+        help="drop stale frames, and reconnect; default: for cameras, RTSP and UDP",
+    )
+    cameras.add_argument("--camera-size", type=_size, metavar="HxW", help="for a webcam or picamera")
+    cameras.add_argument("--camera-rate", type=float, metavar="N", help="in frames a second")
+    cameras.add_argument("--camera-format", metavar="NAME", help="such as MJPEG or YUYV; for picamera, YUV420")
     photos = run.add_argument_group("preparing photos")
     photos.add_argument(
         "--normalize",
@@ -124,11 +143,16 @@ def _add_run(run: argparse.ArgumentParser) -> None:
     photos.add_argument("--size", type=_size, metavar="HxW", help="for a model that takes any size")
     answers = run.add_argument_group("reading the outputs")
     answers.add_argument("--task", choices=TASKS, default="auto", help="default: as the model shows")
-    answers.add_argument("--labels", metavar="FILE", help="as text, JSON, YAML, CSV or pbtxt; default: the model's own")
-    answers.add_argument("--top", type=_whole(1), default=5, metavar="N", help="classes to print; default 5")
     answers.add_argument(
-        "--min-score", type=_fraction, metavar="S", help="for boxes; default 0.3, or 0.5 for MediaPipe"
+        "--labels",
+        metavar="FILE",
+        help="as text, JSON, YAML, CSV or pbtxt, or coco for COCO's; default: the model's own",
     )
+    answers.add_argument(
+        "--classes", type=_classes, action="extend", metavar="A,B", help="keep only these, by name or number"
+    )
+    answers.add_argument("--top", type=_whole(1), default=5, metavar="N", help="classes to print; default 5")
+    answers.add_argument("--min-score", type=_fraction, metavar="S", help="for boxes; default 0.3, or the family's own")
     answers.add_argument("--iou", type=_fraction, default=0.45, help="overlap at which boxes merge; default 0.45")
     answers.add_argument("--max-objects", type=_whole(1), metavar="N", help="keep only the best; default: all")
     answers.add_argument(

@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from pineon.errors import Error, UnsupportedError, escaped
+from pineon.errors import Error, UnsupportedError, escaped, without_secrets
 
 FAILED, USAGE, UNSUPPORTED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 _BAR_WIDTH = 30
 _T = TypeVar("_T")
+_URL = re.compile(r"""(?<![\w+.-])(?!hf:)[A-Za-z][A-Za-z0-9+.-]*://\S*[^\s:;,'"]""")
 
 
 class CommandError(Error):
@@ -38,6 +40,8 @@ def say(line: str = "") -> None:
 
 
 def note(line: str) -> None:
+    """A URL in the wrong place is quoted by whatever refuses it, so its password is taken out here."""
+    line = _URL.sub(lambda url: without_secrets(url[0]), line)
     with contextlib.suppress(OSError):  # a log that is full or gone must not stop the work
         erase_progress()
         print(f"pineon: {escaped(line)}", file=sys.stderr)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from pineon.cli.console import CommandError
@@ -64,21 +64,20 @@ def _identity(path: Path) -> tuple[int, int] | None:
 class Destination:
     """`-o`: one file, or a folder with a file for each input. Nothing in `protected` is ever written over."""
 
-    def __init__(self, name: str, inputs: Sequence[Path], protected: Iterable[Path]) -> None:
+    def __init__(self, name: str, count: int, are_videos: bool, protected: Iterable[Path]) -> None:
         self._path = path = Path(name)
         self._protected = {_identity(file): file for file in protected}
         self._protected.pop(None, None)
         self._taken: set[str] = set()
-        are_videos = any(map(is_video, inputs))
         is_file = path.suffix.lower() in (*ARRAYS, *PICTURES, *VIDEOS)
-        self._is_folder = path.is_dir() or name.endswith(os.sep) or (not is_file and len(inputs) > 1)
+        self._is_folder = path.is_dir() or name.endswith(os.sep) or (not is_file and count > 1)
         if self._is_folder:
             return
         if not is_file or are_videos != (path.suffix.lower() in VIDEOS):
             endings = ".mp4, .mov, .mkv, .webm or .avi" if are_videos else ".png, .jpg, .npy or .npz"
             raise CommandError(f"-o {name}: end it in {endings} for a file, or in / for a folder")
-        if len(inputs) > 1:
-            raise CommandError(f"-o {name} is one file, but there are {len(inputs)} inputs; name a folder")
+        if count > 1:
+            raise CommandError(f"-o {name} is one file, but there are {count} inputs; name a folder")
         if not path.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, "no such folder", str(path.parent))
         self._check(path)
@@ -88,14 +87,14 @@ class Destination:
             raise CommandError(f"writing {path} would destroy the input {source}; choose another -o")
         return path
 
-    def path_for(self, source: Path, suffix: str) -> Path:
+    def path_for(self, stem: str, suffix: str) -> Path:
         """`suffix` counts only in a folder, where inputs that share a stem are numbered."""
         if not self._is_folder:
             return self._path
-        name, number = source.stem + suffix, 1
+        name, number = stem + suffix, 1
         while name.lower() in self._taken:  # a memory card's file system ignores case
             number += 1
-            name = f"{source.stem}-{number}{suffix}"
+            name = f"{stem}-{number}{suffix}"
         self._taken.add(name.lower())
         self._path.mkdir(parents=True, exist_ok=True)
         path = self._check(self._path / name)

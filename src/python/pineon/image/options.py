@@ -52,6 +52,12 @@ class Settings(NamedTuple):
         _, a, b, c = self.tensor.shape
         return (a, b) if self.layout == "NHWC" else (b, c)
 
+    @property
+    def planes(self) -> TensorType:
+        """The tensor as (planes, height, width, channels of a plane)."""
+        shape, dtype = self.tensor
+        return self.tensor if self.layout == "NHWC" else TensorType((*shape[1:], 1), dtype)
+
     def arguments(self) -> dict[str, Any]:
         """The options that give these settings."""
         from pineon.native.quantization import Quantization

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pineon.errors import DTypeError, ShapeError
+from pineon.image.quads import Quad
 from pineon.native import taps
 from pineon.native.base import Array
 from pineon.records import NamedTuple
@@ -27,6 +28,11 @@ class Span(NamedTuple):
     def to_source(self, at: Array) -> Array:
         along: Array = (at - self.origin) * self.length / self.scaled
         return np.asarray(self.start + (self.length - along if self.flipped else along))
+
+    def line(self) -> tuple[float, float]:
+        """The slope and the offset of `to_source`."""
+        slope = self.length / self.scaled * (-1 if self.flipped else 1)
+        return slope, self.start + self.length * self.flipped - self.origin * slope
 
     def taps(self, first: int, count: int) -> taps.Taps:
         """For `count` tensor pixels from `first`. They never reach outside the span's part of the frame."""
@@ -52,11 +58,13 @@ class Placement(NamedTuple):
     down: Span
     across: Span
     transposed: bool  # the tensor's rows run down the frame
+    quad: Quad | None = None  # if there is one, the spans are in its upright picture
 
     def to_source(self, points: ArrayLike) -> Array:
         """Maps points (..., 2) as x, y or boxes (..., 4) as x0, y0, x1, y1 from tensor pixels to the frame.
 
         Pixel (0, 0) covers 0 to 1. Nothing is clipped, and a box's corners stay in order through turns and mirroring.
+        For a `roi` of corners, a box becomes the upright one around it.
         """
         try:
             given = np.asarray(points, np.float64)
@@ -66,11 +74,14 @@ class Placement(NamedTuple):
             return given
         if given.shape[-1:] not in ((2,), (4,)):
             raise ShapeError(f"to_source: takes points (..., 2) or boxes (..., 4), not shape {given.shape}")
+        if self.quad and given.shape[-1] == 4:
+            corners = self.to_source(given[..., [[0, 1], [2, 1], [2, 3], [0, 3]]])
+            return np.concatenate([corners.min(axis=-2), corners.max(axis=-2)], axis=-1)
         result = np.empty(given.shape)
         for axis, span in enumerate((self.across, self.down)):
             mapped = span.to_source(given[..., axis::2])
             result[..., axis ^ self.transposed :: 2] = mapped[..., ::-1] if span.flipped else mapped
-        return result
+        return self.quad.to_frame(result) if self.quad else result
 
 
 def place(roi: Region, size: Pair, fit: str, rotate: int, mirror: bool) -> Placement:
@@ -84,6 +95,17 @@ def place(roi: Region, size: Pair, fit: str, rotate: int, mirror: bool) -> Place
     region = Region(max(top, 0), max(left, 0), min(picture.height, size[0]), min(picture.width, size[1]))
     down, across = Span(*sources[0], top, scaled[0], flips[0]), Span(*sources[1], left, scaled[1], flips[1])
     return Placement(region, down, across, transposed)
+
+
+def warp_geometry(placement: Placement, quad: Quad) -> Array:
+    """As `native.warp` takes it."""
+    (across, left), (down, top) = placement.across.line(), placement.down.line()
+    numbers: list[float] = []
+    for x, y, origin in quad.projection():
+        if placement.transposed:
+            x, y = y, x
+        numbers += x * across, y * down, x * left + y * top + origin
+    return np.array([*numbers, *placement.region], np.float32)
 
 
 def frame_taps(placement: Placement) -> tuple[taps.Taps, taps.Taps]:

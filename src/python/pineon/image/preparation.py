@@ -13,12 +13,13 @@ from pineon.errors import ArgumentError, ShapeError
 from pineon.image import frames
 from pineon.image.camera import stream_options
 from pineon.image.options import OP, Encoding, Settings, settings_of
-from pineon.image.placement import Placement, frame_taps, place
+from pineon.image.placement import Placement, frame_taps, place, warp_geometry
+from pineon.image.quads import Quad, corners_of
 from pineon.machine import thread_count
 from pineon.native import image as native
 from pineon.native.base import Operator
 from pineon.native.checks import as_array, check_out
-from pineon.native.types import UINT8, Array, TensorType
+from pineon.native.types import UINT8, Array
 from pineon.ops.resize import check_sides
 from pineon.ops.routine import Routine
 from pineon.shapes.arguments import PairLike, Shape, ShapeLike, pair
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _ANY_FRAME = (2**62, 2**62)
 
 Levels = float | Sequence[float] | Array
+Roi = ShapeLike | Sequence[Sequence[float]] | Array  # (top, left, height, width), or four corners
 
 
 @functools.lru_cache(maxsize=16)
@@ -70,13 +72,11 @@ def _plan(
     placement = place(part, settings.size, settings.fit, settings.rotate, settings.mirror)
 
     def build() -> list[Operator]:
-        tensor = settings.tensor
-        check_sides(OP, (frame.height, frame.width, *settings.size), tensor)
-        planes = tensor if settings.layout == "NHWC" else TensorType((*tensor.shape[1:], 1), tensor.dtype)
+        check_sides(OP, (frame.height, frame.width, *settings.size), settings.tensor)
         return [
             native.prepare(
                 frame,
-                planes,
+                settings.planes,
                 *frame_taps(placement),
                 _values(settings.encoding),
                 corner=placement.region[:2],
@@ -89,9 +89,35 @@ def _plan(
     return Routine(OP, settings.tensor, threads, build), placement
 
 
-def _region(roi: ShapeLike | None) -> Region | None:
-    """`roi` as plain integers; it is held against the frame's size later."""
-    return None if roi is None else region_of(OP, "roi", roi, _ANY_FRAME)
+@functools.lru_cache(maxsize=16)
+def _warp(settings: Settings, shape: Shape, stride: int | None, threads: int, _cpu: object) -> Routine:
+    frame, fill = frames.describe(OP, shape, stride, settings.format, settings.width), settings.encoding.fill
+    if not fill:
+        raise ArgumentError(f"{OP}: a roi of corners may leave the frame, so it needs a fill, not None")
+
+    def build() -> list[Operator]:
+        check_sides(OP, settings.size, settings.tensor)
+        channels = frames.channel_order(settings.format, settings.to)
+        return [
+            native.warp(
+                frame,
+                settings.planes,
+                _values(settings.encoding),
+                fill=[*map(round, fill * (3 // len(fill)))],
+                channels=channels * (3 // len(channels)),
+                matrix=frames.yuv_matrix(settings.format, settings.matrix, settings.full_range),
+            )
+        ]
+
+    return Routine(OP, settings.tensor, threads, build)
+
+
+def checked_roi(op: str, roi: Roi | None) -> Region | Quad | None:
+    """In plain numbers. A region is held against the frame's size later."""
+    if roi is None:
+        return None
+    corners = corners_of(op, roi)
+    return Quad.of(corners) if corners else region_of(op, "roi", roi, _ANY_FRAME)
 
 
 class Preparer:
@@ -112,7 +138,7 @@ class Preparer:
         width: int | None = None,
         matrix: str | None = None,
         full_range: bool | None = None,
-        roi: ShapeLike | None = None,
+        roi: Roi | None = None,
         rotate: int = 0,
         mirror: bool = False,
         fit: str = "stretch",
@@ -126,7 +152,7 @@ class Preparer:
     ) -> None:
         frame, tensor = (format, to, width, matrix, full_range), (fill, mean, std, dtype, quantization, layout)
         self._settings = settings_of(size, like, *frame, rotate, mirror, fit, *tensor)
-        self._roi, self._threads = _region(roi), thread_count(OP, threads)
+        self._roi, self._threads = checked_roi(OP, roi), thread_count(OP, threads)
         self._usual: tuple[Shape, Routine, Placement] | None = None  # for dense frames of the last size
 
     @classmethod
@@ -134,7 +160,7 @@ class Preparer:
         """For the frames of a configured `Picamera2`, which tells the format, the width and the colour space."""
         return cls(**stream_options(picam2, stream, options))
 
-    def __call__(self, frame: Array, roi: ShapeLike | None = None, out: Array | None = None) -> tuple[Array, Placement]:
+    def __call__(self, frame: Array, roi: Roi | None = None, out: Array | None = None) -> tuple[Array, Placement]:
         """`roi` replaces the one given at the start, for this frame."""
         if out is None and not self._settings.encoding.fill:
             raise ArgumentError(f"{OP}: fill=None keeps the border that `out` has, so it needs `out`")
@@ -142,17 +168,25 @@ class Preparer:
         if usual and frame.shape == usual[0] and frame.dtype is UINT8 and frame.flags.c_contiguous:
             return usual[1].run_one(frame, out), usual[2]
         frame = as_array(OP, "frame", frame, (UINT8,))
-        memory, stride = frames.bytes_of(frame, self._settings.format)
-        part = self._roi if roi is None else _region(roi)
-        routine, placement = _plan(self._settings, frame.shape, stride, part, self._threads, _native.cpu())
+        part, settings = self._roi if roi is None else checked_roi(OP, roi), self._settings
+        if isinstance(part, Quad):
+            upright = place(Region(0, 0, *part.extent), settings.size, settings.fit, settings.rotate, settings.mirror)
+            return self._warped(frame, warp_geometry(upright, part), out), upright._replace(quad=part)
+        memory, stride = frames.bytes_of(frame, settings.format)
+        routine, placement = _plan(settings, frame.shape, stride, part, self._threads, _native.cpu())
         if memory is frame and roi is None:
             self._usual = frame.shape, routine, placement
         if memory is not frame and out is not None:
             check_out(OP, out, routine.result, [frame])
         return routine.run_one(memory, out), placement
 
+    def _warped(self, frame: Array, geometry: Array, out: Array | None) -> Array:
+        memory, stride = frames.bytes_of(frame, self._settings.format)
+        return _warp(self._settings, frame.shape, stride, self._threads, _native.cpu())(memory, geometry, out=out)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        arguments = self._settings.arguments() | {"roi": self._roi, "threads": self._threads}
+        roi = self._roi.corners if isinstance(self._roi, Quad) else self._roi
+        arguments = self._settings.arguments() | {"roi": roi, "threads": self._threads}
         return pickling.reduced("Preparer", arguments, type(self))
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
@@ -176,7 +210,7 @@ def prepare(
     width: int | None = None,
     matrix: str | None = None,
     full_range: bool | None = None,
-    roi: ShapeLike | None = None,
+    roi: Roi | None = None,
     rotate: int = 0,
     mirror: bool = False,
     fit: str = "stretch",
@@ -195,6 +229,9 @@ def prepare(
     is (height, width), by `fit`: "stretch", "letterbox" (with `fill` around it) or "crop". The tensor holds
     `(pixel - mean) / std`, quantised if asked; `fill`, `mean` and `std` are in pixel units, 0 to 255.
     `fill=None` leaves the border of `out` as it is.
+
+    `roi` is (top, left, height, width), or four x, y corners, clockwise from the tensor's top left. Those may be
+    turned, and may leave the frame, where the tensor gets `fill`.
 
     `format` is "RGB", "BGR", "RGBX", "BGRX", "GRAY", a YUV format by OpenCV's name, or one of picamera2's names, and
     `to` is "RGB", "BGR" or "GRAY". Give `width` where rows are padded. `like=model.inputs[0]` supplies the size,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,16 @@ class Values(NamedTuple):
     fill: Array | None  # for each channel, in the tensor's dtype; None leaves the border unwritten
 
 
+def _format(frame: Frame, channels: Sequence[int], matrix: Sequence[int] | None) -> dict[str, Any]:
+    return {
+        "height": frame.height,
+        "width": frame.width,
+        "planes": [number for plane in frame.planes for number in plane],
+        "channels": list(channels),
+        "matrix": None if matrix is None else np.array(matrix, np.uint8),
+    }
+
+
 def prepare(
     frame: Frame,
     tensor: TensorType,
@@ -58,13 +69,33 @@ def prepare(
         "prepare",
         [TensorType((frame.nbytes,), np.dtype(np.uint8))],
         [tensor],
-        height=frame.height,
-        width=frame.width,
-        planes=[number for plane in frame.planes for number in plane],
         corner=corner,
         transposed=int(transposed),
-        channels=list(channels),
-        matrix=None if matrix is None else np.array(matrix, np.uint8),
+        **_format(frame, channels, matrix),
         **tables(rows.paired(), columns.paired()),
         **values._asdict(),
+    )
+
+
+def warp(
+    frame: Frame,
+    tensor: TensorType,
+    values: Values,
+    *,
+    fill: Sequence[int],
+    channels: Sequence[int],
+    matrix: Sequence[int] | None,
+) -> Operator:
+    """As `prepare`, with three `channels` and a byte of `fill` for each, but it samples where its second input says.
+
+    That is a 3x3 projection from the tensor's x, y and 1 to the frame, and the picture's top, left, height and width.
+    """
+    return make(
+        "warp",
+        [TensorType((frame.nbytes,), np.dtype(np.uint8)), TensorType((13,), np.dtype(np.float32))],
+        [tensor],
+        normalize=values.normalize,
+        affine=values.affine,
+        fill=np.array(fill, np.uint8),
+        **_format(frame, channels, matrix),
     )

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING
 from pineon.lazy import importer
 
 if TYPE_CHECKING:
+    from pineon.vision.coco import COCO
     from pineon.vision.errors import StreamError, UnknownTaskError
     from pineon.vision.frames import Frame
     from pineon.vision.reader import Reader, load
     from pineon.vision.results import Result
 
-__all__ = ["Frame", "Reader", "Result", "StreamError", "UnknownTaskError", "load"]
+__all__ = ["COCO", "Frame", "Reader", "Result", "StreamError", "UnknownTaskError", "load"]
 
 # Imported on first use, so that the command line can list the tasks without NumPy.
 _MODULES = {
+    "coco": ("COCO",),
     "errors": ("StreamError", "UnknownTaskError"),
     "frames": ("Frame",),
     "reader": ("Reader", "load"),

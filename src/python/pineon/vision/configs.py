@@ -107,7 +107,9 @@ def _transformers_feeding(fields: dict[str, Any]) -> Feeding | None:
         return feeding._replace(fit="crop", size=crop, share=min(min(crop) / min(size or crop), 1))
     if fields.get("crop_pct") and size and size[0] < _WHOLE_FRAME_FROM:
         return feeding._replace(fit="crop", size=size, share=min(_numbers(fields, "crop_pct")[0], 1))
-    return feeding._replace(size=size)
+    edges = fields["size"] if isinstance(fields.get("size"), dict) else {"longest_edge": fields.get("max_size")}
+    longest = _size(edges.get("longest_edge"))
+    return feeding._replace(size=size, longest=longest[0] if size and longest else None)
 
 
 def _timm_feeding(settings: dict[str, Any]) -> Feeding | None:

@@ -11,7 +11,7 @@ from pineon.errors import ArgumentError
 from pineon.vision import families
 from pineon.vision.decoder import Decoder, Feeding
 from pineon.vision.errors import AmbiguousTaskError, UnknownTaskError
-from pineon.vision.families import classifiers
+from pineon.vision.families import classifiers, embeddings
 from pineon.vision.names import OBJECT_TASKS
 from pineon.vision.outline import Outline
 
@@ -22,7 +22,7 @@ _RAW = Decoder("raw outputs", "raw", None)
 
 def decoder_for(outline: Outline) -> Decoder:
     decoder = _RAW if outline.task == "raw" else _only(_matches(outline), outline)
-    if outline.output_range and decoder.task in (*OBJECT_TASKS, "depth"):
+    if outline.output_range and decoder.task in (*OBJECT_TASKS, "depth", "embedding"):
         raise ArgumentError(f"output_range is for pictures, mattes and classes, and the model gives {decoder.task}")
     if outline.task != "auto" and decoder.feeding == Feeding():
         # To read a model in another way does not change how it is fed.
@@ -33,8 +33,9 @@ def decoder_for(outline: Outline) -> Decoder:
 
 
 def decoder_for_arrays(outline: Outline) -> Decoder:
-    """Where the input is no picture, the outputs can only be classes."""
+    """Where the input is no picture, the outputs can only be classes or an embedding."""
     decoder = classifiers.match(outline) if outline.task in ("auto", "classes") else None
+    decoder = decoder or embeddings.match(outline)
     if decoder and not decoder.doubt:
         return decoder
     if outline.task in ("auto", "raw"):

@@ -22,6 +22,9 @@ class Feeding(NamedTuple):
     size: Pair | None = None  # for an input that takes any. A letterbox is only as much of it as the picture needs
     step: int = 32  # of which free sides are multiples. Most networks halve their input five times
     share: float = 1.0  # of each side of the frame, about its middle, that a crop is taken from
+    longest: int | None = (
+        None  # with this, a frame keeps its shape: `size` is for its shorter side, up to this longer one
+    )
 
 
 class Candidates(NamedTuple):
@@ -40,7 +43,11 @@ class Scores(NamedTuple):
     values: Array  # a probability for each class
 
 
-Answer = Candidates | Scores | Map
+class Vector(NamedTuple):
+    values: Array
+
+
+Answer = Candidates | Scores | Vector | Map
 # From one picture's outputs in real numbers, the input's size, and the least score that is wanted.
 Decode = Callable[[Sequence[Array], Pair, float], Answer]
 

@@ -7,12 +7,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pineon.errors import ShapeError
 from pineon.graph.specs import TensorSpec
 from pineon.image import Preparer
 from pineon.image.options import image_layout
-from pineon.image.placement import place
+from pineon.image.placement import place, warp_geometry
+from pineon.image.preparation import checked_roi
+from pineon.image.quads import Quad
 from pineon.model import Model
 from pineon.native.base import Array
 from pineon.records import NamedTuple
@@ -26,6 +29,8 @@ from pineon.vision.scene import Scene
 OPTIONS = ("size", "to", "roi", "rotate", "mirror", "fit", "fill", "normalize", "mean", "std", "layout")
 _OP = "vision.load"
 _LONGEST_SIDE = 640  # for a model that takes any size, and does not say which it was trained on
+
+Part = Region | Quad | None  # of a frame
 
 
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,16 +99,19 @@ class Feeder:
         if options.get("fit", feeding.fit) != feeding.fit:
             feeding = feeding._replace(fit=options["fit"], share=1.0)
         self.feeding = feeding
-        self._roi, self._turn, self._mirror = options.get("roi"), options.get("rotate", 0), options.get("mirror", False)
+        self._roi = checked_roi(_OP, options.get("roi"))
+        self._turn, self._mirror = options.get("rotate", 0), options.get("mirror", False)
         is_native = picture.spec.dtype in (np.float32, np.float16, np.uint8, np.int8)
         like = picture.spec if is_native else picture.spec._replace(dtype=np.dtype(np.float32), quantization=None)
         shape = tuple({"N": 1, "C": picture.channels}.get(axis) for axis in picture.layout)
         self._tensor_options: dict[str, Any] = {"like": like._replace(shape=shape), "layout": picture.layout}
         self._tensor_options |= {"to": feeding.to, "mean": mean, "std": std, "threads": threads}
+        self._fill_level = options.get("fill", feeding.fill)
         # A pixel's letterbox, whose first value is the fill as the model takes it.
-        box = Preparer((1, 3), fit="letterbox", fill=options.get("fill", feeding.fill), **self._tensor_options)
+        box = Preparer((1, 3), fit="letterbox", fill=self._fill_level, **self._tensor_options)
         self._fill = box(np.zeros((1, 1, 3), np.uint8))[0].take([0], axis=picture.layout.index("W"))
         self._spares: list[_Fed] = []
+        self._last_warper: tuple[object, Preparer] | None = None
 
     def __str__(self) -> str:
         mean, std = (",".join(f"{n:g}" for n in np.ravel(levels)) for levels in self.feeding.levels or ())
@@ -111,6 +119,10 @@ class Feeder:
 
     def size_for(self, extent: Pair) -> Pair:
         trained, step, is_padded = self.feeding.size, self.feeding.step, self.feeding.fit in ("letterbox", "top_left")
+        if trained and self.feeding.longest and not (self._size or is_padded):
+            scale = min(trained[0] / min(extent), self.feeding.longest / max(extent))
+            height, width = (max(int(n * scale + 1e-6), 1) for n in extent)
+            return self._picture.fitted((height, width))
         if exact := self._size or (None if is_padded else trained):
             return self._picture.fitted(exact)
         room = trained or (min(_LONGEST_SIDE, max(extent)),) * 2
@@ -119,57 +131,84 @@ class Feeder:
         height, width = (max(whole(round(n * scale) / step), 1) * step for n in extent)
         return self._picture.fitted((height, width))
 
-    def scene_for(self, extent: Pair, size: Pair | None = None) -> Scene:
-        roi, turn, fit = self._region(extent), int(self._turn % 360), self.feeding.fit
-        turned = (roi.width, roi.height) if turn % 180 else (roi.height, roi.width)
-        size = size or self.size_for(turned)
-        if fit != "top_left":
-            return Scene(extent, size, place(roi, size, fit, turn, self._mirror))
-        ratio = min(size[0] / turned[0], size[1] / turned[1])
-        height, width = (max(int(n * ratio), 1) for n in turned)  # rounded down, as YOLOX does it
-        return Scene(extent, size, place(roi, (height, width), "stretch", turn, self._mirror))
+    def scene_for(self, extent: Pair, size: Pair | None = None, roi: Part = None) -> Scene:
+        """`roi` stands in for the reader's own."""
+        roi, turn, fit = roi or self._roi, int(self._turn % 360), self.feeding.fit
+        quad = roi if isinstance(roi, Quad) else None
+        part = self._middle(Region(0, 0, *quad.extent) if quad else region_of("vision", "roi", roi, extent))
+        turned = (part.width, part.height) if turn % 180 else (part.height, part.width)
+        size = room = size or self.size_for(turned)
+        if fit == "top_left":
+            ratio = min(size[0] / turned[0], size[1] / turned[1])
+            room = max(int(turned[0] * ratio), 1), max(int(turned[1] * ratio), 1)  # rounded down, as YOLOX does it
+        placement = place(part, room, "stretch" if fit == "top_left" else fit, turn, self._mirror)
+        return Scene(extent, size, placement._replace(quad=quad))
 
     def feed(
-        self, frame: Frame, run: Callable[[str, Array], dict[str, Array]], size: Pair | None = None
+        self, frame: Frame, run: Callable[[str, Array], dict[str, Array]], size: Pair | None = None, roi: Part = None
     ) -> tuple[dict[str, Array], Scene]:
         """Threads that call it at once each take an input of their own."""
-        key = frame.data.shape, frame.encoding, frame.rotation, size
+        roi = roi or self._roi
+        if isinstance(roi, Quad):
+            scene = self.scene_for(frame.shape[:2], size, roi)
+            return self._run(run, self._warped(frame, scene, roi)), scene
+        key = frame.data.shape, frame.encoding, frame.rotation, size, roi
         try:
             fed: _Fed | None = self._spares.pop()
         except IndexError:
             fed = None
         if fed is None or fed.key != key:
-            fed = self._set_up(frame, size, key)
+            fed = self._set_up(frame, self.scene_for(frame.shape[:2], size, roi), roi, key)
         fed.prepare(frame.data, out=fed.prepared)
         if fed.corner is not None:
             fed.corner[...] = fed.prepared
-        spec = self._picture.spec
-        outputs = run(spec.name, fed.tensor if fed.tensor.dtype == spec.dtype else self._widened(fed.tensor))
+        outputs = self._run(run, fed.tensor)
         self._spares.append(fed)
         return outputs, fed.scene
 
-    def _region(self, extent: Pair) -> Region:
-        top, left, height, width = region_of("vision", "roi", self._roi, extent)
+    def _run(self, run: Callable[[str, Array], dict[str, Array]], tensor: Array) -> dict[str, Array]:
+        spec = self._picture.spec
+        return run(spec.name, tensor if tensor.dtype == spec.dtype else self._widened(tensor))
+
+    def _middle(self, region: Region) -> Region:
+        top, left, height, width = region
+        if not (height and width):
+            raise ShapeError(f"vision: roi {region} is empty")
         rows, columns = (max(round(n * self.feeding.share), 1) for n in (height, width))
         return Region(top + (height - rows) // 2, left + (width - columns) // 2, rows, columns)
 
-    def _set_up(self, frame: Frame, size: Pair | None, key: object) -> _Fed:
+    def _blank(self, size: Pair) -> Array:
         """The rest of a batch stays as fill."""
-        scene, layout = self.scene_for(frame.shape[:2], size), self._picture.layout
-        tensor = np.broadcast_to(self._fill, self._picture.shape_for(scene.size)).copy()
+        return np.broadcast_to(self._fill, self._picture.shape_for(size)).copy()
+
+    def _warped(self, frame: Frame, scene: Scene, quad: Quad) -> Array:
+        if frame.rotation:
+            quad = quad._replace(corners=tuple(map(tuple, _as_stored(frame, quad.corners))))
+        key, last = (scene.size, frame.encoding), self._last_warper
+        if last is None or last[0] != key:
+            options = self._tensor_options | frame.encoding._asdict()
+            self._last_warper = last = key, Preparer(scene.size, fill=self._fill_level, **options)
+        geometry = warp_geometry(scene.placement, quad)
+        if self._picture.batch == 1:
+            return last[1]._warped(frame.data, geometry, None)
+        tensor = self._blank(scene.size)
+        last[1]._warped(frame.data, geometry, tensor[:1])
+        return tensor
+
+    def _set_up(self, frame: Frame, scene: Scene, roi: Region | None, key: object) -> _Fed:
+        tensor, layout = self._blank(scene.size), self._picture.layout
         prepared, corner, size, fit = tensor[:1], None, scene.size, self.feeding.fit
         if fit == "top_left":
             size, fit = scene.placement.region[2:], "stretch"
             if size != scene.size:
                 corner = prepared[tuple(slice({"H": size[0], "W": size[1]}.get(axis)) for axis in layout)]
                 prepared = corner.copy()
-        top, left, height, width = roi = self._region(scene.extent)
+        top, left, height, width = part = self._middle(roi or Region(0, 0, *scene.extent))
         if frame.rotation:
-            turning = place(Region(0, 0, *frame.stored_extent), scene.extent, "stretch", frame.rotation, False)
-            x0, y0, x1, y1 = map(round, turning.to_source([left, top, left + width, top + height]).tolist())
-            roi = Region(y0, x0, y1 - y0, x1 - x0)
+            x0, y0, x1, y1 = map(round, _as_stored(frame, [left, top, left + width, top + height]))
+            part = Region(y0, x0, y1 - y0, x1 - x0)
         options: dict[str, Any] = self._tensor_options | frame.encoding._asdict()
-        options |= {"roi": roi, "rotate": self._turn + frame.rotation, "mirror": self._mirror}
+        options |= {"roi": part, "rotate": self._turn + frame.rotation, "mirror": self._mirror}
         return _Fed(key, tensor, Preparer(size, fit=fit, fill=None, **options), prepared, corner, scene)
 
     def _widened(self, tensor: Array) -> Array:
@@ -177,3 +216,9 @@ class Feeder:
         spec = self._picture.spec
         steps = tensor / spec.quantization.scale + spec.quantization.zero_point if spec.quantization else tensor
         return (steps if spec.dtype.kind == "f" else np.rint(steps)).astype(spec.dtype)
+
+
+def _as_stored(frame: Frame, places: ArrayLike) -> Any:
+    """Points or a box of the upright frame, as lists."""
+    turning = place(Region(0, 0, *frame.stored_extent), frame.shape[:2], "stretch", frame.rotation, False)
+    return turning.to_source(places).tolist()

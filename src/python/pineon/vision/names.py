@@ -1,7 +1,7 @@
 """The words that options take. This imports nothing, so that `pineon --help` is instant."""
 
 OBJECT_TASKS = ("boxes", "keypoints", "rotated_boxes", "instances")
-TASKS = ("auto", "classes", *OBJECT_TASKS, "mask", "depth", "picture", "raw")
+TASKS = ("auto", "classes", *OBJECT_TASKS, "mask", "depth", "picture", "embedding", "raw")
 FITS = ("stretch", "letterbox", "top_left", "crop")
 
 Levels = tuple[float, ...]

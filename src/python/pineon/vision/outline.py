@@ -86,7 +86,7 @@ def picture_outline(
         return runner.reals(runner.run(picture.spec.name, picture.blank(size)), picture.batch)
 
     try:
-        types = model.output_types(runner.other_shapes(picture.spec.name) | {picture.spec.name: shape})
+        types = model.output_types(runner.other_shapes(picture.spec.name, shape) | {picture.spec.name: shape})
     except ShapeError as error:
         raise UnknownTaskError(
             f"the model's input has free sizes, but it refuses a picture of {size[0]}x{size[1]} ({error}); "

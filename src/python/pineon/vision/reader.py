@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from typing import Any
 
-import numpy as np
-
 from pineon import model as models
-from pineon.errors import ArgumentError, DTypeError
+from pineon.errors import ArgumentError
 from pineon.image import Preparer
+from pineon.image.preparation import Roi, checked_roi
 from pineon.native.base import Array
-from pineon.shapes.arguments import shown
+from pineon.shapes.arguments import PairLike, flag
 from pineon.vision import feeding, levels
 from pineon.vision.configs import config_beside
 from pineon.vision.deciding import decoder_for
@@ -23,6 +21,9 @@ from pineon.vision.reading import LabelSource, Reading, Wishes, labels_from
 from pineon.vision.results import Result
 from pineon.vision.runner import Runner
 from pineon.vision.scene import Scene
+from pineon.vision.sources import frames_of
+from pineon.vision.sources.modes import Mode
+from pineon.vision.sources.values import as_frame
 
 _OP = "vision.load"
 _LOAD_OPTIONS = ("threads", "precision", "limits", "outputs", "seed", "cache")
@@ -38,6 +39,7 @@ def load(
     iou: float = 0.45,
     top: int = 5,
     max_objects: int | None = None,
+    classes: Iterable[str | int] | str | int | None = None,
     normalize: str | None = None,
     output_range: tuple[float, float] | str | None = None,
     **options: Any,
@@ -46,7 +48,7 @@ def load(
 
     It raises `UnknownTaskError` where the model does not show what its outputs mean, which `task` settles, or what
     levels it takes, which `normalize` does: "none", "unit", "signed" or "imagenet".
-    `min_score` is 0.3 by default, and 0.5 for MediaPipe's face, palm and person detectors.
+    `min_score` is 0.3 by default, or its makers' for some families. `classes` keeps only those, by name or number.
     `output_range` is the black and the white of a picture that the model makes.
     `options` are those of `pineon.load`, and those of `prepare` that describe the frame or override how it is fed.
     """
@@ -56,7 +58,7 @@ def load(
     for_model = {name: options.pop(name) for name in _LOAD_OPTIONS if name in options}
     if isinstance(source, models.Model) and for_model:
         raise ArgumentError(f"{_OP}: the model is already loaded, so give {', '.join(for_model)} to pineon.load")
-    wishes = Wishes.checked(task, min_score, iou, top, max_objects, output_range)
+    wishes = Wishes.checked(task, min_score, iou, top, max_objects, output_range, classes)
     model = source if isinstance(source, models.Model) else models.load(source, **for_model)
     return Reader(model, wishes, labels, normalize=normalize, **options)
 
@@ -88,20 +90,34 @@ class Reader:
         self._feeder = feeding.Feeder(self._picture, decoder.feeding, options, model.threads)
         self._reading = Reading(decoder, wishes, names, self.note)
 
-    def __call__(self, frame: Any) -> Result:
-        """`frame` is an array in the reader's `format`, RGB by default, a Pillow image, or a frame of a stream."""
-        frame = self._as_frame(frame)
-        outputs, scene = self._feeder.feed(frame, self._runner.run)
+    def __call__(self, frame: Any, *, roi: Roi | None = None) -> Result:
+        """`frame` is an array in the reader's `format`, a Pillow image, an `av.VideoFrame` or a frame of a stream.
+
+        `roi` stands in for the reader's own: (top, left, height, width), or four x, y corners, clockwise from what
+        the model sees as its top left. Results are in the frame's pixels.
+        """
+        frame = as_frame(frame, self._encoding)
+        outputs, scene = self._feeder.feed(frame, self._runner.run, roi=checked_roi("vision", roi))
         return self.read(outputs, scene, frame)
 
-    def stream(self, source: Any, stream: str = "main") -> Generator[tuple[Frame, Result], None, None]:
-        """Each frame, with its result, of a video file, a V4L2 device by path or number, or a `Picamera2`'s `stream`.
+    def stream(
+        self,
+        source: Any,
+        stream: str = "main",
+        *,
+        live: bool | None = None,
+        size: PairLike | None = None,
+        rate: float | None = None,
+        format: str | None = None,
+    ) -> Generator[tuple[Frame, Result], None, None]:
+        """Each frame with its result.
 
-        The next frame is read while the network runs. A camera's frames are dropped when they grow stale.
+        `source` is a video's path or URL, a binary file, a V4L2 device by path or number, a `Picamera2`, whose
+        `stream` is read, or any iterable of frames. A `live` one drops stale frames and, on a network, reconnects;
+        cameras, RTSP and UDP are live by default. `size`, `rate` and `format` are what a camera is asked for.
         """
-        from pineon.vision.sources import frames_of
-
-        frames = frames_of(source, stream)
+        live = None if live is None else flag("stream", "live", live)
+        frames = frames_of(source, stream, live, Mode.checked(size, rate, format), self._encoding)
 
         def results() -> Generator[tuple[Frame, Result], None, None]:
             try:
@@ -127,20 +143,7 @@ class Reader:
         return self._runner.run(name, tensor)
 
     def read(self, outputs: dict[str, Array], scene: Scene | None = None, frame: Frame | None = None) -> Result:
-        """Without the scene that the feeder gave, only classes can be read, and other outputs stay raw."""
-        if scene is None and self.task != "classes":
+        """Without the scene that the feeder gave, only classes and embeddings are read. Other outputs stay raw."""
+        if scene is None and self.task not in ("classes", "embedding"):
             return Result("raw", outputs, frame=frame)
         return self._reading.result(outputs, self._runner.reals(outputs, self._picture.batch), scene, frame)
-
-    def _as_frame(self, frame: Any) -> Frame:
-        if isinstance(frame, Frame):
-            return frame
-        if isinstance(frame, np.ndarray):
-            if frame.dtype != np.uint8:
-                raise DTypeError(f"vision: a frame must be uint8, not {frame.dtype}")
-            return Frame(frame, self._encoding)
-        if (pillow := sys.modules.get("PIL.Image")) and isinstance(frame, pillow.Image):
-            from pineon.vision.photos import pixels_of
-
-            return Frame(pixels_of(frame))
-        raise DTypeError(f"vision: a frame must be an array or a Pillow image, not {shown(frame)}")

@@ -14,13 +14,14 @@ from pineon.model import Model
 from pineon.native.base import Array
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import integer, option, shown
-from pineon.vision.decoder import Candidates, Decoder, Scores
+from pineon.vision import coco, wanted
+from pineon.vision.decoder import Candidates, Decoder, Scores, Vector
 from pineon.vision.frames import Frame
 from pineon.vision.instances import Instances
 from pineon.vision.label_files import embedded_labels, read_labels
 from pineon.vision.labels import Labels, aligned
 from pineon.vision.merging import merged, taken
-from pineon.vision.names import RANGES, TASKS
+from pineon.vision.names import OBJECT_TASKS, RANGES, TASKS
 from pineon.vision.results import Result
 from pineon.vision.scene import Map, Scene
 
@@ -38,9 +39,12 @@ class Wishes(NamedTuple):
     top: int
     max_objects: int | None
     output_range: Interval | None
+    classes: wanted.Wanted | None
 
     @classmethod
-    def checked(cls, task: Any, min_score: Any, iou: Any, top: Any, max_objects: Any, output_range: Any) -> Wishes:
+    def checked(
+        cls, task: Any, min_score: Any, iou: Any, top: Any, max_objects: Any, output_range: Any, classes: Any
+    ) -> Wishes:
         return cls(
             option(_OP, "task", task or "auto", TASKS),
             None if min_score is None else _fraction("min_score", min_score),
@@ -48,6 +52,7 @@ class Wishes(NamedTuple):
             integer(_OP, "top", top),
             None if max_objects is None else _count("max_objects", max_objects),
             None if output_range is None else _range(output_range),
+            None if classes is None else wanted.checked(classes),
         )
 
 
@@ -68,6 +73,9 @@ class Reading:
         self._decoder, self._wishes = decoder, wishes
         self._min_score = decoder.min_score if wishes.min_score is None else wishes.min_score
         self._names = _names(decoder, labels, note)
+        is_unnamed = decoder.task in OBJECT_TASKS and not self._names
+        self.may_be_coco = is_unnamed and bool(decoder.class_count and coco.names_for(decoder.class_count))
+        self._kept = None if wishes.classes is None else wanted.numbers_of(wishes.classes, decoder, self._names)
 
     def result(
         self, outputs: dict[str, Array], reals: Sequence[Array], scene: Scene | None, frame: Frame | None
@@ -80,17 +88,24 @@ class Reading:
         with np.errstate(all="ignore"):  # a model may give NaN
             answer = decoder.decode(reals, scene.size if scene else (0, 0), self._min_score)
             if isinstance(answer, Scores):
-                result.classes = np.argsort(-answer.values, kind="stable")[:top]
+                ranked = np.argsort(-answer.values, kind="stable")
+                result.classes = (ranked if self._kept is None else ranked[np.isin(ranked, self._kept)])[:top]
                 result.scores = answer.values[result.classes]
             elif isinstance(answer, Candidates):
                 assert scene
                 self._add_objects(result, answer, scene)
+            elif isinstance(answer, Vector):
+                result.vector = answer.values
+            elif self._kept is not None:
+                result._map = answer._replace(values=answer.values * np.isin(answer.values, self._kept))
             else:
                 result._map = Map(_pixels(answer.values, decoder)) if decoder.task == "picture" else answer
         return result
 
     def _add_objects(self, result: Result, found: Candidates, scene: Scene) -> None:
         decoder, most = self._decoder, self._wishes.max_objects
+        if self._kept is not None:
+            found = taken(found, np.flatnonzero(np.isin(found.classes, self._kept)))
         has_masks = result.task == "instances"  # those that turn out empty must not count towards the most
         found = merged(found, decoder.merging, self._min_score, self._wishes.iou, None if has_masks else most)
         if decoder.after_merging:
@@ -123,10 +138,12 @@ def _pixels(values: Array, decoder: Decoder) -> Array:
 
 
 def _names(decoder: Decoder, labels: Labels, note: Callable[[str], None]) -> Mapping[int, str]:
-    if decoder.task in ("raw", "depth", "picture"):
+    if decoder.task in ("raw", "depth", "picture", "embedding"):
         return {}
     if decoder.task == "mask" and decoder.class_count == 1:  # a matte
         return {1: labels[max(labels)] if 0 < len(labels) <= 2 else "foreground"}
+    if (*labels.values(),) == coco.COCO and min(labels) == 0 and (names := coco.names_for(decoder.class_count)):
+        return names
     return aligned(labels, decoder.class_count, note, decoder.skips_background) or decoder.names
 
 

@@ -18,6 +18,7 @@ from pineon.vision.names import OBJECT_TASKS
 from pineon.vision.scene import Map, Scene
 
 if TYPE_CHECKING:
+    import supervision
     from PIL import Image
 
 
@@ -33,6 +34,7 @@ class Result:
     boxes: Array | None = None  # (N, 4): x0, y0, x1, y1
     corners: Array | None = None  # (N, 4, 2)
     keypoints: Array | None = None  # (N, K, 3): x, y, score
+    vector: Array | None = None  # (N,) float32
     frame: Frame | None = None
     _scene: Scene | None = None
     _instances: Instances | None = None
@@ -60,6 +62,8 @@ class Result:
 
     def draw(self) -> Image.Image:
         """The frame with what was found drawn on it, as a Pillow image."""
+        if self.vector is not None:
+            raise ArgumentError("draw: there is nothing to draw for an embedding")
         if self.task == "raw" or self.frame is None:
             raise ArgumentError("draw: there is nothing to draw for raw outputs; choose a task")
         try:
@@ -79,11 +83,25 @@ class Result:
         shares = [(n, self._label(n), share) for n, share in self._shares().items() if n]
         return drawing.captioned(self.frame.pixels, shares, self.map)
 
+    def to_supervision(self) -> supervision.Detections:
+        """The objects, for that package's trackers, zones and annotators. Its `data` has what it has no field for."""
+        if self.boxes is None or self.labels is None:
+            raise ArgumentError(f"to_supervision: only objects are detections, and this result's task is {self.task!r}")
+        try:
+            import supervision
+        except ImportError:
+            raise ArgumentError("to_supervision: that needs the package: pip install supervision") from None
+        data = {"class_name": self.labels.astype(str), "xyxyxyxy": self.corners, "keypoints": self.keypoints}
+        given: dict[str, Any] = {name: values for name, values in data.items() if values is not None}
+        return supervision.Detections(self.boxes.copy(), self.masks, self.scores, self.classes, data=given)
+
     def to_json(self) -> dict[str, Any]:
         """Plain data for `json.dumps`: the `task`, and `found`, with an entry for each object or class."""
         if self.task == "mask":
             shares = [{"class": n, "label": self.names.get(n), "share": each} for n, each in self._shares().items()]
             return {"task": self.task, "found": shares}
+        if self.vector is not None:
+            return {"task": self.task, "found": [], "vector": _finite(self.vector.tolist())}
         columns: dict[str, Any] = {}
         if self.classes is not None and self.scores is not None:
             numbers = self.classes.tolist()
@@ -107,6 +125,8 @@ class Result:
             lines.append(f"{amount}  {escaped(self._label(found['class']))}{place}")
         if self.task == "depth" and self._map:
             lines.append(f"depth from {self._map.values.min():.4g} to {self._map.values.max():.4g}")
+        if self.vector is not None:
+            lines.append(f"an embedding of {len(self.vector)} values")
         return "\n".join(lines) or ("nothing found" if self.task in OBJECT_TASKS else self.task)
 
     def __repr__(self) -> str:

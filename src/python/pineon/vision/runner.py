@@ -19,10 +19,10 @@ class Runner:
         self._zeros: dict[str, Array] = {}
 
     def run(self, name: str, tensor: Array) -> dict[str, Array]:
-        return self.model.run(self._others(name) | {name: tensor})
+        return self.model.run(self._others(name, tensor.shape) | {name: tensor})
 
-    def other_shapes(self, name: str) -> dict[str, tuple[int, ...]]:
-        return {other: array.shape for other, array in self._others(name).items()}
+    def other_shapes(self, name: str, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+        return {other: array.shape for other, array in self._others(name, shape).items()}
 
     def reals(self, outputs: Mapping[str, Array], batch: int = 1) -> list[Array]:
         """In the model's order, as real numbers, and for only the first picture of a batch."""
@@ -34,11 +34,23 @@ class Runner:
         are_kept_rows = output.ndim == 2 and "NonMaxSuppression" in self.model._ends.endings[number].parts
         return output.shape[:1] == (batch,) and not are_kept_rows
 
-    def _others(self, name: str) -> dict[str, Array]:
-        if missing := [spec for spec in self.model.inputs if spec.name != name and spec.name not in self._zeros]:
+    def _others(self, name: str, shape: tuple[int, ...]) -> dict[str, Array]:
+        others = [spec for spec in self.model.inputs if spec.name != name]
+        masks = {spec.name: _whole_mask(spec, shape) for spec in others if _is_pixel_mask(spec) and len(shape) == 4}
+        if missing := [spec for spec in others if spec.name not in masks and spec.name not in self._zeros]:
             self._zeros |= {spec.name: spec.zeros(_usual_shape(spec)) for spec in missing}
             self._note(f"assuming zeros for {', '.join(spec.name for spec in missing)}")
-        return self._zeros
+        return self._zeros | masks
+
+
+def _is_pixel_mask(spec: TensorSpec) -> bool:
+    """By which transformers' models are told what is picture and what is padding."""
+    return spec.name == "pixel_mask" and len(spec.shape or ()) == 3
+
+
+def _whole_mask(spec: TensorSpec, picture: tuple[int, ...]) -> Array:
+    sizes = zip(spec.shape or (), (picture[0], *picture[2:]), strict=True)
+    return np.ones([fixed or free for fixed, free in sizes], spec.dtype)
 
 
 def _usual_shape(spec: TensorSpec) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pineon.image.placement import Placement, Span
+from pineon.image.quads import Quad
 from pineon.native import resize, taps
 from pineon.native.base import Array, TensorType, plan_one
 from pineon.records import NamedTuple
@@ -34,9 +35,10 @@ class Scene(NamedTuple):
         return self.placement.to_source(points).astype(np.float32) if points.size else points.astype(np.float32)
 
     def seen(self) -> Region:
-        """The part of the frame that the model saw."""
+        """The part of the frame that the model saw, or the upright one around that."""
         top, left, height, width = self.placement.region
-        x0, y0, x1, y1 = map(round, self.placement.to_source([left, top, left + width, top + height]).tolist())
+        x0, y0, x1, y1 = map(round, self.boxes(np.array([left, top, left + width, top + height])).tolist())
+        x0, y0 = min(x0, self.extent[1] - 1), min(y0, self.extent[0] - 1)
         return Region(y0, x0, max(y1 - y0, 1), max(x1 - x0, 1))
 
     def picture_part(self, values: Array) -> Array:
@@ -50,6 +52,8 @@ class Scene(NamedTuple):
 
     def sample(self, map: Map, part: Region) -> Array:
         """The map's value at each pixel of a part of the frame."""
+        if self.placement.quad:
+            return self._through_quad(map, part, self.placement.quad)
         axes = list(zip((self.placement.down, self.placement.across), self.size, map.values.shape, strict=True))
         values = map.values
         if self.placement.transposed:
@@ -60,6 +64,20 @@ class Scene(NamedTuple):
         y = np.empty((1, part.height, part.width, 1), x.dtype)
         plan_one(resize.resample(TensorType.of(x), rows, columns)).run(x, y)
         return y[0, :, :, 0]
+
+    def _through_quad(self, map: Map, part: Region, quad: Quad) -> Array:
+        """The upright picture is at the frame's scale, so its nearest pixel serves. Outside it are zeros."""
+        upright = Scene(quad.extent, self.size, self.placement._replace(quad=None))
+        middles = np.indices(part[2:]).transpose(1, 2, 0)[..., ::-1] + (part.left + 0.5, part.top + 0.5)
+        x, y = np.floor(quad.from_frame(middles).clip(-1, max(quad.extent))).astype(np.intp).transpose(2, 0, 1)
+        top, left, height, width = upright.seen()
+        is_seen = (y >= top) & (y < top + height) & (x >= left) & (x < left + width)
+        values, x, y = np.zeros(part[2:], map.values.dtype), x[is_seen], y[is_seen]
+        if len(x):
+            top, left = int(y.min()), int(x.min())
+            needed = Region(top, left, int(y.max()) + 1 - top, int(x.max()) + 1 - left)
+            values[is_seen] = upright.sample(map, needed)[y - top, x - left]
+        return values
 
     def over_frame(self, map: Map) -> Array:
         """It is 0 where the model saw nothing of the frame."""

@@ -28,7 +28,7 @@ def match(outline: Outline) -> Decoder | None:
     has_labels = fits(outline.labels, length) or (length == 1 and len(outline.labels) == 2)
     if not (outline.task == "classes" or ends_in_probabilities or has_labels or length in IMAGENET_CLASSES):
         doubt = f"with no final softmax or sigmoid and {len(outline.labels) or 'no'} labels, that may be no classes"
-        return in_doubt(_FAMILY, doubt, ("classes", "raw"))
+        return in_doubt(_FAMILY, doubt, ("classes", "embedding", "raw"))
     if paddle_ocr.is_line_classifier(outline):
         return decoder(outline, True)._replace(family=paddle_ocr.FAMILY, feeding=paddle_ocr.LINE_FEEDING)
     return decoder(outline, output.holds_fractions)

@@ -5,28 +5,21 @@ The boxes are corners or, in the Ultra-Light face detector without its last laye
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
-
-import numpy as np
 
 from pineon.graph.ends import LAYER
 from pineon.native.base import Array
 from pineon.shapes.arguments import Pair
 from pineon.vision.decoder import Candidates, Decoder, Feeding
+from pineon.vision.families import priors
 from pineon.vision.families.arithmetic import (
     add_up_to_one,
     are_corners,
     are_pixels,
     best_classes,
-    from_centres,
     in_pixels,
 )
-from pineon.vision.families.grids import cell_count, spread_centres
 from pineon.vision.outline import Outline
-
-_FACE_PRIORS = {8: (10, 16, 24), 16: (32, 48), 32: (64, 96), 64: (128, 192, 256)}  # their sides, by stride
-_CENTRE_VARIANCE, _SIDE_VARIANCE = 0.1, 0.2
 
 
 def match(outline: Outline) -> Decoder | None:
@@ -36,7 +29,7 @@ def match(outline: Outline) -> Decoder | None:
     ((boxes, scores),) = pairs
     _, count, class_count = outline.shapes[scores]
     # Only its priors tell the Ultra-Light detector from any other SSD, whose levels may be anything.
-    is_ultra_light = count == sum(len(sides) * cell_count(outline.size, [n]) for n, sides in _FACE_PRIORS.items())
+    is_ultra_light = count == priors.count(outline.size, priors.ULTRA_LIGHT)
     are_offsets = outline.outputs[boxes].ending.parts == (LAYER,) and is_ultra_light
     are_offsets = are_offsets or not are_corners(outline.probe()[boxes][0])
     if are_offsets and not is_ultra_light:
@@ -47,7 +40,7 @@ def match(outline: Outline) -> Decoder | None:
         rows, best, classes = best_classes(outputs[scores][0, :, 1:], least)
         found = outputs[boxes][0, rows]
         if are_offsets:
-            found = _from_priors(found, _face_priors(size)[rows])
+            found = priors.boxes(found, priors.listed(size, priors.ULTRA_LIGHT, is_spread=True)[rows])
         return Candidates(in_pixels(found, size) if are_fractions else found, best, classes + 1)
 
     if not is_ultra_light:
@@ -70,18 +63,3 @@ def is_softmax(outline: Outline, number: int) -> bool:
     if output.shape[2] < 2 or output.ending.parts == ("Sigmoid",):
         return False
     return output.ending.parts == ("Softmax",) or add_up_to_one(outline.probe()[number])
-
-
-@functools.lru_cache(maxsize=4)
-def _face_priors(size: Pair) -> Array:
-    """x, y and side."""
-    grids = []
-    for stride, sides in _FACE_PRIORS.items():
-        centres = spread_centres(size, stride)
-        grids.append(np.column_stack([centres.repeat(len(sides), axis=0), np.tile(sides, len(centres))]))
-    return np.concatenate(grids)
-
-
-def _from_priors(offsets: Array, priors: Array) -> Array:
-    centres = priors[:, :2] + offsets[:, :2] * _CENTRE_VARIANCE * priors[:, 2:]
-    return from_centres(np.hstack([centres, np.exp(offsets[:, 2:] * _SIDE_VARIANCE) * priors[:, 2:]]))

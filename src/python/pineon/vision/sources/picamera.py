@@ -11,10 +11,14 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from pineon.image.camera import stream_options
+from pineon.shapes.arguments import option
 from pineon.vision.errors import StreamError
 from pineon.vision.frames import Encoding, Frame
-from pineon.vision.read_ahead import ReadAhead, Source
+from pineon.vision.sources.modes import Mode
+from pineon.vision.sources.read_ahead import ReadAhead, Source
 
+_USUAL_SIZE = 720, 1280
+_FORMATS = ("YUV420", "YVU420", "YUYV", "XBGR8888", "XRGB8888", "RGB888", "BGR888")
 _CAPTURE_SECONDS = 1.0  # that a capture under way is given to end by itself
 
 # By the camera's id. Streams may share a camera, which then runs until the last of them ends.
@@ -23,18 +27,27 @@ _stream_counts = collections.Counter[int]()
 _started_by_us = set[int]()
 
 
-def camera_frames(camera: Any, stream: str, patience: float) -> Generator[Frame, None, None]:
+def camera_frames(camera: Any, stream: str, mode: Mode, drops: bool, patience: float) -> Generator[Frame, None, None]:
     """The caller's thread starts and stops the camera, so that a late capture cannot stop it under the next stream."""
-    if not camera.camera_configuration():
-        camera.configure(camera.create_video_configuration({"format": "YUV420", "size": (1280, 720)}))
+    if camera.camera_configuration():
+        mode.refuse("the camera is already configured")
+    else:
+        _configure(camera, mode)
     encoding = Encoding(**stream_options(camera, stream, {}))
     _enter(camera)
     ahead = None
     try:
-        ahead = ReadAhead(_captured(camera, stream, encoding), patience)
+        ahead = ReadAhead(_captured(camera, stream, encoding), drops, patience, threading.Event())
         yield from ahead
     finally:
         _leave(camera, ahead)
+
+
+def _configure(camera: Any, mode: Mode) -> None:
+    format = option("stream", "format", mode.format or "YUV420", _FORMATS)
+    controls = {"controls": {"FrameRate": mode.rate}} if mode.rate else {}
+    main = {"format": format, "size": (mode.size or _USUAL_SIZE)[::-1]}
+    camera.configure(camera.create_video_configuration(main, **controls))
 
 
 def _captured(camera: Any, stream: str, encoding: Encoding) -> Source:

@@ -8,6 +8,8 @@ from typing import Any
 
 import av
 
+from pineon.vision.sources.origins import Origin
+
 # By which a file's stated length may pass its last packet.
 _SPARE_FRAMES, _SOUND_DELAY = 1.5, 0.25
 _RESYNC_BYTES = 1 << 16  # that a demuxer searches for the next packet before it gives an error
@@ -29,11 +31,12 @@ def may_be_joined(container: Any) -> bool:
 class Packets:
     """Gives each packet, or None for some that are missing, and whether it can be trusted.
 
-    Afterwards, `cut` says why the end is not the true one. `path` is the file, or None for a device or a pipe.
+    Afterwards, `cut` says why the end is not the true one.
     """
 
-    def __init__(self, container: Any, stream: Any, rate: float, path: str | None) -> None:
-        self._container, self._stream, self._step, self._path = container, stream, 1 / rate, path
+    def __init__(self, container: Any, stream: Any, rate: float, origin: Origin) -> None:
+        self._container, self._stream, self._step, self._path = container, stream, 1 / rate, origin.path
+        self._origin = origin
         self._format = container.format.name
         self._end = 0.0
         self.cut: str | None = None
@@ -45,7 +48,7 @@ class Packets:
         else:
             packets = self._checked()
             yield from _doubting_before_gaps(packets, is_cut=False) if self._format == "ogg" else packets
-            self.cut = self.cut or self._shortfall()
+            self.cut = self._origin.failure or self.cut or self._shortfall()
 
     def _checked(self) -> Iterator[tuple[Any, bool]]:
         # A picture's transparency is stored beside its packet, and would pass for a hole.
@@ -59,6 +62,9 @@ class Packets:
             if is_dense and packet.pos is not None:
                 has_hole |= reach is not None and packet.pos > reach + _FRAMING_BYTES
                 reach = max(reach or 0, packet.pos) + packet.size
+            if self._origin.unwanted.is_set():
+                return
+            self._origin.check(packet.stream.index == self._stream.index)
             stamp = _seconds(packet)
             if stamp is not None:
                 self._end = max(self._end, stamp + float((packet.duration or 0) * packet.time_base))
@@ -75,7 +81,7 @@ class Packets:
 
     def _demuxed(self) -> Iterator[Any]:
         """Every stream's packets, with None where bytes made no sense."""
-        tries = patience = self._container.size // _RESYNC_BYTES + 2 if self._path else 1
+        tries = patience = max(self._container.size or 0, 0) // _RESYNC_BYTES + 2
         while tries:
             try:
                 for packet in self._container.demux():
@@ -85,7 +91,7 @@ class Packets:
                     yield packet
                 return
             except av.FFmpegError as error:
-                self.cut = error.strerror
+                self.cut = "it has fallen silent" if isinstance(error, av.ExitError) else error.strerror
                 tries = tries - 1 if isinstance(error, av.InvalidDataError | BlockingIOError) else 0
             yield None
 

@@ -1,8 +1,8 @@
-"""Video files and V4L2 devices. Importing this needs PyAV."""
+"""A video's frames, wherever its bytes come from. Importing this needs PyAV."""
 
 from __future__ import annotations
 
-import os
+import time
 from collections.abc import Generator, Iterable, Iterator
 from fractions import Fraction
 from typing import Any
@@ -12,26 +12,14 @@ from av.stream import Disposition
 
 from pineon.vision.errors import StreamError
 from pineon.vision.frames import Frame
-from pineon.vision.video_clock import Clock
-from pineon.vision.video_packets import Packets, has_flag, may_be_joined
-from pineon.vision.video_pictures import Display
-from pineon.vision.video_recovery import forbid_patching, sound_pictures
+from pineon.vision.sources.backlog import timely
+from pineon.vision.sources.clock import Clock
+from pineon.vision.sources.origins import Bytes, Origin
+from pineon.vision.sources.packets import Packets, has_flag, may_be_joined
+from pineon.vision.sources.pictures import Display
+from pineon.vision.sources.recovery import forbid_patching, sound_pictures
 
 _USUAL_RATE = 30
-# Only files are read, whatever a name or its contents point to. Joined broadcasts may number their streams anew.
-_FILE_OPTIONS = {"protocol_whitelist": "file", "merge_pmt_versions": "1"}
-
-
-def _opened(path: str, is_device: bool) -> Any:
-    try:
-        if is_device:
-            return av.open(path, format="v4l2")
-        # Given as `options`, they crash PyAV before 17 on formats that do not list their streams, such as FLV.
-        return av.open(f"file:{os.path.abspath(path)}", container_options=_FILE_OPTIONS, metadata_errors="replace")
-    except av.FFmpegError as error:
-        if isinstance(error, PermissionError | IsADirectoryError) or is_device:
-            raise StreamError(f"cannot open {path}{' as a camera' * is_device}: {error.strerror}") from None
-        raise StreamError(f"{path} is not a video, or was cut off before its index was written") from None
 
 
 def _film(container: Any, path: str) -> Any:
@@ -59,26 +47,29 @@ def _rate(container: Any, stream: Any) -> Fraction | None:
 
 def count_and_rate(path: str) -> tuple[int | None, Fraction | None]:
     """How many frames a file says that it has, and how many a second."""
-    with _opened(path, False) as container:
+    with Bytes(path).opened(is_live=False) as container:
         stream = _film(container, path)
         rate = _rate(container, stream)
         listed = 0 if container.format.name == "avi" else stream.frames
         return listed or round((container.duration or 0) / av.time_base * (rate or 0)) or None, rate
 
 
-def decoded(path: str, is_device: bool) -> Generator[Frame | None, None, None]:
-    """The frames, with None for each that is lost. Any loss raises StreamError after the last."""
-    with _opened(path, is_device) as container:
-        stream = _film(container, path)
-        decoder, is_joinable = stream.codec_context, may_be_joined(container)
-        if not is_device:
+def decoded(origin: Origin, is_live: bool) -> Generator[Frame | None, None, None]:
+    """The frames, with None for each that is lost. Unless it is live, any loss raises StreamError after the last."""
+    with origin.opened(is_live) as container:
+        stream, should_end = _film(container, origin.name), origin.ends_by_itself(container)
+        decoder, is_joinable = stream.codec_context, may_be_joined(container) or not should_end
+        if should_end:
             forbid_patching(decoder)
         rate = float(_rate(container, stream) or _USUAL_RATE)
-        packets = Packets(container, stream, rate, path if os.path.isfile(path) else None)
-        clock = Clock(rate, may_jump=is_joinable, may_hide_loss=not stream.frames)
-        display = Display(path, decoder.name)
+        packets, runs_ahead = Packets(container, stream, rate, origin), origin.runs_ahead(container)
+        chosen = timely(packets, 1 / rate, runs_ahead, origin.unwanted) if is_live else packets
+        goes_by_the_clock = is_live and not runs_ahead and _has_no_stamps(container)
+        clock = Clock(rate, may_jump=is_joinable, may_hide_loss=not (stream.frames or is_live))
+        display = Display(origin.name, decoder.name)
         aspect, first_aspects = Fraction(1), (stream.sample_aspect_ratio, decoder.sample_aspect_ratio)
-        for picture in sound_pictures(decoder, _with_true_stamps(packets, container, decoder), is_joinable):
+        may_start_anywhere = is_joinable or container.format.name == "rtsp"
+        for picture in sound_pictures(decoder, _with_true_stamps(chosen, container, decoder), may_start_anywhere):
             if picture is None:
                 clock.lose()
                 yield None
@@ -87,11 +78,16 @@ def decoded(path: str, is_device: bool) -> Generator[Frame | None, None, None]:
                 aspect = _aspect(decoder, *first_aspects)
             stamp = picture.dts if picture.pts is None else picture.pts
             seconds = None if stamp is None else float(stamp * stream.time_base)
-            yield display.frame(picture, aspect, *clock.tick(seconds, picture.key_frame))
-    if is_device:
-        raise StreamError(f"{path} was lost after {clock.read} frames: {packets.cut or 'it gives no more'}")
-    if fault := _fault(clock, packets.cut):
-        raise StreamError(f"{path} {fault}")
+            place = clock.tick(time.monotonic() if goes_by_the_clock else seconds, picture.key_frame)
+            yield display.frame(picture, aspect, *place)
+    if not should_end:
+        raise StreamError(f"{origin.name} was lost after {clock.read} frames: {packets.cut or 'it gives no more'}")
+    if (packets.cut or not (is_live and clock.read)) and (fault := _fault(clock, packets.cut)):
+        raise StreamError(f"{origin.name} {fault}")
+
+
+def _has_no_stamps(container: Any) -> bool:
+    return has_flag(container, "no_timestamps") or container.format.name in ("mpjpeg", "jpeg_pipe")
 
 
 def _with_true_stamps(packets: Iterable[tuple[Any, bool]], container: Any, decoder: Any) -> Iterator[tuple[Any, bool]]:

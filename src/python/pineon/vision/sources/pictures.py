@@ -11,7 +11,7 @@ from av.video.reformatter import VideoReformatter
 from pineon.native.base import Array
 from pineon.vision.errors import StreamError
 from pineon.vision.frames import Encoding, Frame
-from pineon.vision.video_orientation import orientation
+from pineon.vision.sources.orientation import orientation
 
 # What `prepare` reads as it is. Anything else becomes RGB.
 _FORMATS = {"yuv420p": "I420", "yuvj420p": "I420", "nv12": "NV12", "yuyv422": "YUYV"}
@@ -60,6 +60,15 @@ class Display:
         levels = _FULL if is_full else _LIMITED
         rgb = self._scaler.reformat(picture, width, format="rgb24", dst_colorspace=_ITU601, src_color_range=levels)
         return rgb.to_ndarray(), Encoding()
+
+
+def lone_frame(picture: Any) -> Frame:
+    """Of a picture that the caller decoded, and which stays as it is. Any but YUV may be from a PNG."""
+    tag, display = picture.colorspace, Display("the frame", "" if "yuv" in picture.format.name else "png")
+    try:
+        return display.frame(picture, Fraction(1), 0, 0.0)
+    finally:
+        picture.colorspace = tag
 
 
 def _flipped(data: Array, format: str) -> Array:

@@ -15,16 +15,17 @@ Source = Generator[Frame | None, None, None]
 
 
 class ReadAhead:
-    """Holds one frame. A live source replaces it, and any other waits until it is taken.
+    """Holds one frame. A source that `drops` replaces it, and any other waits until it is taken.
 
-    A source is live if it has a `patience`: the seconds of silence after which it is taken as lost.
+    After `patience` seconds of silence it is taken as lost. `unwanted` tells a source that waits for something to end.
     """
 
-    def __init__(self, source: Source, patience: float | None) -> None:
-        self._patience, self._changed = patience, threading.Condition()
+    def __init__(self, source: Source, drops: bool, patience: float | None, unwanted: threading.Event) -> None:
+        self._drops, self._patience, self._unwanted = drops, patience, unwanted
+        self._changed = threading.Condition()
         self._frame: Frame | None = None
         self._error: BaseException | None = None
-        self._has_ended = self._is_closed = False
+        self._has_ended = False
         self._thread = threading.Thread(target=self._read, args=(source,), name="pineon frames", daemon=True)
         self._thread.start()
 
@@ -44,7 +45,7 @@ class ReadAhead:
     def stop(self, seconds: float) -> bool:
         """Asks the thread to end, and says whether it did in that time. A lost camera may never answer."""
         with self._changed:
-            self._is_closed = True
+            self._unwanted.set()
             self._frame = self._error = None  # the error's traceback leads back here
             self._changed.notify_all()
         self._thread.join(seconds)
@@ -56,7 +57,7 @@ class ReadAhead:
         except BaseException as error:  # it is raised where the frames are taken
             _let_go_of_locals(error)
             with self._changed:
-                self._error = None if self._is_closed else error
+                self._error = None if self._unwanted.is_set() else error
         with self._changed:
             self._has_ended = True
             self._changed.notify_all()
@@ -65,11 +66,11 @@ class ReadAhead:
         with contextlib.closing(source):
             for frame in source:
                 with self._changed:
-                    if frame is not None and not self._is_closed:
+                    if frame is not None and not self._unwanted.is_set():
                         self._frame = frame
                         self._changed.notify_all()
-                    self._changed.wait_for(lambda: self._patience is not None or self._frame is None)
-                    if self._is_closed:
+                    self._changed.wait_for(lambda: self._drops or self._frame is None)
+                    if self._unwanted.is_set():
                         return
 
 

@@ -1,0 +1,59 @@
+"""From each of MediaPipe's detectors to its landmarks, through the turned crop that MediaPipe makes.
+
+usage: python landmarks.py {face,hand,pose} DETECTOR.tflite LANDMARKS.tflite PHOTO_OR_VIDEO
+"""
+
+import sys
+
+import numpy as np
+import pineon
+
+
+def square(centre, side, right):
+    """Its corners, clockwise from the top left, where `right` points along the top."""
+    across = right / np.hypot(*right) * side / 2
+    down = np.array([-across[1], across[0]])
+    return centre + np.array([-across - down, across - down, across + down, down - across])
+
+
+def to_the_right_of(up):
+    return np.array([-up[1], up[0]])
+
+
+def face(box, points):
+    """Level with the eyes."""
+    return square((box[:2] + box[2:]) / 2, 1.5 * max(box[2:] - box[:2]), points[1] - points[0])
+
+
+def hand(box, points):
+    """Upright from the wrist to the middle finger, and moved towards the fingers."""
+    up, side = points[2] - points[0], max(box[2:] - box[:2])
+    return square((box[:2] + box[2:]) / 2 + up / np.hypot(*up) * side / 2, 2.6 * side, to_the_right_of(up))
+
+
+def pose(box, points):
+    """Around the circle that the hips and a point above the head make."""
+    up = points[1] - points[0]
+    return square(points[0], 1.25 * 2 * np.hypot(*up), to_the_right_of(up))
+
+
+CROPS = {"face": face, "hand": hand, "pose": pose}
+
+
+def landmarks(crop, reader, frame, found):
+    """For each object that the second model sees too, its points in the frame's pixels."""
+    for box, points in zip(found.boxes, found.keypoints, strict=True):
+        yield from reader(frame, roi=crop(box, points[:, :2])).keypoints
+
+
+def main(kind, detector, landmark_model, source):
+    reader = pineon.vision.load(landmark_model)
+    for frame, found in pineon.vision.load(detector, iou=0.3).stream(source):
+        for points in landmarks(CROPS[kind], reader, frame, found):
+            print(f"frame {frame.number}: {points[:, :2].astype(float).round(1).tolist()}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 5 or sys.argv[1] not in CROPS:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

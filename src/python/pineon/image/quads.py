@@ -1,0 +1,82 @@
+"""A part of a frame that is given by its four corners, and the projection that makes it upright."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pineon.errors import ShapeError
+from pineon.native.types import Array
+from pineon.records import NamedTuple
+from pineon.shapes.arguments import Pair, items_of, shown
+
+Corners = tuple[tuple[float, float], ...]
+
+_FURTHEST = 1 << 22  # pixels, past which float32 has no fractions left
+_LONGEST_SIDE = 4096
+
+
+def corners_of(op: str, roi: Any) -> Corners | None:
+    """None for a `roi` that is no list of points."""
+    items = items_of(roi.tolist() if isinstance(roi, np.ndarray) else roi)
+    if not items or items_of(items[0]) is None:
+        return None
+    try:
+        a, b, c, d = ((x + 0.0, y + 0.0) for x, y in items)
+        corners = tuple((float(x), float(y)) for x, y in (a, b, c, d))
+    except (TypeError, ValueError, OverflowError):
+        raise ShapeError(f"{op}: roi must be four corners, each an x and a y, not {shown(roi)}") from None
+    if not all(abs(x) < _FURTHEST and abs(y) < _FURTHEST for x, y in corners):
+        raise ShapeError(f"{op}: roi's corners must be within {_FURTHEST} pixels of the frame, not {shown(roi)}")
+    turns = [_turn(corners[n - 2], corners[n - 1], corners[n]) for n in range(4)]
+    if min(turns) <= 0:
+        fault = "go anticlockwise" if max(turns) < 0 else "cross, bend inwards or lie on one line"
+        raise ShapeError(f"{op}: roi's corners must go clockwise from the top left, but {shown(roi)} {fault}")
+    return corners
+
+
+def _turn(a: tuple[float, float], b: tuple[float, float], c: tuple[float, float]) -> float:
+    """Positive if clockwise, with y downwards."""
+    return (b[0] - a[0]) * (c[1] - b[1]) - (b[1] - a[1]) * (c[0] - b[0])
+
+
+class Quad(NamedTuple):
+    """Made upright, it is a picture of `extent`, at about the frame's scale."""
+
+    corners: Corners
+    extent: Pair
+
+    @classmethod
+    def of(cls, corners: Corners) -> Quad:
+        a, b, c, d = corners
+        height, width = (math.dist(a, d) + math.dist(b, c)) / 2, (math.dist(a, b) + math.dist(d, c)) / 2
+        scale = min(_LONGEST_SIDE / max(height, width), 1)
+        return cls(corners, (round(height * scale) or 1, round(width * scale) or 1))
+
+    def projection(self) -> tuple[tuple[float, float, float], ...]:
+        """From the upright picture's x, y and 1 to the frame's x and y, times a third value."""
+        (x0, y0), (x1, y1), (x2, y2), (x3, y3) = self.corners
+        height, width = self.extent
+        excess_x, excess_y = x0 - x1 + x2 - x3, y0 - y1 + y2 - y3  # over a parallelogram
+        area = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
+        across = (excess_x * (y3 - y2) - excess_y * (x3 - x2)) / area
+        down = (excess_y * (x1 - x2) - excess_x * (y1 - y2)) / area
+        return (
+            ((x1 - x0 + across * x1) / width, (x3 - x0 + down * x3) / height, x0),
+            ((y1 - y0 + across * y1) / width, (y3 - y0 + down * y3) / height, y0),
+            (across / width, down / height, 1.0),
+        )
+
+    def to_frame(self, points: Array) -> Array:
+        return _projected(np.array(self.projection()), points)
+
+    def from_frame(self, points: Array) -> Array:
+        return _projected(np.linalg.inv(self.projection()), points)
+
+
+def _projected(matrix: Array, points: Array) -> Array:
+    """A point beyond the horizon stays far away on its own side."""
+    mapped = points @ matrix[:, :2].T + matrix[:, 2]
+    return np.asarray(mapped[..., :2] / np.maximum(mapped[..., 2:], 1e-9))
