@@ -14,6 +14,7 @@ from tools.targets import BOOKWORM_64, TARGETS, Target
 
 _USUAL = ("lint", "native", "arm")
 _PARTS = (*_USUAL, "sanitizers", "on-board")
+_RTSP_SERVER = "python3-gi", "gir1.2-gst-rtsp-server-1.0", "gstreamer1.0-plugins-base", "gstreamer1.0-plugins-good"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +71,7 @@ def main(options: argparse.Namespace) -> None:
     parts = set(options.parts or [*_USUAL, *["sanitizers"] * options.all])
     if unknown := parts - set(_PARTS):
         raise Failure(f"./dev test has no part {min(unknown)!r}; choose from {', '.join(_PARTS)}")
-    provision.packages("g++", "ccache", "git")
+    provision.packages("g++", "ccache", "git", *_RTSP_SERVER)
     builds: dict[str, Job] = {}
     checks: dict[str, Job] = {}
     if "arm" in parts and not (options.all or options.no_docker) and docker.answers():

@@ -25,3 +25,7 @@ def model(name):
 
 def photo(name):
     return _find(FOLDER / "photos" / name)
+
+
+def video(name):
+    return _find(FOLDER / "videos" / name)

@@ -75,9 +75,7 @@ def test_it_boxes_a_visitor(reader):
     pytest.importorskip("av")
     from pineon.vision.sources import frames_of
 
-    if not (video := corpus.FOLDER / "videos/one_by_one.mp4").exists():
-        pytest.skip(f"{video.name} is not in {video.parent}")
-    empty_room, visit = itertools.islice(frames_of(video, "main"), 0, 81, 80)
+    empty_room, visit = itertools.islice(frames_of(corpus.video("one_by_one.mp4")), 0, 81, 80)
     assert PERSON not in reader(empty_room).classes
     theirs = makers_best(reader.model, visit.pixels)
     check(reader, visit.pixels, theirs, PERSON)

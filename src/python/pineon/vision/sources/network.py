@@ -49,11 +49,14 @@ class _Remote(Origin):
     def opened(self, is_live: bool) -> Iterator[Any]:
         self.failure, self.is_camera = None, is_live
         with contextlib.ExitStack() as stack:
-            container, status, reason = None, None, ""
+            container, status, reason, began = None, None, "", time.monotonic()
             try:
                 container = self._connect(is_live, stack)
             except (av.FFmpegError, *_WEB_ERRORS) as error:
-                status, reason = self._explained(error)
+                is_late = time.monotonic() - began >= self._patience  # RTSP calls that invalid data
+                status, reason = self._explained(
+                    TimeoutError() if is_late and isinstance(error, av.FFmpegError) else error
+                )
             if container is None:  # raised apart from that error, which holds the whole URL
                 raise (_DeniedError if status in (401, 403) else StreamError)(f"cannot open {self.name}: {reason}")
             self._last_picture = time.monotonic()
@@ -81,7 +84,7 @@ class _Remote(Origin):
         if status:
             return status, f"{_REFUSALS.get(status, 'the server refused')} (status {status})"
         cause = error.reason if isinstance(error, urllib.error.URLError) else error
-        if isinstance(cause, TimeoutError | av.ExitError):
+        if isinstance(cause, TimeoutError):
             return None, f"it is silent for {SILENT_SECONDS:g} seconds"
         if isinstance(cause, av.FFmpegError):
             return None, self.failure or ("it sends no video" if isinstance(cause, ValueError) else str(cause.strerror))

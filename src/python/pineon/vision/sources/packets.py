@@ -73,7 +73,8 @@ class Packets:
             has_jumped = stamp is not None and latest is not None and stamp > latest + 1.5 * self._step
             if has_jumped and (has_hole or had_hole):
                 yield None, False  # bytes and time are both missing
-            yield packet, not (packet.is_corrupt or is_tainted)
+            # A playlist's parts come whole, and often count their packets anew, which is marked as a loss.
+            yield packet, not (is_tainted or (packet.is_corrupt and self._format != "hls"))
             had_hole = has_hole and self._format == "ogg"  # whose time jumps one packet late
             # A transport stream's frame ends only where the next begins, so the mark may come one frame early.
             has_hole, is_tainted = False, packet.is_corrupt and self._format == "mpegts"

@@ -46,10 +46,6 @@ class Client(urllib.request.HTTPRedirectHandler):
         request = urllib.request.Request(urllib.parse.quote(url, _AS_THEY_ARE))
         if first or end:
             request.add_header("Range", f"bytes={first}-{end - 1 if end else ''}")
-        has_password = any(self._login) and _site(url) == self._first_site
-        if has_password and self._sends_password:
-            token = base64.b64encode(":".join(self._login).encode()).decode()
-            request.add_unredirected_header("Authorization", f"Basic {token}")
         try:
             return self._opener.open(request, timeout=self._seconds)
         except urllib.error.HTTPError as error:
@@ -61,6 +57,15 @@ class Client(urllib.request.HTTPRedirectHandler):
                 raise
             self._sends_password, url = True, error.url
         return self.get(url, first, end)
+
+    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
+        """Each request passes through this, after a redirection too."""
+        if self._sends_password and _site(request.full_url) == self._first_site:
+            token = base64.b64encode(":".join(self._login).encode()).decode()
+            request.add_unredirected_header("Authorization", f"Basic {token}")
+        return request
+
+    https_request = http_request
 
     def redirect_request(self, *arguments: Any) -> urllib.request.Request | None:
         self._check(arguments[-1])
