@@ -40,17 +40,28 @@ def pose(box, points):
 CROPS = {"face": face, "hand": hand, "pose": pose}
 
 
-def landmarks(crop, reader, frame, found):
-    """For each object that the second model sees too, its points in the frame's pixels."""
-    for box, points in zip(found.boxes, found.keypoints, strict=True):
-        yield from reader(frame, roi=crop(box, points[:, :2])).keypoints
+def look(reader, frame, corners):
+    """Each object's box and points, in the frame's pixels.
+
+    The `mediapipe` package samples its pixels' corners and not their middles. The shift is only to give its numbers.
+    """
+    shift = 0.5 - (corners[2] - corners[0]) / (2 * reader.model.inputs[0].shape[1])
+    result = reader(frame, roi=corners + shift)
+    return zip(result.boxes - np.tile(shift, 2), result.keypoints[..., :2] - shift, strict=True)
 
 
-def main(kind, detector, landmark_model, source):
-    reader = pineon.vision.load(landmark_model)
-    for frame, found in pineon.vision.load(detector, iou=0.3).stream(source):
-        for points in landmarks(CROPS[kind], reader, frame, found):
-            print(f"frame {frame.number}: {points[:, :2].astype(float).round(1).tolist()}")
+def landmarks(crop, detector, reader, frame):
+    """Of each object that the second model sees too."""
+    extent = np.array(frame.shape[1::-1])
+    for box, points in look(detector, frame, square(extent / 2, max(extent), np.array([1, 0]))):
+        yield from (points for _, points in look(reader, frame, crop(box, points)))
+
+
+def main(kind, detector_file, landmarks_file, source):
+    detector, reader = pineon.vision.load(detector_file, iou=0.3), pineon.vision.load(landmarks_file)
+    for frame in pineon.vision.frames_of(source):
+        for points in landmarks(CROPS[kind], detector, reader, frame):
+            print(f"frame {frame.number}: {points.round(1).tolist()}")
 
 
 if __name__ == "__main__":

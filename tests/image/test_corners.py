@@ -75,6 +75,12 @@ def test_upright_corners_give_what_a_region_does(layout, to, dtype, fit, rotate,
         np.testing.assert_allclose(quad.to_source(places), region.to_source(places))
 
 
+def test_the_edge_may_stand_for_what_is_outside(isa):
+    frame = picture(40, 52)
+    got, _ = guarded_prepare(frame, (30, 31), roi=TURNED, border="replicate", fill=9)
+    assert_near(got, np.pad(frame, ((20, 20), (20, 20), (0, 0)), "edge"), np.add(TURNED, 20), 9, 1.7)
+
+
 def test_the_tensors_corners_go_back_to_those_given():
     _, placement = prepare(picture(40, 52), (10, 20), roi=SKEWED)
     np.testing.assert_allclose(placement.to_source(SQUARE * (20, 10)), SKEWED)
@@ -127,11 +133,18 @@ def test_corners_need_a_fill():
         prepare(picture(4, 4), 4, roi=TURNED, fill=None, out=np.empty((1, 4, 4, 3), np.float32))
 
 
-def test_no_geometry_reads_outside_the_frame(isa):
+@pytest.mark.parametrize("repeats_edges", [False, True])
+def test_no_geometry_reads_outside_the_frame(isa, repeats_edges):
     rng, frame = np.random.default_rng(0), native.Frame(3, 5, 45, (native.Plane(0, 15, 3),))
     values = native.Values("none", np.zeros((3, 3), np.float32), None)
     operator = native.warp(
-        frame, TensorType((1, 3, 11, 3), np.dtype("u1")), values, fill=[7] * 3, channels=[0, 1, 2], matrix=None
+        frame,
+        TensorType((1, 3, 11, 3), np.dtype("u1")),
+        values,
+        fill=[7] * 3,
+        repeats_edges=repeats_edges,
+        channels=[0, 1, 2],
+        matrix=None,
     )
     for _ in range(200):
         geometry = rng.choice([0, 1, -1, 0.3, 5, 1e-30, 1e9, -1e30, np.inf, np.nan], 13).astype(np.float32)

@@ -29,9 +29,7 @@ def face(picture):
 def pose(picture):
     with solutions.pose.Pose(static_image_mode=True) as graph:
         found = graph.process(picture).pose_landmarks
-    if not found:
-        return []
-    return [np.column_stack([points([found.landmark], picture)[0], [p.visibility for p in found.landmark]]).tolist()]
+    return points([found.landmark] if found else [], picture)
 
 
 def face_detector(picture):

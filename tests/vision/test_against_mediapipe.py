@@ -1,8 +1,8 @@
 """MediaPipe's models, against the `mediapipe` package, which `./dev test --all` installs apart."""
 
-import importlib.util
 import itertools
 import pickle
+import runpy
 import subprocess
 
 import numpy as np
@@ -54,32 +54,29 @@ def pictures():
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_the_example_gives_its_landmarks(theirs, kind):
-    spec = importlib.util.spec_from_file_location("landmarks", TOP / "examples/landmarks.py")
-    spec.loader.exec_module(example := importlib.util.module_from_spec(spec))
+    example = runpy.run_path(str(TOP / "examples/landmarks.py"))
     detector, reader = pineon.vision.load(module(MODELS[kind][0]), iou=0.3), pineon.vision.load(module(MODELS[kind][1]))
-    errors, missed, frames = [], 0, pictures()
+    errors, frames = [], pictures()
     for frame, objects in zip(frames, theirs(kind, frames), strict=True):
-        ours = [*example.landmarks(example.CROPS[kind], reader, frame, detector(frame))]
-        missed += max(len(objects) - len(ours), 0)
-        for wanted in map(np.array, objects if len(ours) >= len(objects) else ()):
-            distances = min((np.hypot(*(each - wanted[:, :2]).T) for each in (p[:, :2] for p in ours)), key=np.mean)
-            size = np.ptp(wanted[:, :2], axis=0).max()
-            errors.append((distances.mean() / size, distances.max() / size))
+        ours = [*example["landmarks"](example["CROPS"][kind], detector, reader, frame)]
+        assert len(ours) >= len(objects)  # it drops a second sight of one hand
+        for wanted in map(np.array, objects):
+            distances = min((np.hypot(*(points - wanted).T) for points in ours), key=np.mean)
+            errors.append(np.array([distances.mean(), distances.max()]) / np.ptp(wanted, axis=0).max())
     means, largest = np.transpose(errors)
-    print(
-        f"\n{kind}: {len(errors)} objects, {missed} missed; mean {means.mean():.2%}, worst {means.max():.2%}; a point {largest.max():.2%}"
-    )
-    print(np.round(100 * means, 1), np.round(100 * largest, 1))
-    assert len(errors) >= 8 and missed <= 1 and means.max() < 0.02
+    print(f"\n{len(errors)} of {kind}: mean {means.mean():.2%}, worst {means.max():.2%}, one point {largest.max():.2%}")
+    assert len(errors) >= 4 and means.max() < 0.02
 
 
 def test_the_face_detector(theirs):
-    photo = np.asarray(astronaut())[:400]
+    photo = np.asarray(astronaut().resize((128, 128)))[
+        :100
+    ]  # at the model's own scale, which none can sample otherwise
     ours = pineon.vision.load(module(MODELS["face"][0]), iou=0.3)(photo)
-    np.testing.assert_allclose(ours.keypoints[..., :2], theirs("face_detector", [photo])[0], atol=2)
+    np.testing.assert_allclose(ours.keypoints[..., :2], theirs("face_detector", [photo])[0], atol=0.1)
 
 
 def test_the_selfie_matte(theirs):
-    photo = np.asarray(astronaut())
+    photo = np.asarray(astronaut().resize((256, 256)))
     ours = pineon.vision.load(module("selfie_segmentation/selfie_segmentation"))(photo)
-    assert np.abs(ours.map - theirs("selfie", [photo])[0]).mean() < 0.005
+    assert np.abs(ours.map - theirs("selfie", [photo])[0]).max() < 0.001

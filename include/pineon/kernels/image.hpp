@@ -50,6 +50,7 @@ struct WarpSource {
   YuvMatrix matrix;
   bool is_yuv, bgr;  // the second swaps the first and the last of YUV's colours, and of the fill
   uint8_t fill[3];
+  bool repeats_edges;  // outside the frame, in place of the fill
 };
 
 // Pixel n lies at `start + n * step` in the frame, whose first two values are then divided by the third.

@@ -65,7 +65,8 @@ void warp_with(const WarpSource& given, const WarpLine& line, uint8_t* out) {
       if (kIsYuv) find_taps<true>(source.grids[1], x, y, 4 * half, offsets[1]);
       const uint32x4_t is_picture =
           vandq_u32(vcgeq_f32(pixel, vdupq_n_f32(line.begin)), vcltq_f32(pixel, vdupq_n_f32(line.end)));
-      is_seen[half] = vmovn_u32(vandq_u32(vandq_u32(x.is_inside, y.is_inside), is_picture));
+      const uint32x4_t has_sample = vorrq_u32(vandq_u32(x.is_inside, y.is_inside), vdupq_n_u32(-source.repeats_edges));
+      is_seen[half] = vmovn_u32(vandq_u32(has_sample, is_picture));
       across[half] = x.share, down[half] = y.share;
       pixel = vaddq_f32(pixel, vdupq_n_f32(4));
     });

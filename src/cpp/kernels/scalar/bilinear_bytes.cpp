@@ -86,10 +86,10 @@ Colour colour_at(const WarpSource& source, uint32_t y, uint32_t x) {
   return source.is_yuv ? colour_of(source.matrix, a, b, c) : Colour{{a, b, c}};
 }
 
-// Of a place that is given in 256ths of a pixel, and lies inside the frame.
+// Of a place that is given in 256ths of a pixel.
 struct Neighbours {
   Neighbours(float at, int size) {
-    const int held = std::clamp(static_cast<int>(at - 127.5f), 0, 256 * (size - 1));
+    const int held = at > 127.5f ? static_cast<int>(std::min(at - 127.5f, 256.f * (size - 1))) : 0;
     first = held / 256, second = std::min(first + 1, size - 1), share = held % 256;
   }
   int first, second, share;
@@ -111,7 +111,7 @@ void warp(const WarpSource& source, const WarpLine& line, uint8_t* out) {
     const auto along = [&](int axis) { return line.start[axis] + float(n) * line.step[axis]; };
     const float scale = 256 / along(2), x = along(0) * scale, y = along(1) * scale;
     const bool is_inside = x >= 0 && x < 256.f * source.width && y >= 0 && y < 256.f * source.height;
-    const Colour colour = is_inside && n >= line.begin && n < line.end
+    const Colour colour = (is_inside || source.repeats_edges) && n >= line.begin && n < line.end
                               ? colour_between(source, {y, source.height}, {x, source.width})
                               : Colour{{source.fill[0], source.fill[1], source.fill[2]}};
     for (int c = 0; c < 3; ++c) out[source.bgr ? 2 - c : c] = colour.channel[c];

@@ -56,6 +56,7 @@ class Warp final : public Operator {
   void describe_source(const Attributes& attributes) {
     require(format_.channels.size() == 3, "warp picks three channels");
     source_.width = format_.width, source_.height = format_.height;
+    source_.repeats_edges = attributes.integer("repeats_edges");
     source_.is_yuv = format_.matrix.has_value();
     source_.matrix = format_.matrix.value_or(YuvMatrix{});
     source_.bgr = source_.is_yuv && format_.channels[0] == 2;

@@ -45,6 +45,7 @@ class Settings(NamedTuple):
     fit: str
     rotate: int
     mirror: bool
+    border: str
     encoding: Encoding
 
     @property
@@ -168,6 +169,7 @@ def settings_of(
     dtype: object,
     quantization: object,
     layout: object,
+    border: object,
 ) -> Settings:
     source, colours = option(OP, "format", format, frames.NAMES), option(OP, "to", to, tuple(_CHANNELS))
     stream = {"width": width, "matrix": matrix, "full_range": full_range}
@@ -204,5 +206,6 @@ def settings_of(
         option(OP, "fit", fit, FITS),
         int(rotate % 360),
         flag(OP, "mirror", mirror),
+        option(OP, "border", border, ("constant", "replicate")),
         _encoding(tensor, order, fill, mean, std, quantization, like is not None),
     )

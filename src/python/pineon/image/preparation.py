@@ -104,6 +104,7 @@ def _warp(settings: Settings, shape: Shape, stride: int | None, threads: int, _c
                 settings.planes,
                 _values(settings.encoding),
                 fill=[*map(round, fill * (3 // len(fill)))],
+                repeats_edges=settings.border == "replicate",
                 channels=channels * (3 // len(channels)),
                 matrix=frames.yuv_matrix(settings.format, settings.matrix, settings.full_range),
             )
@@ -143,6 +144,7 @@ class Preparer:
         mirror: bool = False,
         fit: str = "stretch",
         fill: Levels | None = 0,
+        border: str = "constant",
         mean: Levels | None = None,
         std: Levels | None = None,
         dtype: DTypeLike = "float32",
@@ -151,7 +153,7 @@ class Preparer:
         threads: int | None = None,
     ) -> None:
         frame, tensor = (format, to, width, matrix, full_range), (fill, mean, std, dtype, quantization, layout)
-        self._settings = settings_of(size, like, *frame, rotate, mirror, fit, *tensor)
+        self._settings = settings_of(size, like, *frame, rotate, mirror, fit, *tensor, border)
         self._roi, self._threads = checked_roi(OP, roi), thread_count(OP, threads)
         self._usual: tuple[Shape, Routine, Placement] | None = None  # for dense frames of the last size
 
@@ -215,6 +217,7 @@ def prepare(
     mirror: bool = False,
     fit: str = "stretch",
     fill: Levels | None = 0,
+    border: str = "constant",
     mean: Levels | None = None,
     std: Levels | None = None,
     dtype: DTypeLike = "float32",
@@ -231,7 +234,7 @@ def prepare(
     `fill=None` leaves the border of `out` as it is.
 
     `roi` is (top, left, height, width), or four x, y corners, clockwise from the tensor's top left. Those may be
-    turned, and may leave the frame, where the tensor gets `fill`.
+    turned, and may leave the frame, where the tensor gets `fill`, or its edge if `border` is "replicate".
 
     `format` is "RGB", "BGR", "RGBX", "BGRX", "GRAY", a YUV format by OpenCV's name, or one of picamera2's names, and
     `to` is "RGB", "BGR" or "GRAY". Give `width` where rows are padded. `like=model.inputs[0]` supplies the size,
@@ -242,7 +245,7 @@ def prepare(
     options: dict[str, Any] = dict(
         like=like, format=format, to=to, width=width, matrix=matrix, full_range=full_range, rotate=rotate,
         mirror=mirror, fit=fit, fill=fill, mean=mean, std=std, dtype=dtype, quantization=quantization, layout=layout,
-        threads=thread_count(OP, threads),
+        border=border, threads=thread_count(OP, threads),
     )  # fmt: skip
     try:
         preparer = _preparer(_native.cpu(), size, **options)

@@ -83,6 +83,7 @@ def warp(
     values: Values,
     *,
     fill: Sequence[int],
+    repeats_edges: bool,
     channels: Sequence[int],
     matrix: Sequence[int] | None,
 ) -> Operator:
@@ -97,5 +98,6 @@ def warp(
         normalize=values.normalize,
         affine=values.affine,
         fill=np.array(fill, np.uint8),
+        repeats_edges=int(repeats_edges),
         **_format(frame, channels, matrix),
     )

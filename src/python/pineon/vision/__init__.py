@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from pineon.vision.frames import Frame
     from pineon.vision.reader import Reader, load
     from pineon.vision.results import Result
+    from pineon.vision.sources import frames_of
 
-__all__ = ["COCO", "Frame", "Reader", "Result", "StreamError", "UnknownTaskError", "load"]
+__all__ = ["COCO", "Frame", "Reader", "Result", "StreamError", "UnknownTaskError", "frames_of", "load"]
 
 # Imported on first use, so that the command line can list the tasks without NumPy.
 _MODULES = {
@@ -22,6 +23,7 @@ _MODULES = {
     "frames": ("Frame",),
     "reader": ("Reader", "load"),
     "results": ("Result",),
+    "sources": ("frames_of",),
 }
 
 if not TYPE_CHECKING:

@@ -19,6 +19,7 @@ class Feeding(NamedTuple):
     to: str = "RGB"
     fit: str = "stretch"
     fill: int = 0
+    border: str = "constant"  # where a roi leaves the frame, unless the user gives a fill
     size: Pair | None = None  # for an input that takes any. A letterbox is only as much of it as the picture needs
     step: int = 32  # of which free sides are multiples. Most networks halve their input five times
     share: float = 1.0  # of each side of the frame, about its middle, that a crop is taken from

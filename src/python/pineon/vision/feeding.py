@@ -26,7 +26,7 @@ from pineon.vision.frames import Frame
 from pineon.vision.names import FITS, NORMALIZATIONS
 from pineon.vision.scene import Scene
 
-OPTIONS = ("size", "to", "roi", "rotate", "mirror", "fit", "fill", "normalize", "mean", "std", "layout")
+OPTIONS = ("size", "to", "roi", "rotate", "mirror", "fit", "fill", "border", "normalize", "mean", "std", "layout")
 _OP = "vision.load"
 _LONGEST_SIDE = 640  # for a model that takes any size, and does not say which it was trained on
 
@@ -106,9 +106,10 @@ class Feeder:
         shape = tuple({"N": 1, "C": picture.channels}.get(axis) for axis in picture.layout)
         self._tensor_options: dict[str, Any] = {"like": like._replace(shape=shape), "layout": picture.layout}
         self._tensor_options |= {"to": feeding.to, "mean": mean, "std": std, "threads": threads}
-        self._fill_level = options.get("fill", feeding.fill)
+        border = options.get("border", "constant" if "fill" in options else feeding.border)
+        self._outside = {"fill": options.get("fill", feeding.fill), "border": border}
         # A pixel's letterbox, whose first value is the fill as the model takes it.
-        box = Preparer((1, 3), fit="letterbox", fill=self._fill_level, **self._tensor_options)
+        box = Preparer((1, 3), fit="letterbox", **self._outside, **self._tensor_options)
         self._fill = box(np.zeros((1, 1, 3), np.uint8))[0].take([0], axis=picture.layout.index("W"))
         self._spares: list[_Fed] = []
         self._last_warper: tuple[object, Preparer] | None = None
@@ -187,7 +188,7 @@ class Feeder:
         key, last = (scene.size, frame.encoding), self._last_warper
         if last is None or last[0] != key:
             options = self._tensor_options | frame.encoding._asdict()
-            self._last_warper = last = key, Preparer(scene.size, fill=self._fill_level, **options)
+            self._last_warper = last = key, Preparer(scene.size, **self._outside, **options)
         geometry = warp_geometry(scene.placement, quad)
         if self._picture.batch == 1:
             return last[1]._warped(frame.data, geometry, None)

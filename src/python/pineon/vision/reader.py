@@ -10,7 +10,7 @@ from pineon.errors import ArgumentError
 from pineon.image import Preparer
 from pineon.image.preparation import Roi, checked_roi
 from pineon.native.base import Array
-from pineon.shapes.arguments import PairLike, flag
+from pineon.shapes.arguments import PairLike
 from pineon.vision import feeding, levels
 from pineon.vision.configs import config_beside
 from pineon.vision.deciding import decoder_for
@@ -21,7 +21,7 @@ from pineon.vision.reading import LabelSource, Reading, Wishes, labels_from
 from pineon.vision.results import Result
 from pineon.vision.runner import Runner
 from pineon.vision.scene import Scene
-from pineon.vision.sources import frames_of
+from pineon.vision.sources import frames_in
 from pineon.vision.sources.modes import Mode
 from pineon.vision.sources.values import as_frame
 
@@ -110,14 +110,8 @@ class Reader:
         rate: float | None = None,
         format: str | None = None,
     ) -> Generator[tuple[Frame, Result], None, None]:
-        """Each frame with its result.
-
-        `source` is a video's path or URL, a binary file, a V4L2 device by path or number, a `Picamera2`, whose
-        `stream` is read, or any iterable of frames. A `live` one drops stale frames and, on a network, reconnects;
-        cameras, RTSP and UDP are live by default. `size`, `rate` and `format` are what a camera is asked for.
-        """
-        live = None if live is None else flag("stream", "live", live)
-        frames = frames_of(source, stream, live, Mode.checked(size, rate, format), self._encoding)
+        """Each of the frames that `frames_of` gives, with its result. The next is read while the network runs."""
+        frames = frames_in(self._encoding, source, stream, live, Mode.checked(size, rate, format))
 
         def results() -> Generator[tuple[Frame, Result], None, None]:
             try:

@@ -27,5 +27,5 @@ def match(outline: Outline) -> Decoder | None:
         points, score = outputs[meshes[0]].reshape(1, -1, 3)[..., :2], sigmoid(outputs[lengths.index(1)].ravel())
         return Candidates(around(points), score, np.zeros(1), keypoints=with_scores(points))
 
-    feeding = Feeding(NORMALIZATIONS["unit"])
+    feeding = Feeding(NORMALIZATIONS["unit"], border="replicate")
     return Decoder("MediaPipe's face mesh", "keypoints", decode, feeding, 1, {0: "face"}, merging="none")

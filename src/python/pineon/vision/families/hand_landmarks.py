@@ -35,7 +35,7 @@ def match(outline: Outline) -> Decoder | None:
         points = outputs[in_pixels[0]].reshape(1, -1, 3)[..., :2]
         return Candidates(around(points), squash(outputs[presence].ravel()), np.zeros(1), with_scores(points))
 
-    feeding = Feeding(NORMALIZATIONS["unit"], fit="letterbox")
+    feeding = Feeding(NORMALIZATIONS["unit"], fit="letterbox", border="replicate")
     return Decoder(
         "MediaPipe's hand landmarks", "keypoints", decode, feeding, 1, {0: "hand"}, min_score=0.5, merging="none"
     )

@@ -40,7 +40,7 @@ def match(outline: Outline) -> Decoder | None:
             box, squash(outputs[presence].ravel()), np.zeros(1), np.column_stack([places, visibility])[None]
         )
 
-    feeding = Feeding(NORMALIZATIONS["unit"], fit="letterbox")
+    feeding = Feeding(NORMALIZATIONS["unit"], fit="letterbox", border="replicate")
     return Decoder(
         "MediaPipe's pose landmarks", "keypoints", decode, feeding, 1, {0: "person"}, min_score=0.5, merging="none"
     )

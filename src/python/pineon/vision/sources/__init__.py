@@ -11,6 +11,7 @@ from collections.abc import Generator, Iterable
 from typing import Any
 
 from pineon.errors import ArgumentError
+from pineon.shapes.arguments import PairLike, flag
 from pineon.vision.frames import Encoding, Frame
 from pineon.vision.sources.addresses import Address, is_url
 from pineon.vision.sources.modes import Mode
@@ -32,9 +33,25 @@ def is_device(path: str | os.PathLike[str]) -> bool:
 
 
 def frames_of(
-    source: Any, stream: str = "main", live: bool | None = None, mode: Mode = Mode(), encoding: Encoding = Encoding()
+    source: Any,
+    stream: str = "main",
+    *,
+    live: bool | None = None,
+    size: PairLike | None = None,
+    rate: float | None = None,
+    format: str | None = None,
 ) -> Frames:
+    """The frames of a video's path or URL, a binary file, a V4L2 device, a `Picamera2`'s `stream`, or any iterable.
+
+    A `live` source drops stale frames and, on a network, reconnects. Cameras, RTSP and UDP are live by default.
+    `size`, `rate` and `format` are what a camera is asked for.
+    """
+    return frames_in(Encoding(), source, stream, live, Mode.checked(size, rate, format))
+
+
+def frames_in(encoding: Encoding, source: Any, stream: str, live: bool | None, mode: Mode) -> Frames:
     """`encoding` is that of an iterable's arrays. Nothing is opened until the first frame is asked for."""
+    live = None if live is None else flag("stream", "live", live)
     if hasattr(source, "capture_array"):
         return camera_frames(source, stream, mode, live is not False, SILENT_SECONDS)
     if isinstance(source, int) and not isinstance(source, bool):
