@@ -24,7 +24,7 @@ def main(model: str, source: str, *points: str) -> None:
     with contextlib.suppress(KeyboardInterrupt):
         for frame, result in reader.stream(source):
             zone = zone or supervision.PolygonZone((corners * frame.shape[1::-1]).astype(int))
-            people = tracker.update(result.to_supervision())
+            people = tracker.update(result.to_supervision(), timestamp=frame.time)
             inside = people.tracker_id[zone.trigger(people)]
             for person in {*inside[inside >= 0]} - visitors:  # a track has no number until it is sure
                 visitors.add(person)

@@ -1,3 +1,5 @@
+import contextlib
+import itertools
 import json
 import re
 import runpy
@@ -8,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pineon
 import pytest
-from support import cameras, corpus, voice, voice_files
+from support import cameras, corpus, servers, videos, voice, voice_files
 
 pytestmark = pytest.mark.host
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
@@ -91,3 +93,33 @@ def test_transcribe_writes_what_it_does_on_onnx_runtime(example, monkeypatch):
 
     monkeypatch.setattr(pineon, "load", lambda path: load(path, precision="int8"))
     assert re.findall(r"\w+", example("transcribe.py", *files)[0].lower()) == re.findall(r"\w+", ours[0].lower())
+
+
+TABLE = "0.42,0.62", "0.76,0.62", "0.8,0.98", "0.38,0.98"  # the floor around it
+
+
+def test_count_sees_a_visitor_only_in_the_zone(example, tmp_path):
+    pytest.importorskip("trackers")
+    frames = itertools.islice(pineon.vision.frames_of(corpus.video("one_by_one.mp4")), 76, 84)
+    words = corpus.model("yolox_nano.onnx"), videos.write(tmp_path / "v.mp4", [each.pixels for each in frames], rate=10)
+    assert example("count.py", *words, *TABLE)[-1] == "1"
+    assert example("count.py", *words, "0,0.6", "0.2,0.6", "0.2,1", "0,1") == ["0"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_over_rtsp", [False, True])
+def test_count_sees_all_six(example, is_over_rtsp):
+    pytest.importorskip("trackers")
+    video = corpus.video("one_by_one.mp4")
+    with servers.Rtsp(video) if is_over_rtsp else contextlib.nullcontext() as server:
+        lines = example("count.py", corpus.model("yolox_nano.onnx"), server.url() if server else video, *TABLE)
+    assert lines[-1] == "6", lines
+
+
+def test_landmarks(example):
+    pytest.importorskip("av")
+    models = map(corpus.model, ("face_detection_short_range.tflite", "face_landmark.tflite"))
+    (line,) = example("landmarks.py", "face", *models, corpus.photo("astronaut.png"))
+    points = np.array(json.loads(line.partition(":")[2]))
+    assert points.shape == (468, 2)
+    np.testing.assert_allclose([*points.min(axis=0), *points.max(axis=0)], FACE, atol=14)

@@ -6,11 +6,12 @@ import resource
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from pineon.cli import console, main
-from support import corpus, videos
+from support import cameras, corpus, videos
 from support.canned import canned_model
 
 pytestmark = pytest.mark.host
@@ -169,3 +170,24 @@ def test_a_failure_elsewhere_replaces_nothing(model, tmp_path, monkeypatch):
     assert main(["run", str(model), str(clip), "-o", str(target), "--json"]) == 1
     kept = tmp_path / "out.partial.mp4"
     assert (target.read_text(), len(videos.read(kept)), kept.stat().st_mode & 0o777) == ("old", 5, 0o640)
+
+
+def test_a_pipe(tmp_path):
+    model = canned_model(tmp_path / "m.onnx", np.log([[0.2, 0.8]]), side=8, last="Softmax", mean=0, std=255)
+    data = videos.write(tmp_path / "v.h264", videos.moving(12)).read_bytes()
+    words = [sys.executable, "-m", "pineon", "run", model, "-", "--json", "-o", tmp_path / "out.mp4"]
+    lines = subprocess.run(words, input=data, capture_output=True, check=True).stdout.splitlines()
+    assert [json.loads(line)["frame"] for line in lines] == [*range(12)]
+    assert len(videos.read(tmp_path / "out.mp4")) == 12
+
+
+def test_the_pis_camera(command, tmp_path, monkeypatch):
+    model = canned_model(tmp_path / "m.onnx", np.log([[0.2, 0.8]]), side=8, last="Softmax", mean=0, std=255)
+    monkeypatch.setitem(sys.modules, "picamera2", None)
+    assert "apt install python3-picamera2" in command("run", model, "picamera", status=1)[1]
+    camera = cameras.Picamera2([videos.noise(1)[0][:48]] * 3)
+    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=lambda: camera))
+    options = "--camera-size", "48x64", "--camera-rate", "5", "--no-live", "-o", tmp_path / "out.mp4"
+    command("run", model, "picamera", *options, status=130)
+    assert [picture.shape for _, picture in videos.read(tmp_path / "out.mp4")] == [(48, 64, 3)] * 3
+    assert camera.controls == {"FrameRate": 5} and not camera.started

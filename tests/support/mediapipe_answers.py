@@ -5,9 +5,12 @@ usage: python mediapipe_answers.py KIND IN.npz OUT.pickle [MODEL]
 
 import pickle
 import sys
+from pathlib import Path
 
 import mediapipe
 import numpy as np
+from mediapipe.tasks.python.metadata.metadata_writers import metadata_writer
+from mediapipe.tasks.python.metadata.metadata_writers import object_detector as writer
 
 solutions = mediapipe.solutions
 
@@ -43,7 +46,17 @@ def selfie(picture):
         return graph.process(picture).segmentation_mask.tolist()
 
 
+def describe(path):
+    """Gives a model of 9 anchors and 3 classes its metadata."""
+    anchors = [writer.FixedAnchor(x / 4, y / 4, 0.2, 0.15) for y in (1, 2, 3) for x in (1, 2, 3)]
+    decoding = writer.TensorsDecodingOptions(3, 9, 4, 0, 0, 2, 10, 8, 5, 4, True, False)
+    options = writer.SsdAnchorsOptions(writer.FixedAnchorsSchema(anchors))
+    parts = [127.5], [127.5], metadata_writer.Labels().add([*"abc"]), options, decoding
+    path.write_bytes(writer.MetadataWriter.create_for_models_without_nms(path.read_bytes(), *parts).populate()[0])
+
+
 def objects(picture):
+    describe(Path(sys.argv[4]))
     vision, image = mediapipe.tasks.vision, mediapipe.Image(mediapipe.ImageFormat.SRGB, picture)
     options = vision.ObjectDetectorOptions(mediapipe.tasks.BaseOptions(sys.argv[4]), score_threshold=0.3)
     with vision.ObjectDetector.create_from_options(options) as detector:

@@ -9,6 +9,7 @@ import numpy as np
 import pineon
 import pytest
 from support import corpus
+from support.canned import canned_tflite
 
 from tools.host import MEDIAPIPE
 from tools.shell import TOP
@@ -80,3 +81,17 @@ def test_the_selfie_matte(theirs):
     photo = np.asarray(astronaut().resize((256, 256)))
     ours = pineon.vision.load(module("selfie_segmentation/selfie_segmentation"))(photo)
     assert np.abs(ours.map - theirs("selfie", [photo])[0]).max() < 0.001
+
+
+def test_an_object_detector(theirs, tmp_path):
+    """Seeded outputs, with the metadata that its own writer gives them."""
+    rng, photo = np.random.default_rng(0), np.zeros((200, 300, 3), np.uint8)
+    scores = rng.uniform(0, 0.1, (1, 9, 3))
+    scores[0, [0, 4, 8], [2, 0, 1]] = 0.9, 0.8, 0.7
+    (model := tmp_path / "m.tflite").write_bytes(canned_tflite(rng.normal(0, 1, (1, 9, 4)), scores))
+    (wanted,) = theirs("objects", [photo], model)
+    ours = pineon.vision.load(model)(photo)
+    np.testing.assert_allclose(
+        np.column_stack([ours.boxes, 100 * ours.scores]), wanted * np.array([1, 1, 1, 1, 100]), atol=2
+    )
+    assert ours.labels.tolist() == ["c", "a", "b"]

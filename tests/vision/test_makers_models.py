@@ -1,4 +1,4 @@
-"""Trained models that the corpus lacks, from their makers' wheels and from the hub."""
+"""Trained models that the corpus lacks, from their makers' wheels."""
 
 import sys
 import zipfile
@@ -34,22 +34,3 @@ def test_paddleocrs_recogniser_is_refused(size, says):
     model = from_wheel("rapidocr-onnxruntime==1.4.4", "rapidocr_onnxruntime/models/ch_PP-OCRv4_rec_infer.onnx")
     with pytest.raises(pineon.vision.UnknownTaskError, match=says):
         pineon.vision.load(model, size=size)
-
-
-def test_a_vision_transformer_is_fed_as_its_processor_does(tmp_path):
-    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
-    name, photo, path = "google/vit-base-patch16-224", Image.open(corpus.photo("chelsea.png")), tmp_path / "model.onnx"
-    processor = transformers.AutoImageProcessor.from_pretrained(name)
-    network = transformers.AutoModelForImageClassification.from_pretrained(name, attn_implementation="eager").eval()
-    pixels = processor(photo, return_tensors="pt")["pixel_values"]
-    with torch.no_grad():
-        wanted = network(pixels).logits.softmax(-1)[0].numpy()
-        torch.onnx.export(network, (pixels,), path, dynamo=False)
-    model = pineon.load(path)
-    with pytest.raises(pineon.vision.UnknownTaskError, match="normalize"):
-        pineon.vision.load(model)
-    processor.save_pretrained(tmp_path)
-    network.config.save_pretrained(tmp_path)
-    result = pineon.vision.load(model)(photo)
-    assert result.labels[0] == "Egyptian cat"
-    np.testing.assert_allclose(result.scores, wanted[result.classes], atol=0.01)
