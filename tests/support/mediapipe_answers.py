@@ -9,7 +9,7 @@ from pathlib import Path
 
 import mediapipe
 import numpy as np
-from mediapipe.tasks.python.metadata.metadata_writers import metadata_writer
+from mediapipe.tasks.python.metadata.metadata_writers import metadata_info, metadata_writer
 from mediapipe.tasks.python.metadata.metadata_writers import object_detector as writer
 
 solutions = mediapipe.solutions
@@ -51,7 +51,8 @@ def describe(path):
     anchors = [writer.FixedAnchor(x / 4, y / 4, 0.2, 0.15) for y in (1, 2, 3) for x in (1, 2, 3)]
     decoding = writer.TensorsDecodingOptions(3, 9, 4, 0, 0, 2, 10, 8, 5, 4, True, False)
     options = writer.SsdAnchorsOptions(writer.FixedAnchorsSchema(anchors))
-    parts = [127.5], [127.5], metadata_writer.Labels().add([*"abc"]), options, decoding
+    order = metadata_info.RawDetectionOutputTensorsOrder.LOCATION_SCORE
+    parts = [127.5], [127.5], metadata_writer.Labels().add([*"abc"]), options, decoding, order
     path.write_bytes(writer.MetadataWriter.create_for_models_without_nms(path.read_bytes(), *parts).populate()[0])
 
 

@@ -73,7 +73,7 @@ def test_the_command_offers_them(capsys, tmp_path):
 def test_to_supervision(name):
     supervision, reader = (
         pytest.importorskip("supervision"),
-        pineon.vision.load(yolo.exported(f"{name}.onnx"), max_objects=4),
+        pineon.vision.load(yolo.exported(f"{name}.onnx"), max_objects=4, min_score=0),
     )
     result = reader(Image.open(corpus.photo("coffee.png")))
     detections = result.to_supervision()[1:]

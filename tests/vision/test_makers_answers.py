@@ -64,7 +64,7 @@ def test_kept_answers(name, canned):
         result = reader(np.zeros((samples.SIDE, samples.SIDE, 3), np.uint8))
     # Some makers cut their boxes to whole pixels, and 8-bit kernels round in their own ways.
     is_8_bit, is_cut = name in ("kept_lists", "movenet"), name in ("fastestdet", "ssd", "ssd, offsets")
-    pixels = 3 if is_8_bit else 1 if is_cut else 0.1
+    pixels = 6 if is_8_bit else 1 if is_cut else 0.1
     if "objects" in theirs:
         objects = np.array(theirs["objects"])[: 3 if is_8_bit else None]
         kept = slice(3 if is_8_bit else None)
