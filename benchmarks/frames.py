@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def _frame(*shape: int) -> Array:
     return (np.arange(np.prod(shape), dtype=np.uint32) // 7 % 64 + 96).astype(np.uint8).reshape(shape)
 
 
+def _turned_squares() -> Iterator[Array]:
+    """No two in a row are alike, as for an object that moves."""
+    return itertools.cycle([_TURNED * (1 + n / 200) for n in range(16)])
+
+
 def pineon(name: str, threads: int) -> Pipeline:
     import pineon
     import pineon.image
@@ -35,7 +41,8 @@ def pineon(name: str, threads: int) -> Pipeline:
     if name == "i420_turned_crop":
         frame, tensor = _frame(720 * 3 // 2, 1280), np.empty((1, 224, 224, 3), np.float32)
         crop = pineon.image.Preparer(224, format="I420", std=255.0, threads=threads)
-        return lambda: crop(frame, _TURNED, tensor)[0]
+        corners = _turned_squares()
+        return lambda: crop(frame, next(corners), tensor)[0]
     if name.startswith("i420"):
         frame, tensor = _frame(720 * 3 // 2, 1280), np.full((1, 320, 320, 3), _GREY / 255, np.float32)
         fill = None if name == "i420_border_kept" else _GREY
@@ -74,8 +81,10 @@ def _opencv_turned_crop() -> Pipeline:
     tensor, scale = np.empty((224, 224, 3), np.float32), np.arange(256, dtype=np.float32) / 255
     square, flags = np.array([[0, 0], [224, 0], [224, 224]], np.float32) - 0.5, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
+    corners = _turned_squares()
+
     def run() -> Array:
-        matrix = cv2.getAffineTransform(square, _TURNED[:3] - 0.5)
+        matrix = cv2.getAffineTransform(square, next(corners)[:3] - 0.5)
         for source, target, step in pairs:
             cv2.warpAffine(source, matrix / (1, 1, step), target.shape[::-1], target, flags)
         return cv2.LUT(cv2.cvtColor(small, cv2.COLOR_YUV2RGB_I420, rgb), scale, tensor)

@@ -55,7 +55,7 @@ def test_each_format(isa, format, corners):
     else:
         frame = rgb[..., PACKED[format]]
     options = {"format": format, "width": 52, "matrix": "bt709", "roi": corners, "dtype": "uint8", "fill": (9, 80, 200)}
-    for to, size in [("RGB", (13, 21)), ("BGR", (50, 64)), ("RGB", (1, 3))]:
+    for to, size in [("RGB", (13, 21)), ("BGR", (50, 141)), ("RGB", (1, 3))]:
         got, _ = guarded_prepare(frame, size, to=to, **options)
         assert_near(got, rgb[..., :: 1 if to == "RGB" else -1], corners, (9, 80, 200), 3.5 if format in YUV else 1.7)
 
@@ -79,6 +79,11 @@ def test_the_edge_may_stand_for_what_is_outside(isa):
     frame = picture(40, 52)
     got, _ = guarded_prepare(frame, (30, 31), roi=TURNED, border="replicate", fill=9)
     assert_near(got, np.pad(frame, ((20, 20), (20, 20), (0, 0)), "edge"), np.add(TURNED, 20), 9, 1.7)
+
+
+def test_rows_too_long_for_16_bits(isa):
+    frame, corners = picture(3, 23000), np.add(SKEWED, (22900, -20))
+    assert_near(prepare(frame, (60, 150), roi=corners)[0][0], frame, corners, 0, 3)
 
 
 def test_the_tensors_corners_go_back_to_those_given():

@@ -45,6 +45,7 @@ struct WarpSource {
     int32_t row_shift;
   };
   const uint8_t* components[3];  // the first sample of each of Y, U and V, or of each channel
+  const uint8_t* end;            // of the frame
   Grid grids[2];                 // of the first, and of U and V
   int32_t height, width;
   YuvMatrix matrix;
@@ -67,6 +68,7 @@ struct WarpKernel {
   static constexpr Index kGroup = 8, kLongestSide = 1 << 22;
   static constexpr int16_t kLeastTilt = -32767;  // one less could overflow the second step's product
   Kernel id;
+  Index longest;  // of the sides and the row strides that it takes
   void (*run)(const WarpSource& source, const WarpLine& line, uint8_t* out);
 };
 

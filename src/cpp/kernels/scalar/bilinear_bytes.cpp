@@ -136,7 +136,7 @@ constexpr BilinearPassesKernel kPasses[] = {
     {{BilinearPassesKernel::kFamily, "1", Isa::scalar, DType::i8}, across<128>, across_lanes<128>, down<128>},
 };
 constexpr YuvKernel kYuv[] = {{{YuvKernel::kFamily, "1", Isa::scalar, DType::u8}, sample_yuv}};
-constexpr WarpKernel kWarps[] = {{{WarpKernel::kFamily, "1", Isa::scalar, DType::u8}, warp}};
+constexpr WarpKernel kWarps[] = {{{WarpKernel::kFamily, "1", Isa::scalar, DType::u8}, INT32_MAX, warp}};
 constexpr PixelsKernel kPixels[] = {
     {{PixelsKernel::kFamily, "split", Isa::scalar, DType::u8}, split},
     {{PixelsKernel::kFamily, "grey", Isa::scalar, DType::u8}, grey},

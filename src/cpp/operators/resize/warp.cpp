@@ -17,7 +17,10 @@ class Warp final : public Operator {
       : Operator(std::move(signature)),
         format_(attributes, input()),
         values_(attributes, output(), 3),
-        kernel_(choose_kernel<WarpKernel>(DType::u8)) {
+        kernel_(choose_kernel<WarpKernel>(DType::u8, [&](const WarpKernel& row) {
+          const auto& [y, u, v] = format_.planes;
+          return std::max({format_.height, format_.width, y.row_stride, u.row_stride}) <= row.longest;
+        })) {
     require(this->signature().inputs.size() == 2 && this->signature().outputs.size() == 1 &&
                 input(1).dtype == DType::f32 && input(1).bytes() == sizeof(Geometry),
             "warp takes a frame and a geometry");
@@ -37,13 +40,14 @@ class Warp final : public Operator {
     const Geometry& geometry = *call.inputs[1].data<Geometry>();
     WarpSource source = source_;
     for (int n = 0; n < 3; ++n) source.components[n] = call.inputs[0].data<uint8_t>() + offsets_[n];
+    source.end = call.inputs[0].data<uint8_t>() + input().bytes();
     const Index width = output().width(), line_bytes = width * output().pixel_bytes();
     for (Index row = tile.rows.begin; row < tile.rows.end; ++row) {
       const bool has_picture = row >= geometry.top && row < geometry.top + geometry.height;
       WarpLine line{{}, {}, geometry.left, geometry.left + has_picture * geometry.width, width};
-      for (int n = 0; n < 3; ++n) {
+      for (int n = 0; n < 3; ++n) {  // in 256ths, which for a parallelogram spares the kernel its divisions
         const auto& [across, down, origin] = geometry.to_frame[n];
-        line.start[n] = 0.5 * across + (row + 0.5) * down + origin, line.step[n] = across;
+        line.start[n] = 256 * (0.5 * across + (row + 0.5) * down + origin), line.step[n] = 256 * across;
       }
       kernel_.run(source, line, line_.in(call));
       const uint8_t* bytes = values_.arranged(line_.in(call), width, spare_line_.in(call));

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import struct
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,11 +11,13 @@ from pineon.errors import DTypeError, ShapeError
 from pineon.image.quads import Quad
 from pineon.native import taps
 from pineon.native.base import Array
+from pineon.native.types import FLOAT32
 from pineon.records import NamedTuple
 from pineon.shapes.arguments import Pair, shown
-from pineon.shapes.resizing import Region, resize_valid_region
+from pineon.shapes.resizing import Region
 
 FITS = ("stretch", "letterbox", "crop")
+_GEOMETRY = struct.Struct("13f")
 
 
 class Span(NamedTuple):
@@ -31,8 +35,9 @@ class Span(NamedTuple):
 
     def line(self) -> tuple[float, float]:
         """The slope and the offset of `to_source`."""
-        slope = self.length / self.scaled * (-1 if self.flipped else 1)
-        return slope, self.start + self.length * self.flipped - self.origin * slope
+        start, length, origin, scaled, flipped = self
+        slope = length / scaled
+        return (-slope, start + length + origin * slope) if flipped else (slope, start - origin * slope)
 
     def taps(self, first: int, count: int) -> taps.Taps:
         """For `count` tensor pixels from `first`. They never reach outside the span's part of the frame."""
@@ -84,28 +89,35 @@ class Placement(NamedTuple):
         return self.quad.to_frame(result) if self.quad else result
 
 
-def place(roi: Region, size: Pair, fit: str, rotate: int, mirror: bool) -> Placement:
+def _centred(size: int, scaled: int) -> int:
+    """The odd pixel of a border comes after, and that of a crop is cut from the end."""
+    return (size - scaled) // 2 if size >= scaled else -((scaled - size) // 2)
+
+
+def place(roi: Region, size: Pair, fit: str, rotate: int, mirror: bool, quad: Quad | None = None) -> Placement:
     transposed = rotate in (90, 270)
-    sources = [(roi.top, roi.height), (roi.left, roi.width)][:: -1 if transposed else 1]
-    turned = sources[0][1], sources[1][1]
-    scaled = _scaled_size(turned, size, fit)
-    flips = rotate in (180, 270), (rotate in (90, 180)) != mirror
-    top, left = ((m - n) // 2 if m >= n else -((n - m) // 2) for m, n in zip(size, scaled, strict=True))
-    picture = resize_valid_region(turned, scaled)
-    region = Region(max(top, 0), max(left, 0), min(picture.height, size[0]), min(picture.width, size[1]))
-    down, across = Span(*sources[0], top, scaled[0], flips[0]), Span(*sources[1], left, scaled[1], flips[1])
-    return Placement(region, down, across, transposed)
+    first_row, first_column, rows, columns = (roi.left, roi.top, roi.width, roi.height) if transposed else roi
+    height, width = _scaled_size((rows, columns), size, fit)
+    top, left = _centred(size[0], height), _centred(size[1], width)
+    region = Region(0, 0, *size) if fit != "letterbox" else Region(top, left, height, width)
+    down = Span(first_row, rows, top, height, rotate in (180, 270))
+    across = Span(first_column, columns, left, width, (rotate in (90, 180)) != mirror)
+    return Placement(region, down, across, transposed, quad)
 
 
 def warp_geometry(placement: Placement, quad: Quad) -> Array:
     """As `native.warp` takes it."""
     (across, left), (down, top) = placement.across.line(), placement.down.line()
-    numbers: list[float] = []
-    for x, y, origin in quad.projection():
-        if placement.transposed:
-            x, y = y, x
-        numbers += x * across, y * down, x * left + y * top + origin
-    return np.array([*numbers, *placement.region], np.float32)
+    (a, b, c), (d, e, f), (g, h, i) = quad.projection()
+    if placement.transposed:
+        a, b, d, e, g, h = b, a, e, d, h, g
+    numbers = _GEOMETRY.pack(
+        a * across, b * down, a * left + b * top + c,
+        d * across, e * down, d * left + e * top + f,
+        g * across, h * down, g * left + h * top + i,
+        *placement.region,
+    )  # fmt: skip
+    return np.frombuffer(numbers, FLOAT32)
 
 
 def frame_taps(placement: Placement) -> tuple[taps.Taps, taps.Taps]:

@@ -127,7 +127,7 @@ class Preparer:
     Several threads may call it at once.
     """
 
-    __slots__ = ("_roi", "_settings", "_threads", "_usual")
+    __slots__ = ("_roi", "_settings", "_threads", "_usual", "_usual_warp")
 
     def __init__(
         self,
@@ -156,6 +156,7 @@ class Preparer:
         self._settings = settings_of(size, like, *frame, rotate, mirror, fit, *tensor, border)
         self._roi, self._threads = checked_roi(OP, roi), thread_count(OP, threads)
         self._usual: tuple[Shape, Routine, Placement] | None = None  # for dense frames of the last size
+        self._usual_warp: tuple[object, Routine] | None = None
 
     @classmethod
     def for_camera(cls, picam2: Any, stream: str = "main", **options: Any) -> Self:
@@ -172,8 +173,9 @@ class Preparer:
         frame = as_array(OP, "frame", frame, (UINT8,))
         part, settings = self._roi if roi is None else checked_roi(OP, roi), self._settings
         if isinstance(part, Quad):
-            upright = place(Region(0, 0, *part.extent), settings.size, settings.fit, settings.rotate, settings.mirror)
-            return self._warped(frame, warp_geometry(upright, part), out), upright._replace(quad=part)
+            upright = Region(0, 0, *part.extent)
+            placement = place(upright, settings.size, settings.fit, settings.rotate, settings.mirror, part)
+            return self._warped(frame, warp_geometry(placement, part), out), placement
         memory, stride = frames.bytes_of(frame, settings.format)
         routine, placement = _plan(settings, frame.shape, stride, part, self._threads, _native.cpu())
         if memory is frame and roi is None:
@@ -183,8 +185,13 @@ class Preparer:
         return routine.run_one(memory, out), placement
 
     def _warped(self, frame: Array, geometry: Array, out: Array | None) -> Array:
-        memory, stride = frames.bytes_of(frame, self._settings.format)
-        return _warp(self._settings, frame.shape, stride, self._threads, _native.cpu())(memory, geometry, out=out)
+        (memory, stride), usual = frames.bytes_of(frame, self._settings.format), self._usual_warp
+        if usual is None or usual[0] != (frame.shape, stride):
+            routine = _warp(self._settings, frame.shape, stride, self._threads, _native.cpu())
+            self._usual_warp = usual = (frame.shape, stride), routine
+        if memory is not frame and out is not None:
+            check_out(OP, out, usual[1].result, [frame])
+        return usual[1].run_all((memory, geometry), out)
 
     def __reduce__(self) -> tuple[Any, ...]:
         roi = self._roi.corners if isinstance(self._roi, Quad) else self._roi

@@ -16,30 +16,34 @@ Corners = tuple[tuple[float, float], ...]
 
 _FURTHEST = 1 << 22  # pixels, past which float32 has no fractions left
 _LONGEST_SIDE = 4096
+_ROUNDING = 1e-3  # of a pixel
 
 
 def corners_of(op: str, roi: Any) -> Corners | None:
-    """None for a `roi` that is no list of points."""
-    items = items_of(roi.tolist() if isinstance(roi, np.ndarray) else roi)
-    if not items or items_of(items[0]) is None:
+    """None for a `roi` that is no list of points. It runs for each crop, so it is spelled out."""
+    is_table = isinstance(roi, np.ndarray) and roi.ndim > 1
+    items = roi.tolist() if is_table else items_of(roi)
+    if not items or not (is_table or items_of(items[0])):
         return None
     try:
-        a, b, c, d = ((x + 0.0, y + 0.0) for x, y in items)
-        corners = tuple((float(x), float(y)) for x, y in (a, b, c, d))
+        (x0, y0), (x1, y1), (x2, y2), (x3, y3) = items
+        is_near = math.hypot(x0, y0, x1, y1, x2, y2, x3, y3) < _FURTHEST  # which takes only numbers
     except (TypeError, ValueError, OverflowError):
         raise ShapeError(f"{op}: roi must be four corners, each an x and a y, not {shown(roi)}") from None
-    if not all(abs(x) < _FURTHEST and abs(y) < _FURTHEST for x, y in corners):
-        raise ShapeError(f"{op}: roi's corners must be within {_FURTHEST} pixels of the frame, not {shown(roi)}")
-    turns = [_turn(corners[n - 2], corners[n - 1], corners[n]) for n in range(4)]
+    if not is_near:
+        raise ShapeError(f"{op}: roi's corners must be finite, and within a million pixels, not {shown(roi)}")
+    if not is_table:  # NumPy's own numbers may overflow
+        x0, y0, x1, y1, x2, y2, x3, y3 = map(float, (x0, y0, x1, y1, x2, y2, x3, y3))
+    turns = (  # positive if clockwise, with y downwards
+        (x1 - x0) * (y2 - y1) - (y1 - y0) * (x2 - x1),
+        (x2 - x1) * (y3 - y2) - (y2 - y1) * (x3 - x2),
+        (x3 - x2) * (y0 - y3) - (y3 - y2) * (x0 - x3),
+        (x0 - x3) * (y1 - y0) - (y0 - y3) * (x1 - x0),
+    )
     if min(turns) <= 0:
         fault = "go anticlockwise" if max(turns) < 0 else "cross, bend inwards or lie on one line"
         raise ShapeError(f"{op}: roi's corners must go clockwise from the top left, but {shown(roi)} {fault}")
-    return corners
-
-
-def _turn(a: tuple[float, float], b: tuple[float, float], c: tuple[float, float]) -> float:
-    """Positive if clockwise, with y downwards."""
-    return (b[0] - a[0]) * (c[1] - b[1]) - (b[1] - a[1]) * (c[0] - b[0])
+    return (x0, y0), (x1, y1), (x2, y2), (x3, y3)
 
 
 class Quad(NamedTuple):
@@ -52,7 +56,7 @@ class Quad(NamedTuple):
     def of(cls, corners: Corners) -> Quad:
         a, b, c, d = corners
         height, width = (math.dist(a, d) + math.dist(b, c)) / 2, (math.dist(a, b) + math.dist(d, c)) / 2
-        scale = min(_LONGEST_SIDE / max(height, width), 1)
+        scale = _LONGEST_SIDE / max(height, width) if height > _LONGEST_SIDE or width > _LONGEST_SIDE else 1.0
         return cls(corners, (round(height * scale) or 1, round(width * scale) or 1))
 
     def projection(self) -> tuple[tuple[float, float, float], ...]:
@@ -60,6 +64,8 @@ class Quad(NamedTuple):
         (x0, y0), (x1, y1), (x2, y2), (x3, y3) = self.corners
         height, width = self.extent
         excess_x, excess_y = x0 - x1 + x2 - x3, y0 - y1 + y2 - y3  # over a parallelogram
+        if abs(excess_x) + abs(excess_y) < _ROUNDING:  # which spares the kernel its divisions
+            excess_x = excess_y = 0
         area = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
         across = (excess_x * (y3 - y2) - excess_y * (x3 - x2)) / area
         down = (excess_y * (x1 - x2) - excess_x * (y1 - y2)) / area

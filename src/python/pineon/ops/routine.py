@@ -104,6 +104,11 @@ class Routine:
         result = None if self._session is None else self._session.run_on_bytes((x,), out, self._like_result)
         return self(x, out=out) if result is None else result
 
+    def run_all(self, inputs: tuple[Array, ...], out: Array | None) -> Array:
+        """The same with several."""
+        result = None if self._session is None else self._session.run_on_bytes(inputs, out, self._like_result)
+        return self(*inputs, out=out) if result is None else result
+
 
 def image_routine(
     op: str,

@@ -142,8 +142,7 @@ class Feeder:
         if fit == "top_left":
             ratio = min(size[0] / turned[0], size[1] / turned[1])
             room = max(int(turned[0] * ratio), 1), max(int(turned[1] * ratio), 1)  # rounded down, as YOLOX does it
-        placement = place(part, room, "stretch" if fit == "top_left" else fit, turn, self._mirror)
-        return Scene(extent, size, placement._replace(quad=quad))
+        return Scene(extent, size, place(part, room, "stretch" if fit == "top_left" else fit, turn, self._mirror, quad))
 
     def feed(
         self, frame: Frame, run: Callable[[str, Array], dict[str, Array]], size: Pair | None = None, roi: Part = None
