@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import math
 import numbers
 import random
@@ -62,7 +64,7 @@ def _checked(caller: str, name: str, value: Any) -> Any:
 
 def _candidates(logits: Array, count: int) -> Array:
     """Few tokens, among which are the best `count`. To partition a whole vocabulary would take much longer."""
-    if not 0 < count <= _COLUMNS <= len(logits):
+    if not count <= _COLUMNS <= len(logits):
         return np.arange(len(logits))
     columns = logits[: len(logits) // _COLUMNS * _COLUMNS].reshape(-1, _COLUMNS).max(axis=0)
     return np.flatnonzero(logits >= np.partition(columns, -count)[-count])
@@ -87,19 +89,23 @@ class Sampler:
         if not own.temperature:
             return best
         tokens, scores = self._likely(logits, best)
-        with np.errstate(over="ignore"):
-            weights = np.exp(scores / own.temperature)
-        return int(self._random.choices(tokens, weights.tolist())[0])
+        return self._random.choices(tokens, [math.exp(score / own.temperature) for score in scores])[0]
 
-    def _likely(self, logits: Array, best: int) -> tuple[list[int], Array]:
+    def _likely(self, logits: Array, best: int) -> tuple[list[int], list[float]]:
         """The tokens that top-k, top-p and min-p leave, the best first, and their logits less its own."""
-        own, tokens = self._own, _candidates(logits, self._own.top_k)
+        own, most = self._own, float(logits[best])
         if own.top_k:
-            tokens = tokens[np.argsort(-logits[tokens], kind="stable")[: own.top_k]]
-        scores = logits[tokens].astype(np.float64) - float(logits[best])
-        weights = np.exp(scores)
-        kept = np.flatnonzero(weights >= own.min_p)
-        kept = kept[np.argsort(-scores[kept], kind="stable")]
+            tokens, unlikely_weight = _candidates(logits, own.top_k), 0.0
+        else:
+            every_weight = np.exp(logits.astype(np.float64) - most)
+            is_likely = every_weight >= own.min_p
+            tokens, unlikely_weight = np.flatnonzero(is_likely), float(every_weight[~is_likely].sum())
+        # The weights have just flushed the caches, so on a few numbers plain Python beats fetching more of NumPy's code.
+        ranked = sorted(zip(logits[tokens].tolist(), tokens.tolist()), key=lambda pair: -pair[0])[: own.top_k or None]
+        scores = [logit - most for logit, _ in ranked]
+        weights = [math.exp(score) for score in scores]
+        count = sum(weight >= own.min_p for weight in weights)
         if own.top_p < 1:
-            kept = kept[: np.searchsorted(np.cumsum(weights[kept]), own.top_p * weights.sum()) + 1]
-        return tokens[kept].tolist(), scores[kept]
+            enough = own.top_p * (sum(weights) + unlikely_weight)
+            count = min(count, bisect.bisect_left([*itertools.accumulate(weights)], enough) + 1)
+        return [token for _, token in ranked[:count]], scores[:count]
