@@ -9,10 +9,26 @@ from support.decoders import TOKENS
 pytestmark = [pytest.mark.host, pytest.mark.slow]
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
-PROSE = (
+# Two runtimes that round alike differ by a tenth on one passage, by chance.
+PASSAGES = (
     "The lighthouse keeper climbed the stairs every evening at six. He wound the clock, trimmed the wick, and wrote "
     "the weather in a book that nobody read. In winter the supply boat came once a month, if the sea allowed it, and "
-    "brought flour, oil and letters from his sister in the city."
+    "brought flour, oil and letters from his sister in the city.",
+    "def add(a, b):\n    return a + b\n\n# Compute the total of a list of prices, and print it with two decimals.\n"
+    "prices = [1.5, 2.25, 10.0]\ntotal = sum(prices)\nprint(f'{total:.2f}')\n",
+    "Paris is the capital of France. It lies on the Seine, in the north of the country, and has been a centre of "
+    "trade, learning and art since the Middle Ages. About two million people live within its limits.",
+    "Warm the milk, stir in the yeast, and leave it for ten minutes. Rub the butter into the flour, add an egg, and "
+    "knead until the dough is smooth. Let it rise for an hour, shape twelve buns, and bake them at 200 degrees until "
+    "brown.",
+    "Is the kitchen light on? No, it was turned off at half past nine. Then set the hall to twenty percent, lock the "
+    "back door, and wake me at a quarter to seven. The door is locked, and your alarm is set for 6:45.",
+    "A train leaves at 8:15 and covers 210 km at 84 km an hour. It therefore takes two and a half hours, and arrives at "
+    "10:45. A second train, which leaves half an hour later, must average 105 km an hour to arrive with it.",
+    "Leaves look green because they absorb red and blue light. They use its energy to split water and to build sugar "
+    "from carbon dioxide, and the oxygen that is left over escapes through small pores on their undersides.",
+    "Dear Sir, the parcel that I ordered on the third of May came yesterday, with its lid crushed and two of the six "
+    "cups broken. Please send two more, or return a third of the price. I enclose a photograph and the receipt.",
 )
 _NAMES = {
     "token_embd": "model.embed_tokens", "output_norm": "model.norm", "output": "lm_head",
@@ -73,9 +89,9 @@ def test_each_architecture_agrees_with_llama_cpp(case, tmp_path):
     np.testing.assert_allclose(pineon.language.load(path).logits(TOKENS), theirs, atol=0.03)  # its attention is in fp16
 
 
-def divergence(exact, logits):
+def divergence(exact, logits, leaving_worst=0):
     exact, logits = (x - np.logaddexp.reduce(x, 1, float, keepdims=True) for x in (exact, logits))
-    return (np.exp(exact) * (exact - logits)).sum(1).mean()
+    return np.sort((np.exp(exact) * (exact - logits)).sum(1))[: len(exact) - leaving_worst].mean()
 
 
 @pytest.mark.parametrize("encoding", gguf_files.ENCODINGS)
@@ -90,12 +106,15 @@ def test_each_encoding_is_as_close_to_exact_arithmetic_as_llama_cpp(encoding, tm
 def test_smollm2_answers_and_is_as_close_to_float_arithmetic_as_llama_cpp(kind, tmp_path):
     model = pineon.language.load(path := language_files.path(f"smollm2.{kind}.gguf"))
     assert "Paris" in model.chat(QUESTION, temperature=0, max_tokens=20).text
-    tokens = model.encode(PROSE)
+    passages = [model.encode(text) for text in PASSAGES]
     language_files.quantize(path, "f32", floats := tmp_path / "floats.gguf")
-    exact = pineon.language.load(floats).logits(tokens)
+    exact = np.concatenate([*map(pineon.language.load(floats).logits, passages)])
     floats.unlink()
-    theirs = divergence(exact, language_files.their_logits(path, tokens, 49152))
-    assert divergence(exact, model.logits(tokens)) < 1.1 * theirs < 0.01
+    both = [*map(model.logits, passages)], [language_files.their_logits(path, each, 49152) for each in passages]
+    # The model is on a knife's edge after "Dear Sir". In Q4_0, an epsilon 0.6% larger takes llama.cpp from 0.15 to 9.7.
+    ours, theirs = (divergence(exact, np.concatenate(logits), leaving_worst=1) for logits in both)
+    print(f"{kind}: {ours:.5f}, and llama.cpp {theirs:.5f}, over {len(exact)} tokens")
+    assert ours < 1.1 * theirs < 0.01
 
 
 def test_smollm2s_greedy_text_is_that_of_transformers():

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import http.server
 import re
+import ssl
 import subprocess
 import threading
 from pathlib import Path
@@ -85,10 +86,22 @@ def _md5(text):
     return hashlib.md5(text.encode()).hexdigest()
 
 
+def self_signed(path):
+    """Writes a key and a certificate for the loopback."""
+    names = "-subj", "/CN=camera", "-addext", "subjectAltName=IP:127.0.0.1"
+    command = "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", *names, "-keyout", "-"
+    path.write_bytes(subprocess.run(command, check=True, capture_output=True).stdout)
+    return path
+
+
 @contextlib.contextmanager
-def web(pages, login=None, scheme="Basic"):
+def web(pages, login=None, scheme="Basic", certificate=None):
     """A page is its bytes, or a function of the handler. The server has its `host` and the paths that were `asked`."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         server.pages, server.login, server.scheme, server.asked = pages, login, scheme, []
         server.host, server.stopped = f"127.0.0.1:{server.server_port}", threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -211,6 +211,16 @@ def test_a_file_on_the_web(tmp_path, scheme):
         assert len(server.asked) == 2
 
 
+def test_https_needs_a_certificate_that_is_trusted(tmp_path, monkeypatch):
+    pages = {"/v.mp4": videos.write(tmp_path / "v.mp4", videos.noise(5, 64)).read_bytes()}
+    certificate = servers.self_signed(tmp_path / "camera.pem")
+    with servers.web(pages, f"me:{SECRET}", certificate=certificate) as server:
+        url = f"https://me:{SECRET}@{server.host}/v.mp4"
+        assert "certificate" in refusal(url) and not server.asked
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert len([*frames_of(url)]) == 5
+
+
 def test_a_download_that_breaks_off_is_an_error(tmp_path):
     whole = videos.write(tmp_path / "v.ts", videos.noise(50)).read_bytes()
 
