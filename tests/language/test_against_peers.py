@@ -23,8 +23,8 @@ PASSAGES = (
     "brown.",
     "Is the kitchen light on? No, it was turned off at half past nine. Then set the hall to twenty percent, lock the "
     "back door, and wake me at a quarter to seven. The door is locked, and your alarm is set for 6:45.",
-    "A train leaves at 8:15 and covers 210 km at 84 km an hour. It therefore takes two and a half hours, and arrives at "
-    "10:45. A second train, which leaves half an hour later, must average 105 km an hour to arrive with it.",
+    "A train leaves at 8:15 and covers 210 km at 84 km an hour. It therefore takes two and a half hours, and arrives "
+    "at 10:45. A second train, which leaves half an hour later, must average 105 km an hour to arrive with it.",
     "Leaves look green because they absorb red and blue light. They use its energy to split water and to build sugar "
     "from carbon dioxide, and the oxygen that is left over escapes through small pores on their undersides.",
     "Dear Sir, the parcel that I ordered on the third of May came yesterday, with its lid crushed and two of the six "
