@@ -88,7 +88,6 @@ class Operator {
     Index shared_bytes = 0;          // for one of `passes`
     Index weight_bytes = 0;          // read again by every tile of rows
     const Entry* weights = nullptr;  // which the plan may fetch while the steps before multiply
-    bool waits_for_weights = false;  // so a thread that waits for its turn fetches `weights_of` its tile
     int most_threads = INT_MAX;      // that would not slow each other down
     double cycles = 0;       // a rough estimate for one core, data in cache; it decides how many threads share the work
     double tile_cycles = 0;  // what each further tile of rows adds to that
@@ -123,9 +122,6 @@ class Operator {
   virtual void list_weights(std::vector<const Entry*>& all) const {
     if (traits_.weights) all.push_back(traits_.weights);
   }
-
-  // Those that a tile reads first, in order.
-  virtual std::span<const std::byte> weights_of(const Tile& tile) const;
 
   // What `run` reads of the operator itself. A network's tensors push that out of the cache, and a run would meet its
   // misses one after another, so the plan reads it all at once beforehand.

@@ -10,12 +10,6 @@ std::map<std::string_view, OperatorFactory>& factories() {
 
 }  // namespace
 
-std::span<const std::byte> Operator::weights_of(const Tile& tile) const {
-  const double channel_bytes = double(traits_.weights->size()) / traits_.channels;
-  return {traits_.weights->data() + Index(tile.channels.begin * channel_bytes),
-          size_t(tile.channels.size() * channel_bytes)};
-}
-
 void Lines::add(const void* first, size_t bytes) {
   for (auto *at = static_cast<const std::byte*>(first), *end = at + bytes; at < end;) {
     addresses.push_back(at);

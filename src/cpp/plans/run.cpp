@@ -113,37 +113,25 @@ class Plan::Run final : public Job {
     const bool caller = thread == 0;
     const int threads = place.stage.tiling.threads();
     const auto began = caller && options_.seconds ? Clock::now() : Clock::time_point();
-    if (!caller) get_ready(place, thread), wait_for(place.first_task, next_weights);
+    if (!caller) get_ready(place), wait_for(place.first_task, next_weights);
     const auto& fetches = place.stage.fetches;
     next_weights.aim_at(fetches.begin, fetches.end, fetches.bytes_a_multiply_add);
     for (int n = 0; n < threads; ++n) work_through(place, (thread + n) % threads, thread, &next_weights);
     if (!caller) return;
-    if (&place.stage != &plan_.stages_.back()) get_ready({*(&place.stage + 1), place.end_task(), place.turn}, thread);
+    if (&place.stage != &plan_.stages_.back()) get_ready({*(&place.stage + 1), place.end_task(), place.turn});
     wait_for(place.end_task(), next_weights);
     if (options_.seconds)
       (*options_.seconds)[place.stage.number] += std::chrono::duration<double>(Clock::now() - began).count();
   }
 
-  void get_ready(const Place& place, int thread) const {
+  void get_ready(const Place& place) const {
     for (Index n = place.stage.state.begin; !place.turn && n < place.stage.state.end; ++n)
       static_cast<void>(*reinterpret_cast<const volatile char*>(plan_.state_.addresses[n]));
-    if (thread && place.stage.pass->traits().waits_for_weights) fetch_while_waiting(place, thread);
   }
 
-  // A step that does little but read its weights gets their start, however full the cache is.
-  void fetch_while_waiting(const Place& place, int thread) const {
-    constexpr Index kMostBytes = 64 << 10, kStepBytes = 2048;
-    if (finished_.value.load(std::memory_order_relaxed) >= place.first_task) return;
-    const auto weights = place.stage.pass->weights_of(place.stage.tiling.tile(thread, 0));
-    if (std::ssize(weights) <= kCacheLine) return;
-    const Index bytes = std::min<Index>(kMostBytes, weights.size() - kCacheLine);
-    Prefetcher ahead(weights.data() + kCacheLine, bytes, bytes / kStepBytes);
-    while (!ahead.done() && finished_.value.load(std::memory_order_relaxed) < place.first_task) ahead.step();
-  }
-
+  // A line at a time: the misses of the threads that still work would queue behind a burst.
   void wait_for(uint32_t tasks, NextWeights& next_weights) {
-    constexpr Index kStepBytes = 1024;
-    while (finished_.value.load(std::memory_order_relaxed) < tasks && next_weights.fetch(kStepBytes)) continue;
+    while (finished_.value.load(std::memory_order_relaxed) < tasks && next_weights.fetch(kCacheLine)) continue;
     finished_.wait([&](uint32_t finished) { return finished >= tasks; });
   }
 

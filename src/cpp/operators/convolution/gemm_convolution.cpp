@@ -294,7 +294,6 @@ class GemmConvolution final : public Convolution {
   }
 
   void declare_traits() {
-    constexpr Index kMostPixelsThatWait = 32;
     const Index panel = kernel_->tile_channels, line = line_channels(), group = shape_.group_outputs();
     traits_.kernels = {&kernel_->id};
     traits_.splits_columns = true;
@@ -302,7 +301,6 @@ class GemmConvolution final : public Convolution {
     if (shape_.groups > 1) traits_.channel_grain = group;
     traits_.weight_bytes = packed_->size();
     traits_.weights = packed_.get();
-    traits_.waits_for_weights = !shape_.transposed && output_pixels() <= kMostPixelsThatWait;
     if (output_pixels() == 1 && packed_->size() > cache_share(1) / 2) traits_.most_threads = tuning().streaming_threads;
 
     const double padding = double(round_up(group, ceil_div(panel, 2))) / std::max<Index>(1, group);

@@ -42,12 +42,6 @@ class BlockProduct final : public Operator {
     describe();
   }
 
-  std::span<const std::byte> weights_of(const Tile& tile) const override {
-    for (const Part& part : parts_)
-      if (const Range own = channels_of(part, tile); !own.empty()) return part.matrix.of(own);
-    return {};
-  }
-
   void run(const Tile& tile, const Call& call) const override {
     for (Index row = tile.rows.begin; row < tile.rows.end; row += kRowsAtOnce) {
       const Range rows{row, std::min(row + kRowsAtOnce, tile.rows.end)};
@@ -115,8 +109,6 @@ class BlockProduct final : public Operator {
     traits_.multiply_adds = std::min(multiply_adds, 0x1p62);
     traits_.cycles += kCyclesPerStreamedByte * traits_.weight_bytes;
     if (rows_ == 1) traits_.most_threads = tuning().streaming_threads;
-    // Where few threads fill the channel, one that fetches early only slows the one that it waits for.
-    traits_.waits_for_weights = traits_.most_threads == INT_MAX;
   }
 
   static Range channels_of(const Part& part, const Tile& tile) {

@@ -34,7 +34,6 @@ class Linear : public Operator, public Packer {
     traits_.multiply_adds = std::min(double(output().elements()) * depth, 0x1p62);
     traits_.weight_bytes = packed_->size();
     traits_.weights = packed_.get();
-    traits_.waits_for_weights = true;
     traits_.cycles = cycles + kCyclesPerStreamedByte * packed_->size();
     epilogue_.add_to(traits_, output());
   }
