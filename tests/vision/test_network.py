@@ -55,11 +55,11 @@ def refusal(source, **options):
     return str(caught.value)
 
 
-def after_a_gap(frames, last):
-    """The first frame that a gap comes before."""
+def after_a_gap(frames, last, caplog, gaps=1):
+    """The first frame that the last of so many gaps comes before. Dropping stale frames skips time too."""
     for frame in frames:
         assert frame.number > last.number and frame.time > last.time
-        if frame.time - last.time > 0.8:
+        if frame.time - last.time > 0.8 and caplog.text.count("is back") >= gaps:
             return frame
         last = frame
 
@@ -100,11 +100,11 @@ def test_a_camera_that_goes_away_is_found_again(restarts, kind, tmp_path, caplog
         contextlib.closing(frames_of(server.url(f"me:{SECRET}@"))) as frames,
     ):
         frame = next(frames)
-        for _ in range(restarts):
+        for restart in range(restarts):
             server.kill()
             time.sleep(0.8)
             server.start()
-            frame = after_a_gap(frames, frame)
+            frame = after_a_gap(frames, frame, caplog, restart + 1)
             uses.append(_use())
     print(f"\nthreads, descriptors and bytes after the second and the last: {uses[1]}, {uses[-1]}")
     assert (uses[-1] - uses[1] <= (0, 0, 3e6)).all()
@@ -117,7 +117,7 @@ def test_a_camera_that_freezes_is_tried_again(impatient, caplog):
         first = next(frames)
         server.process.send_signal(signal.SIGSTOP)
         threading.Timer(3, server.process.send_signal, [signal.SIGCONT]).start()
-        assert after_a_gap(frames, first).time > 2.5
+        assert after_a_gap(frames, first, caplog).time > 2.5
     assert "silent" in caplog.text
 
 
