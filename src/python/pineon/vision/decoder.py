@@ -23,9 +23,7 @@ class Feeding(NamedTuple):
     size: Pair | None = None  # for an input that takes any. A letterbox is only as much of it as the picture needs
     step: int = 32  # of which free sides are multiples. Most networks halve their input five times
     share: float = 1.0  # of each side of the frame, about its middle, that a crop is taken from
-    longest: int | None = (
-        None  # with this, a frame keeps its shape: `size` is for its shorter side, up to this longer one
-    )
+    longest: int | None = None  # a limit on the longer side. With it, `size` is only for the shorter
 
 
 class Candidates(NamedTuple):
