@@ -56,6 +56,13 @@ def test_cocos_names_follow_the_models_numbering(canned, count, cat):
     assert (result.labels.tolist(), result.boxes.tolist()) == (["cat"], [[16, 16, 48, 48]])
 
 
+def test_cocos_names_are_not_guessed_for_a_detector_that_may_count_from_one(canned):
+    outputs = [[[0.1, 0.1, 0.5, 0.5]]], [[1.0]], [[0.9]], [1.0]
+    with pytest.raises(pineon.ArgumentError, match="in several ways"):
+        canned(*outputs, labels=COCO, **UNIT)
+    assert canned(*outputs, labels={1: "person"}, **UNIT)(BLANK).labels.tolist() == ["person"]
+
+
 def test_cocos_names_are_those_of_the_corpus_but_for_spelling():
     theirs = corpus.photo("coco80.names").read_text().splitlines()
     assert [n for n, name in enumerate(COCO) if name.replace(" ", "") != theirs[n].replace(" ", "")] == [3, 4, 57, 62]

@@ -142,8 +142,14 @@ def _names(decoder: Decoder, labels: Labels, note: Callable[[str], None]) -> Map
         return {}
     if decoder.task == "mask" and decoder.class_count == 1:  # a matte
         return {1: labels[max(labels)] if 0 < len(labels) <= 2 else "foreground"}
-    if (*labels.values(),) == coco.COCO and min(labels) == 0 and (names := coco.names_for(decoder.class_count)):
-        return names
+    if (*labels.values(),) == coco.COCO and min(labels) == 0:
+        if decoder.skips_background and decoder.class_count is None:
+            raise ArgumentError(
+                f"{_OP}: TensorFlow's detectors number COCO's classes in several ways, and this file does not say "
+                "which; give the labels that came with it"
+            )
+        if names := coco.names_for(decoder.class_count):
+            return names
     return aligned(labels, decoder.class_count, note, decoder.skips_background) or decoder.names
 
 
