@@ -56,11 +56,17 @@ def test_cocos_names_follow_the_models_numbering(canned, count, cat):
     assert (result.labels.tolist(), result.boxes.tolist()) == (["cat"], [[16, 16, 48, 48]])
 
 
-def test_cocos_names_are_not_guessed_for_a_detector_that_may_count_from_one(canned):
-    outputs = [[[0.1, 0.1, 0.5, 0.5]]], [[1.0]], [[0.9]], [1.0]
+@pytest.mark.parametrize(
+    ("name", "label"), [("detection_classes:0", "person"), ("TFLite_Detection_PostProcess:1", "bicycle")]
+)
+def test_tensorflows_detectors_count_from_one_or_from_zero(tmp_path, name, label):
+    onnx = pytest.importorskip("onnx")
+    model = onnx.load(canned_model(tmp_path / "m.onnx", [[[0.1, 0.1, 0.5, 0.5]]], [[1.0]], [[0.9]], [1.0]))
+    model.graph.node[1].output[0] = model.graph.output[1].name = name
     with pytest.raises(pineon.ArgumentError, match="in several ways"):
-        canned(*outputs, labels=COCO, **UNIT)
-    assert canned(*outputs, labels={1: "person"}, **UNIT)(BLANK).labels.tolist() == ["person"]
+        pineon.vision.load(model.SerializeToString(), labels=COCO, **UNIT)
+    reader = pineon.vision.load(model.SerializeToString(), labels={1: "person", 2: "bicycle"}, **UNIT)
+    assert reader(BLANK).labels.tolist() == [label]
 
 
 def test_cocos_names_are_those_of_the_corpus_but_for_spelling():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 _NAMES = (
     "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,parking meter,"
     "bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,handbag,tie,suitcase,frisbee,"
@@ -18,5 +20,10 @@ _NUMBERS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69,
 
 def names_for(class_count: int | None) -> dict[int, str] | None:
     """As a model with so many classes numbers them, if any does."""
-    numbers = {80: range(80), 81: range(1, 81), 90: [n - 1 for n in _NUMBERS], 91: _NUMBERS, None: range(80)}
+    numbers: dict[int | None, Sequence[int]] = {
+        80: range(80),
+        81: range(1, 81),
+        90: [n - 1 for n in _NUMBERS],
+        91: _NUMBERS,
+    }
     return dict(zip(numbers[class_count], COCO, strict=True)) if class_count in numbers else None

@@ -16,6 +16,7 @@ from pineon.records import NamedTuple
 from pineon.shapes.arguments import integer, option, shown
 from pineon.vision import coco, wanted
 from pineon.vision.decoder import Candidates, Decoder, Scores, Vector
+from pineon.vision.families.kept_lists import TENSORFLOWS
 from pineon.vision.frames import Frame
 from pineon.vision.instances import Instances
 from pineon.vision.label_files import embedded_labels, read_labels
@@ -74,7 +75,7 @@ class Reading:
         self._min_score = decoder.min_score if wishes.min_score is None else wishes.min_score
         self._names = _names(decoder, labels, note)
         is_unnamed = decoder.task in OBJECT_TASKS and not self._names
-        self.may_be_coco = is_unnamed and bool(decoder.class_count and coco.names_for(decoder.class_count))
+        self.may_be_coco = is_unnamed and bool(coco.names_for(decoder.class_count))
         self._kept = None if wishes.classes is None else wanted.numbers_of(wishes.classes, decoder, self._names)
 
     def result(
@@ -143,7 +144,7 @@ def _names(decoder: Decoder, labels: Labels, note: Callable[[str], None]) -> Map
     if decoder.task == "mask" and decoder.class_count == 1:  # a matte
         return {1: labels[max(labels)] if 0 < len(labels) <= 2 else "foreground"}
     if (*labels.values(),) == coco.COCO and min(labels) == 0:
-        if decoder.skips_background and decoder.class_count is None:
+        if decoder.family == TENSORFLOWS and decoder.class_count is None:
             raise ArgumentError(
                 f"{_OP}: TensorFlow's detectors number COCO's classes in several ways, and this file does not say "
                 "which; give the labels that came with it"

@@ -17,6 +17,8 @@ from pineon.vision.families.arithmetic import are_fractions, are_whole, in_pixel
 from pineon.vision.families.yolo_tables import YOLO_FEEDING
 from pineon.vision.outline import Outline
 
+TENSORFLOWS = "TensorFlow's detectors"
+
 
 def match(outline: Outline) -> Decoder | None:
     shapes = outline.shapes
@@ -41,8 +43,11 @@ def match(outline: Outline) -> Decoder | None:
         return Decoder("a YOLO with its own suppression", "boxes", decode, YOLO_FEEDING, merging="none")
     stated = outline.metadata.get("tflite.detection_classes", "")
     class_count = int(stated) if stated.isdecimal() and len(stated) < 10 else None
-    family = "TensorFlow's detectors"
-    return Decoder(family, "boxes", decode, class_count=class_count, merging="none", skips_background=True)
+    # The object detection API's exporter, unlike TFLite's post-process, counts from 1 as its label maps do.
+    counts_from_one = not stated and outline.outputs[classes].name.startswith("detection_classes")
+    return Decoder(
+        TENSORFLOWS, "boxes", decode, class_count=class_count, merging="none", skips_background=not counts_from_one
+    )
 
 
 def _likeness_to_classes(outline: Outline, number: int) -> int:
