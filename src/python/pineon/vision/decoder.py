@@ -64,6 +64,7 @@ class Decoder(NamedTuple):
     merging: str = "suppress"  # overlapping boxes; or "blend" them, or "none" if the model has seen to that
     after_merging: Callable[[Candidates], Candidates] | None = None
     skips_background: bool = False  # its classes are counted from the first that is no background
+    may_skip_numbers: bool = False  # as COCO's own do, and it does not say how many it has
     picture_range: Interval | None = None  # the black and the white of what it makes, where they are not its input's
 
 

@@ -16,7 +16,6 @@ from pineon.records import NamedTuple
 from pineon.shapes.arguments import integer, option, shown
 from pineon.vision import coco, wanted
 from pineon.vision.decoder import Candidates, Decoder, Scores, Vector
-from pineon.vision.families.kept_lists import TENSORFLOWS
 from pineon.vision.frames import Frame
 from pineon.vision.instances import Instances
 from pineon.vision.label_files import embedded_labels, read_labels
@@ -144,7 +143,7 @@ def _names(decoder: Decoder, labels: Labels, note: Callable[[str], None]) -> Map
     if decoder.task == "mask" and decoder.class_count == 1:  # a matte
         return {1: labels[max(labels)] if 0 < len(labels) <= 2 else "foreground"}
     if (*labels.values(),) == coco.COCO and min(labels) == 0:
-        if decoder.family == TENSORFLOWS and decoder.class_count is None:
+        if decoder.may_skip_numbers:
             raise ArgumentError(
                 f"{_OP}: TensorFlow's detectors number COCO's classes in several ways, and this file does not say "
                 "which; give the labels that came with it"

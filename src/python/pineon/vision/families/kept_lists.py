@@ -17,8 +17,6 @@ from pineon.vision.families.arithmetic import are_fractions, are_whole, in_pixel
 from pineon.vision.families.yolo_tables import YOLO_FEEDING
 from pineon.vision.outline import Outline
 
-TENSORFLOWS = "TensorFlow's detectors"
-
 
 def match(outline: Outline) -> Decoder | None:
     shapes = outline.shapes
@@ -45,9 +43,8 @@ def match(outline: Outline) -> Decoder | None:
     class_count = int(stated) if stated.isdecimal() and len(stated) < 10 else None
     # The object detection API's exporter, unlike TFLite's post-process, counts from 1 as its label maps do.
     counts_from_one = not stated and outline.outputs[classes].name.startswith("detection_classes")
-    return Decoder(
-        TENSORFLOWS, "boxes", decode, class_count=class_count, merging="none", skips_background=not counts_from_one
-    )
+    decoder = Decoder("TensorFlow's detectors", "boxes", decode, class_count=class_count, merging="none")
+    return decoder._replace(skips_background=not counts_from_one, may_skip_numbers=class_count is None)
 
 
 def _likeness_to_classes(outline: Outline, number: int) -> int:
