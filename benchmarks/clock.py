@@ -11,6 +11,7 @@ from typing import NamedTuple
 MODELLED = "PISIM_BOARD" in os.environ
 _SECONDS, _LEAST_RUNS = 3.0, 3
 _FILLING_CALLS, _SMALL_RUNS = 5, 5
+_SHORT_MS, _SHORT_CALLS = 0.3, 10
 
 
 class Timing(NamedTuple):
@@ -32,6 +33,15 @@ def _modelled(call: Callable[[], object], warm: int, threads: int = 1, runs: int
     return Timing(timing.ms, round((timing.dram_read + timing.dram_written) / 1e6, 1), timing.profile)
 
 
+def _modelled_in_cache(call: Callable[[], object], threads: int) -> Timing:
+    """Workers may fall asleep between two timings, as the host has it. So short calls are timed in a loop."""
+    timing = _modelled(call, _FILLING_CALLS, threads, _SMALL_RUNS)
+    if threads == 1 or timing.ms >= _SHORT_MS:
+        return timing
+    ms, dram_mb, profile = _modelled(lambda: [call() for _ in range(_SHORT_CALLS)], 0, threads, 3)
+    return Timing(ms / _SHORT_CALLS, dram_mb and round(dram_mb / _SHORT_CALLS, 1), profile)
+
+
 def once(call: Callable[[], object], warm: int = 0) -> Timing:
     """pisim's caches hold only what the `warm` calls leave there."""
     if MODELLED:
@@ -46,7 +56,7 @@ def once(call: Callable[[], object], warm: int = 0) -> Timing:
 def steady(call: Callable[[], object], threads: int, fits_in_cache: bool) -> Timing:
     """A cache that evicts at random takes several calls to fill. A network flushes it anyway, and repeats closely."""
     if MODELLED:
-        return _modelled(call, _FILLING_CALLS, threads, _SMALL_RUNS) if fits_in_cache else _modelled(call, 0, threads)
+        return _modelled_in_cache(call, threads) if fits_in_cache else _modelled(call, 0, threads)
     times: list[float] = []
     end = time.perf_counter() + _SECONDS
     while len(times) < _LEAST_RUNS or time.perf_counter() < end:
