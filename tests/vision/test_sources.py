@@ -81,7 +81,7 @@ def test_a_file_that_fails_is_no_end(tmp_path):
 def test_a_silent_pipe_can_be_left_and_if_live_is_lost(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "SILENT_SECONDS", 0.5)
     data = videos.write(tmp_path / "v.h264", videos.moving(200)).read_bytes()
-    with piped(data, then_ends=False) as pipe, pytest.raises(StreamError, match="no frame for 0.5 seconds"):
+    with piped(data, then_ends=False) as pipe, pytest.raises(StreamError, match=r"no frame for 0\.5 seconds"):
         list(frames_of(pipe, live=True))
     os.mkfifo(tmp_path / "unwritten")
     with pytest.raises(StreamError, match="no frame"):

@@ -100,8 +100,9 @@ class Sampler:
             every_weight = np.exp(logits.astype(np.float64) - most)
             is_likely = every_weight >= own.min_p
             tokens, unlikely_weight = np.flatnonzero(is_likely), float(every_weight[~is_likely].sum())
-        # The weights have just flushed the caches, so on a few numbers plain Python beats fetching more of NumPy's code.
-        ranked = sorted(zip(logits[tokens].tolist(), tokens.tolist()), key=lambda pair: -pair[0])[: own.top_k or None]
+        # The weights have just flushed the caches, so on a few numbers Python beats fetching more of NumPy's code.
+        pairs = zip(logits[tokens].tolist(), tokens.tolist(), strict=True)
+        ranked = sorted(pairs, key=lambda pair: -pair[0])[: own.top_k or None]
         scores = [logit - most for logit, _ in ranked]
         weights = [math.exp(score) for score in scores]
         count = sum(weight >= own.min_p for weight in weights)
