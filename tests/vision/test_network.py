@@ -145,7 +145,9 @@ def test_a_slow_reader_gets_the_latest_frame():
     assert lags[-1] - min(lags) < 1 and frame.number > 30
 
 
-def test_the_command_records_until_ctrl_c_and_shows_no_password(tmp_path):
+def test_the_command_records_until_ctrl_c_and_shows_no_password(tmp_path, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     model = canned_model(tmp_path / "m.onnx", np.log([[0.2, 0.8]]), side=8, last="Softmax", mean=0, std=255)
     with servers.Rtsp("camera", "me", SECRET) as server:
         url = server.url(f"me:{SECRET}@")
