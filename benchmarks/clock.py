@@ -11,7 +11,7 @@ from typing import NamedTuple
 MODELLED = "PISIM_BOARD" in os.environ
 _SECONDS, _LEAST_RUNS = 3.0, 3
 _FILLING_CALLS, _SMALL_RUNS = 5, 5
-_SHORT_MS, _SHORT_CALLS = 0.3, 10
+_LOOPED_CALLS, _LOOPS = 10, 3
 
 
 class Timing(NamedTuple):
@@ -33,13 +33,10 @@ def _modelled(call: Callable[[], object], warm: int, threads: int = 1, runs: int
     return Timing(timing.ms, round((timing.dram_read + timing.dram_written) / 1e6, 1), timing.profile)
 
 
-def _modelled_in_cache(call: Callable[[], object], threads: int) -> Timing:
-    """Workers may fall asleep between two timings, as the host has it. So short calls are timed in a loop."""
-    timing = _modelled(call, _FILLING_CALLS, threads, _SMALL_RUNS)
-    if threads == 1 or timing.ms >= _SHORT_MS:
-        return timing
-    ms, dram_mb, profile = _modelled(lambda: [call() for _ in range(_SHORT_CALLS)], 0, threads, 3)
-    return Timing(ms / _SHORT_CALLS, dram_mb and round(dram_mb / _SHORT_CALLS, 1), profile)
+def _modelled_in_loops(call: Callable[[], object], threads: int) -> Timing:
+    """Workers may fall asleep between two timings, as the host has it, and waking them would weigh on a brief call."""
+    ms, dram_mb, profile = _modelled(lambda: [call() for _ in range(_LOOPED_CALLS)], 1, threads, _LOOPS)
+    return Timing(ms / _LOOPED_CALLS, dram_mb and round(dram_mb / _LOOPED_CALLS, 1), profile)
 
 
 def once(call: Callable[[], object], warm: int = 0) -> Timing:
@@ -53,10 +50,12 @@ def once(call: Callable[[], object], warm: int = 0) -> Timing:
     return Timing(1000 * (time.perf_counter() - start))
 
 
-def steady(call: Callable[[], object], threads: int, fits_in_cache: bool) -> Timing:
+def steady(call: Callable[[], object], threads: int, fits_in_cache: bool, is_brief: bool = False) -> Timing:
     """A cache that evicts at random takes several calls to fill. A network flushes it anyway, and repeats closely."""
+    if MODELLED and is_brief:
+        return _modelled_in_loops(call, threads)
     if MODELLED:
-        return _modelled_in_cache(call, threads) if fits_in_cache else _modelled(call, 0, threads)
+        return _modelled(call, _FILLING_CALLS, threads, _SMALL_RUNS) if fits_in_cache else _modelled(call, 0, threads)
     times: list[float] = []
     end = time.perf_counter() + _SECONDS
     while len(times) < _LEAST_RUNS or time.perf_counter() < end:

@@ -49,12 +49,12 @@ def first_result(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, o
 
 
 def steady_state(options: argparse.Namespace) -> tuple[clock.Timing, dict[str, object]]:
-    prepared = prepare(WORKLOADS[options.workload], options)
+    workload = WORKLOADS[options.workload]
+    prepared = prepare(workload, options)
     prepared.run()
     # Runtimes that ran the same network agree on this sum.
     total = sum(float(np.abs(y.astype(np.float64)).sum()) for y in prepared.outputs())
-    fits_in_cache = WORKLOADS[options.workload].group in ("layers", "frames")
-    timing = clock.steady(prepared.run, options.threads, fits_in_cache)
+    timing = clock.steady(prepared.run, options.threads, workload.group in ("layers", "frames"), workload.is_brief)
     _kept.append(prepared)
     return timing, {"total": round(total, 2), "multiply_adds": prepared.multiply_adds()}
 

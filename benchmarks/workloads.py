@@ -12,6 +12,7 @@ class Workload(NamedTuple):
     published: str = ""  # its file in the corpus; without one, make_workloads.py writes it in both formats
     threads: int = 0  # those that its users have for it, if it is not timed with any number
     earlier_calls: int = 1  # before the one that is timed; small calls need warm caches
+    is_brief: bool = False  # timed in loops, in every runtime and on every board
     slides: bool = False  # each input is the last one moved along
     in_fp16: bool = False  # a voice workload that is timed so too
     starts: str = ""  # the workload whose first result is timed
@@ -47,10 +48,10 @@ STARTED = "mobilenet_v2", "mobilenet_v2_int8", "blazeface", "micro_wake", "siler
 _ALL = [
     Workload("conv3x3", "layers", (1, 64, 56, 56)),
     Workload("conv1x1", "layers", (1, 192, 28, 28)),
-    Workload("depthwise3x3", "layers", (1, 64, 28, 28)),
-    Workload("depthwise_dilated", "layers", (1, 96, 33, 33)),
+    Workload("depthwise3x3", "layers", (1, 64, 28, 28), is_brief=True),
+    Workload("depthwise_dilated", "layers", (1, 96, 33, 33), is_brief=True),
     Workload("deconv4x4", "layers", (1, 64, 32, 32)),
-    Workload("bilinear2x", "layers", (1, 32, 32, 32)),
+    Workload("bilinear2x", "layers", (1, 32, 32, 32), is_brief=True),
     Workload("mobilenet_v2", "float", (1, 3, 224, 224)),
     Workload("resnet18", "float", (1, 3, 224, 224)),
     Workload("yolo26n", "float", (1, 3, 320, 320), "yolo26n.onnx"),
@@ -83,13 +84,13 @@ _ALL = [
     Workload("resnet8_int8", "further", (), "pretrainedResnet_quant.tflite", in_8_bits=True),
     Workload("traffic_uint8", "further", (), "traffic_model.tflite", in_8_bits=True),
     Workload("vww_int8", "further", (), "vww_96_int8.tflite", in_8_bits=True),
-    Workload("i420_letterbox", "frames"),
-    Workload("i420_border_kept", "frames"),
-    Workload("i420_turned_crop", "frames"),
-    Workload("rgbx_to_224", "frames"),
+    Workload("i420_letterbox", "frames", is_brief=True),
+    Workload("i420_border_kept", "frames", is_brief=True),
+    Workload("i420_turned_crop", "frames", is_brief=True),
+    Workload("rgbx_to_224", "frames", is_brief=True),
     Workload("resize_1080_to_360", "frames"),
     Workload("resize_1080_to_234", "frames"),
-    Workload("resize_240_to_480", "frames"),
+    Workload("resize_240_to_480", "frames", is_brief=True),
     Workload("piper", "voice", (), "piper.onnx", 4, in_fp16=True),
     Workload("whisper_encoder", "voice", (), "whisper_encoder_int8.onnx", 4, earlier_calls=0),
     Workload("whisper_token", "voice", (), "whisper_decoder_int8.onnx", 4),

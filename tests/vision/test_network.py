@@ -109,7 +109,7 @@ def test_a_camera_that_goes_away_is_found_again(restarts, kind, tmp_path, caplog
             frame = after_a_gap(frames, frame, caplog, restart + 1)
             uses.append(_use())
     print(f"\nthreads, descriptors and bytes after the second and the last: {uses[1]}, {uses[-1]}")
-    assert (uses[-1] - uses[1] <= (0, 0, 5e6)).all()
+    assert (uses[-1] - uses[1] <= (0, 0, 3e6)).all()
     assert caplog.text.count("is back after a gap") == restarts and SECRET not in caplog.text
     assert [f"again in {wait} s" in caplog.messages[n] for n, wait in enumerate((0.05, 0.1, 0.2))] == [True] * 3
 

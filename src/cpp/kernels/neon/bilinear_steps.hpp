@@ -52,6 +52,14 @@ PINEON_INLINE uint16x8_t plus_product(uint16x8_t sum, uint8x16_t a, uint8x16_t b
   return kHigh ? vmlal_u8(sum, vget_high_u8(a), vget_high_u8(b)) : vmlal_u8(sum, vget_low_u8(a), vget_low_u8(b));
 }
 
+template <bool kHigh>
+PINEON_INLINE uint16x8_t less_product(uint16x8_t sum, uint8x16_t a, uint8x16_t b) {
+#if defined(__aarch64__)
+  if (kHigh) return vmlsl_high_u8(sum, a, b);
+#endif
+  return kHigh ? vmlsl_u8(sum, vget_high_u8(a), vget_high_u8(b)) : vmlsl_u8(sum, vget_low_u8(a), vget_low_u8(b));
+}
+
 struct FirstStep {
   uint8x16_t first, second;
 

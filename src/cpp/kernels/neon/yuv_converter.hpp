@@ -6,14 +6,6 @@
 namespace pineon::PINEON_TARGET {
 namespace {
 
-template <bool kHigh>
-PINEON_INLINE uint16x8_t less_product(uint16x8_t sum, uint8x16_t a, uint8x16_t b) {
-#if defined(__aarch64__)
-  if (kHigh) return vmlsl_high_u8(sum, a, b);
-#endif
-  return kHigh ? vmlsl_u8(sum, vget_high_u8(a), vget_high_u8(b)) : vmlsl_u8(sum, vget_low_u8(a), vget_low_u8(b));
-}
-
 struct Yuv {
   uint8x16_t y, u, v;
 };

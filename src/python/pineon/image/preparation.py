@@ -169,29 +169,29 @@ class Preparer:
             raise ArgumentError(f"{OP}: fill=None keeps the border that `out` has, so it needs `out`")
         usual = self._usual if roi is None and type(frame) is np.ndarray else None
         if usual and frame.shape == usual[0] and frame.dtype is UINT8 and frame.flags.c_contiguous:
-            return usual[1].run_one(frame, out), usual[2]
+            return usual[1].run((frame,), out), usual[2]
         frame = as_array(OP, "frame", frame, (UINT8,))
         part, settings = self._roi if roi is None else checked_roi(OP, roi), self._settings
+        memory, stride = frames.bytes_of(frame, settings.format)
+        inputs: tuple[Array, ...] = (memory,)
         if isinstance(part, Quad):
             upright = Region(0, 0, *part.extent)
             placement = place(upright, settings.size, settings.fit, settings.rotate, settings.mirror, part)
-            return self._warped(frame, warp_geometry(placement, part), out), placement
-        memory, stride = frames.bytes_of(frame, settings.format)
-        routine, placement = _plan(settings, frame.shape, stride, part, self._threads, _native.cpu())
-        if memory is frame and roi is None:
-            self._usual = frame.shape, routine, placement
+            routine, inputs = self._warp_for(frame.shape, stride), (memory, warp_geometry(placement, part))
+        else:
+            routine, placement = _plan(settings, frame.shape, stride, part, self._threads, _native.cpu())
+            if memory is frame and roi is None:
+                self._usual = frame.shape, routine, placement
         if memory is not frame and out is not None:
             check_out(OP, out, routine.result, [frame])
-        return routine.run_one(memory, out), placement
+        return routine.run(inputs, out), placement
 
-    def _warped(self, frame: Array, geometry: Array, out: Array | None) -> Array:
-        (memory, stride), usual = frames.bytes_of(frame, self._settings.format), self._usual_warp
-        if usual is None or usual[0] != (frame.shape, stride):
-            routine = _warp(self._settings, frame.shape, stride, self._threads, _native.cpu())
-            self._usual_warp = usual = (frame.shape, stride), routine
-        if memory is not frame and out is not None:
-            check_out(OP, out, usual[1].result, [frame])
-        return usual[1].run_all((memory, geometry), out)
+    def _warp_for(self, shape: Shape, stride: int) -> Routine:
+        usual = self._usual_warp
+        if usual is None or usual[0] != (shape, stride):
+            routine = _warp(self._settings, shape, stride, self._threads, _native.cpu())
+            self._usual_warp = usual = (shape, stride), routine
+        return usual[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
         roi = self._roi.corners if isinstance(self._roi, Quad) else self._roi

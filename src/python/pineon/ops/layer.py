@@ -117,7 +117,7 @@ class Layer(ABC):
             # Replaced whole, so that threads need no lock, which a fork could leave held. The oldest plan goes only
             # now that the new one holds the packed weights.
             self._routines = dict([*self._routines.items(), (key, routine)][-_PLANS_KEPT:])
-        return routine.run_one(x, out)
+        return routine.run((x,), out)
 
     @abstractmethod
     def _arguments(self) -> tuple[dict[str, Any], int]:

@@ -60,5 +60,5 @@ def move(op: str, x: Array, describe: Callable[[], Move], options: object, out: 
     routine = recent(plan, op, x.shape, x.dtype, options, count)
     result = TensorType(routine.result.shape, x.dtype)
     target = np.empty(*result) if out is None else check_out(op, out, result, [x])
-    routine.run_one(x.view(bits), np.asarray(target).view(bits))
+    routine.run((x.view(bits),), np.asarray(target).view(bits))
     return target

@@ -118,4 +118,4 @@ def fold(
         return Routine(op, y, count, build)
 
     arguments = size, kernel, stride, padding, dilation, groups, layout
-    return recent(plan, op, cols.shape, cols.dtype, arguments, count).run_one(cols, out)
+    return recent(plan, op, cols.shape, cols.dtype, arguments, count).run((cols,), out)

@@ -39,7 +39,7 @@ def max_pool2d(
         return image_routine(op, source, result, x.dtype, count, lambda x, y: [native.max_pool(x, y, placed)])
 
     options = kernel, stride, padding, dilation, ceil_mode, layout
-    return recent(plan, op, x.shape, x.dtype, options, count).run_one(x, out)
+    return recent(plan, op, x.shape, x.dtype, options, count).run((x,), out)
 
 
 def avg_pool2d(
@@ -66,4 +66,4 @@ def avg_pool2d(
         return image_routine(op, source, source.resized(placed.output), x.dtype, count, lambda x, y: [pool(x, y)])
 
     options = kernel, stride, padding, ceil_mode, count_include_pad, layout
-    return recent(plan, op, x.shape, options, count).run_one(x, out)
+    return recent(plan, op, x.shape, options, count).run((x,), out)

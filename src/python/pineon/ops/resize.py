@@ -99,4 +99,4 @@ def resize(
     op = "resize"
     x = as_array(op, "x", x, _DTYPES)
     arguments = x.shape, x.dtype, size, mode, coordinates, border, value, layout, thread_count(op, threads)
-    return recent(lambda: _routine(*arguments), op, *arguments).run_one(x, out)
+    return recent(lambda: _routine(*arguments), op, *arguments).run((x,), out)

@@ -99,13 +99,8 @@ class Routine:
             self._session.run_on_bytes(tuple(map(dense, inputs)), np.asarray(target), self._like_result)
         return target
 
-    def run_one(self, x: Array, out: Array | None) -> Array:
-        """A call with one input. The usual cases skip all that they can, since small layers are bound by Python."""
-        result = None if self._session is None else self._session.run_on_bytes((x,), out, self._like_result)
-        return self(x, out=out) if result is None else result
-
-    def run_all(self, inputs: tuple[Array, ...], out: Array | None) -> Array:
-        """The same with several."""
+    def run(self, inputs: tuple[Array, ...], out: Array | None) -> Array:
+        """A call whose usual cases skip all that they can, since small layers are bound by Python."""
         result = None if self._session is None else self._session.run_on_bytes(inputs, out, self._like_result)
         return self(*inputs, out=out) if result is None else result
 

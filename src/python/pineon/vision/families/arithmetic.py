@@ -39,6 +39,10 @@ def sigmoid(logits: Array) -> Array:
     return np.asarray((1 + np.tanh(logits / 2)) / 2)
 
 
+def as_scores(values: Array, are_logits: bool) -> Array:
+    return sigmoid(values.ravel()) if are_logits else values.ravel()
+
+
 def softmax(logits: Array) -> Array:
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=-1, keepdims=True))

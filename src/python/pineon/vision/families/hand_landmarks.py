@@ -13,7 +13,7 @@ import numpy as np
 from pineon.native.base import Array
 from pineon.shapes.arguments import Pair
 from pineon.vision.decoder import Candidates, Decoder, Feeding
-from pineon.vision.families.arithmetic import are_pixels, around, sigmoid, with_scores
+from pineon.vision.families.arithmetic import are_pixels, around, as_scores, with_scores
 from pineon.vision.names import NORMALIZATIONS
 from pineon.vision.outline import Outline
 
@@ -29,11 +29,11 @@ def match(outline: Outline) -> Decoder | None:
         return None
     # Converters change the order. A blank picture shows no hand, and is as likely a left one as a right.
     presence = min((n for n, length in enumerate(lengths) if length == 1), key=lambda n: outline.probe()[n].item())
-    squash = np.asarray if outline.outputs[presence].holds_fractions else sigmoid
+    is_logit = not outline.outputs[presence].holds_fractions
 
     def decode(outputs: Sequence[Array], size: Pair, least: float) -> Candidates:
         points = outputs[in_pixels[0]].reshape(1, -1, 3)[..., :2]
-        return Candidates(around(points), squash(outputs[presence].ravel()), np.zeros(1), with_scores(points))
+        return Candidates(around(points), as_scores(outputs[presence], is_logit), np.zeros(1), with_scores(points))
 
     feeding = Feeding(NORMALIZATIONS["unit"], fit="letterbox", border="replicate")
     return Decoder(

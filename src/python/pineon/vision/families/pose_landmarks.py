@@ -13,7 +13,7 @@ import numpy as np
 from pineon.native.base import Array
 from pineon.shapes.arguments import Pair
 from pineon.vision.decoder import Candidates, Decoder, Feeding
-from pineon.vision.families.arithmetic import around, sigmoid
+from pineon.vision.families.arithmetic import around, as_scores, sigmoid
 from pineon.vision.names import NORMALIZATIONS
 from pineon.vision.outline import Outline
 from pineon.vision.skeletons import FAINTEST_POINT
@@ -28,7 +28,7 @@ def match(outline: Outline) -> Decoder | None:
         return None
     table, presence = lengths.index(5 * _ALL_POINTS), lengths.index(1)
     heat = next((n for n, shape in enumerate(outline.shapes) if shape[3:] == (_ALL_POINTS,)), None)
-    squash = np.asarray if outline.outputs[presence].holds_fractions else sigmoid
+    is_logit = not outline.outputs[presence].holds_fractions
 
     def decode(outputs: Sequence[Array], size: Pair, least: float) -> Candidates:
         values = outputs[table].reshape(_ALL_POINTS, 5)[:_BODY_POINTS]
@@ -37,7 +37,7 @@ def match(outline: Outline) -> Decoder | None:
         seen = places[visibility >= np.fmin(FAINTEST_POINT, np.sort(visibility)[-2])]
         box = around((seen if len(seen) else places)[None])
         return Candidates(
-            box, squash(outputs[presence].ravel()), np.zeros(1), np.column_stack([places, visibility])[None]
+            box, as_scores(outputs[presence], is_logit), np.zeros(1), np.column_stack([places, visibility])[None]
         )
 
     feeding = Feeding(NORMALIZATIONS["unit"], fit="letterbox", border="replicate")

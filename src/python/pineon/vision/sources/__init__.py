@@ -96,12 +96,19 @@ def _require_pyav() -> None:
         raise ArgumentError(f"{need}, and this is {av.__version__}: pip install --upgrade av")
 
 
-def _read_ahead(frames: Source, unwanted: threading.Event, drops: bool, patience: float | None) -> Frames:
+def _read_ahead(
+    frames: Source, unwanted: threading.Event, drops: bool, patience: float | None, device: str | None = None
+) -> Frames:
+    if device and (earlier := _still_open.pop(device, None)):
+        earlier.stop(SILENT_SECONDS)  # the device is busy until then
     ahead = ReadAhead(frames, drops, patience, unwanted)
     try:
         yield from ahead
     finally:
-        ahead.stop(_CLOSING_SECONDS)
+        if device:
+            _still_open[device] = ahead
+        if ahead.stop(_CLOSING_SECONDS) and device:
+            _still_open.pop(device, None)
 
 
 def _of_bytes(source: Any, is_live: bool) -> Frames:
@@ -124,13 +131,6 @@ def _of_address(address: Address, is_live: bool) -> Frames:
 def _of_device(path: str, mode: Mode, is_live: bool) -> Frames:
     from pineon.vision.sources import origins, video
 
-    origin, device = origins.Device(path, mode), os.path.realpath(path)
-    if earlier := _still_open.pop(device, None):
-        earlier.stop(SILENT_SECONDS)  # the device is busy until then
-    ahead = ReadAhead(video.decoded(origin, is_live), is_live, SILENT_SECONDS, origin.unwanted)
-    try:
-        yield from ahead
-    finally:
-        _still_open[device] = ahead
-        if ahead.stop(_CLOSING_SECONDS):
-            _still_open.pop(device, None)
+    origin = origins.Device(path, mode)
+    frames = video.decoded(origin, is_live)
+    return _read_ahead(frames, origin.unwanted, is_live, SILENT_SECONDS, os.path.realpath(path))
