@@ -91,7 +91,10 @@ if(PINEON_PYTHON)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11.get_include())"
                   OUTPUT_VARIABLE pybind11_include OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   file(GLOB binding_sources CONFIGURE_DEPENDS src/cpp/bindings/*.cpp)
-  add_library(_native MODULE ${binding_sources} ${PINEON_OBJECTS})
+  file(GLOB interface_sources CONFIGURE_DEPENDS src/cpp/bindings/onnxruntime/*.cpp)
+  add_library(_native MODULE ${binding_sources} ${interface_sources} ${PINEON_OBJECTS})
+  # Little time is spent in these, and the wheel has to stay small.
+  set_source_files_properties(${interface_sources} src/cpp/bindings/module.cpp PROPERTIES COMPILE_OPTIONS -Os)
   target_include_directories(_native SYSTEM PRIVATE ${pybind11_include} ${PINEON_PYTHON_INCLUDE})
   target_compile_definitions(_native PRIVATE NDEBUG)
   # Unless it collects its garbage often, GCC needs 650 MB for pybind11's templates. The code is the same.
@@ -100,7 +103,13 @@ if(PINEON_PYTHON)
     target_compile_options(_native PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds -Wno-free-nonheap-object>)
   endif()
   set_target_properties(_native PROPERTIES PREFIX "" SUFFIX ${PINEON_EXTENSION_SUFFIX})
-  install(TARGETS _native LIBRARY DESTINATION pineon)
+
+  # sherpa-onnx asks the dynamic linker for this name and this symbol version.
+  set(entry ${PROJECT_SOURCE_DIR}/src/cpp/bindings/onnxruntime/library)
+  add_library(_ort_entry MODULE ${entry}/entry.cpp)
+  target_link_options(_ort_entry PRIVATE -Wl,-soname,libonnxruntime.so -Wl,--version-script=${entry}/symbols.map)
+  set_target_properties(_ort_entry PROPERTIES PREFIX "" SUFFIX ${PINEON_EXTENSION_SUFFIX})
+  install(TARGETS _native _ort_entry LIBRARY DESTINATION pineon)
 else()
   include(cmake/library.cmake)
 endif()

@@ -12,6 +12,10 @@ Feed = dict[str, NDArray[Any]]
 
 # "The timer is set for five minutes."
 _PHONEMES = 41, 59, 3, 32, 120, 14, 74, 25, 59, 88, 3, 74, 38, 3, 31, 120, 61, 32, 3, 19, 54, 122, 3, 19, 120, 14, 74
+# Each one's width, remembered frames, heads and convolution's length.
+_ZIPFORMER_STACKS = (
+    (192, 128, 4, 31), (256, 64, 4, 31), (256, 32, 4, 15), (256, 16, 8, 15), (256, 32, 4, 15), (256, 64, 4, 31),
+)  # fmt: skip
 
 
 def noise(*shape: int) -> NDArray[np.float32]:
@@ -49,6 +53,23 @@ def _window(n: int) -> Feed:
     return {"serving_default_input_1:0": noise(1, 76 + 8 * n, 32, 1)[:, 8 * n :] + 6}
 
 
+def _chunk(n: int) -> Feed:
+    """A third of a second for the small streaming Zipformer, and its 74 states. It has two layers to a stack."""
+    feed: Feed = {"x": noise(1, 45, 80)}
+    for layer in range(2 * len(_ZIPFORMER_STACKS)):
+        width, frames, heads, kernel = _ZIPFORMER_STACKS[layer // 2]
+        shapes = {"key": (frames, 1, 32 * heads), "nonlin_attn": (1, 1, frames, width * 3 // 4)}
+        shapes |= dict.fromkeys(("val1", "val2"), (frames, 1, 12 * heads))
+        shapes |= dict.fromkeys(("conv1", "conv2"), (1, width, kernel // 2))
+        feed |= {f"cached_{state}_{layer}": noise(*shape) / 4 for state, shape in shapes.items()}
+    return feed | {"embed_states": noise(1, 128, 3, 19), "processed_lens": np.array([160 + 16 * n])}
+
+
+def _utterance(n: int) -> Feed:
+    frames = 100 + 400 * n
+    return {"audio_signal": noise(1, 128, frames), "length": np.array([frames])}
+
+
 def _page(n: int) -> Feed:
     return {"x": noise(1, 3, 192 + 32 * (n // 2), 320 + 32 * ((n + 1) // 2))}
 
@@ -58,6 +79,8 @@ FEEDS: dict[str, Callable[[int], Feed]] = {
     **dict.fromkeys(("minilm", "minilm_int8"), _sentence),
     "whisper_encoder": lambda n: {"input_features": noise(1, 80, 3000) / 2},
     "whisper_token": _token,
+    "zipformer": _chunk,
+    "parakeet": _utterance,
     "birdnet": lambda n: {"INPUT": noise(1, 144000)},
     "vit_tiny": lambda n: {"image": noise(1, 3, 224, 224)},
     "silero_clip": _clip,

@@ -94,6 +94,8 @@ _ALL = [
     Workload("piper", "voice", (), "piper.onnx", 4, in_fp16=True),
     Workload("whisper_encoder", "voice", (), "whisper_encoder_int8.onnx", 4, earlier_calls=0),
     Workload("whisper_token", "voice", (), "whisper_decoder_int8.onnx", 4),
+    Workload("zipformer", "voice", (), "zipformer_encoder_int8.onnx", 4, earlier_calls=2),
+    Workload("parakeet", "voice", (), "parakeet_encoder_int8.onnx", 4),
     Workload("birdnet", "voice", (), "birdnet.tflite", 4),
     Workload("vit_tiny", "voice", (), "", 4),
     Workload("minilm", "voice", (), "minilm.onnx", 4),

@@ -10,7 +10,7 @@ from benchmarks import publish, results, tables, workloads
 from benchmarks.compare import compare
 from benchmarks.results import Row, Setting
 from tools import bench_files, pisim, wheels
-from tools.shell import CORES, CORPUS, TOP, Failure, Word, say, show
+from tools.shell import CORES, TOP, Failure, Word, say, show
 from tools.targets import BOOKWORM_64
 from tools.trials import Trial, measure, trials_of
 
@@ -48,7 +48,7 @@ def _files(workload: workloads.Workload, options: argparse.Namespace) -> Mapping
     if workload.group == "frames":
         return dict.fromkeys(["pineon", *["opencv"] * options.peers], "")
     if not (originals := bench_files.originals(workload)):
-        say(f"leaving out {workload.name}: {workload.published} is not in {CORPUS / 'models'}; ./dev corpus fetches it")
+        say(f"leaving out {workload.name}: {workload.published} is absent; CONTRIBUTING.md says where it comes from")
         return {}
     ours = {"pineon": originals.get(options.format) or next(iter(originals.values()))}
     return ours | bench_files.for_peers(workload, originals) if options.peers and not workload.is_cached else ours

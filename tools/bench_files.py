@@ -29,12 +29,12 @@ def places(workload: Workload) -> dict[str, Path]:
 
 
 def originals(workload: Workload) -> dict[str, Path]:
-    """By format; empty for a published model that is not in the corpus."""
+    """By format; empty for a model that is absent and cannot be made here."""
     if workload.starts:
         return originals(WORKLOADS[workload.starts])
     if workload.group == "voice":
         path = _voice_file(workload)
-        return {path.suffix[1:]: path}
+        return {path.suffix[1:]: path} if path.exists() else {}
     files = places(workload)
     if all(map(Path.exists, files.values())):
         return files

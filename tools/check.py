@@ -55,7 +55,7 @@ def _emulated(target: Target, cpu: str, options: argparse.Namespace) -> str:
 def _prepare_host(everything: bool) -> str:
     """Also saves the other runtimes' answers, which the emulated runs cannot work out for themselves."""
     note = host.install_tools(everything)
-    for module in ("support.references", "support.voice", "support.language_files"):
+    for module in ("support.references", "support.voice", "support.sherpa_files", "support.language_files"):
         run(host.BIN / "python", "-m", module, *["--all"] * everything, env={"PYTHONPATH": "tests"})
     return note
 

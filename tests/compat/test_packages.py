@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from support import packages
 
-pytestmark = pytest.mark.host
-
 
 def assert_same(ours, theirs, tolerance):
     if isinstance(theirs, tuple):
@@ -24,9 +22,12 @@ def originals(libraries):
     return [path for path in libraries if packages.ORIGINALS.search(path.rpartition("/site-packages/")[2])]
 
 
-@pytest.mark.parametrize(
-    "job", [pytest.param(job, marks=[pytest.mark.slow] * (not job.light)) for job in packages.JOBS], ids=str
-)
+def marked(job):
+    """sherpa-onnx's jobs run under QEMU too."""
+    return pytest.param(job, marks=[pytest.mark.slow] * (not job.light) + [pytest.mark.host] * (job in packages.JOBS))
+
+
+@pytest.mark.parametrize("job", [*map(marked, packages.JOBS + packages.SHERPA_JOBS)], ids=str)
 def test_the_same_answers(job, tmp_path):
     ours, theirs = (packages.run(job, tmp_path / str(launched), launched) for launched in (True, False))
     assert_same(ours.answer, theirs.answer, job.tolerance)

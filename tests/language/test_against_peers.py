@@ -111,7 +111,8 @@ def test_smollm2_answers_and_is_as_close_to_float_arithmetic_as_llama_cpp(kind, 
     exact = np.concatenate([*map(pineon.language.load(floats).logits, passages)])
     floats.unlink()
     both = [*map(model.logits, passages)], [language_files.their_logits(path, each, 49152) for each in passages]
-    # The model is on a knife's edge after "Dear Sir". In Q4_0, an epsilon 0.6% larger takes llama.cpp from 0.15 to 9.7.
+    # The model is on a knife's edge after "Dear Sir". In Q4_0, an epsilon 0.6% larger takes llama.cpp from 0.15 to 9.7,
+    # and rounding rows to 14 bits rather than 8 still gives anything in that range.
     ours, theirs = (divergence(exact, np.concatenate(logits), leaving_worst=1) for logits in both)
     print(f"{kind}: {ours:.5f}, and llama.cpp {theirs:.5f}, over {len(exact)} tokens")
     assert ours < 1.1 * theirs < 0.01

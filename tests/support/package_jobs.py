@@ -16,14 +16,14 @@ import numpy as np
 SENTENCE = "The timer is set for five minutes."
 
 
-def _samples(path="speech.wav"):
+def samples(path="speech.wav"):
     with wave.open(path) as file:
         return np.frombuffer(file.readframes(file.getnframes()), np.int16)
 
 
 def _chunks(size):
-    samples = _samples()
-    return [samples[start : start + size] for start in range(0, len(samples) - size, size)]
+    whole = samples()
+    return [whole[start : start + size] for start in range(0, len(whole) - size, size)]
 
 
 def _find_tflite_runtime():
@@ -80,6 +80,12 @@ def openwakeword_tflite():
     return _openwakeword("tflite")
 
 
+def moonshine():
+    import moonshine_onnx
+
+    return moonshine_onnx.transcribe(samples() / np.float32(32768), moonshine_onnx.MoonshineOnnxModel(".", "tiny"))
+
+
 def piper():
     from piper import PiperVoice, SynthesisConfig
 
@@ -90,7 +96,7 @@ def piper():
 def piper_command():
     sys.argv[1:] = ["-m", "piper.onnx", "-f", "said.wav", "--noise-scale", "0", "--noise-w-scale", "0", "--", SENTENCE]
     runpy.run_module("piper", run_name="__main__", alter_sys=True)
-    return _samples("said.wav") / np.float32(32768)
+    return samples("said.wav") / np.float32(32768)
 
 
 def kokoro():
@@ -112,7 +118,7 @@ def onnx_asr():
 def faster_whisper():
     from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-    return get_speech_timestamps(_samples() / np.float32(32768), VadOptions(min_silence_duration_ms=100))
+    return get_speech_timestamps(samples() / np.float32(32768), VadOptions(min_silence_duration_ms=100))
 
 
 def fastembed(parallel=None):
@@ -180,9 +186,13 @@ def _record():
         file.write(pickle.dumps((libraries, peak_mb)))
 
 
-if __name__ == "__main__":
-    Path("answer.pickle").write_bytes(pickle.dumps(globals()[sys.argv[1]]()))
+def answer_with(job):
+    Path("answer.pickle").write_bytes(pickle.dumps(job()))
     _record()
+
+
+if __name__ == "__main__":
+    answer_with(globals()[sys.argv[1]])
 elif __name__ == "__mp_main__":
     import multiprocessing.util
 

@@ -1,16 +1,16 @@
 """Runs `package_jobs` with Python and with the launcher. `python -m support.packages` prints their memory."""
 
-import importlib.util
 import pickle
 import re
 import sys
 import tempfile
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from support import corpus, launcher, voice_files, yolo
+from support import corpus, launcher, sherpa_files, voice_files, yolo
 
 ORIGINALS = re.compile(r"onnxruntime|litert|tensorflowlite|tflite", re.IGNORECASE)
 OFFLINE = {
@@ -23,6 +23,11 @@ WHISPER = (
     "encoder_model.onnx=whisper_encoder.onnx", "decoder_model_merged.onnx=whisper_decoder.onnx", "speech.wav",
     *(f"{name}=whisper_{name}" for name in voice_files.WHISPER_FILES),
 )  # fmt: skip
+_MOONSHINE = (
+    "encoder_model.onnx=moonshine_encoder.onnx",
+    "decoder_model_merged.onnx=moonshine_decoder.onnx",
+    "speech.wav",
+)
 
 
 class Job(NamedTuple):
@@ -33,7 +38,7 @@ class Job(NamedTuple):
     light: bool = False
 
     def __str__(self):
-        return self.name
+        return f"sherpa_{self.name}" if self.package == "sherpa_onnx" else self.name
 
 
 def _wake_files(format):
@@ -48,6 +53,7 @@ JOBS = [
     Job("openwakeword_tflite", "openwakeword", _wake_files("tflite")),
     Job("faster_whisper", "faster_whisper"),
     Job("onnx_asr", "onnx_asr", WHISPER),
+    Job("moonshine", "moonshine_onnx", _MOONSHINE),
     Job("piper", "piper", PIPER),
     Job("piper_command", "piper", PIPER),
     Job("kokoro", "kokoro_onnx", ("kokoro.onnx",), tolerance=0.15),
@@ -58,6 +64,19 @@ JOBS = [
     Job("ultralytics", "ultralytics", ("astronaut.png", "yolo11n.onnx")),
     Job("magika", "magika", ("page.png", "speech.wav")),
     Job("nudenet", "nudenet", ("astronaut.png",)),
+]
+
+
+def transducer_files(model, kind=""):
+    return "speech.wav", *(f"{part}.onnx={model}_{part}{kind}.onnx" for part in ("encoder", "decoder", "joiner"))
+
+
+SHERPA_JOBS = [
+    Job("vad", "sherpa_onnx", ("speech.wav", "silero.onnx"), light=True),
+    Job("moonshine", "sherpa_onnx", (*transducer_files("moonshine")[:3], "tokens.txt=moonshine_tokens.txt")),
+    Job("parakeet", "sherpa_onnx", transducer_files("parakeet")),
+    Job("zipformer", "sherpa_onnx", transducer_files("zipformer")),
+    Job("piper", "sherpa_onnx", ("voice.onnx=piper_for_sherpa.onnx", "tokens.txt=piper_tokens.txt")),
 ]
 
 
@@ -74,7 +93,7 @@ def _yolo(name, folder):
 
 
 def lay_out(job, folder):
-    if not importlib.util.find_spec(job.package):
+    if not PathFinder.find_spec(job.package, [*sys.path, *map(str, sherpa_files.packages())]):
         pytest.skip(f"{job.package} is not installed; `./dev test --all` installs it")
     folder.mkdir()
     for name, _, source in (file.partition("=") for file in job.files):
@@ -84,7 +103,10 @@ def lay_out(job, folder):
 
 def run(job, folder, launched):
     lay_out(job, folder)
-    launcher.python(*["-m", "pineon.compat"] * launched, "-m", "support.package_jobs", job.name, cwd=folder, **OFFLINE)
+    module = "support.sherpa_jobs" if job.package == "sherpa_onnx" else "support.package_jobs"
+    words = *["-m", "pineon.compat"] * launched, "-m", module, job.name
+    said = launcher.python(*words, cwd=folder, paths=sherpa_files.packages(), **OFFLINE).stderr
+    assert "pineon cannot stand in" not in said
     processes = []
     with (folder / "processes.pickle").open("rb") as file:
         while file.peek():
@@ -94,8 +116,8 @@ def run(job, folder, launched):
 
 
 if __name__ == "__main__":
-    for each in JOBS:
-        if each.name in (sys.argv[1:] or [each.name]):
+    for each in JOBS + SHERPA_JOBS:
+        if str(each) in (sys.argv[1:] or [str(each)]):
             with tempfile.TemporaryDirectory() as scratch:
                 ours, theirs = (run(each, Path(scratch, str(n)), n).peak_mb for n in (True, False))
             print(f"{each}: {ours:.0f} MB, and {theirs:.0f} MB on the original", flush=True)

@@ -41,13 +41,19 @@ HUB = {
         **{name: f"minilm_{name}" for name in MINILM_FILES},
     },
     "openai/whisper-tiny": {name: f"whisper_{name}" for name in WHISPER_FILES},
+    "onnx-community/moonshine-tiny-ONNX": {
+        "onnx/encoder_model.onnx": "moonshine_encoder.onnx",
+        "onnx/decoder_model_merged.onnx": "moonshine_decoder.onnx",
+        "tokenizer.json": "moonshine_tokenizer.json",
+    },
     "onnx-community/Kokoro-82M-v1.0-ONNX": {"onnx/model.onnx": "kokoro.onnx"},
 }
 
 
 def path(name):
     if not (FOLDER / name).exists():
-        pytest.skip(f"{name} is not in {FOLDER}; `python -m support.voice --all` fetches it")
+        remedy = "CONTRIBUTING.md says how to make it" if "zipformer" in name else "`./dev test --all` fetches it"
+        pytest.skip(f"{name} is not in {FOLDER}; {remedy}")
     return FOLDER / name
 
 
@@ -105,3 +111,5 @@ def fetch(everything):
                 get(source, files)
     if everything and not (FOLDER / "whisper_decoder_int8.onnx").exists():
         _export_whisper()
+    if everything and not (FOLDER / "parakeet_encoder_int8.onnx").exists():
+        subprocess.run([sys.executable, "-m", "benchmarks.make_parakeet", FOLDER], check=True)

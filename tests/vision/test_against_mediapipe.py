@@ -70,9 +70,8 @@ def test_the_example_gives_its_landmarks(theirs, kind):
 
 
 def test_the_face_detector(theirs):
-    photo = np.asarray(astronaut().resize((128, 128)))[
-        :100
-    ]  # at the model's own scale, which none can sample otherwise
+    """At the model's own scale, so that nobody's resampling counts."""
+    photo = np.asarray(astronaut().resize((128, 128)))[:100]
     ours = pineon.vision.load(module(MODELS["face"][0]), iou=0.3)(photo)
     np.testing.assert_allclose(ours.keypoints[..., :2], theirs("face_detector", [photo])[0], atol=0.1)
 

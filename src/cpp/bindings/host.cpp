@@ -13,7 +13,9 @@ bool caller_stopped() {
   return stopping && !py::reinterpret_steal<py::object>(PyObject_CallMethod(stopping, "check", nullptr));
 }
 
-py::object ask(py::handle compiler, const Request& request) {
+}  // namespace
+
+std::optional<Data> compile_in_python(py::handle compiler, const Request& request) {
   py::list path;
   for (const auto& [note, next] : request.path) path.append(py::make_tuple(*note, next));
   py::dict types;
@@ -28,16 +30,14 @@ py::object ask(py::handle compiler, const Request& request) {
     const Value own = Value::copy_of(value->type, value->data);
     return array_at(own.type, own.data, own.block, false);
   });
-  return compiler.attr("compile")(from_data({std::string(request.root), {}}), path, types, array_named);
+  const py::object made =
+      compiler.attr("compile")(from_data({std::string(request.root), {}}), path, types, array_named);
+  return made.is_none() ? std::nullopt : std::optional(made.cast<Data>());
 }
 
-// At exit, Python ends a daemon thread by unwinding it from wherever it next takes the GIL. Our callers' destructors
-// would then touch Python objects without it, so the thread waits for the process to end.
-[[noreturn]] void wait_for_exit() {
+void wait_for_exit() {
   for (;;) pause();
 }
-
-}  // namespace
 
 void PythonHost::take_gil() {
   try {
@@ -60,7 +60,7 @@ std::optional<Data> PythonHost::compile(const Request& request) {
   std::optional<Data> variant;
   std::exception_ptr failure;
   try {
-    if (const py::object made = ask(compiler_, request); !made.is_none()) variant = made.cast<Data>();
+    variant = compile_in_python(compiler_, request);
   } catch (py::error_already_set& error) {
     error.restore();
     failure = std::make_exception_ptr(Interrupted());

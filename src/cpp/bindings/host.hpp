@@ -5,6 +5,13 @@
 
 namespace pineon {
 
+// The GIL must be held.
+std::optional<Data> compile_in_python(py::handle compiler, const Request& request);
+
+// At exit, Python ends a daemon thread by unwinding it from wherever it next takes the GIL. Our callers' destructors
+// would then touch Python objects without it, so the thread waits for the process to end.
+[[noreturn]] void wait_for_exit();
+
 // Lets go of the GIL for as long as it lives, and takes it again to compile, or to look for Ctrl-C.
 // When it has interrupted a run, Python's exception is set.
 class PythonHost final : public Host {

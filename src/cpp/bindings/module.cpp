@@ -3,6 +3,7 @@
 
 #include "bindings/data.hpp"
 #include "bindings/host.hpp"
+#include "bindings/onnxruntime/functions.hpp"
 #include "bindings/sessions.hpp"
 #include "cpu/cores.hpp"
 #include "cpu/tuning.hpp"
@@ -166,6 +167,11 @@ void define(py::module_& m) {
            "threads"_a)
       .def("run", &run);
   define_sessions(m);
+  m.def("onnxruntime_functions", [] {
+    py::dict addresses;
+    for (const auto& [name, address] : ort::served_functions()) addresses[name] = reinterpret_cast<uintptr_t>(address);
+    return addresses;
+  });
 
   m.def("taps", tabulate);
   m.def("fuse_chains", [](const py::sequence& steps, const py::object& keep, int64_t threads) {

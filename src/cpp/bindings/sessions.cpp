@@ -262,6 +262,8 @@ std::shared_ptr<Model> new_model(int64_t threads, const std::array<double, 4>& u
 
 }  // namespace
 
+Session& session_of(py::handle session) { return session.cast<SessionHandle&>().session(); }
+
 void define_sessions(py::module_& m) {
   static const py::handle error_type = py::exception<RunError>(m, "RunError").release();
   py::register_local_exception_translator([](std::exception_ptr error) {

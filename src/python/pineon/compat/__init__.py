@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pineon.compat import _imports, _settings
+from pineon.compat import _imports, _libraries, _settings
 from pineon.lazy import importer
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def install(
     overlap: bool = True,
     cache: Folder = None,
 ) -> None:
-    """From now on, `onnxruntime`, `ai_edge_litert`, `tflite_runtime` and LiteRT's C library are pineon's look-alikes.
+    """From now on, `onnxruntime`, `ai_edge_litert`, `tflite_runtime` and their C libraries are pineon's look-alikes.
 
     Call it before importing the library that uses them: a module that already holds the original keeps it.
     The options are those of `pineon.load` and `Model.session`, for every model that is loaded afterwards.
@@ -31,6 +31,7 @@ def install(
     """
     _settings.use(_settings.Settings(threads, precision, limits, overlap, cache).checked())
     _imports.take_over_all()
+    _libraries.watch()
 
 
 if not TYPE_CHECKING:

@@ -1,14 +1,11 @@
-"""Answers the originals' imports, the questions about their versions, and the loading of LiteRT's C library.
+"""Answers the originals' imports, and the questions about their versions.
 
 The launcher loads a copy of this by itself, in every process, so it imports nothing of pineon's until it is asked.
 """
 
 from __future__ import annotations
 
-import ctypes
-import functools
 import importlib
-import os
 import sys
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder
@@ -92,19 +89,3 @@ def take_over(package: str) -> None:
 def take_over_all() -> None:
     for package in VERSIONS:
         take_over(package)
-    _redirect_c_library()
-
-
-def _redirect_c_library() -> None:
-    original = ctypes.CDLL.__init__
-    if hasattr(original, "stands_in"):
-        return
-
-    @functools.wraps(original)
-    def load(self: ctypes.CDLL, name: Any, *arguments: Any, **options: Any) -> None:
-        if name and os.path.basename(os.fsdecode(name)).startswith("libtensorflowlite_c."):
-            name = importlib.import_module("pineon.compat.tflite").c_library()
-        original(self, name, *arguments, **options)
-
-    vars(load)["stands_in"] = True
-    ctypes.CDLL.__init__ = load  # type: ignore[method-assign]

@@ -3,23 +3,25 @@
 import importlib.util
 import os
 import sys
+import types
 
 
-def _take_over() -> None:
-    """The module is loaded apart from its package, which most processes never need."""
-    path = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_imports.py")
-    spec = importlib.util.spec_from_file_location("_look_alike_imports", path)
+def _alone(name: str) -> types.ModuleType:
+    """A module of `pineon.compat`, loaded apart from its package, which most processes never need."""
+    path = os.path.join(os.path.dirname(os.path.dirname(__file__)), f"{name}.py")
+    spec = importlib.util.spec_from_file_location(f"_look_alike{name}", path)
     assert spec is not None and spec.loader is not None
-    imports = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(imports)
-    imports.take_over_all()
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _start() -> None:
     sys.path[:] = [path for path in sys.path if path != os.path.dirname(__file__)]
     if importlib.util.find_spec("pineon"):  # a child may be another environment's Python
-        _take_over()
-    elif any(map(importlib.util.find_spec, ("onnxruntime", "ai_edge_litert", "tflite_runtime"))):
+        _alone("_imports").take_over_all()
+        _alone("_libraries").watch()
+    elif any(map(importlib.util.find_spec, ("onnxruntime", "ai_edge_litert", "tflite_runtime", "sherpa_onnx"))):
         sys.stderr.write(f"pineon is not installed for {sys.executable}, so it will use its own runtime\n")
     # The system's own, which this one hides, must run as well.
     ours = sys.modules.pop(__name__)
