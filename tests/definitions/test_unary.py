@@ -53,6 +53,7 @@ ACTIVATIONS = [
     ("Silu", {}, lambda x: x * sigmoid(x)),
     ("Swish", {"alpha": 1.75}, lambda x: x * sigmoid(1.75 * x)),
     ("Mish", {}, lambda x: x * np.tanh(np.logaddexp(x, 0))),
+    ("Swoosh", {}, lambda x: np.logaddexp(x, 0) - 0.08 * x),
     ("Gelu", {}, lambda x: x / 2 * erfc(-x / math.sqrt(2))),
     ("Gelu", {"approximate": "tanh"}, lambda x: x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))),
     ("HardSigmoid", {}, lambda x: np.clip(0.2 * x + 0.5, 0, 1)),

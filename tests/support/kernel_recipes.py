@@ -133,6 +133,7 @@ def _depthwise(variant, dtype, n):
     yield "channels", _convolutions(dtype, 9, n, n, windows, groups=n)
     yield "width", _convolutions(dtype, n, 19, 19, windows, groups=19)
     if variant == "any":
+        yield "many channels", _convolutions(dtype, 3, 24 + n, 24 + n, windows[:1], groups=24 + n)
         yield "one column", _convolutions(dtype, 1, 8 * n, 8 * n, [((4, 1), 1, 1)], height=1, groups=8 * n)
     yield "height", _convolutions(dtype, 5, 19, 19, windows, height=n, groups=19)
 

@@ -103,10 +103,9 @@ def web(pages, login=None, scheme="Basic", certificate=None):
             context.load_cert_chain(certificate)
             server.socket = context.wrap_socket(server.socket, server_side=True)
         server.pages, server.login, server.scheme, server.asked = pages, login, scheme, []
-        server.host, server.stopped = f"127.0.0.1:{server.server_port}", threading.Event()
+        server.host = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:
-            server.stopped.set()
             server.shutdown()

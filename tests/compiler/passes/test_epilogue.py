@@ -19,6 +19,8 @@ ENDINGS = {
     "residual then relu": lambda net, y, x: net.Relu(net.Add(x, y)),
     "residual then sigmoid": lambda net, y, x: net.Sigmoid(net.Add(y, x)),
     "residual then scale": lambda net, y, x: net.Mul(net.Add(y, x), 3.0),
+    "residual, shift, function": lambda net, y, x: net.Sigmoid(net.Sub(net.Add(y, x), net.normal(8, 1, 1))),
+    "residual, clamp, shift": lambda net, y, x: net.Add(net.Relu(net.Add(y, x)), 0.5),
     "relu then residual": lambda net, y, x: net.Add(net.Relu(y), x),
     "function, residual, shift": lambda net, y, x: net.Add(net.Relu(net.Add(net.Sigmoid(y), x)), 1.0),
 }

@@ -26,40 +26,46 @@ void pack(const Filter& filter, const DepthwiseShape& shape, Range channels, std
 }
 
 // Any kernel. `Pixels` outputs from `x` on, of one row; if there are several, all their taps must be inside.
-template <int Pixels>
+// A lone one has several `Vectors` of channels instead, so that its sums do not wait for one another.
+template <int Pixels, int Vectors = 1>
 PINEON_INLINE void any_window(const DepthwiseCall& call, Index row, Index x, Index channel, Index lanes) {
   const DepthwiseShape& shape = *call.shape;
   const Float* weights = reinterpret_cast<const Float*>(call.panels + channel / kLanes * panel_bytes(shape));
-  const Index step = shape.stride_x * call.input_pixel_stride;
-  Vec sums[Pixels];
-  unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA { sums[n] = load(weights); });
+  const Index step = Vectors > 1 ? sizeof(Vec) : shape.stride_x * call.input_pixel_stride;
+  const Index weights_step = Vectors > 1 ? panel_bytes(shape) : 0;
+  Vec sums[Pixels * Vectors];
+  const auto each = [](auto visit) PINEON_INLINE_LAMBDA { unroll<Pixels * Vectors>(visit); };
+  each([&](auto n) PINEON_INLINE_LAMBDA { sums[n] = load(advance(weights, n * weights_step)); });
   for (Index kx = 0; kx < shape.kernel_width; ++kx) {
     const Index column = x * shape.stride_x + kx * shape.dilation_x - call.left;
     if (Pixels == 1 && size_t(column) >= size_t(call.input_width)) continue;
     for (Index ky = 0; ky < shape.kernel_height; ++ky) {
-      const Vec w = load(weights + (1 + kx * shape.kernel_height + ky) * kLanes);
+      const Float* tap = weights + (1 + kx * shape.kernel_height + ky) * kLanes;
       const std::byte* pixel = call.inputs[row * shape.stride_y + ky] + column * call.input_pixel_stride;
-      unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA {
-        sums[n] = fma(sums[n], w, load_part(reinterpret_cast<const Float*>(pixel + n * step) + channel, lanes));
+      each([&](auto n) PINEON_INLINE_LAMBDA {
+        sums[n] = fma(sums[n], load(advance(tap, n * weights_step)),
+                      load_part(reinterpret_cast<const Float*>(pixel + n * step) + channel, lanes));
       });
     }
   }
   const Vec low = splat(call.range->low), high = splat(call.range->high);
-  unroll<Pixels>([&](auto n) PINEON_INLINE_LAMBDA {
-    auto* out = reinterpret_cast<Float*>(call.outputs[row] + (x + n) * call.output_pixel_stride);
-    store_part(out + channel, clamp(sums[n], low, high), lanes);
-  });
+  auto* out = reinterpret_cast<Float*>(call.outputs[row] + x * call.output_pixel_stride) + channel;
+  const Index out_step = Vectors > 1 ? sizeof(Vec) : call.output_pixel_stride;
+  each([&](auto n) PINEON_INLINE_LAMBDA { store_part(advance(out, n * out_step), clamp(sums[n], low, high), lanes); });
 }
 
 void run_any(const DepthwiseCall& call) {
-  constexpr int kPixels = 4;
+  constexpr int kPixels = 4, kVectors = 4;
   const DepthwiseShape& shape = *call.shape;
   const Index reach = (kPixels - 1) * shape.stride_x + (shape.kernel_width - 1) * shape.dilation_x;
   for (Index row = 0; row < call.rows; ++row) {
     for (Index x = 0; x < call.output_width;) {
       const Index column = x * shape.stride_x - call.left;
       const bool inside = x + kPixels <= call.output_width && column >= 0 && column + reach < call.input_width;
-      for (Index channel = 0; channel < call.channels; channel += kLanes) {
+      Index channel = 0;
+      for (; !inside && channel + kVectors * kLanes <= call.channels; channel += kVectors * kLanes)
+        any_window<1, kVectors>(call, row, x, channel, kLanes);
+      for (; channel < call.channels; channel += kLanes) {
         if (!inside) {
           any_window<1>(call, row, x, channel, call.channels - channel);
         } else if (channel + kLanes <= call.channels) {

@@ -6,7 +6,7 @@
 namespace pineon::PINEON_TARGET {
 namespace {
 
-enum class Function { none, relu, sigmoid, silu, silu_in_order, hard_swish, prelu, gelu, gelu_tanh };
+enum class Function { none, relu, sigmoid, silu, silu_in_order, hard_swish, prelu, gelu, gelu_tanh, swoosh };
 
 constexpr int kTogether = 4;  // vectors, so that one's latency hides behind the others
 
@@ -15,25 +15,41 @@ constexpr F32x4 kTailTerms[] = {term(-4.9153698e-4f), term(7.22346286e-3f), term
 constexpr F32x4 kPowerTerms[] = {term(1.32647461e-3f), term(9.67152046e-3f), term(5.55073377e-2f),
                                  term(0.24022242f),    term(0.693146978f),   term(1)};
 
+constexpr F32x4 kLogTerms[] = {term(1.07644917e-2f), term(-5.5145124e-2f), term(0.134674434f), term(-0.225897947f),
+                               term(0.328242181f),   term(-0.499471781f),  term(0.999981138f)};  // log(1 + e) / e
+
+// 2^t is their product, for a t of -126 or more.
+template <class V>
+PINEON_INLINE std::pair<V, V> power_of_two(V t) {
+  const V rounded = add(t, splat32(kExponentMagic)), f = sub(t, sub(rounded, splat32(kExponentMagic)));
+  return {horner(f, kPowerTerms), low_bits_as_exponent(rounded)};
+}
+
 // max(x, 0) - a Phi(-a) for a = |x|, to within 6e-7. The tail is 2^t for a polynomial t, and is 0 from 11.5 on.
 template <class V>
 PINEON_INLINE V quick_gelu(V x) {
   const V a = min(abs(x), splat32(11.5f));
-  const V t = horner(a, kTailTerms);
-  const V rounded = add(t, splat32(kExponentMagic)), f = sub(t, sub(rounded, splat32(kExponentMagic)));
-  const V fraction = horner(f, kPowerTerms);
-  return fms(max(x, splat32(0)), fraction, mul(a, low_bits_as_exponent(rounded)));
+  const auto [fraction, whole] = power_of_two(horner(a, kTailTerms));
+  return fms(max(x, splat32(0)), fraction, mul(a, whole));
 }
 
-template <int N>
-PINEON_INLINE void gelu_together(Vec (&v)[N]) {
+// Two straight lines, plus log(1 + e) for e = exp(-|x|), to within 5e-7.
+template <class V>
+PINEON_INLINE V quick_swoosh(V x) {
+  const auto [fraction, whole] = power_of_two(mul(min(abs(x), splat32(80)), splat32(-kLog2E)));
+  const V e = mul(fraction, whole), lines = max(mul(x, splat32(1 - kSwooshSlope)), mul(x, splat32(-kSwooshSlope)));
+  return fma(lines, e, horner(e, kLogTerms));
+}
+
+template <Function F, int N>
+PINEON_INLINE void in_float32_together(Vec (&v)[N]) {
   constexpr int kAtOnce = N > 1 ? N / kWideParts : 1;
   unroll<N / kAtOnce>([&](auto group) PINEON_INLINE_LAMBDA {
     Vec* own = v + group * kAtOnce;
     Several<F32x4, kAtOnce * kWideParts> x;
     unroll<kAtOnce * kWideParts>(
         [&](auto n) PINEON_INLINE_LAMBDA { x.part[n] = widen(own[n / kWideParts]).part[n % kWideParts]; });
-    x = quick_gelu(x);
+    x = F == Function::gelu ? quick_gelu(x) : quick_swoosh(x);
     unroll<kAtOnce>([&](auto n) PINEON_INLINE_LAMBDA {
       Wide wide;
       unroll<kWideParts>([&](auto k) PINEON_INLINE_LAMBDA { wide.part[k] = x.part[n * kWideParts + k]; });
@@ -131,7 +147,7 @@ class Finish {
     if (before_) each(add_residual);
     each([&](int n) PINEON_INLINE_LAMBDA { return apply<F>(v[n], slope); });
     if constexpr (F == Function::silu || F == Function::silu_in_order) silu_together<F != Function::silu>(v);
-    if constexpr (F == Function::gelu) gelu_together(v);
+    if constexpr (F == Function::gelu || F == Function::swoosh) in_float32_together<F>(v);
     if (affine_) each([&](int n) PINEON_INLINE_LAMBDA { return fma(shift_, v[n], scale_); });
     if (after_) each(add_residual);
     if (clamped_) each([&](int n) PINEON_INLINE_LAMBDA { return clamp(v[n], low_, high_); });
@@ -189,6 +205,7 @@ constexpr EpilogueKernel kRows[] = {
     row<Function::prelu>("prelu", 5),
     row<Function::gelu>("gelu", 24),
     row<Function::gelu_tanh>("gelu_tanh", 26),
+    row<Function::swoosh>("swoosh", 28),
 };
 PINEON_KERNELS(kRows);
 

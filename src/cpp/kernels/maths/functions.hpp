@@ -75,6 +75,14 @@ PINEON_INLINE V mish(V x) {
 }
 
 template <class V>
+PINEON_INLINE V softplus(V x) {
+  return max(x, 0) + log1p(exp(-abs(x)));
+}
+
+// Zipformer's activations are softplus less this much of x, each between two shifts.
+constexpr double kSwooshSlope = 0.08;
+
+template <class V>
 PINEON_INLINE V cosh(V x) {
   const V root = exp(abs(x) * 0.5);
   return fma(0.5 / (root * root), root * 0.5, root);
@@ -123,7 +131,11 @@ constexpr std::array kWideFunctions = {
     map_row<A, 1>("gelu", 38, [](auto&, V x) { return gelu(x); }),
     map_row<A, 1>("gelu_tanh", 26, [](auto&, V x) { return gelu_tanh(x); }),
     map_row<A, 1>("mish", 30, [](auto&, V x) { return mish(x); }),
-    map_row<A, 1, 2>("softplus", 55, [](auto&, V x) { return max(x, 0) + log1p(exp(-abs(x))); }),
+    map_row<A, 1, 2>("softplus", 55, [](auto&, V x) { return softplus(x); }),
+    map_row<A, 1, 1>("swoosh", 56, [](auto&, V x) { return fma(softplus(x), x, -kSwooshSlope); }),
+    map_row<A, 3, 2>(
+        "round_to_grid", 18,
+        [](auto&, V x, V scale, V zero) { return min(max(round_to_even(x / scale), -zero), 255 - zero) * scale; }),
     map_row<A, 1>("exp", 18, [](auto&, V x) { return exp(x); }),
     map_row<A, 1, 2>("expm1", 22, [](auto&, V x) { return expm1(x); }),
     map_row<A, 1, 2>("log", 30, [](auto&, V x) { return log(x); }),

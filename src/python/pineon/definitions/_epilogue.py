@@ -13,7 +13,14 @@ from pineon.native.base import Array
 from pineon.native.layers import Epilogue
 from pineon.weights.weight import derived
 
-_FUNCTIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "silu": "Silu", "hard_swish": "HardSwish", "gelu": "Gelu"}
+_FUNCTIONS = {
+    "relu": "Relu",
+    "sigmoid": "Sigmoid",
+    "silu": "Silu",
+    "hard_swish": "HardSwish",
+    "gelu": "Gelu",
+    "swoosh": "Swoosh",
+}
 
 
 def check_operands(epilogue: Epilogue | None, residual: Tensor | None, *weights: Tensor | None) -> None:

@@ -19,8 +19,8 @@ class Epilogue(NamedTuple):
     """What a float layer does to `v = sum + bias` while the tile is hot, in this order.
 
     1. `residual == "before"`: add the operator's second input, which has the output's type.
-    2. `function`: "none", "relu", "sigmoid", "silu", "hard_swish", "gelu", "gelu_tanh", or "prelu" with
-       `slopes`, float32, one for each channel.
+    2. `function`: "none", "relu", "sigmoid", "silu", "hard_swish", "gelu", "gelu_tanh", "swoosh", or "prelu"
+       with `slopes`, float32, one for each channel.
     3. `v * scale + shift`.
     4. `residual == "after"`: add the second input.
     5. Clamp to `[low, high]`.
@@ -35,6 +35,7 @@ class Epilogue(NamedTuple):
     shift: float = 0.0
 
 
+SWOOSH_SLOPE = 0.08  # the function is softplus(v) less so much of v
 FUNCTIONS_IN_REGISTERS = "none", "relu", "prelu", "hard_swish"  # of a GEMM tile
 
 

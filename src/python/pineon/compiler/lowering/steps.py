@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from pineon.compiler.lowering.emitter import Emitter
+from pineon.compiler.lowering.order import in_running_order
 from pineon.compiler.rewriting import WEIGHTS, Editor, Node, having
 from pineon.compiler.rewriting.windows import resolved_padding
 from pineon.definitions.tensor import Tensor, Trimmed
@@ -42,7 +43,7 @@ def lower(g: Editor, inputs: Mapping[str, TensorType]) -> Lowered:
             tensors[name] = Tensor(g.types[name], g.constants.get(name), g.sizes.get(name))
         return tensors[name]
 
-    nodes = g.nodes
+    nodes = in_running_order(g)
     labels = [_label(g, node) for node in nodes]
     last_reader = {name: node for node in nodes for name in node.inputs}
     for number, node in enumerate(nodes):

@@ -84,7 +84,8 @@ class _Ending:
         if affine is None:
             return False
         linear = (self.function, self.residual) == ("none", "none")
-        if linear and not self.ramp.clamps:
+        joins_bias = (self.function, self.residual) == ("none", "before") and bool((affine.scale == 1).all())
+        if (linear or joins_bias) and self.ramp == Ramp():
             self.scale, self.shift = self.scale * affine.scale, self.shift * affine.scale + affine.shift
             self.ramp = Ramp(1.0, 0.0, *affine.clamp)
             return True

@@ -27,6 +27,11 @@ def _idle_transpose(g: Editor, transpose: Node, x: str) -> None:
         _reshape_directly(g, transpose)
 
 
+@drop_idle_transposes.on(op("DynamicGrid", op("Transpose", x, ...).shared()))
+def _in_any_order(g: Editor, grid: Node, x: str) -> None:
+    g.set_input(grid, 0, x)
+
+
 @simplify_views.on(op("Reshape", op("Reshape", ...).shared(), ...))
 def _reshape_directly(g: Editor, node: Node) -> None:
     g.forward(node.outputs[0], g.reshaped(node.inputs[0], g.shape(node.outputs[0]), node))

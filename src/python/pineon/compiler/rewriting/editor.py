@@ -143,9 +143,11 @@ class Editor(UntypedEditor):
         return builder.weight(y)
 
     def _wanted_early(self, node: Node) -> list[str]:
-        """A residual, or a gate of one pixel, which would otherwise come between the main input and its reader."""
+        """A residual, a gate of one pixel or a mask of rows, which would come between the main input and its reader."""
         if node.op == "Mul":
-            return [name for name in node.inputs if always_equal(self.shape(name)[1:3], (1, 1))]
+            return [
+                name for name in node.inputs if any(always_equal(self.shape(name)[n : n + 2], (1, 1)) for n in (1, 2))
+            ]
         return node.inputs[RESIDUAL:] if "epilogue" in node.attributes else []
 
     def _let_go(self, constant: str) -> None:

@@ -24,6 +24,7 @@ def _on_floats(b: Builder, function: str, x: Tensor, *parameters: float) -> Tens
 
 @define("Sigmoid", reads="element", bounds=(0.0, 1.0), half=ALL, activation=always("sigmoid"))
 @define("Silu", reads="element", half=ALL, activation=always("silu"))
+@define("Swoosh", reads="element", half=ALL, activation=always("swoosh"))
 @define("Tanh", "Softsign", reads="element", bounds=(-1.0, 1.0), half=ALL)
 @define("Mish", "Softplus", reads="element", half=ALL)
 def smooth_activation(b: Builder, x: Tensor) -> Tensor:

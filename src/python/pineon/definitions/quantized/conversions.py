@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pineon.definitions._maths import compute
 from pineon.definitions._windows import converted
 from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.errors import DTypeError, ShapeError, UnsupportedError
@@ -86,13 +87,23 @@ def dequantize_linear(b: Builder, x: Tensor, scale: Tensor, zero: Tensor | None 
     return converted(b, y, scale.dtype if output_dtype is None else np.dtype(output_dtype))
 
 
-@define("DynamicQuantizeLinear")
-def dynamic_quantize_linear(b: Builder, x: Tensor) -> list[Tensor]:
-    """To uint8, over the range of the input and 0. An input of zeros gets a scale of 1."""
+@define("DynamicGrid", changes_dtype=True)
+def dynamic_grid(b: Builder, x: Tensor) -> list[Tensor]:
+    """The scale and the zero point with which uint8 spans the input and 0. An input of zeros gets a scale of 1."""
     if x.dtype != FLOAT32:
         raise DTypeError(f"the input must be float32, not {x.dtype}")
     if not x.size:
-        scale, zero_point = b.constant(np.ones((), FLOAT32)), b.constant(np.zeros((), np.uint8))
-    else:
-        scale, zero_point = b.emit_many(lambda: native.dynamic_grid(x.type), [x], native.GRID_TYPES)
+        return [b.constant(np.ones((), FLOAT32)), b.constant(np.zeros((), np.uint8))]
+    return b.emit_many(lambda: native.dynamic_grid(x.type), [x], native.GRID_TYPES)
+
+
+@define("RoundToGrid", reads="element")
+def round_to_grid(b: Builder, x: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:
+    """Quantises to uint8 and back. All three are float32."""
+    return compute(b, "round_to_grid", x, scale, zero_point)
+
+
+@define("DynamicQuantizeLinear")
+def dynamic_quantize_linear(b: Builder, x: Tensor) -> list[Tensor]:
+    scale, zero_point = dynamic_grid(b, x)
     return [quantize_linear(b, x, scale, zero_point), scale, zero_point]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pineon import shapes
+from pineon.definitions._arguments import replaced
 from pineon.definitions._windows import CHOICES, converted
 from pineon.definitions.builder import Builder, Tensor, TensorType, define
 from pineon.definitions.layers.convolution import Attributes, Geometry, geometry, lacks_rank
@@ -37,9 +38,11 @@ def _zero_of(b: Builder, x: Tensor, zero: Tensor | None) -> Tensor:
 def _padded(b: Builder, x: Tensor, value: Tensor, sizes: Geometry) -> tuple[Tensor, Geometry]:
     """Writes a convolution's padding out, with a value that is found at run time."""
     for axis, before, after in zip((1, 2), sizes.window.before, sizes.window.after, strict=True):
-        borders = [b.sizes((*x.shape[:axis], n, *x.shape[axis + 1 :])) for n in (before, after)]
-        first, last = (b.apply("Expand", value, shape) for shape in borders)
-        x = b.concat([first, x, last], axis)
+        # An empty border would be a constant, and would pin the free sizes.
+        first, last = (
+            [b.apply("Expand", value, b.sizes(replaced(x.shape, axis, n)))] if n else [] for n in (before, after)
+        )
+        x = b.concat([*first, x, *last], axis)
     window = sizes.window._replace(before=(0, 0), after=(0, 0))
     return x, sizes._replace(source=sizes.source.resized((x.shape[1], x.shape[2])), window=window)
 
