@@ -93,8 +93,13 @@ if(PINEON_PYTHON)
   file(GLOB binding_sources CONFIGURE_DEPENDS src/cpp/bindings/*.cpp)
   file(GLOB interface_sources CONFIGURE_DEPENDS src/cpp/bindings/onnxruntime/*.cpp)
   add_library(_native MODULE ${binding_sources} ${interface_sources} ${PINEON_OBJECTS})
-  # Little time is spent in these, and the wheel has to stay small.
-  set_source_files_properties(${interface_sources} src/cpp/bindings/module.cpp PROPERTIES COMPILE_OPTIONS -Os)
+  # Little time is spent in these, and the wheel has to stay small. The 32-bit one has the least room.
+  set(small_sources ${interface_sources} src/cpp/bindings/module.cpp)
+  if(PINEON_ARM32)
+    file(GLOB planning_sources src/cpp/base/*.cpp src/cpp/programs/*.cpp)
+    list(APPEND small_sources ${binding_sources} ${planning_sources})
+  endif()
+  set_source_files_properties(${small_sources} PROPERTIES COMPILE_OPTIONS -Os)
   target_include_directories(_native SYSTEM PRIVATE ${pybind11_include} ${PINEON_PYTHON_INCLUDE})
   target_compile_definitions(_native PRIVATE NDEBUG)
   # Unless it collects its garbage often, GCC needs 650 MB for pybind11's templates. The code is the same.

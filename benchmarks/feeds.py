@@ -66,7 +66,7 @@ def _chunk(n: int) -> Feed:
 
 
 def _utterance(n: int) -> Feed:
-    frames = 100 + 400 * n
+    frames = 450 + 50 * n if n else 100
     return {"audio_signal": noise(1, 128, frames), "length": np.array([frames])}
 
 

@@ -93,6 +93,7 @@ def main(options: argparse.Namespace) -> None:
         checks["NEON under ASan and UBSan"] = sanitizers.neon
         checks["thread pool under TSan"] = sanitizers.pool
         checks["sessions under TSan"] = sanitizers.sessions
+        checks["the C interface under TSan"] = sanitizers.c_interface
     if "on-board" in parts:
         checks["built by an arm64 compiler"] = partial(on_board.main, options.rest)
     if "lint" in parts:

@@ -1,4 +1,4 @@
-"""The tests under AddressSanitizer and UBSan, and the thread pool and sessions under ThreadSanitizer."""
+"""The tests under AddressSanitizer and UBSan, and those of threads under ThreadSanitizer."""
 
 from __future__ import annotations
 
@@ -56,6 +56,16 @@ def pool() -> str:
     run("g++", "-std=c++20", "-O1", "-g1", "-fsanitize=thread", "-Iinclude", "-Isrc/cpp", *sources, "-o", program)
     # ThreadSanitizer's shadow memory can collide with the wide address randomisation of recent kernels.
     return run("setarch", "--addr-no-randomize", program, env={"TSAN_OPTIONS": "halt_on_error=1"})
+
+
+def c_interface() -> str:
+    """ONNX Runtime's, from threads that Python did not start."""
+    package = wheels.unpack(wheels.native("native-threads", {"PINEON_SANITIZE": "thread"}, strip=False))
+    libraries = " ".join(run("g++", f"-print-file-name={name}") for name in ("libtsan.so", "libstdc++.so"))
+    environment = host.environment() | {"PYTHONPATH": package, "TSAN_OPTIONS": "halt_on_error=1"}
+    python = "setarch", "--addr-no-randomize", "env", f"LD_PRELOAD={libraries}", *host.pytest(host.BIN / "python")
+    tests = "tests/compat/test_onnxruntime_c_interface.py", "-k", "not original"
+    return run(*python, _UNCAPTURED, *tests, env=environment)
 
 
 def sessions() -> str:

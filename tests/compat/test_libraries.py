@@ -33,7 +33,6 @@ def test_install_stands_in_too(sherpa):
 
 
 def test_a_build_for_another_version_keeps_its_original_and_that_is_said_once(sherpa, tmp_path):
-    """A name's hash is kept beside it, and nothing checks that the two agree."""
     shutil.copytree(sherpa, tmp_path / "sherpa_onnx", ignore=shutil.ignore_patterns("libsherpa*"))
     (tmp_path / "sherpa_onnx.libs").symlink_to(sherpa.with_suffix(".libs"))
     for library in (tmp_path / "sherpa_onnx/lib").glob("*.so"):

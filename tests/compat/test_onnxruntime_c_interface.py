@@ -218,8 +218,8 @@ def test_encoders_give_the_originals_outputs(c, name, kind, tolerance):
     path, clients = voice_files.path(f"{name}_encoder{kind}.onnx"), (c, ort_client.original())
     results = [[*_encoded(client, client.open(path), name)] for client in clients]
     errors = [np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) for ours, theirs in zip(*results, strict=True)]
-    print(f"\n{path.name}: within {max(errors):.2g}")
-    assert max(errors) < tolerance
+    print(f"\n{path.name}: within {np.max(errors):.2g}")
+    assert np.max(errors) < tolerance
 
 
 def _encoded(c, session, name):

@@ -36,6 +36,7 @@ class Job(NamedTuple):
     files: tuple = ("speech.wav",)  # each a name, or NAME=SOURCE
     tolerance: float = 1e-3
     light: bool = False
+    agreement: float | None = None  # of seeded weights' tokens. Rounding to 8 bits may settle a near tie either way
 
     def __str__(self):
         return f"sherpa_{self.name}" if self.package == "sherpa_onnx" else self.name
@@ -74,8 +75,10 @@ def transducer_files(model, kind=""):
 SHERPA_JOBS = [
     Job("vad", "sherpa_onnx", ("speech.wav", "silero.onnx"), light=True),
     Job("moonshine", "sherpa_onnx", (*transducer_files("moonshine")[:3], "tokens.txt=moonshine_tokens.txt")),
-    Job("parakeet", "sherpa_onnx", transducer_files("parakeet")),
-    Job("zipformer", "sherpa_onnx", transducer_files("zipformer")),
+    Job("parakeet", "sherpa_onnx", transducer_files("parakeet"), agreement=1),
+    Job("parakeet_int8", "sherpa_onnx", transducer_files("parakeet", "_int8"), agreement=0.7),
+    Job("zipformer", "sherpa_onnx", transducer_files("zipformer"), agreement=1),
+    Job("zipformer_int8", "sherpa_onnx", transducer_files("zipformer", "_int8"), agreement=0.7),
     Job("piper", "sherpa_onnx", ("voice.onnx=piper_for_sherpa.onnx", "tokens.txt=piper_tokens.txt")),
 ]
 

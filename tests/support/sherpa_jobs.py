@@ -57,7 +57,7 @@ def parakeet():
     recognizer = sherpa_onnx.OfflineRecognizer.from_transducer(
         **TRANSDUCER, tokens=_seeded_tokens(1025, 1024), num_threads=THREADS, model_type="nemo_transducer"
     )
-    return tuple(result.tokens for result in _transcribed(recognizer, speech()[: 3 * RATE], speech()[-RATE:]))
+    return tuple(result.tokens for result in _transcribed(recognizer, speech()[: 3 * RATE], speech()[RATE : 3 * RATE]))
 
 
 def streaming_recognizer():
@@ -88,4 +88,4 @@ def piper():
 
 
 if __name__ == "__main__":
-    answer_with(globals()[sys.argv[1]])
+    answer_with(globals()[sys.argv[1].removesuffix("_int8")])

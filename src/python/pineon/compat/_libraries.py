@@ -50,7 +50,7 @@ def _can_serve(path: str) -> bool:
 
 def _address(library: ctypes.CDLL | None, symbol: str) -> int | None:
     """The search reaches the libraries that it links to."""
-    return ctypes.cast(getattr(library, symbol, None), ctypes.c_void_p).value
+    return ctypes.cast(getattr(library, symbol, 0), ctypes.c_void_p).value
 
 
 def _tell_of_original(library: ctypes.CDLL, path: str, user: str) -> None:
@@ -85,6 +85,6 @@ def watch() -> None:
     if hasattr(ctypes.CDLL.__init__, "stands_in"):
         return
     vars(functools.update_wrapper(_load_library, _load))["stands_in"] = True
-    ctypes.CDLL.__init__ = _load_library  # type: ignore[method-assign, assignment]
+    ctypes.CDLL.__init__ = _load_library  # type: ignore[method-assign]
     create = functools.partialmethod(functools.partial(_load_extension, ExtensionFileLoader.create_module))
     ExtensionFileLoader.create_module = create  # type: ignore[method-assign, assignment]

@@ -121,6 +121,13 @@ def checked_roi(op: str, roi: Roi | None) -> Region | Quad | None:
     return Quad.of(corners) if corners else region_of(op, "roi", roi, _ANY_FRAME)
 
 
+def _run(routine: Routine, frame: Array, inputs: tuple[Array, ...], out: Array | None) -> Array:
+    """The first input is the frame's memory. That may be a copy, and `out` must not overlap the frame either."""
+    if inputs[0] is not frame and out is not None:
+        check_out(OP, out, routine.result, [frame])
+    return routine.run(inputs, out)
+
+
 class Preparer:
     """`prepare` with its options checked once. Tables are kept for the frame sizes and regions seen lately.
 
@@ -172,26 +179,22 @@ class Preparer:
             return usual[1].run((frame,), out), usual[2]
         frame = as_array(OP, "frame", frame, (UINT8,))
         part, settings = self._roi if roi is None else checked_roi(OP, roi), self._settings
-        memory, stride = frames.bytes_of(frame, settings.format)
-        inputs: tuple[Array, ...] = (memory,)
         if isinstance(part, Quad):
             upright = Region(0, 0, *part.extent)
             placement = place(upright, settings.size, settings.fit, settings.rotate, settings.mirror, part)
-            routine, inputs = self._warp_for(frame.shape, stride), (memory, warp_geometry(placement, part))
-        else:
-            routine, placement = _plan(settings, frame.shape, stride, part, self._threads, _native.cpu())
-            if memory is frame and roi is None:
-                self._usual = frame.shape, routine, placement
-        if memory is not frame and out is not None:
-            check_out(OP, out, routine.result, [frame])
-        return routine.run(inputs, out), placement
+            return self._warped(frame, warp_geometry(placement, part), out), placement
+        memory, stride = frames.bytes_of(frame, settings.format)
+        routine, placement = _plan(settings, frame.shape, stride, part, self._threads, _native.cpu())
+        if memory is frame and roi is None:
+            self._usual = frame.shape, routine, placement
+        return _run(routine, frame, (memory,), out), placement
 
-    def _warp_for(self, shape: Shape, stride: int) -> Routine:
-        usual = self._usual_warp
-        if usual is None or usual[0] != (shape, stride):
-            routine = _warp(self._settings, shape, stride, self._threads, _native.cpu())
-            self._usual_warp = usual = (shape, stride), routine
-        return usual[1]
+    def _warped(self, frame: Array, geometry: Array, out: Array | None) -> Array:
+        (memory, stride), usual = frames.bytes_of(frame, self._settings.format), self._usual_warp
+        if usual is None or usual[0] != (frame.shape, stride):
+            routine = _warp(self._settings, frame.shape, stride, self._threads, _native.cpu())
+            self._usual_warp = usual = (frame.shape, stride), routine
+        return _run(usual[1], frame, (memory, geometry), out)
 
     def __reduce__(self) -> tuple[Any, ...]:
         roi = self._roi.corners if isinstance(self._roi, Quad) else self._roi
