@@ -43,7 +43,13 @@ def linked_names(path: str) -> set[bytes]:
 def _can_serve(path: str) -> bool:
     try:
         names = linked_names(path)
-    except (OSError, LookupError, struct.error):  # the dynamic linker will say what is wrong
+    except (
+        OSError,
+        LookupError,
+        MemoryError,
+        OverflowError,
+        struct.error,
+    ):  # the dynamic linker will say what is wrong
         return False
     return b"libonnxruntime.so" in names and {name for name in names if name.startswith(b"VERS_")} == {SERVED_VERSION}
 

@@ -101,9 +101,8 @@ def _swoosh(g: UntypedEditor, last: Node, x: str, unshifted: str) -> None:
     shift = g.producer(x, "Sub")
     offset = g.constants.get(shift.inputs[1]) if shift and shift.inputs[0] == unshifted else None
     if offset is not None and offset.shape == ():
-        g.replace(
-            last, "Sub", [g.add("Swoosh", [x], None, last), g.constant(np.array(offset * SWOOSH_SLOPE, offset.dtype))]
-        )
+        lowering = g.constant(np.array(offset * SWOOSH_SLOPE, offset.dtype))
+        g.replace(last, "Sub", [g.add("Swoosh", [x], None, last), lowering])
 
 
 def _is_matrix_of_bytes(array: Array) -> bool:
@@ -172,18 +171,17 @@ def _dynamic_convolution(
     if quantizer.outputs[1:] != [x_scale, x_zero] or (scale.size, zero.size, zero.dtype) != (1, 1, weights.dtype):
         return
     depth, rank = weights.size // len(weights), weights.ndim
-    if depth <= _MOST_FLOAT_TERMS:
-        reals = (np.asarray(weights, np.float32) - zero.item()) * np.float32(scale.item())
-        g.insert(Node("DynamicGrid", [x], grid := [g.fresh(), g.fresh()], None, quantizer.name), layer)
-        rounded = g.add("RoundToGrid", [x, grid[0], g.add("Cast", grid[1:], {"to": FLOAT32}, layer)], None, layer)
-        g.replace(
-            last, "Conv", [rounded, g.constant(derived(reals, "reals", weights, zero, scale))], layer.attributes, layer
-        )
-    elif depth == weights.shape[1] <= DEEPEST_DYNAMIC and _is_plain(layer.attributes, rank - 2):
+    if depth == weights.shape[1] <= DEEPEST_DYNAMIC and _is_plain(layer.attributes, rank - 2):
         pixels = g.add("Transpose", [x], {"perm": (0, *range(2, rank), 1)}, layer)
         inputs = [pixels, g.constant(weights.reshape(-1, depth).T), w_scale, g.constant(zero.reshape(()))]
         product = g.add("DynamicProduct", inputs, {"by_row": False}, layer)
         g.replace(last, "Transpose", [product], {"perm": (0, rank - 1, *range(1, rank - 1))}, layer)
+    elif depth <= _MOST_FLOAT_TERMS:
+        reals = (np.asarray(weights, np.float32) - zero.item()) * np.float32(scale.item())
+        g.insert(Node("DynamicGrid", [x], grid := [g.fresh(), g.fresh()], None, quantizer.name), layer)
+        rounded = g.add("RoundToGrid", [x, grid[0], g.add("Cast", grid[1:], {"to": FLOAT32}, layer)], None, layer)
+        filters = g.constant(derived(reals, "reals", weights, zero, scale))
+        g.replace(last, "Conv", [rounded, filters], layer.attributes, layer)
 
 
 def _is_plain(window: dict[str, Any], axes: int) -> bool:
