@@ -144,4 +144,5 @@ def test_what_onnx_runtimes_quantiser_writes(tmp_path, form, per_channel):
     (expected,) = ort.InferenceSession(path, options).run(None, feed)
     model = pineon.load(path)
     np.testing.assert_allclose(model(feed["x"]), expected, atol=np.ptp(expected) * 2 / 255)
-    assert {layer.kernels[0].split("/")[2] for layer in model.layers() if layer.multiply_adds} <= {"int8", "uint8"}
+    in_bytes = [layer.kernels[0].split("/")[2] in ("int8", "uint8") for layer in model.layers() if layer.multiply_adds]
+    assert in_bytes == [form != "dynamic"] * 2 + [True] * 2  # the first two have few terms to a sum
