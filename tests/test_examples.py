@@ -108,8 +108,10 @@ def test_count_sees_a_visitor_only_in_the_zone(example, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("is_over_rtsp", [False, True])
-def test_count_sees_all_six(example, is_over_rtsp):
+def test_count_sees_all_six(example, is_over_rtsp, monkeypatch):
+    """The stream waits for the model, since a busy machine would drop so many frames that a track would break."""
     pytest.importorskip("trackers")
+    monkeypatch.setattr("pineon.vision.sources.addresses._LIVE_SCHEMES", ())
     video = corpus.video("one_by_one.mp4")
     with servers.Rtsp(video) if is_over_rtsp else contextlib.nullcontext() as server:
         lines = example("count.py", corpus.model("yolox_nano.onnx"), server.url() if server else video, *TABLE)

@@ -4,6 +4,7 @@ import importlib.util
 import re
 import shutil
 from pathlib import Path
+from statistics import median
 
 import pytest
 from pineon.compat import _libraries
@@ -113,4 +114,4 @@ def test_an_hour_of_streaming_leaves_memory_flat(sherpa, tmp_path):
     folder = folder_for(tmp_path, "silero.onnx", *packages.transducer_files("zipformer", "_int8"))
     resident_mb = [*map(float, python(*LAUNCHER, "-c", HOUR, cwd=folder).stdout.split())]
     print(f"\nafter 5, 30 and 60 minutes: {resident_mb[4]:.1f}, {resident_mb[29]:.1f} and {resident_mb[59]:.1f} MB")
-    assert max(resident_mb[4:]) - resident_mb[4] < 2
+    assert median(resident_mb[50:]) - median(resident_mb[:10]) < 1  # one minute may be a few MB above its neighbours
