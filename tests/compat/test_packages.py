@@ -1,5 +1,6 @@
 """Packages give their own runtime's answers under the launcher, unmodified, and that runtime is never loaded."""
 
+import array
 import difflib
 
 import numpy as np
@@ -11,7 +12,8 @@ def assert_same(ours, theirs, job):
     if isinstance(theirs, tuple):
         for pair in zip(ours, theirs, strict=True):
             assert_same(*pair, job)
-    elif isinstance(theirs, np.ndarray):
+    elif isinstance(theirs, np.ndarray | array.array):
+        ours, theirs = np.asarray(ours), np.asarray(theirs)
         assert theirs.any()
         assert ours.shape == theirs.shape
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=job.tolerance * max(np.abs(theirs).max(), 1e-3))

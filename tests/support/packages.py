@@ -1,7 +1,9 @@
 """Runs `package_jobs` with Python and with the launcher. `python -m support.packages` prints their memory."""
 
+import os
 import pickle
 import re
+import subprocess
 import sys
 import tempfile
 from importlib.machinery import PathFinder
@@ -108,8 +110,12 @@ def run(job, folder, launched):
     lay_out(job, folder)
     module = "support.sherpa_jobs" if job.package == "sherpa_onnx" else "support.package_jobs"
     words = *["-m", "pineon.compat"] * launched, "-m", module, job.name
-    said = launcher.python(*words, cwd=folder, paths=sherpa_files.packages(), **OFFLINE).stderr
-    assert "pineon cannot stand in" not in said
+    if "QEMU_CPU" in os.environ and not launched:  # the original crashes there, so the host's answers
+        environment = {"PYTHONPATH": sherpa_files.TOP / "tests", **OFFLINE}
+        subprocess.run([sherpa_files.TOP / ".venv/bin/python", *words], cwd=folder, env=environment, check=True)
+    else:
+        said = launcher.python(*words, cwd=folder, paths=sherpa_files.packages(), **OFFLINE).stderr
+        assert "pineon cannot stand in" not in said
     processes = []
     with (folder / "processes.pickle").open("rb") as file:
         while file.peek():

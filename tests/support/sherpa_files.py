@@ -20,7 +20,7 @@ _ARM_PACKAGES, _HEADERS = FOLDER / "sherpa-aarch64", FOLDER / "onnxruntime-heade
 
 def packages():
     """Folders to import from. Under QEMU nothing is installed."""
-    return [_ARM_PACKAGES] * (platform.machine() == "aarch64")
+    return [_ARM_PACKAGES] * (platform.machine() == "aarch64" and sys.version_info[:2] == (3, 11))
 
 
 def official_headers():

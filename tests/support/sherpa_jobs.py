@@ -1,5 +1,6 @@
 """What a user does with sherpa-onnx: `python -m support.sherpa_jobs JOB`, as in `package_jobs`."""
 
+import array
 import sys
 from pathlib import Path
 
@@ -84,7 +85,8 @@ def piper():
     models = sherpa_onnx.OfflineTtsModelConfig(vits=voice, num_threads=THREADS)
     wish = sherpa_onnx.GenerationConfig()
     wish.phoneme_codepoints, wish.silence_scale = [[*map(ord, "ðə tˈaɪmɚɹ ɪz sˈɛt.")]], 1  # noqa: RUF001
-    return np.float32(sherpa_onnx.OfflineTts(sherpa_onnx.OfflineTtsConfig(models)).generate("", wish).samples)
+    audio = sherpa_onnx.OfflineTts(sherpa_onnx.OfflineTtsConfig(models)).generate("", wish)
+    return array.array("f", audio.samples)  # NumPy's own pickles do not open in an older NumPy
 
 
 if __name__ == "__main__":
