@@ -57,10 +57,7 @@ def _run(*command):
 
 
 def make(name, write):
-    """A run that is stopped leaves nothing that looks finished."""
-    if not (FOLDER / name).exists():
-        write(partial := FOLDER / f"{name}.partial")
-        partial.rename(FOLDER / name)
+    references.make_once(FOLDER / name, write)
 
 
 def _unpack_source(folder):

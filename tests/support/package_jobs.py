@@ -16,13 +16,17 @@ import numpy as np
 SENTENCE = "The timer is set for five minutes."
 
 
-def samples(path="speech.wav"):
+def _samples(path="speech.wav"):
     with wave.open(path) as file:
         return np.frombuffer(file.readframes(file.getnframes()), np.int16)
 
 
+def speech(path="speech.wav"):
+    return _samples(path) / np.float32(32768)
+
+
 def _chunks(size):
-    whole = samples()
+    whole = _samples()
     return [whole[start : start + size] for start in range(0, len(whole) - size, size)]
 
 
@@ -83,7 +87,7 @@ def openwakeword_tflite():
 def moonshine():
     import moonshine_onnx
 
-    return moonshine_onnx.transcribe(samples() / np.float32(32768), moonshine_onnx.MoonshineOnnxModel(".", "tiny"))
+    return moonshine_onnx.transcribe(speech(), moonshine_onnx.MoonshineOnnxModel(".", "tiny"))
 
 
 def piper():
@@ -96,7 +100,7 @@ def piper():
 def piper_command():
     sys.argv[1:] = ["-m", "piper.onnx", "-f", "said.wav", "--noise-scale", "0", "--noise-w-scale", "0", "--", SENTENCE]
     runpy.run_module("piper", run_name="__main__", alter_sys=True)
-    return samples("said.wav") / np.float32(32768)
+    return speech("said.wav")
 
 
 def kokoro():
@@ -118,7 +122,7 @@ def onnx_asr():
 def faster_whisper():
     from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-    return get_speech_timestamps(samples() / np.float32(32768), VadOptions(min_silence_duration_ms=100))
+    return get_speech_timestamps(speech(), VadOptions(min_silence_duration_ms=100))
 
 
 def fastembed(parallel=None):

@@ -5,6 +5,7 @@ this file fills it: `PYTHONPATH=tests python -m support.references [--all]`.
 """
 
 import os
+import shutil
 import sys
 import zlib
 from pathlib import Path
@@ -16,6 +17,14 @@ import pytest
 from support import corpus
 
 FOLDER = Path(os.environ.get("PINEON_REFERENCES", Path(__file__).resolve().parents[2] / "build" / "references"))
+
+
+def make_once(path, write):
+    """A run that is stopped leaves nothing that looks finished."""
+    if not path.exists():
+        shutil.rmtree(partial := path.with_name(f"{path.name}.partial"), ignore_errors=True)
+        write(partial)
+        partial.rename(path)
 
 
 class Case(NamedTuple):

@@ -2,19 +2,18 @@
 
 import base64
 import json
-import os
 import platform
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from support import voice_files
+from support.references import make_once
 from support.voice_files import FOLDER
+from tools.shell import TOP
 
-TOP = Path(__file__).resolve().parents[2]
 _ARM_PACKAGES, _HEADERS = FOLDER / "sherpa-aarch64", FOLDER / "onnxruntime-headers"
 
 
@@ -67,18 +66,11 @@ def _piper_with_metadata(path):
     path.write_bytes(model.SerializeToString())
 
 
-def _make(path, write):
-    if not path.exists():
-        shutil.rmtree(partial := path.with_suffix(".partial"), ignore_errors=True)
-        write(partial)
-        os.replace(partial, path)
-
-
 if __name__ == "__main__" and "--all" in sys.argv:
     voice_files.fetch(everything=True)
-    _make(_ARM_PACKAGES, _arm_packages)
-    _make(FOLDER / "moonshine_tokens.txt", _moonshine_tokens)
-    _make(FOLDER / "piper_tokens.txt", _piper_tokens)
-    _make(FOLDER / "piper_for_sherpa.onnx", _piper_with_metadata)
+    make_once(_ARM_PACKAGES, _arm_packages)
+    make_once(FOLDER / "moonshine_tokens.txt", _moonshine_tokens)
+    make_once(FOLDER / "piper_tokens.txt", _piper_tokens)
+    make_once(FOLDER / "piper_for_sherpa.onnx", _piper_with_metadata)
     if shutil.which("micromamba"):
-        _make(_HEADERS, _headers)
+        make_once(_HEADERS, _headers)

@@ -7,14 +7,10 @@ from pathlib import Path
 import numpy as np
 import sherpa_onnx
 
-from support.package_jobs import answer_with, samples
+from support.package_jobs import answer_with, speech
 
 RATE, THREADS = 16000, 2
 TRANSDUCER = {part: f"{part}.onnx" for part in ("encoder", "decoder", "joiner")}
-
-
-def speech():
-    return samples() / np.float32(32768)
 
 
 def _seeded_tokens(count, blank):
@@ -22,9 +18,9 @@ def _seeded_tokens(count, blank):
     return "tokens.txt"
 
 
-def voice_detector(model="silero.onnx", window=512):
+def voice_detector(model="silero.onnx"):
     config = sherpa_onnx.VadModelConfig(sample_rate=RATE)
-    config.silero_vad.model, config.silero_vad.window_size = model, window
+    config.silero_vad.model = model
     config.silero_vad.min_silence_duration = 0.1
     return sherpa_onnx.VoiceActivityDetector(config)
 
