@@ -31,7 +31,7 @@ FreeAxes = dict[str, dict[int, str]]
 class Encoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        config = ParakeetEncoderConfig(  # type: ignore[no-untyped-call]
+        config = ParakeetEncoderConfig(
             hidden_size=WIDTH, num_hidden_layers=LAYERS, num_mel_bins=MEL_BINS, attn_implementation="eager"
         )
         self.conformer = ParakeetEncoder(config)
