@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
+from pineon.compiler.preparing.dynamic_layers import dynamic_layers
 from pineon.compiler.preparing.idioms import idioms
 from pineon.compiler.work import Free, Port, Work
 from pineon.definitions.registry import find, traits
@@ -69,7 +70,7 @@ def _checked_nodes(graph: Graph, inputs: Sequence[str], outputs: Sequence[str], 
     nodes = checker.check(_live_nodes(graph.nodes, given, outputs))
     if checker.problems:
         raise checker.problems.error()
-    return idioms.before_tracing(nodes, outputs, graph.constants, "idiom")
+    return (idioms + dynamic_layers).before_tracing(nodes, outputs, graph.constants, "idiom")
 
 
 def _live_nodes(nodes: Sequence[Node], given: Container[str], outputs: Sequence[str]) -> list[Node]:

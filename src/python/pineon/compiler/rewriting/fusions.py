@@ -46,6 +46,12 @@ class Fusions:
 
         return add
 
+    def __add__(self, other: Fusions) -> Fusions:
+        """Both kinds in one pass, which goes in the direction of the first."""
+        both = Fusions(last_first=self._last_first)
+        both._fusions = self._fusions + other._fusions
+        return both
+
     def __call__(self, g: UntypedEditor, **context: Any) -> None:
         """Every rule is also given the `context`."""
         edits = g.edits

@@ -27,6 +27,7 @@ from pineon.compiler.rewriting.untyped_editor import UntypedEditor
 from pineon.definitions.registry import attribute, traits, traits_of
 from pineon.graph.nodes import Node
 from pineon.native.base import Array
+from pineon.native.types import FLOAT32
 
 Kind = Callable[[str], bool]  # of operators, by name
 Found = dict[Any, Any]  # what each name stands for, the node of each `_Op`, and the tensor of each `_Either`
@@ -145,6 +146,11 @@ def number(value: float, *, tolerance: float = 0.0, most_axes: int = 0) -> Patte
     return constant(
         "", lambda x: x.size == 1 and x.ndim <= most_axes and math.isclose(x.item(), value, rel_tol=tolerance)
     )
+
+
+def floats(variable: str) -> Pattern:
+    """A constant scalar or vector."""
+    return constant(variable, lambda array: array.dtype == FLOAT32 and array.ndim <= 1)
 
 
 ABSENT = _Leaf("", lambda _g, name: None if name else "")
