@@ -199,7 +199,7 @@ def test_terminate_stops_a_run_that_has_begun():
 
 
 def test_a_seed_makes_sessions_repeat(monkeypatch):
-    monkeypatch.setattr(ours._session, "_seed", None)
+    monkeypatch.setattr(ours._loading, "_seed", None)
     net = Network()
     net.RandomNormalLike(net.input(8))
     net.RandomNormalLike("x0", seed=3.0)

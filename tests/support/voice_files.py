@@ -52,8 +52,7 @@ HUB = {
 
 def path(name):
     if not (FOLDER / name).exists():
-        remedy = "CONTRIBUTING.md says how to make it" if "zipformer" in name else "`./dev test --all` fetches it"
-        pytest.skip(f"{name} is not in {FOLDER}; {remedy}")
+        pytest.skip(f"{name} is not in {FOLDER}; `./dev test --all` fetches it, or CONTRIBUTING.md describes it")
     return FOLDER / name
 
 

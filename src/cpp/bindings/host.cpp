@@ -15,7 +15,8 @@ bool caller_stopped() {
 
 }  // namespace
 
-std::optional<Data> compile_in_python(py::handle compiler, const Request& request) {
+std::optional<Data> CompilingHost::compile_with(py::handle compiler, const Request& request) {
+  has_compiled_ = true;
   py::list path;
   for (const auto& [note, next] : request.path) path.append(py::make_tuple(*note, next));
   py::dict types;
@@ -56,11 +57,10 @@ bool PythonHost::interrupted() {
 
 std::optional<Data> PythonHost::compile(const Request& request) {
   take_gil();
-  has_compiled_ = true;
   std::optional<Data> variant;
   std::exception_ptr failure;
   try {
-    variant = compile_in_python(compiler_, request);
+    variant = compile_with(compiler_, request);
   } catch (py::error_already_set& error) {
     error.restore();
     failure = std::make_exception_ptr(Interrupted());

@@ -49,20 +49,17 @@ std::unique_ptr<Tensor> new_tensor(const Value& output) {
 
 }  // namespace
 
-class OpenModel::Compiler final : public Host {
+class OpenModel::Compiler final : public CompilingHost {
  public:
   Compiler(py::handle opened, const RunOptions* options) : opened_(opened), options_(options) {}
 
   std::optional<Data> compile(const Request& request) override {
     std::optional<Data> variant;
-    has_compiled = true;
-    with_python([&](py::handle) { variant = compile_in_python(opened_.attr("compiler"), request); });
+    with_python([&](py::handle) { variant = compile_with(opened_.attr("compiler"), request); });
     return variant;
   }
 
   bool interrupted() override { return options_ && options_->terminates; }
-
-  bool has_compiled = false;
 
  private:
   const py::handle opened_;
@@ -134,7 +131,7 @@ void OpenModel::run_call(Session::Call& call, const RunOptions* options) const {
     with_python([&](py::handle) { opened.attr("raise_worded")(from_data(error.details)); });
     throw;
   }
-  if (host.has_compiled) with_python([&](py::handle) { opened.attr("compiler").attr("finish")(); });
+  if (host.has_compiled()) with_python([&](py::handle) { opened.attr("compiler").attr("finish")(); });
 }
 
 void OpenModel::run(const RunOptions* options, std::span<const char* const> input_names, const Tensor* const* inputs,

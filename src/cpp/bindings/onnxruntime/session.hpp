@@ -43,7 +43,7 @@ class OpenModel {
   Session* session_;
   Metadata metadata_;
   std::vector<std::string> names_[2];
-  std::map<std::string, Name, std::less<>> numbers_[2];  // of the session's ports, and of its outputs
+  std::map<std::string, size_t, std::less<>> numbers_[2];  // of the session's ports, and of its outputs
 
   // Outputs' shapes may have to be inferred, so types are fetched when they are first asked for.
   mutable std::vector<TypeInfo> types_[2];

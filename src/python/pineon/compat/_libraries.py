@@ -43,14 +43,8 @@ def linked_names(path: str) -> set[bytes]:
 def _can_serve(path: str) -> bool:
     try:
         names = linked_names(path)
-    except (
-        OSError,
-        LookupError,
-        MemoryError,
-        OverflowError,
-        struct.error,
-    ):  # the dynamic linker will say what is wrong
-        return False
+    except (OSError, LookupError, MemoryError, OverflowError, struct.error):
+        return False  # the dynamic linker will say what is wrong
     return b"libonnxruntime.so" in names and {name for name in names if name.startswith(b"VERS_")} == {SERVED_VERSION}
 
 

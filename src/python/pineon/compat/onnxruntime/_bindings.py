@@ -5,6 +5,7 @@ from __future__ import annotations
 from pineon.compat._imports import VERSIONS
 from pineon.compat.onnxruntime import _exceptions
 from pineon.compat.onnxruntime._exceptions import *  # noqa: F403
+from pineon.compat.onnxruntime._loading import ModelMetadata, set_seed
 from pineon.compat.onnxruntime._options import (
     ExecutionMode,
     ExecutionOrder,
@@ -12,7 +13,7 @@ from pineon.compat.onnxruntime._options import (
     RunOptions,
     SessionOptions,
 )
-from pineon.compat.onnxruntime._session import CPU, InferenceSession, ModelMetadata, NodeArg, set_seed
+from pineon.compat.onnxruntime._session import CPU, InferenceSession, NodeArg
 from pineon.compat.onnxruntime._values import IOBinding, OrtValue
 
 __all__ = [

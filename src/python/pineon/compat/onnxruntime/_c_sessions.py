@@ -10,8 +10,10 @@ import numpy as np
 
 from pineon._native import RunError
 from pineon.compat.onnxruntime import _exceptions
+from pineon.compat.onnxruntime._loading import load, metadata_of
 from pineon.compat.onnxruntime._options import SessionOptions
-from pineon.compat.onnxruntime._session import InferenceSession
+from pineon.compat.onnxruntime._shapes import with_inferred_shapes
+from pineon.compiled import port
 from pineon.errors import Error
 from pineon.graph.inputs import check_names, checked_input
 from pineon.graph.specs import TensorSpec
@@ -33,8 +35,8 @@ class TypeInfo(NamedTuple):
 
 
 def _type_info(spec: TensorSpec) -> TypeInfo:
-    shape = [-1 if size is None else size for size in spec.shape or ()]
-    return TypeInfo(spec.dtype, shape, [name or "" for name in spec.dim_names or ()])
+    *_, dtype, shape = port(spec)
+    return TypeInfo(dtype, shape or [], [name or "" for name in spec.dim_names or ()])
 
 
 def status_of(error: BaseException) -> tuple[int, str]:
@@ -51,14 +53,15 @@ class Opened:
         options.intra_op_num_threads, options.enable_profiling = threads, profiles
         for entry in entries.items():
             options.add_session_config_entry(*entry)
-        self._session = InferenceSession(os.fsdecode(source) if is_path else source, options)
-        self._model = model = self._session._model
+        self._model = model = load(os.fsdecode(source) if is_path else source, options)
         self.native, self.compiler = model._session._native, model._compiled
-        self.metadata = self._session.get_modelmeta()
+        self.metadata = metadata_of(model)
         self.input_names, self.output_names = ([spec.name for spec in end] for end in (model.inputs, model.outputs))
 
     def types(self, end: str) -> list[TypeInfo]:
-        return [*map(_type_info, self._model.inputs if end == "input" else self._session._described_outputs)]
+        model = self._model
+        specs = model.inputs if end == "input" else with_inferred_shapes(model, model.inputs, model.outputs)
+        return [*map(_type_info, specs)]
 
     def check_name(self, end: str, name: bytes) -> None:
         specs = self._model.inputs if end == "input" else self._model.outputs

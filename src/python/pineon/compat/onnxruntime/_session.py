@@ -14,37 +14,24 @@ import numpy as np
 
 from pineon.compat import _settings
 from pineon.compat._errors import also, refusal
-from pineon.compat.onnxruntime._exceptions import Fail, NoSuchFile, as_theirs
+from pineon.compat.onnxruntime._exceptions import Fail, as_theirs
+from pineon.compat.onnxruntime._loading import ModelMetadata, load, metadata_of
 from pineon.compat.onnxruntime._options import RunOptions, SessionOptions
 from pineon.compat.onnxruntime._shapes import with_inferred_shapes
 from pineon.compat.onnxruntime._values import IOBinding, OrtValue, type_name
-from pineon.errors import ArgumentError, DTypeError, Error, ModelError, ShapeError
+from pineon.errors import ArgumentError, DTypeError, Error, ShapeError
 from pineon.graph.inputs import apart, check_names, check_shape
 from pineon.graph.specs import TensorSpec
-from pineon.machine import thread_count
-from pineon.model import Model
 from pineon.native import stopping
 from pineon.native.base import Array
-from pineon.session import Series
-from pineon.shapes.arguments import integer, shown
+from pineon.shapes.arguments import shown
 from pineon.source import PathOrBytes
 
 CPU = "CPUExecutionProvider"
-_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
-_NO_VERSION = 2**63 - 1
-_OWN_METADATA = ("producer_name", "graph_name", "graph_description", "domain", "description", "version")
 
 Providers = str | Sequence[str | tuple[str, Mapping[str, Any]]] | None
 Names = Sequence[str] | None
 Feed = Mapping[str, Any]
-
-_seed: Series | None = None
-
-
-def set_seed(seed: int) -> None:
-    """For the random operators of the sessions that are made afterwards."""
-    global _seed
-    _seed = Series(integer("set_seed", "seed", seed, -(2**63)))
 
 
 @dataclass(frozen=True)
@@ -52,17 +39,6 @@ class NodeArg:
     name: str
     type: str
     shape: list[int | str | None] = field(hash=False)
-
-
-@dataclass(frozen=True)
-class ModelMetadata:
-    producer_name: str
-    graph_name: str
-    graph_description: str
-    domain: str
-    description: str
-    version: int
-    custom_metadata_map: dict[str, str]
 
 
 def _node_arg(spec: TensorSpec) -> NodeArg:
@@ -103,29 +79,14 @@ class InferenceSession:
             raise ArgumentError(f"sess_options must be this module's SessionOptions, not {shown(sess_options)}")
         self._sess_options = options = sess_options or SessionOptions()
         self.set_providers(providers, provider_options)
-        if options.enable_profiling or options.optimized_model_filepath:
-            warnings.warn("pineon writes neither a profile nor an optimised model", stacklevel=2)
-        settings, threads = _settings.current(), _settings.unless_open(options.intra_op_num_threads)
-        threads = settings.threads or threads
-        try:
-            thread_count("load", threads)
-            source = settings.source(path_or_bytes, options._entries.get(_WEIGHTS_FOLDER))
-            self._model = model = Model(source, threads=threads, seed=_seed)
-            if model.format == "gguf":
-                raise ModelError("this is a GGUF model; use pineon.language.load or pineon.load")
-            if model.format != "onnx":
-                raise ModelError("this is a TFLite model; use pineon.compat.tflite.Interpreter or pineon.load")
-        except Error as error:
-            raise as_theirs(error) from error.__cause__
-        except FileNotFoundError as error:
-            raise NoSuchFile(error.errno, error.strerror, error.filename) from None
+        self._model = model = load(path_or_bytes, options)
         self._inputs, self._outputs = (_overridden(specs, options._sizes) for specs in (model.inputs, model.outputs))
         self._specs = {spec.name: spec for spec in self._inputs + model.optional_inputs}
         self._narrowed = {
             spec.name for spec, own in zip(self._inputs, model.inputs, strict=True) if spec.shape != own.shape
         }
         # One call at a time takes this out. Any others meanwhile compute their windows in full.
-        self._idle = [model.session(overlap=True)] if settings.overlap else []
+        self._idle = [model.session(overlap=True)] if _settings.current().overlap else []
         # Libraries read these.
         self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
         self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
@@ -239,9 +200,7 @@ class InferenceSession:
         return with_inferred_shapes(self._model, self._inputs, self._outputs)
 
     def get_modelmeta(self) -> ModelMetadata:
-        custom = dict(self._model.metadata)
-        own = {key: custom.pop(f"onnx.{key}", "") for key in _OWN_METADATA}
-        return ModelMetadata(version=int(own.pop("version") or 0) or _NO_VERSION, custom_metadata_map=custom, **own)
+        return metadata_of(self._model)
 
     def get_providers(self) -> list[str]:
         return [CPU]
