@@ -13,6 +13,8 @@ from typing import NamedTuple
 import pytest
 
 from support import corpus, launcher, sherpa_files, voice_files, yolo
+from tools.host import BIN
+from tools.shell import TOP
 
 ORIGINALS = re.compile(r"onnxruntime|litert|tensorflowlite|tflite", re.IGNORECASE)
 OFFLINE = {
@@ -111,8 +113,8 @@ def run(job, folder, launched):
     module = "support.sherpa_jobs" if job.package == "sherpa_onnx" else "support.package_jobs"
     words = *["-m", "pineon.compat"] * launched, "-m", module, job.name
     if "QEMU_CPU" in os.environ and not launched:  # the original crashes there, so the host's answers
-        environment = {"PYTHONPATH": sherpa_files.TOP / "tests", **OFFLINE}
-        subprocess.run([sherpa_files.TOP / ".venv/bin/python", *words], cwd=folder, env=environment, check=True)
+        environment = {"PYTHONPATH": TOP / "tests", **OFFLINE}
+        subprocess.run([BIN / "python", *words], cwd=folder, env=environment, check=True)
     else:
         said = launcher.python(*words, cwd=folder, paths=sherpa_files.packages(), **OFFLINE).stderr
         assert "pineon cannot stand in" not in said

@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -13,13 +14,14 @@ from support import voice_files
 from support.references import make_once
 from support.voice_files import FOLDER
 from tools.shell import TOP
+from tools.targets import BOOKWORM_64
 
 _ARM_PACKAGES, _HEADERS = FOLDER / "sherpa-aarch64", FOLDER / "onnxruntime-headers"
 
 
 def packages():
     """Folders to import from. Under QEMU nothing is installed."""
-    return [_ARM_PACKAGES] * (platform.machine() == "aarch64" and sys.version_info[:2] == (3, 11))
+    return [_ARM_PACKAGES] * (platform.machine() == "aarch64" and sysconfig.get_python_version() == BOOKWORM_64.python)
 
 
 def official_headers():
@@ -30,7 +32,8 @@ def official_headers():
 
 def _arm_packages(folder):
     (pin,) = (line for line in (TOP / "tools/requirements/packages.txt").read_text().split() if "sherpa" in line)
-    options = "--platform=manylinux2014_aarch64", "--python-version=3.11", "--only-binary=:all:", "--no-compile"
+    system = "--platform=manylinux2014_aarch64", f"--python-version={BOOKWORM_64.python}"
+    options = *system, "--only-binary=:all:", "--no-compile"
     subprocess.run([sys.executable, "-m", "pip", "install", "-qq", *options, "--target", folder, pin], check=True)
 
 

@@ -6,14 +6,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import wave
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from support import references
+from support import package_jobs, references
 
 FOLDER = Path(os.environ.get("PINEON_VOICE", references.FOLDER / "voice"))
 SMALL = {  # the end of a member's path, and its name here
@@ -58,8 +56,7 @@ def path(name):
 
 def speech():
     """Ten seconds at 16 kHz, from where the words begin."""
-    with wave.open(str(path("speech.wav"))) as file:
-        return np.frombuffer(file.readframes(file.getnframes()), np.int16)[8000:] / np.float32(32768)
+    return package_jobs.speech(str(path("speech.wav")))[8000:]
 
 
 def _keep(name, data):
